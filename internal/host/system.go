@@ -1,0 +1,62 @@
+package host
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"time"
+)
+
+// System is the real machine.
+type System struct {
+	origin time.Time
+	// timers lets a caller that sleeps at the sequence cap allocate nothing.
+	timers sync.Pool
+}
+
+// NewSystem returns the real machine, with its monotonic origin at the present.
+func NewSystem() *System { return &System{origin: time.Now()} }
+
+// Mono reads only the monotonic clock, at half the cost of time.Now.
+func (s *System) Mono() Mono { return Mono(time.Since(s.origin)) }
+
+// Wall implements Host.
+func (*System) Wall() time.Time { return time.Now() }
+
+// Uint64 uses the runtime's ChaCha8 generator, which the system seeds.
+func (*System) Uint64() uint64 { return rand.Uint64() }
+
+// Go implements Host.
+func (*System) Go(task func()) { go task() }
+
+// NewLock implements Host.
+func (*System) NewLock() sync.Locker { return new(sync.Mutex) }
+
+// WithTimeout implements Host.
+func (*System) WithTimeout(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, limit)
+}
+
+// Wait implements Host.
+func (s *System) Wait(ctx context.Context, signal <-chan struct{}, limit time.Duration) (bool, error) {
+	var expired <-chan time.Time
+	if limit != Forever {
+		timer, ok := s.timers.Get().(*time.Timer)
+		if ok {
+			timer.Reset(limit)
+		} else {
+			timer = time.NewTimer(limit)
+		}
+		defer s.timers.Put(timer)
+		defer timer.Stop()
+		expired = timer.C
+	}
+	select {
+	case <-signal:
+		return true, nil
+	case <-expired:
+		return false, nil
+	case <-ctx.Done():
+		return false, ctx.Err()
+	}
+}
