@@ -1,0 +1,255 @@
+openapi: 3.1.0
+info:
+  title: Firn ID service
+  version: "1"
+  description: |
+    Hands out unique IDs. IDs are always JSON strings, because 64 bits do not
+    fit a JavaScript number. No reply may be cached. Every call is safe to
+    repeat, and status 503 means "try another server". Arguments go in the
+    query, never in a body; an unknown or repeated one is refused.
+servers:
+  - url: http://127.0.0.1:8470
+security:
+  - {}
+  - token: []
+  - clientCertificate: []
+paths:
+  /v1/ids:
+    parameters:
+      - $ref: "#/components/parameters/count"
+      - name: kind
+        in: query
+        description: The kind of ID.
+        schema:
+          type: string
+          enum: [snowflake, uuid7, uuid4, ulid]
+          default: snowflake
+    post:
+      operationId: issue
+      summary: Issue a batch of IDs
+      responses:
+        "200": { $ref: "#/components/responses/IDs" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Error" }
+    get:
+      operationId: issueByGet
+      summary: The same as POST
+      responses:
+        "200": { $ref: "#/components/responses/IDs" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/counters/{name}/ids:
+    post:
+      operationId: issueFromCounter
+      summary: Issue a batch of a counter's IDs
+      parameters:
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/count"
+      responses:
+        "200": { $ref: "#/components/responses/IDs" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/counters/{name}/blocks:
+    post:
+      operationId: leaseBlock
+      summary: Lease a block of consecutive IDs, for good
+      parameters:
+        - $ref: "#/components/parameters/name"
+        - name: size
+          in: query
+          description: How many IDs the block holds. A counter's very last block may hold fewer.
+          schema: { type: integer, minimum: 1, maximum: 1000000000, default: 10000 }
+      responses:
+        "200":
+          description: The block. Both ends belong to it.
+          headers:
+            Firn-Namespace-Identity: { $ref: "#/components/headers/identity" }
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Block" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/decode/{id}:
+    get:
+      operationId: decode
+      summary: Show the fields of an ID
+      parameters:
+        - name: id
+          in: path
+          required: true
+          description: An ID of any kind. A 64-bit ID is read with the server's layout.
+          schema: { type: string }
+      responses:
+        "200":
+          description: The fields.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Decoded" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Error" }
+  /healthz:
+    get:
+      operationId: alive
+      summary: Is the process alive? This never depends on the store.
+      security: []
+      responses:
+        "200": { $ref: "#/components/responses/OK" }
+  /readyz:
+    get:
+      operationId: ready
+      summary: Can this server issue now?
+      security: []
+      responses:
+        "200": { $ref: "#/components/responses/OK" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+  /metrics:
+    get:
+      operationId: metrics
+      summary: Prometheus metrics
+      responses:
+        "200":
+          description: The metrics.
+          content:
+            text/plain:
+              schema: { type: string }
+        default: { $ref: "#/components/responses/Error" }
+  /openapi.yaml:
+    get:
+      operationId: describe
+      summary: This document
+      responses:
+        "200":
+          description: The document.
+          content:
+            application/yaml:
+              schema: { type: object }
+        default: { $ref: "#/components/responses/Error" }
+  /:
+    get:
+      operationId: statusPage
+      summary: The status page, for people
+      parameters:
+        - name: id
+          in: query
+          description: An ID to decode on the page.
+          schema: { type: string }
+      responses:
+        "200":
+          description: The page.
+          content:
+            text/html:
+              schema: { type: string }
+        default: { $ref: "#/components/responses/Error" }
+components:
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+      description: Needed when the server has a token file.
+    clientCertificate:
+      type: mutualTLS
+      description: Needed when the server has a client CA.
+  parameters:
+    count:
+      name: count
+      in: query
+      description: How many IDs, up to the server's limit (10,000 by default).
+      schema: { type: integer, minimum: 1, maximum: 100000, default: 1 }
+    name:
+      name: name
+      in: path
+      required: true
+      description: The name of an existing counter.
+      schema: { type: string }
+  headers:
+    identity:
+      description: >-
+        The namespace within which 64-bit IDs are unique; absent for UUIDs and
+        ULIDs. Never mix IDs from replies that differ in it.
+      schema: { type: string }
+  responses:
+    IDs:
+      description: Exactly as many IDs as were asked for.
+      headers:
+        Firn-Namespace-Identity: { $ref: "#/components/headers/identity" }
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/IDs" }
+        text/plain:
+          schema: { type: string, description: One ID a line. }
+    OK:
+      description: It is so.
+      content:
+        text/plain:
+          schema: { type: string }
+    Unavailable:
+      description: This server cannot do it now. Try another.
+      headers:
+        Retry-After:
+          description: Seconds to wait before asking this server again.
+          schema: { type: integer }
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Error" }
+    Error:
+      description: The call is wrong, and another server would refuse it too.
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Error" }
+  schemas:
+    IDs:
+      type: object
+      required: [ids]
+      properties:
+        ids:
+          type: array
+          items: { type: string }
+    Block:
+      type: object
+      required: [first, last]
+      properties:
+        first: { type: string }
+        last: { type: string }
+    Decoded:
+      type: object
+      required: [id, kind]
+      properties:
+        id: { type: string }
+        kind: { type: string, examples: [snowflake, uuid7, uuid4, ulid] }
+        time: { type: string, format: date-time, description: Absent if the ID holds no time. }
+        worker: { type: integer, description: Only for 64-bit IDs. }
+        sequence: { type: integer, description: Only for 64-bit IDs. }
+    Error:
+      type: object
+      required: [error]
+      properties:
+        error:
+          type: object
+          required: [code, message]
+          properties:
+            code:
+              type: string
+              description: The cause. Codes keep their meaning; later versions may add more.
+              examples:
+                - bad_request
+                - bad_count
+                - bad_id
+                - body_too_large
+                - unauthenticated
+                - not_found
+                - method_not_allowed
+                - unknown_counter
+                - counter_exhausted
+                - starting
+                - draining
+                - fenced
+                - clock_behind
+                - clock_ahead
+                - layout_ended
+                - store_unavailable
+                - store_set_back
+                - bad_record
+                - overloaded
+                - canceled
+            message: { type: string, description: For people. Its wording may change. }
+            limit: { type: integer, description: "With bad_count, the largest number allowed." }
