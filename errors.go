@@ -1,0 +1,44 @@
+package firn
+
+import "github.com/firnid/firn/internal/fault"
+
+// Match these with [errors.Is]. The error that wraps one gives the numbers and
+// says what to do. One error can match two: a generator can be fenced because
+// no worker is free.
+var (
+	// ErrFenced means that the generator has no lease that it can trust,
+	// usually because the store is out of reach. It keeps trying, and resumes
+	// by itself.
+	ErrFenced = fault.ErrFenced
+
+	// ErrClockBehind means that the clock is further behind IDs already
+	// issued than the [Config] allows, or is before the layout's epoch. A
+	// running generator resumes when the clock has caught up.
+	ErrClockBehind = fault.ErrClockBehind
+
+	// ErrClockAhead means that the clock is more than [Config].MaxSkew ahead
+	// of the store's or the other holders'.
+	ErrClockAhead = fault.ErrClockAhead
+
+	// ErrNoWorker means that no worker in the allowed range came free in time.
+	ErrNoWorker = fault.ErrNoWorker
+
+	// ErrLayoutMismatch means that the [Config] does not fit the namespace's layout.
+	ErrLayoutMismatch = fault.ErrLayoutMismatch
+
+	// ErrLayoutEnded means that the time is past the layout's last tick.
+	ErrLayoutEnded = fault.ErrLayoutEnded
+
+	// ErrClosed means that [Generator.Close] has been called.
+	ErrClosed = fault.ErrClosed
+
+	// ErrBadRecord means that a stored record is damaged, or comes from a
+	// later release. It is never overwritten.
+	ErrBadRecord = fault.ErrBadRecord
+
+	// ErrNoNamespace is [Inspect]'s error for a namespace that does not exist.
+	ErrNoNamespace = fault.ErrNoNamespace
+
+	// ErrWorkersHeld is [SetLayout]'s error while generators are running.
+	ErrWorkersHeld = fault.ErrWorkersHeld
+)

@@ -1,0 +1,137 @@
+package firn
+
+import (
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+
+	"github.com/firnid/firn/internal/idtext"
+)
+
+// ID is a 64-bit ID. A generator never issues zero or a negative one, so zero
+// can stand for "not set".
+//
+// In text and JSON it is a decimal string, because JavaScript rounds numbers
+// above 2^53. In SQL it is an integer; use sql.Null[ID] where NULL can occur.
+type ID int64
+
+// ParseID reads an ID in decimal. Anything but digits is an error, and so are
+// leading zeros, which belong to the base32 form.
+func ParseID(text string) (ID, error) {
+	n, err := idtext.ParseDecimal(text)
+	return ID(n), err
+}
+
+// ParseBase32 reads what [ID.Base32] writes, in either letter case.
+func ParseBase32(text string) (ID, error) {
+	n, err := idtext.ParseBase32(text)
+	return ID(n), err
+}
+
+// String returns the ID in decimal.
+func (id ID) String() string {
+	var buf idtext.Buffer
+	return string(idtext.Decimal(&buf, int64(id)))
+}
+
+// Base32 returns the ID as 13 characters of Crockford's alphabet, which sort
+// as the IDs do.
+func (id ID) Base32() string {
+	var buf [idtext.Base32Len]byte
+	idtext.Base32(&buf, int64(id))
+	return string(buf[:])
+}
+
+// AppendBase32 appends [ID.Base32] to b.
+func (id ID) AppendBase32(b []byte) []byte {
+	b = append(b, make([]byte, idtext.Base32Len)...)
+	idtext.Base32((*[idtext.Base32Len]byte)(b[len(b)-idtext.Base32Len:]), int64(id))
+	return b
+}
+
+// AppendText appends the ID in decimal to b. It refuses a negative ID, which
+// could not be read back.
+func (id ID) AppendText(b []byte) ([]byte, error) {
+	if id < 0 {
+		return b, errNegative(id)
+	}
+	var buf idtext.Buffer
+	return append(b, idtext.Decimal(&buf, int64(id))...), nil
+}
+
+// MarshalText is [ID.AppendText] into a new slice.
+func (id ID) MarshalText() ([]byte, error) { return id.AppendText(nil) }
+
+// MarshalJSON writes the ID as a string.
+func (id ID) MarshalJSON() ([]byte, error) {
+	b, err := id.AppendText(append(make([]byte, 0, len(idtext.Buffer{})), '"'))
+	if err != nil {
+		return nil, err
+	}
+	return append(b, '"'), nil
+}
+
+// UnmarshalText reads as [ParseID] does.
+func (id *ID) UnmarshalText(text []byte) error { return id.assign(idtext.ParseDecimal(text)) }
+
+// UnmarshalJSON reads a string or an exact integer. A fraction, an exponent or
+// a negative number is an error. As usual in Go, null changes nothing.
+func (id *ID) UnmarshalJSON(data []byte) error {
+	if string(data) == "null" {
+		return nil
+	}
+	if last := len(data) - 1; last > 0 && data[0] == '"' && data[last] == '"' {
+		data = data[1:last]
+	}
+	return id.UnmarshalText(data)
+}
+
+// Set reads as [ParseID] does, so that an *ID is a [flag.Value].
+func (id *ID) Set(text string) error { return id.assign(idtext.ParseDecimal(text)) }
+
+// LogValue logs the ID as a string, which log pipelines do not round.
+func (id ID) LogValue() slog.Value { return slog.StringValue(id.String()) }
+
+// Value stores the ID as an integer.
+func (id ID) Value() (driver.Value, error) {
+	if id < 0 {
+		return nil, errNegative(id)
+	}
+	return int64(id), nil
+}
+
+// Scan reads an integer or text column. It refuses a floating-point one,
+// which may have lost digits.
+func (id *ID) Scan(src any) error {
+	switch src := src.(type) {
+	case int64:
+		if src < 0 {
+			return errNegative(ID(src))
+		}
+		return id.assign(src, nil)
+	case uint64:
+		if src > math.MaxInt64 {
+			return fmt.Errorf("invalid ID %d: the largest ID is %d", src, int64(math.MaxInt64))
+		}
+		return id.assign(int64(src), nil)
+	case string:
+		return id.Set(src)
+	case []byte:
+		return id.UnmarshalText(src)
+	case nil:
+		return errors.New("cannot scan NULL into a firn.ID: use sql.Null[firn.ID] or *firn.ID")
+	}
+	return fmt.Errorf("cannot scan %T into a firn.ID: use an integer or text column", src)
+}
+
+// assign leaves the ID as it was after a failed parse.
+func (id *ID) assign(n int64, err error) error {
+	if err == nil {
+		*id = ID(n)
+	}
+	return err
+}
+
+func errNegative(id ID) error { return fmt.Errorf("invalid ID %d: an ID is never negative", int64(id)) }

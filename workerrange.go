@@ -1,0 +1,59 @@
+package firn
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// WorkerRange limits the workers that a generator may claim. The zero value
+// allows all of them; Workers(0, 0) allows worker 0 alone.
+type WorkerRange struct {
+	first, last int
+	limited     bool
+}
+
+// Workers returns the range from first to last, both included.
+func Workers(first, last int) WorkerRange { return WorkerRange{first, last, true} }
+
+// ParseWorkerRange reads one worker, such as "17", a range, such as
+// "512-1023", or "all".
+func ParseWorkerRange(text string) (WorkerRange, error) {
+	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
+	if strings.EqualFold(text, "all") {
+		return WorkerRange{}, nil
+	}
+	from, to, isRange := strings.Cut(text, "-")
+	if !isRange {
+		to = from
+	}
+	first, errFirst := strconv.ParseUint(strings.TrimSpace(from), 10, 30)
+	last, errLast := strconv.ParseUint(strings.TrimSpace(to), 10, 30)
+	if errFirst != nil || errLast != nil || first > last {
+		return WorkerRange{}, fmt.Errorf("invalid worker range %.40q: use one worker, such as 17, or the first and the last, such as 512-1023", text)
+	}
+	return Workers(int(first), int(last)), nil
+}
+
+// Limits returns the first and the last worker. For the zero range, which has
+// no limits, ok is false.
+func (r WorkerRange) Limits() (first, last int, ok bool) { return r.first, r.last, r.limited }
+
+// String returns the range as [ParseWorkerRange] reads it.
+func (r WorkerRange) String() string {
+	switch {
+	case !r.limited:
+		return "all"
+	case r.first == r.last:
+		return strconv.Itoa(r.first)
+	}
+	return fmt.Sprintf("%d-%d", r.first, r.last)
+}
+
+// MarshalText writes [WorkerRange.String].
+func (r WorkerRange) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
+
+// UnmarshalText reads as [ParseWorkerRange] does. Empty text is the zero range.
+func (r *WorkerRange) UnmarshalText(text []byte) error {
+	return unmarshalOrZero(r, text, ParseWorkerRange)
+}
