@@ -1,0 +1,31 @@
+package counter
+
+import "github.com/firnid/firn/internal/block"
+
+// Match these with [errors.Is]. Calls may also fail with firn.ErrClosed,
+// firn.ErrBadRecord or store.ErrUnusable.
+var (
+	// ErrNotFound means that no counter has the name. Only [Create] makes one.
+	ErrNotFound = block.ErrNotFound
+
+	// ErrExists is [Create]'s error for a name that is taken.
+	ErrExists = block.ErrExists
+
+	// ErrLowered is [Raise]'s error for a counter that is already past the number.
+	ErrLowered = block.ErrLowered
+
+	// ErrExhausted means that the largest int64 has been leased.
+	ErrExhausted = block.ErrExhausted
+
+	// ErrSetBack means that the counter is missing or lower than it has been
+	// seen, as after a restore from a backup. The IDs in hand are dropped, and
+	// calls fail until it is repaired with [Raise], or with [Create] if missing.
+	ErrSetBack = block.ErrSetBack
+
+	// ErrUnavailable means that the store or source did not answer in time. A
+	// [Counter] keeps trying, and resumes by itself.
+	ErrUnavailable = block.ErrUnavailable
+
+	// ErrInvalid means that a name, a number or the [Config] is out of bounds.
+	ErrInvalid = block.ErrInvalid
+)
