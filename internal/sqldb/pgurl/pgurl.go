@@ -1,0 +1,139 @@
+// Package pgurl opens a postgres:// URL with pgx.
+package pgurl
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/firnid/firn/internal/sqldb"
+	"github.com/firnid/firn/internal/storeconf"
+)
+
+// Open checks the URL and does not connect.
+func Open(raw string) (*sqldb.Pool, error) {
+	u, err := storeconf.Parse(raw, "postgres", "postgresql")
+	if err != nil {
+		return nil, err
+	}
+	target, err := sqldb.NewTarget(u)
+	if err != nil {
+		return nil, err
+	}
+	config, err := configure(u)
+	if err != nil {
+		return nil, err
+	}
+	needsTLS := config.TLSConfig != nil &&
+		!slices.ContainsFunc(config.Fallbacks, func(f *pgconn.FallbackConfig) bool { return f.TLSConfig == nil })
+	return target.Open(stdlib.GetConnector(*config), func(err error) bool {
+		return needsTLS && strings.Contains(err.Error(), "server refused TLS connection")
+	}), nil
+}
+
+func configure(u *storeconf.URL) (*pgx.ConnConfig, error) {
+	password, err := u.Password()
+	if err != nil {
+		return nil, err
+	}
+	before := len(u.Rest())
+	secure, err := u.TLS()
+	if err != nil {
+		return nil, err
+	}
+	settings := u.Rest()
+	if len(settings) < before { // The URL has Firn's own TLS parameters.
+		for name := range settings {
+			if strings.HasPrefix(name, "ssl") {
+				return nil, errors.New("the URL has both kinds of TLS parameter; keep sslmode and its like, or tls and ca_file and their like")
+			}
+		}
+		settings.Set("sslmode", "disable") // secure takes its place below
+	}
+	if err := addAddress(settings, u); err != nil {
+		return nil, err
+	}
+	config, err := parse(settings)
+	if err != nil {
+		return nil, err
+	}
+	if password != "" {
+		config.Password = password
+	}
+	if secure != nil {
+		config.TLSConfig = forHost(secure, config.Host)
+		for _, f := range config.Fallbacks {
+			f.TLSConfig = forHost(secure, f.Host)
+		}
+	}
+	// A named prepared statement would not survive a pooler in transaction mode.
+	config.DefaultQueryExecMode = pgx.QueryExecModeExec
+	if config.RuntimeParams["application_name"] == "" {
+		config.RuntimeParams["application_name"] = "firn"
+	}
+	if len(u.Hosts) > 1 && config.ValidateConnect == nil {
+		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsPrimary
+	}
+	return config, nil
+}
+
+func addAddress(settings url.Values, u *storeconf.URL) error {
+	if u.User != "" {
+		settings.Set("user", u.User)
+	}
+	if u.Path != "" {
+		settings.Set("dbname", u.Path)
+	}
+	if settings.Has("host") || len(u.Hosts) == 0 && (settings.Has("service") || os.Getenv("PGHOST") != "") {
+		return nil
+	}
+	addrs, err := u.Addrs(5432)
+	if err != nil {
+		return err
+	}
+	hosts, ports := make([]string, len(addrs)), make([]string, len(addrs))
+	for i, addr := range addrs {
+		if hosts[i], ports[i], err = net.SplitHostPort(addr); err != nil {
+			return err
+		}
+	}
+	settings.Set("host", strings.Join(hosts, ","))
+	if !settings.Has("port") {
+		settings.Set("port", strings.Join(ports, ","))
+	}
+	return nil
+}
+
+func parse(settings url.Values) (*pgx.ConnConfig, error) {
+	quote := strings.NewReplacer(`\`, `\\`, `'`, `\'`)
+	var text strings.Builder
+	for name := range settings {
+		// A URL copied from an application may configure its pgxpool.
+		if !strings.HasPrefix(name, "pool_") {
+			fmt.Fprintf(&text, "%s='%s' ", name, quote.Replace(settings.Get(name)))
+		}
+	}
+	config, err := pgx.ParseConfig(text.String())
+	var quoting *pgconn.ParseConfigError
+	if errors.As(err, &quoting) {
+		quoting.ConnString = "the URL" // pgx would quote every setting, sslpassword too
+	}
+	return config, err
+}
+
+func forHost(config *tls.Config, host string) *tls.Config {
+	config = config.Clone()
+	if config.ServerName == "" {
+		config.ServerName = host
+	}
+	return config
+}
