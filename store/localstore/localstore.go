@@ -1,0 +1,174 @@
+// Package localstore keeps Firn's records in one file on this host.
+//
+// Any number of processes on the host may share the directory: each call
+// locks the file only while it runs, and each write is synced. The directory
+// must be on a local disk that outlasts the processes. Two directories are two
+// ID spaces, whose IDs collide unless their worker ranges are disjoint.
+package localstore
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/firnid/firn/store"
+)
+
+const fileName = "firn.db"
+
+// Store is a [store.Store] in a bbolt file. It reports no clock, because its
+// clock is the caller's own.
+type Store struct {
+	path   string
+	uptime func() time.Duration
+	closed atomic.Bool
+
+	// turn admits one call at a time, and guards the fields below.
+	turn chan struct{}
+	// seen says that the file has existed, so that its absence is a loss.
+	seen      bool
+	dirSynced bool
+}
+
+// DefaultDir returns the directory that the firn command uses when it is
+// given no store: $XDG_STATE_HOME/firn if that variable is set, and otherwise
+// ~/.local/state/firn, ~/Library/Application Support/firn on macOS, or
+// %LocalAppData%\firn on Windows.
+func DefaultDir() (string, error) {
+	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
+		return filepath.Join(state, "firn"), nil
+	}
+	base, below := os.UserHomeDir, ".local/state"
+	switch runtime.GOOS {
+	case "darwin":
+		below = "Library/Application Support"
+	case "windows":
+		base, below = os.UserCacheDir, ""
+	}
+	dir, err := base()
+	if err != nil {
+		return "", fmt.Errorf("no state directory for the local store: %w; set XDG_STATE_HOME or name a directory", err)
+	}
+	return filepath.Join(dir, below, "firn"), nil
+}
+
+// Open returns the store in dir. The first write creates the directory and
+// the file; until then the store reads as empty.
+func Open(dir string) (*Store, error) {
+	if dir == "" {
+		return nil, fmt.Errorf("%w: the local store needs a directory", store.ErrUnusable)
+	}
+	// A later change of the working directory must not change the store.
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, fmt.Errorf("%w: local store: %w", store.ErrUnusable, err)
+	}
+	switch info, err := os.Stat(dir); {
+	case err == nil && !info.IsDir():
+		return nil, fmt.Errorf("%w: %s is a file; the local store takes the directory that holds %s", store.ErrUnusable, dir, fileName)
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("%w: local store: %w", store.ErrUnusable, err)
+	}
+	return &Store{path: filepath.Join(dir, fileName), uptime: uptime, turn: make(chan struct{}, 1)}, nil
+}
+
+// DefaultTTL implements [store.TTLAdvisor]. With no network to fail, a short
+// lease costs little and frees a crashed process's worker sooner.
+func (*Store) DefaultTTL() time.Duration { return 3 * time.Second }
+
+// Get implements [store.Store].
+func (s *Store) Get(ctx context.Context, req store.GetRequest) (store.GetResult, error) {
+	return call(ctx, s, req.Validate(), func() (store.GetResult, error) {
+		res := store.GetResult{Entry: store.Entry{Key: req.Key}}
+		err := s.scan(ctx, func(key string) bool { return key == req.Key }, func(e store.Entry) { res.Entry = e })
+		return res, err
+	})
+}
+
+// List implements [store.Store].
+func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResult, error) {
+	below := func(key string) bool {
+		name, ok := strings.CutPrefix(key, req.Prefix)
+		return ok && !strings.Contains(name, "/")
+	}
+	return call(ctx, s, req.Validate(), func() (res store.ListResult, err error) {
+		err = s.scan(ctx, below, func(e store.Entry) { res.Entries = append(res.Entries, e) })
+		return res, err
+	})
+}
+
+// Swap implements [store.Store].
+func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResult, error) {
+	// A random version cannot come back even if an old copy of the file does.
+	next := item{Version: store.Version(rand.Text()), Value: string(req.Value)}
+	return call(ctx, s, req.Validate(), func() (store.SwapResult, error) {
+		// Only a reader can check the file before bbolt trusts it.
+		var found store.Version
+		err := s.scan(ctx, func(key string) bool { return key == req.Key }, func(e store.Entry) { found = e.Version })
+		if err == nil && found != req.Version {
+			err = store.ErrConflict
+		}
+		if err == nil {
+			err = s.write(ctx, req.Key, req.Version, next, req.TTL)
+		}
+		return store.SwapResult{Version: next.Version, TTL: req.TTL}, err
+	})
+}
+
+// Close makes every later call fail. No file stays open between calls.
+func (s *Store) Close() error {
+	if s != nil {
+		s.closed.Store(true)
+	}
+	return nil
+}
+
+// call runs op in a goroutine, so that a stuck disk cannot hold the caller
+// past its context, and turns a fault in the mapped file into an error.
+func call[R any](ctx context.Context, s *Store, invalid error, op func() (R, error)) (R, error) {
+	var none, result R
+	switch {
+	case invalid != nil:
+		return none, invalid
+	case s == nil || s.turn == nil || s.closed.Load():
+		return none, fmt.Errorf("%w: the local store is not open", store.ErrUnusable)
+	case ctx.Err() != nil:
+		return none, ctx.Err()
+	}
+	select {
+	case s.turn <- struct{}{}:
+	case <-ctx.Done():
+		return none, s.busy(ctx)
+	}
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		defer func() {
+			if fault := recover(); fault != nil {
+				err = damage(fmt.Sprint(fault))
+			}
+			<-s.turn
+			done <- err
+		}()
+		debug.SetPanicOnFault(true)
+		result, err = op()
+	}()
+	select {
+	case err := <-done:
+		if err != nil {
+			return none, s.explain(ctx, err)
+		}
+		return result, nil
+	case <-ctx.Done():
+		return none, s.busy(ctx)
+	}
+}

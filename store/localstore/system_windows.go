@@ -1,0 +1,18 @@
+package localstore
+
+import (
+	"time"
+
+	"golang.org/x/sys/windows"
+)
+
+const (
+	errDiskFull = windows.ERROR_DISK_FULL
+	uptimeStep  = 16 * time.Millisecond
+)
+
+// uptime reads a clock that all processes share and that nobody can set.
+func uptime() time.Duration { return windows.DurationSinceBoot() }
+
+// syncDir does nothing: Windows cannot sync a directory opened for reading.
+func syncDir(string) error { return nil }
