@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/firnid/firn/internal/secretfile"
 )
@@ -57,7 +59,7 @@ func GenerateKey(number int) (string, error) {
 
 // LoadKeys reads a file in the form that [ParseKeys] takes, saved as UTF-8 or UTF-16.
 func LoadKeys(path string) (Keys, error) {
-	if _, err := ParseKeys(path); err == nil {
+	if _, err := os.Stat(path); err != nil && looksSecret(path) {
 		return Keys{}, fmt.Errorf("%w: a key was given where the name of a key file belongs", ErrBadKey)
 	}
 	text, err := secretfile.Text(path)
@@ -73,7 +75,7 @@ func LoadKeys(path string) (Keys, error) {
 
 // KeysFromEnv reads the named variable, in the form that [ParseKeys] takes.
 func KeysFromEnv(name string) (Keys, error) {
-	if strings.Contains(name, ":") {
+	if looksSecret(name) {
 		return Keys{}, fmt.Errorf("%w: a key was given where the name of a variable belongs", ErrBadKey)
 	}
 	keys, err := ParseKeys(os.Getenv(name))
@@ -81,6 +83,14 @@ func KeysFromEnv(name string) (Keys, error) {
 		return Keys{}, fmt.Errorf("$%s: %w", name, err)
 	}
 	return keys, nil
+}
+
+// looksSecret spots a key, even a damaged one, given in place of a name that an
+// error would quote.
+func looksSecret(name string) bool {
+	return !strings.ContainsAny(name, `/\`) && slices.ContainsFunc(
+		strings.FieldsFunc(name, func(r rune) bool { return !unicode.Is(unicode.ASCII_Hex_Digit, r) }),
+		func(digits string) bool { return len(digits) >= 32 })
 }
 
 // ParseKeys reads up to 32 keys, separated by newlines or commas. Each is a

@@ -1,0 +1,35 @@
+package counter_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+
+	"github.com/firnid/firn/counter"
+	"github.com/firnid/firn/store/memstore"
+)
+
+func Example() {
+	ctx := context.Background()
+	st := memstore.New() // A real program needs a store that lasts.
+	defer st.Close()
+
+	// Once, or with `firn counter create orders --start 1000`.
+	if _, err := counter.Create(ctx, st, "", "orders", 1000); err != nil {
+		log.Fatal(err)
+	}
+
+	orders, err := counter.Open(ctx, st, "orders", counter.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer orders.Close()
+
+	fmt.Println(orders.Next(ctx))
+	fmt.Println(orders.Next(ctx))
+	fmt.Println(orders.Lease(ctx, 500))
+	// Output:
+	// 1000 <nil>
+	// 1001 <nil>
+	// {11000 11499} <nil>
+}
