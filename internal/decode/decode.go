@@ -1,0 +1,145 @@
+// Package decode recognises an ID of any kind and tells what is in it.
+package decode
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/firnid/firn"
+)
+
+// TimeFormat is RFC 3339 with milliseconds, for times in UTC.
+const TimeFormat = "2006-01-02T15:04:05.000Z07:00"
+
+// Result is what an ID holds. Its JSON is the object of `firn decode --json`.
+type Result struct {
+	// ID is the ID in its usual spelling.
+	ID string
+	// Kind is as [ID.Kind] returns it.
+	Kind string
+	// Time is zero for a kind that has none.
+	Time time.Time
+
+	// The rest is set for KindSnowflake only.
+
+	Worker, Sequence int
+	// Layout is the preset's name, or else the spec.
+	Layout string
+	// Node is the node whose recorded window covers the ID, if there is one.
+	Node string
+	// Implausible says that Time is unlikely to be when the ID was made.
+	Implausible bool
+	// PlausibleLayouts names the presets that would give a likelier time.
+	PlausibleLayouts []string
+}
+
+// Decoder decodes IDs. The zero Decoder uses the default layout.
+type Decoder struct {
+	Layout firn.Layout
+	// Namespace, if set, is searched for the node that issued an ID.
+	Namespace *firn.Namespace
+	// Now is the time that plausibility is judged by; zero means the present.
+	Now time.Time
+}
+
+// Text parses and decodes one ID.
+func (d Decoder) Text(text string) (Result, error) {
+	id, err := Parse([]byte(text))
+	if err != nil {
+		return Result{}, err
+	}
+	return d.Decode(id)
+}
+
+// Decode returns what id holds. It fails for a 64-bit ID that has more bits
+// than the layout.
+func (d Decoder) Decode(id ID) (Result, error) {
+	r := Result{ID: id.String(), Kind: id.Kind()}
+	if id.Form != Int64 {
+		r.Time = id.Time()
+		return r, nil
+	}
+	if d.Now.IsZero() {
+		d.Now = time.Now()
+	}
+	n := id.Int64()
+	fields, err := d.Layout.Decode(n)
+	if err != nil {
+		if names := plausiblePresets(n, d.Now); names != nil {
+			err = fmt.Errorf("%w; it would be plausible under %s", err, strings.Join(names, ", "))
+		}
+		return Result{}, err
+	}
+	r.Time, r.Worker, r.Sequence = fields.Time.UTC(), fields.Worker, fields.Sequence
+	r.Layout = LayoutName(d.Layout)
+	if d.Namespace != nil {
+		if worker, ok := d.Namespace.Issuer(n); ok {
+			r.Node = worker.Node
+			return r, nil
+		}
+	}
+	if !plausible(d.Layout, fields.Time, d.Now) {
+		r.Implausible, r.PlausibleLayouts = true, plausiblePresets(n, d.Now)
+	}
+	return r, nil
+}
+
+// LayoutName returns the name of l's preset, or else its spec.
+func LayoutName(l firn.Layout) string {
+	if name := l.Name(); name != "" {
+		return name
+	}
+	return l.String()
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (r Result) MarshalJSON() ([]byte, error) { return r.AppendJSON(nil), nil }
+
+// AppendJSON appends r as one JSON object.
+func (r Result) AppendJSON(b []byte) []byte {
+	b = appendString(append(b, `{"id":`...), r.ID)
+	b = appendString(append(b, `,"kind":`...), r.Kind)
+	if !r.Time.IsZero() {
+		b = append(AppendTime(append(b, `,"time":"`...), r.Time), '"')
+	}
+	if r.Kind == KindSnowflake {
+		b = strconv.AppendInt(append(b, `,"worker":`...), int64(r.Worker), 10)
+		b = strconv.AppendInt(append(b, `,"sequence":`...), int64(r.Sequence), 10)
+		b = appendString(append(b, `,"layout":`...), r.Layout)
+	}
+	if r.Node != "" {
+		b = appendString(append(b, `,"node":`...), r.Node)
+	}
+	if r.Implausible {
+		b = append(b, `,"implausible":true,"plausible_layouts":[`...)
+		for i, name := range r.PlausibleLayouts {
+			if i > 0 {
+				b = append(b, ',')
+			}
+			b = appendString(b, name)
+		}
+		b = append(b, ']')
+	}
+	return append(b, '}')
+}
+
+// AppendTime appends t in UTC, in [TimeFormat].
+func AppendTime(b []byte, t time.Time) []byte {
+	// Package time has a fast path for this format alone.
+	b = t.UTC().AppendFormat(b, time.RFC3339)
+	ms := t.Nanosecond() / 1e6
+	return append(b[:len(b)-1], '.', byte('0'+ms/100), byte('0'+ms/10%10), byte('0'+ms%10), 'Z')
+}
+
+func appendString(b []byte, s string) []byte {
+	for i := range len(s) {
+		if c := s[i]; c < ' ' || c > '~' || c == '"' || c == '\\' || c == '<' || c == '>' || c == '&' {
+			quoted, _ := json.Marshal(s) // a string always marshals
+			return append(b, quoted...)
+		}
+	}
+	return append(append(append(b, '"'), s...), '"')
+}

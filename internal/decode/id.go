@@ -1,0 +1,103 @@
+package decode
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/firnid/firn"
+	"github.com/firnid/firn/ulid"
+	"github.com/firnid/firn/uuid"
+)
+
+// Form is the family that an ID's spelling belongs to.
+type Form uint8
+
+// The forms of ID.
+const (
+	Int64 Form = iota
+	UUID
+	ULID
+)
+
+// The kinds of ID, apart from "uuid1" to "uuid8".
+const (
+	KindSnowflake = "snowflake"
+	KindULID      = "ulid"
+	// KindUUID is a UUID with no version of RFC 9562, such as the nil UUID.
+	KindUUID = "uuid"
+)
+
+// ID is an ID of any form. A 64-bit ID lies in Hi.
+type ID struct {
+	Hi, Lo uint64
+	Form   Form
+}
+
+// FromInt64 returns id as an ID.
+func FromInt64(id firn.ID) ID { return ID{Hi: uint64(id)} }
+
+func fromBytes(b [16]byte, form Form) ID {
+	return ID{Hi: binary.BigEndian.Uint64(b[:8]), Lo: binary.BigEndian.Uint64(b[8:]), Form: form}
+}
+
+func (id ID) bytes() (b [16]byte) {
+	binary.BigEndian.PutUint64(b[:8], id.Hi)
+	binary.BigEndian.PutUint64(b[8:], id.Lo)
+	return b
+}
+
+// Int64 returns an ID of the form Int64 as a number.
+func (id ID) Int64() firn.ID { return firn.ID(id.Hi) }
+
+// String returns the usual spelling of id's form.
+func (id ID) String() string {
+	switch id.Form {
+	case UUID:
+		return uuid.UUID(id.bytes()).String()
+	case ULID:
+		return ulid.ULID(id.bytes()).String()
+	}
+	return id.Int64().String()
+}
+
+var uuidKinds = [...]string{KindUUID, "uuid1", "uuid2", "uuid3", "uuid4", "uuid5", "uuid6", "uuid7", "uuid8"}
+
+// Kind returns one of the Kind constants, or "uuid" and the version.
+func (id ID) Kind() string {
+	switch id.Form {
+	case UUID:
+		return uuidKinds[id.uuidVersion()]
+	case ULID:
+		return KindULID
+	}
+	return KindSnowflake
+}
+
+// uuidVersion returns 0 unless the variant and the version are RFC 9562's.
+func (id ID) uuidVersion() int {
+	if version := int(id.Hi >> 12 & 0xf); id.Lo>>62 == 0b10 && version < len(uuidKinds) {
+		return version
+	}
+	return 0
+}
+
+// Time returns the time in a ULID or in a UUID of version 1, 6 or 7, and
+// otherwise the zero time. A 64-bit ID has none without a layout.
+func (id ID) Time() time.Time {
+	switch {
+	case id.Form == Int64:
+	case id.Form == ULID, id.uuidVersion() == 7:
+		return time.UnixMilli(int64(id.Hi >> 16)).UTC()
+	case id.uuidVersion() == 6:
+		return gregorian(id.Hi>>16<<12 | id.Hi&0xfff)
+	case id.uuidVersion() == 1:
+		return gregorian(id.Hi&0xfff<<48 | id.Hi>>16&0xffff<<32 | id.Hi>>32)
+	}
+	return time.Time{}
+}
+
+// gregorian converts a count of 100 ns since 15 October 1582.
+func gregorian(count uint64) time.Time {
+	const secondsBeforeUnix = 12219292800
+	return time.Unix(int64(count/1e7)-secondsBeforeUnix, int64(count%1e7)*100).UTC()
+}

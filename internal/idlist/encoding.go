@@ -1,0 +1,99 @@
+package idlist
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+)
+
+// notText maps the first bytes of files that people mistake for text to advice.
+var notText = [...]struct{ magic, advice string }{
+	{"\x1f\x8b", "it is compressed; pipe it through gzip -dc"},
+	{"\x28\xb5\x2f\xfd", "it is compressed; pipe it through zstd -dc"},
+	{"\xfd7zXZ", "it is compressed; pipe it through xz -dc"},
+	{"PK\x03\x04", "it is a workbook or a zip archive; save it as CSV or unpack it"},
+	{"\xd0\xcf\x11\xe0", "it is a workbook; save it as CSV"},
+}
+
+// asText returns r in UTF-8, with every line ending turned into a line feed.
+// Legacy encodings pass through, since they agree with it on every ID.
+func asText(r io.Reader) (io.Reader, error) {
+	head := make([]byte, 512)
+	// Two bytes settle most input, and a short line typed at a terminal
+	// must not have to wait for the next.
+	n, err := io.ReadAtLeast(r, head, 2)
+	if err == nil && n < 4 && head[n-1] != '\n' {
+		var more int
+		more, err = io.ReadAtLeast(r, head[n:], 4-n)
+		n += more
+	}
+	head = head[:n]
+	switch {
+	case err == nil:
+		r = io.MultiReader(bytes.NewReader(head), r)
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		r = bytes.NewReader(head)
+	default:
+		return nil, err
+	}
+	for _, kind := range notText {
+		if bytes.HasPrefix(head, []byte(kind.magic)) {
+			return nil, errors.New("not a text file: " + kind.advice)
+		}
+	}
+	if wide := wideEncoding(head); wide != nil {
+		r = wide.NewDecoder().Reader(r)
+	} else if bytes.HasPrefix(head, make([]byte, 4)) {
+		return nil, errors.New("not a text file: it starts with NUL bytes")
+	}
+	return &lineFeeds{r: r}, nil
+}
+
+// wideEncoding recognises UTF-16 and UTF-32 by the byte-order mark, and UTF-16
+// also by the zero halves of its first two characters.
+func wideEncoding(head []byte) encoding.Encoding {
+	var zeros [4]bool
+	for i := range min(len(head), len(zeros)) {
+		zeros[i] = head[i] == 0
+	}
+	switch {
+	case bytes.HasPrefix(head, []byte("\xff\xfe\x00\x00")), bytes.HasPrefix(head, []byte("\x00\x00\xfe\xff")):
+		return utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)
+	case bytes.HasPrefix(head, []byte("\xff\xfe")), zeros == [4]bool{false, true, false, true}:
+		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
+	case bytes.HasPrefix(head, []byte("\xfe\xff")), zeros == [4]bool{true, false, true, false}:
+		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
+	}
+	return nil
+}
+
+// lineFeeds turns CRLF and a lone CR into LF.
+type lineFeeds struct {
+	r       io.Reader
+	afterCR bool
+}
+
+func (l *lineFeeds) Read(p []byte) (int, error) {
+	n, err := l.r.Read(p)
+	rest, out := p[:n], 0
+	for len(rest) > 0 {
+		if l.afterCR && rest[0] == '\n' {
+			rest = rest[1:]
+		}
+		var before []byte
+		before, rest, l.afterCR = bytes.Cut(rest, []byte("\r"))
+		if len(before) == n {
+			return n, err
+		}
+		out += copy(p[out:], before)
+		if l.afterCR {
+			p[out] = '\n'
+			out++
+		}
+	}
+	return out, err
+}
