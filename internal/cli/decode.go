@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/firnid/firn/internal/decode"
+)
+
+func (a *app) decodeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "decode [ID...]",
+		Short: "Show the time and the fields in IDs",
+		Long: `Show what is in each ID: a 64-bit ID in decimal or base32, a UUID or a ULID.
+Without arguments, read a list from standard input.
+
+A 64-bit ID does not say which layout made it. When its time comes out
+implausible, decode names the presets that would fit. Given a store, it uses
+the namespace's layout, and names the node whose window covers the ID.`,
+		Example: `  firn decode --layout twitter 1541815603606036480
+  firn decode --json 017f22e2-79b0-7cc3-98c4-dc0c0c07398f
+  firn decode --column id < orders.csv
+  firn gen | firn decode --store local:`,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	in := input[decode.ID]{app: a, parse: decode.Parse}
+	shared := addDecoderFlags(cmd)
+	asJSON := cmd.Flags().Bool("json", false, "print one JSON object a line")
+	addColumnFlag(cmd, &in.column)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		decoder, err := a.decoder(cmd, shared)
+		if err != nil {
+			return err
+		}
+		rows := decodeTable{withNode: decoder.Namespace != nil}
+		for _, arg := range args {
+			if id, err := decode.Parse([]byte(arg)); err == nil {
+				rows.idWidth = max(rows.idWidth, len(id.String()))
+			}
+		}
+		in.out = a.bufferedOutput()
+		var line []byte
+		in.use = func(id decode.ID, _ int64) error {
+			result, err := decoder.Decode(id)
+			if err != nil {
+				return rejection{err}
+			}
+			if *asJSON {
+				line = append(result.AppendJSON(line[:0]), '\n')
+			} else {
+				line = rows.append(line[:0], &result)
+			}
+			_, err = in.out.Write(line)
+			return err
+		}
+		return in.argsOrStdin(cmd, args)
+	}
+	return cmd
+}
+
+// decodeTable formats rows as they come, so a column can only grow.
+type decodeTable struct {
+	withNode           bool
+	started            bool
+	idWidth, nodeWidth int
+}
+
+func (t *decodeTable) append(b []byte, r *decode.Result) []byte {
+	node := printable(r.Node)
+	t.idWidth = max(t.idWidth, len(r.ID))
+	t.nodeWidth = max(t.nodeWidth, utf8.RuneCountInString(node), len("NODE"))
+	if !t.started {
+		t.started = true
+		t.idWidth = max(t.idWidth, len("ID"))
+		b = append(t.appendCells(b, "ID", "KIND", "TIME", "WORKER", "SEQUENCE", "NODE", "LAYOUT"), '\n')
+	}
+	var worker, sequence string
+	if r.Kind == decode.KindSnowflake {
+		worker, sequence = strconv.Itoa(r.Worker), strconv.Itoa(r.Sequence)
+	}
+	b = t.appendCells(b, r.ID, r.Kind, formatTime(r.Time), worker, sequence, node, r.Layout)
+	if r.Implausible {
+		b = append(append(append(b, "  ("...), implausibleNote(r)...), ')')
+	}
+	return append(b, '\n')
+}
+
+func (t *decodeTable) appendCells(b []byte, id, kind, time, worker, sequence, node, layout string) []byte {
+	b = appendCell(b, id, t.idWidth)
+	b = appendCell(b, kind, len(decode.KindSnowflake))
+	b = appendCell(b, time, len("2026-01-01T00:00:00.000Z"))
+	b = appendCell(b, worker, len("WORKER"))
+	b = appendCell(b, sequence, len("SEQUENCE"))
+	if t.withNode {
+		b = appendCell(b, node, t.nodeWidth)
+	}
+	return append(b, cmp.Or(layout, "-")...)
+}
+
+func appendCell(b []byte, text string, width int) []byte {
+	text = cmp.Or(text, "-")
+	b = append(b, text...)
+	for range max(width-utf8.RuneCountInString(text), 0) + 2 {
+		b = append(b, ' ')
+	}
+	return b
+}
+
+func implausibleNote(r *decode.Result) string {
+	if len(r.PlausibleLayouts) == 0 {
+		return "implausible time, under every preset; it may be a counter's ID"
+	}
+	return "implausible time; try --layout " + strings.Join(r.PlausibleLayouts, ", ")
+}

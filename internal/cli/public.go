@@ -1,0 +1,177 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/firnid/firn"
+	"github.com/firnid/firn/internal/cli/flags"
+	"github.com/firnid/firn/internal/decode"
+	"github.com/firnid/firn/publicid"
+)
+
+const (
+	keysVariable = "FIRN_PUBLIC_KEYS"
+	keysHelp     = "The keys come from --key-file, or else from the variable " + keysVariable + "."
+)
+
+func (a *app) publicCommand() *cobra.Command {
+	return group("public", "Convert IDs to and from a form that reveals nothing",
+		a.publicKeygenCommand(), a.publicEncodeCommand(), a.publicDecodeCommand())
+}
+
+func (a *app) publicKeygenCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "keygen",
+		Short: "Print a new key",
+		Long: `Print a new key as a line of a key file. The first key of a file encodes and all
+of them decode, so to rotate, put a key with a new number on top.`,
+		Example: `  (umask 077; firn public keygen > public.keys)
+  firn public keygen --number 2`,
+		Args:              arguments(0),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	number := 1
+	cmd.Flags().Var(flags.Value(&number, "N", flags.Number(0, 31)), "number", "the key's number, from 0 to 31, never used for another key (default: 1)")
+	flags.Complete(cmd, "number")
+	cmd.RunE = func(*cobra.Command, []string) error {
+		key, err := publicid.GenerateKey(number)
+		if err == nil {
+			_, err = fmt.Fprintln(a.stdout, key)
+		}
+		return err
+	}
+	return cmd
+}
+
+// codecFlags are the flags that encode and decode share.
+type codecFlags struct{ prefix, keyFile string }
+
+func (f *codecFlags) add(cmd *cobra.Command, prefixUsage string) {
+	cmd.Flags().Var(flags.Value(&f.prefix, "PREFIX", flags.Text), "prefix", prefixUsage)
+	cmd.Flags().Var(flags.Value(&f.keyFile, "FILE", flags.Text), "key-file", "the keys, one a line")
+	flags.BindVariable(cmd, "key-file", "FIRN_PUBLIC_KEY_FILE")
+	flags.Complete(cmd, "prefix")
+	cmd.ValidArgsFunction = cobra.NoFileCompletions
+}
+
+// load returns the keys, and the codec of the prefix if one was named.
+func (f *codecFlags) load(cmd *cobra.Command) (keys publicid.Keys, codec *publicid.Codec, err error) {
+	switch inVariable := strings.TrimSpace(os.Getenv(keysVariable)) != ""; {
+	case inVariable && f.keyFile != "" && !cmd.Flags().Changed("key-file"):
+		err = flags.Usagef("both %s and FIRN_PUBLIC_KEY_FILE are set; unset one", keysVariable)
+	case f.keyFile != "":
+		keys, err = publicid.LoadKeys(f.keyFile)
+	case inVariable:
+		keys, err = publicid.KeysFromEnv(keysVariable)
+	default:
+		err = flags.Usagef("no keys: give --key-file or set %s; firn public keygen makes a key", keysVariable)
+	}
+	if err != nil || f.prefix == "" {
+		return keys, nil, err
+	}
+	codec, err = publicid.New(f.prefix, keys)
+	return keys, codec, flags.Usage(err)
+}
+
+func (a *app) publicEncodeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "encode --prefix PREFIX [ID...]",
+		Short: "Print the public form of 64-bit IDs",
+		Long:  "Print the public form of each 64-bit ID. Without arguments, read a list from\nstandard input.\n\n" + keysHelp,
+		Example: `  firn public encode --key-file public.keys --prefix ord 1541815603606036480
+  firn public encode --key-file public.keys --prefix ord --column id < orders.csv`,
+	}
+	in := input[firn.ID]{app: a, parse: decode.ParseInt64}
+	var f codecFlags
+	f.add(cmd, "the type of thing, such as ord")
+	addColumnFlag(cmd, &in.column)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if f.prefix == "" {
+			return flags.Usagef("--prefix is required")
+		}
+		_, codec, err := f.load(cmd)
+		if err != nil {
+			return err
+		}
+		in.out = a.bufferedOutput()
+		in.use = func(id firn.ID, _ int64) error {
+			line, err := codec.Append(in.out.AvailableBuffer(), id)
+			if err == nil {
+				_, err = in.out.Write(append(line, '\n'))
+			}
+			return err
+		}
+		return in.argsOrStdin(cmd, args)
+	}
+	return cmd
+}
+
+func (a *app) publicDecodeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "decode [PUBLIC-ID...]",
+		Short: "Print the IDs behind public IDs",
+		Long:  "Print the ID behind each public ID. Without arguments, read a list from\nstandard input.\n\n" + keysHelp,
+		Example: `  firn public decode --key-file public.keys < public-ids.txt
+  firn public decode --key-file public.keys --prefix ord < public-ids.txt | firn decode`,
+	}
+	in := input[firn.ID]{app: a}
+	var f codecFlags
+	f.add(cmd, "refuse any other prefix (default: take each ID's own)")
+	addColumnFlag(cmd, &in.column)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		keys, codec, err := f.load(cmd)
+		if err != nil {
+			return err
+		}
+		decodeText := anyPrefixDecoder(keys)
+		if codec != nil {
+			decodeText = codec.Decode
+		}
+		in.out = a.bufferedOutput()
+		in.parse = func(text []byte) (firn.ID, error) {
+			id, err := decodeText(string(text))
+			if err != nil {
+				return 0, fmt.Errorf("%s: %w", decode.Quote(text), err)
+			}
+			return id, nil
+		}
+		in.use = func(id firn.ID, _ int64) error {
+			line, err := id.AppendText(in.out.AvailableBuffer())
+			if err == nil {
+				_, err = in.out.Write(append(line, '\n'))
+			}
+			return err
+		}
+		return in.argsOrStdin(cmd, args)
+	}
+	return cmd
+}
+
+// anyPrefixDecoder decodes each public ID with the codec of its own prefix.
+func anyPrefixDecoder(keys publicid.Keys) func(string) (firn.ID, error) {
+	const maxCodecs = 256
+	codecs := map[string]*publicid.Codec{}
+	return func(text string) (firn.ID, error) {
+		prefix, err := publicid.Prefix(text)
+		if err != nil {
+			return 0, err
+		}
+		codec := codecs[prefix]
+		if codec == nil {
+			if codec, err = publicid.New(prefix, keys); err != nil {
+				return 0, err
+			}
+			if len(codecs) == maxCodecs {
+				clear(codecs)
+			}
+			codecs[prefix] = codec
+		}
+		return codec.Decode(text)
+	}
+}
