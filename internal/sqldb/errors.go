@@ -35,6 +35,12 @@ func hasCode(err error, codes ...string) bool {
 	return err != nil && slices.Contains(codes, code(err))
 }
 
+// Says reports whether err's text has any of the phrases. It is for errors
+// that have no code or type of their own.
+func Says(err error, phrases ...string) bool {
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(err.Error(), phrase) })
+}
+
 // NoTable reports that a statement named a table that does not exist.
 func NoTable(err error) bool { return hasCode(err, "42P01", "1146") }
 
@@ -59,9 +65,7 @@ func permanent(err error) bool {
 		return true
 	}
 	if hasCode(err, "08P01") { // PgBouncer gives every error this code.
-		text := err.Error()
-		return strings.Contains(text, "authentication failed") || strings.Contains(text, "no such ") ||
-			strings.Contains(text, "SSL required") || strings.Contains(text, "unsupported startup parameter")
+		return Says(err, "authentication failed", "no such ", "does not exist", "SSL required", "unsupported startup parameter")
 	}
 	return Denied(err) || hasCode(err,
 		"28000", "28P01", "1045", "1130", "1698", "1820", "1862", "3118", "3159", "4151", // login

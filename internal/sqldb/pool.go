@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -19,7 +18,7 @@ type Target struct {
 	Table string // empty: the default
 
 	connectTimeout time.Duration
-	maxConns       int // zero: the default
+	maxConns       int
 }
 
 // NewTarget takes from u the parameters that both dialects have.
@@ -30,7 +29,7 @@ func NewTarget(u *storeconf.URL) (Target, error) {
 		return Target{}, err
 	}
 	t.connectTimeout = time.Duration(seconds) * time.Second
-	t.maxConns, err = takeNumber(u, "pool_max_conns", 0, 10000)
+	t.maxConns, err = takeNumber(u, "pool_max_conns", 4, 10000)
 	return t, err
 }
 
@@ -52,16 +51,12 @@ type Pool struct {
 	DB *sql.DB
 }
 
-// Open returns a pool that connects on demand. hopeless picks out the errors
-// in connecting that only the driver knows to be permanent.
-func (t Target) Open(c driver.Connector, hopeless func(error) bool) *Pool {
+// Open returns a pool that connects on demand. hopeless returns the cause of
+// a failure to connect that only the driver knows to be permanent, or nil.
+func (t Target) Open(c driver.Connector, hopeless func(error) error) *Pool {
 	db := sql.OpenDB(connector{c, t.connectTimeout, hopeless})
-	conns := t.maxConns
-	if conns == 0 {
-		conns = 4
-	}
-	db.SetMaxOpenConns(conns)
-	db.SetMaxIdleConns(conns)
+	db.SetMaxOpenConns(t.maxConns)
+	db.SetMaxIdleConns(t.maxConns)
 	// Longer than the gap between renewals: an idle generator keeps one connection.
 	db.SetConnMaxIdleTime(30 * time.Second)
 	return &Pool{t, db}
@@ -70,7 +65,7 @@ func (t Target) Open(c driver.Connector, hopeless func(error) bool) *Pool {
 type connector struct {
 	driver.Connector
 	timeout  time.Duration
-	hopeless func(error) bool
+	hopeless func(error) error
 }
 
 // Connect bounds the whole handshake. A server of another kind may accept the
@@ -79,13 +74,14 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	bounded, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	conn, err := c.Connector.Connect(bounded)
-	switch {
-	case err == nil:
+	if err == nil {
 		return conn, nil
-	case c.hopeless(err):
-		return nil, fmt.Errorf("%w: %w", store.ErrUnusable, err)
-	case bounded.Err() != nil && ctx.Err() == nil:
-		return nil, errors.New("no answer within " + c.timeout.String() + " of connecting; check the URL's scheme, host and port")
+	}
+	if cause := c.hopeless(err); cause != nil {
+		return nil, fmt.Errorf("%w: %w", store.ErrUnusable, cause)
+	}
+	if bounded.Err() != nil && ctx.Err() == nil {
+		return nil, fmt.Errorf("no answer within %v of connecting; check the URL's scheme, host and port", c.timeout)
 	}
 	return nil, err
 }

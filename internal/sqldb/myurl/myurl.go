@@ -3,7 +3,6 @@ package myurl
 
 import (
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
@@ -74,8 +73,14 @@ func address(u *storeconf.URL) (network, addr string, err error) {
 	return "tcp", addrs[0], nil
 }
 
-func hopeless(err error) bool {
-	return slices.ContainsFunc([]error{
-		mysql.ErrNoTLS, mysql.ErrCleartextPassword, mysql.ErrOldPassword, mysql.ErrUnknownPlugin, mysql.ErrOldProtocol,
-	}, func(known error) bool { return errors.Is(err, known) })
+func hopeless(err error) error {
+	if errors.Is(err, mysql.ErrCleartextPassword) {
+		return errors.New("this account sends its password as it is, which needs TLS; add tls=true to the URL")
+	}
+	for _, known := range []error{mysql.ErrNoTLS, mysql.ErrOldPassword, mysql.ErrUnknownPlugin} {
+		if errors.Is(err, known) {
+			return err
+		}
+	}
+	return nil
 }

@@ -35,8 +35,14 @@ func Open(raw string) (*sqldb.Pool, error) {
 	}
 	needsTLS := config.TLSConfig != nil &&
 		!slices.ContainsFunc(config.Fallbacks, func(f *pgconn.FallbackConfig) bool { return f.TLSConfig == nil })
-	return target.Open(stdlib.GetConnector(*config), func(err error) bool {
-		return needsTLS && strings.Contains(err.Error(), "server refused TLS connection")
+	return target.Open(stdlib.GetConnector(*config), func(err error) error {
+		switch {
+		case sqldb.Says(err, "received unexpected message", "unknown message type", "invalid body length"):
+			return errors.New("the server does not speak PostgreSQL's protocol; check the URL's scheme and port")
+		case needsTLS && sqldb.Says(err, "server refused TLS connection"):
+			return err
+		}
+		return nil
 	}), nil
 }
 

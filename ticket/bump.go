@@ -1,0 +1,89 @@
+package ticket
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+
+	"github.com/firnid/firn/internal/sqldb"
+)
+
+var errDeclined = errors.New("its row declined the draw")
+
+// bump advances the server by n IDs above floor, and returns the highest. The
+// statement itself checks that the row is the expected one and has not gone
+// below seen, so no restore or change of address can slip in before it.
+func (m *member) bump(ctx context.Context, s set, seen, floor, n int64) (last int64, err error) {
+	increment := len(s.ids())
+	err = m.do(ctx, func(conn *sql.Conn, d sqldb.Dialect) error {
+		args := []any{floor, (n - 1) * int64(increment), string(s), s.ids()[m.offset-1], m.offset, increment, seen}
+		if d == sqldb.Postgres {
+			return conn.QueryRowContext(ctx, postgresBump(m.table), args...).Scan(&last)
+		}
+		if err := checkSession(ctx, conn, d); err != nil {
+			return err
+		}
+		// The floor appears twice, and MySQL's placeholders have no numbers.
+		result, err := conn.ExecContext(ctx, mysqlBump(m.table), append([]any{floor}, args...)...)
+		if err != nil {
+			return err
+		}
+		if changed, err := result.RowsAffected(); err != nil || changed == 0 {
+			return both(sql.ErrNoRows, err)
+		}
+		// SELECT LAST_INSERT_ID() could repeat an earlier statement's ID; the result cannot.
+		last, err = result.LastInsertId()
+		return err
+	})
+	switch {
+	case errors.Is(err, sql.ErrNoRows) || sqldb.NoTable(err):
+		return 0, errDeclined
+	case sqldb.OutOfRange(err):
+		return 0, ErrExhausted
+	case err != nil:
+		return 0, err
+	}
+	// A proxy that dropped the ID from the result would otherwise go unnoticed.
+	if first := last - (n-1)*int64(increment); first <= max(seen, floor) || (first-int64(m.offset))%int64(increment) != 0 {
+		return 0, fmt.Errorf("it gave ID %d, which is not above %d with offset %d and increment %d", first, max(seen, floor), m.offset, increment)
+	}
+	return last, nil
+}
+
+// above is the server's lowest ID that is greater than base. It is right for
+// any base, so an operator may raise last_id to any number.
+func above(base string) string {
+	return base + ` + 1 + MOD(id_increment + id_offset - 1 - MOD(` + base + `, id_increment), id_increment)`
+}
+
+// mysqlBump computes the ID from the row, not with AUTO_INCREMENT, whose
+// offset and increment belong to the session and whose counter TRUNCATE resets.
+// Locking the row first keeps concurrent REPLACEs from deadlocking.
+func mysqlBump(t sqldb.Table) string {
+	table := sqldb.MySQL.Quote(t)
+	return `REPLACE INTO ` + table + ` (stub, format, server_id, state, servers, id_offset, id_increment, last_id)
+		SELECT stub, format, server_id, state, servers, id_offset, id_increment,
+			LAST_INSERT_ID(` + above(`GREATEST(last_id, CAST(? AS SIGNED))`) + ` + CAST(? AS SIGNED))
+		FROM ` + table + `
+		WHERE stub = 'a' AND format = 1 AND state = 'ready' AND servers = ? AND server_id = ?
+			AND id_offset = ? AND id_increment = ? AND last_id >= ?
+		FOR UPDATE`
+}
+
+// postgresBump draws from the sequence and records the result in the row. A
+// bare nextval can return before its value is on disk, and logical replication
+// copies rows but not sequences; the row covers both.
+func postgresBump(t sqldb.Table) string {
+	table, sequence := sqldb.Postgres.Quote(t), sqldb.Postgres.Quote(t.Suffixed("_seq"))
+	return `WITH locked AS (
+			SELECT last_id FROM ` + table + `
+			WHERE format = 1 AND state = 'ready' AND servers = $3 AND server_id = $4
+				AND id_offset = $5 AND id_increment = $6 AND last_id >= $7 AND ` + sqldb.Durable + `
+			FOR UPDATE
+		), drawn AS (
+			SELECT greatest(nextval('` + sequence + `') - 1, last_id, $1::bigint) AS base FROM locked
+		)
+		UPDATE ` + table + ` SET last_id = setval('` + sequence + `', ` + above("base") + ` + $2::bigint)
+		FROM drawn RETURNING last_id`
+}

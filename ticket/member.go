@@ -1,0 +1,150 @@
+package ticket
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/firnid/firn/internal/sqldb"
+)
+
+// rest is how long a server that failed is tried only as a last resort.
+const rest = time.Second
+
+var errMarked = fmt.Errorf("%w and would repeat IDs; raise its last_id above every ID in use and set its state to 'ready'", ErrSetBack)
+
+// member is one server, and what this process knows of it.
+type member struct {
+	name   string
+	offset int
+	db     *sql.DB
+	table  sqldb.Table
+	log    *slog.Logger
+
+	mu      sync.Mutex
+	dialect sqldb.Dialect // zero until the server has answered
+	highest int64         // the highest last_id seen
+	setBack bool          // seen to be, and its row does not say so yet
+	retryAt time.Time     // zero while it works
+}
+
+// draw takes n IDs and returns the lowest.
+func (m *member) draw(ctx context.Context, s set, floor, n int64) (int64, error) {
+	for range 2 {
+		// Taken before the statement, so that no concurrent draw can pass for a set-back.
+		m.mu.Lock()
+		seen, setBack := m.highest, m.setBack
+		m.mu.Unlock()
+		if !setBack {
+			last, err := m.bump(ctx, s, seen, floor, n)
+			if err == nil {
+				m.note(last)
+				return last - (n-1)*int64(len(s.ids())), nil
+			}
+			if !errors.Is(err, errDeclined) {
+				return 0, err
+			}
+		}
+		if err := m.diagnose(ctx, s, seen); err != nil {
+			return 0, err
+		}
+	}
+	// Only a row that changes between the two statements gets here.
+	return 0, errDeclined
+}
+
+// diagnose says why the row declined a draw, or returns nil if it is fit now.
+func (m *member) diagnose(ctx context.Context, s set, seen int64) error {
+	r, err := m.read(ctx)
+	if err != nil {
+		return err
+	}
+	if err := r.fits(s, m.offset, len(s.ids())); err != nil {
+		return err
+	}
+	m.mu.Lock()
+	m.setBack = r.state != stateSetBack && (m.setBack || r.lastID < seen)
+	setBack := m.setBack
+	m.mu.Unlock()
+	switch {
+	case r.state == stateSetBack:
+		return errMarked
+	case setBack:
+		// A process that starts later cannot see this, so the row must tell it.
+		if err = m.move(ctx, s, r.state, stateSetBack); err == nil {
+			m.mu.Lock()
+			m.setBack = false
+			m.mu.Unlock()
+		}
+		return both(fmt.Errorf("its last_id went from %d to %d: %w", seen, r.lastID, errMarked), err)
+	case r.state == stateJoined:
+		// The first start was cut short, after every server had agreed.
+		return m.move(ctx, s, stateJoined, stateReady)
+	}
+	return nil
+}
+
+func (m *member) note(lastID int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.highest = max(m.highest, lastID)
+}
+
+// inTurn reports whether a call should try m in its turn. Once a failed server
+// has rested, one call that can try it first does so, while the rest go round it.
+func (m *member) inTurn(first bool, timeout time.Duration) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.retryAt.IsZero() {
+		return true
+	}
+	if !first || time.Now().Before(m.retryAt) {
+		return false
+	}
+	m.retryAt = time.Now().Add(timeout)
+	return true
+}
+
+func (m *member) failed(ctx context.Context, err error) {
+	if m.setRetry(time.Now().Add(rest)).IsZero() {
+		m.log.WarnContext(ctx, "a ticket server cannot issue", "err", err)
+	}
+}
+
+func (m *member) succeeded(ctx context.Context) {
+	if !m.setRetry(time.Time{}).IsZero() {
+		m.log.InfoContext(ctx, "a ticket server issues again", "server", m.name)
+	}
+}
+
+func (m *member) setRetry(at time.Time) (before time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	before, m.retryAt = m.retryAt, at
+	return before
+}
+
+// do runs work on one connection. The first time, it learns the server's
+// dialect and warns about its settings.
+func (m *member) do(ctx context.Context, work func(*sql.Conn, sqldb.Dialect) error) error {
+	m.mu.Lock()
+	dialect := m.dialect
+	m.mu.Unlock()
+	if dialect == 0 {
+		var err error
+		if dialect, err = sqldb.Detect(ctx, m.db); err != nil {
+			return err
+		}
+		if err := dialect.Warn(ctx, m.db, m.table, m.log, m.name); err != nil {
+			return err
+		}
+		m.mu.Lock()
+		m.dialect = dialect
+		m.mu.Unlock()
+	}
+	return sqldb.Do(ctx, m.db, func(conn *sql.Conn) error { return work(conn, dialect) })
+}

@@ -1,0 +1,121 @@
+// Package ticketurl opens ticket servers by their URLs. It links the drivers
+// of both MySQL and PostgreSQL; [ticket.New] links neither.
+package ticketurl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/firnid/firn"
+	"github.com/firnid/firn/internal/sqldb"
+	"github.com/firnid/firn/internal/sqldb/myurl"
+	"github.com/firnid/firn/internal/sqldb/pgurl"
+	"github.com/firnid/firn/internal/storeconf"
+	"github.com/firnid/firn/ticket"
+)
+
+// Source is a [ticket.Source] with connections of its own.
+type Source struct {
+	tickets *ticket.Source
+	pools   []*sqldb.Pool
+}
+
+var _ firn.Source = (*Source)(nil)
+
+// Open is [ticket.New] for a list of mysql:// and postgres:// URLs, separated
+// by commas or line breaks. Each is written as a store's URL is, and its table
+// parameter names the ticket table.
+func Open(ctx context.Context, list string, opts ticket.Options) (*Source, error) {
+	s := &Source{}
+	servers, err := s.connect(list)
+	if err == nil {
+		s.tickets, err = ticket.New(ctx, servers, opts)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Source) connect(list string) ([]ticket.Server, error) {
+	if limit := ticket.MaxServers * storeconf.MaxURLLen; len(list) > limit {
+		return nil, fmt.Errorf("the list of ticket servers has %d bytes; the limit is %d", len(list), limit)
+	}
+	urls := split(list)
+	if len(urls) == 0 || len(urls) > ticket.MaxServers {
+		return nil, fmt.Errorf("a set has 1 to %d ticket servers, not %d", ticket.MaxServers, len(urls))
+	}
+	var servers []ticket.Server
+	for i, url := range urls {
+		pool, err := open(url)
+		if err != nil {
+			return nil, fmt.Errorf("ticket server %d: %w", i+1, err)
+		}
+		s.pools = append(s.pools, pool)
+		servers = append(servers, ticket.Server{DB: pool.DB, Table: pool.Table, Name: pool.Name})
+	}
+	return servers, nil
+}
+
+// A comma alone separates nothing: passwords and lists of hosts have them too.
+var separator = regexp.MustCompile(`[,\s]+([A-Za-z][A-Za-z0-9+.-]*://)`)
+
+func split(list string) []string {
+	list = strings.Trim(storeconf.Trim(list), ", \t\r\n")
+	if list == "" {
+		return nil
+	}
+	var urls []string
+	start := 0
+	for _, match := range separator.FindAllStringSubmatchIndex(list, -1) {
+		urls = append(urls, list[start:match[0]])
+		start = match[2]
+	}
+	return append(urls, list[start:])
+}
+
+var commaInPath = regexp.MustCompile(`^[^/]*//[^/?]*/[^?@]*,[^@]*$`)
+
+func open(url string) (*sqldb.Pool, error) {
+	scheme, _, err := storeconf.Scheme(url)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%w; expected mysql:// or postgres://", err)
+	case commaInPath.MatchString(url):
+		return nil, errors.New("the database's name has a comma; each server needs its own URL, with its scheme")
+	case scheme == "mysql" || scheme == "mariadb":
+		return myurl.Open(url)
+	case scheme == "postgres" || scheme == "postgresql":
+		return pgurl.Open(url)
+	}
+	return nil, errors.New("the URL does not start with mysql:// or postgres://")
+}
+
+// Next is [ticket.Source.Next].
+func (s *Source) Next(ctx context.Context) (firn.ID, error) { return s.inner().Next(ctx) }
+
+// Fill is [ticket.Source.Fill].
+func (s *Source) Fill(ctx context.Context, ids []firn.ID) error { return s.inner().Fill(ctx, ids) }
+
+// Close closes the connections.
+func (s *Source) Close() error {
+	if s == nil {
+		return nil
+	}
+	var err error
+	for _, pool := range s.pools {
+		err = errors.Join(err, pool.DB.Close())
+	}
+	return err
+}
+
+// inner is nil for a Source that was never opened, and then refuses each call.
+func (s *Source) inner() *ticket.Source {
+	if s == nil {
+		return nil
+	}
+	return s.tickets
+}
