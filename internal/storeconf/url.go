@@ -41,6 +41,8 @@ var (
 	schemePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]{0,31}$`)
 	hostPattern   = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,253}$`)
 	paramPattern  = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
+	// settingsPattern finds a password that no '?' or user name comes before.
+	settingsPattern = regexp.MustCompile(`(?i)^[^:?]*password=`)
 
 	errEscape = errors.New("store URL has a '%' that starts no escape; write it as %25")
 )
@@ -91,6 +93,9 @@ func split(scheme, rest string) (*URL, error) {
 	at, end := strings.LastIndexByte(rest, '@'), strings.IndexAny(rest, "/?")
 	if strings.Contains(rest, "#") || end >= 0 && at > end {
 		return nil, errors.New("store URL is ambiguous: in a password or a parameter, write '/' as %2F, '?' as %3F, '#' as %23 and '@' as %40, or use password_file or password_env")
+	}
+	if settingsPattern.MatchString(rest) {
+		return nil, fmt.Errorf("store URL has NAME=VALUE settings in place of a host; write %s://USER@HOST?NAME=VALUE", scheme)
 	}
 	u := &URL{Scheme: scheme, params: map[string]string{}}
 	var err error

@@ -2,7 +2,6 @@ package etcdstore
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,8 +15,6 @@ import (
 	"github.com/firnid/firn/internal/storeconf"
 	"github.com/firnid/firn/store"
 )
-
-var errWantsTLS = errors.New("the server speaks TLS")
 
 func isAny(err error, targets ...error) bool {
 	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
@@ -49,8 +46,8 @@ func (s *Store) explain(ctx context.Context, e *endpoint, err error) error {
 		remedy = "etcd is full, usually of uncompacted history; compact, defragment, run `etcdctl alarm disarm`, and set --auto-compaction-retention"
 	case errors.Is(err, errWantsTLS):
 		remedy = "add tls=true or ca_file=PATH to the store URL"
-	case strings.Contains(text, "does not look like a TLS handshake"):
-		remedy = "the server does not speak TLS"
+	case errors.Is(err, errNoTLS), strings.Contains(text, "does not look like a TLS handshake"):
+		remedy = "check the port, or remove the TLS parameters from the store URL"
 	case storeconf.IsCertificateError(err):
 		remedy = "check ca_file, server_name, cert_file and key_file"
 	case code == codes.Unimplemented, strings.Contains(text, "frame too large"):
@@ -72,34 +69,4 @@ func plain(message string) string {
 		message = strings.TrimSuffix(cause, `"`)
 	}
 	return strings.TrimPrefix(strings.TrimPrefix(message, "transport: "), "Error while dialing: ")
-}
-
-// diagnoseTLS asks a server that hung up why it did. To gRPC, one that wants
-// TLS or another client certificate often looks like one that is restarting.
-func (e *endpoint) diagnoseTLS(ctx context.Context, failure error) error {
-	if !e.owned || storeconf.IsCertificateError(failure) || strings.Contains(failure.Error(), "while dialing") {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	conn, err := (&tls.Dialer{Config: e.tls}).DialContext(ctx, "tcp", e.addr)
-	if err == nil {
-		defer conn.Close()
-	}
-	var unverified *tls.CertificateVerificationError
-	if e.tls == nil {
-		if err == nil || errors.As(err, &unverified) {
-			return errWantsTLS
-		}
-		return nil
-	}
-	if err == nil {
-		// In TLS 1.3 the refusal of a client comes after the handshake.
-		defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-		_, err = conn.Read(make([]byte, 1))
-	}
-	if storeconf.IsCertificateError(err) {
-		return err
-	}
-	return nil
 }

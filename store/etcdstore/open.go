@@ -99,6 +99,10 @@ func newEndpoint(addr string, secure *tls.Config, user, password string) (*endpo
 		Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
 		MinConnectTimeout: 5 * time.Second,
 	})}
+	if secure != nil && secure.ServerName != "" {
+		// gRPC checks the certificate against the authority, not this field.
+		dial = append(dial, grpc.WithAuthority(secure.ServerName))
+	}
 	if user != "" {
 		e.login = newLogin(user, password)
 		dial = append(dial, grpc.WithPerRPCCredentials(e.login))
