@@ -65,6 +65,9 @@ func (c Code) Statuses() (httpStatus int, grpcCode codes.Code) {
 		return http.StatusMethodNotAllowed, codes.Unimplemented
 	case CounterExhausted:
 		return http.StatusConflict, codes.OutOfRange
+	case StoreSetBack:
+		// A server that has not noticed yet would repeat the counter's IDs.
+		return http.StatusConflict, codes.DataLoss
 	default:
 		return http.StatusServiceUnavailable, codes.Unavailable
 	}

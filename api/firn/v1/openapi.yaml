@@ -219,6 +219,12 @@ components:
         time: { type: string, format: date-time, description: Absent if the ID holds no time. }
         worker: { type: integer, description: Only for 64-bit IDs. }
         sequence: { type: integer, description: Only for 64-bit IDs. }
+        layout: { type: string, description: The preset or spec that a 64-bit ID was read with. }
+        implausible: { type: boolean, description: Present if the time is unlikely to be when the ID was made. }
+        plausible_layouts:
+          type: array
+          items: { type: string }
+          description: With implausible, the presets that would give a likelier time.
     Error:
       type: object
       required: [error]

@@ -1,0 +1,67 @@
+package client
+
+import (
+	"context"
+	"fmt"
+
+	firnv1 "github.com/firnid/firn/api/firn/v1"
+	"github.com/firnid/firn/counter"
+	"github.com/firnid/firn/internal/record"
+)
+
+// FillCounter fills ids from the blocks that the servers hold of an existing
+// counter. For many single IDs, [Client.Counter] is much faster.
+func (c *Client) FillCounter(ctx context.Context, name string, ids []int64) error {
+	name, err := counterName(name)
+	if err != nil {
+		clear(ids)
+		return err
+	}
+	return fill(ctx, c, order{counter: name}, ids, number[int64])
+}
+
+// LeaseBlock takes a block of an existing counter for the caller alone. The
+// counter's very last block may hold fewer than size IDs.
+func (c *Client) LeaseBlock(ctx context.Context, name string, size int64) (block counter.Block, err error) {
+	if err := c.usable(ctx); err != nil {
+		return block, err
+	}
+	if name, err = counterName(name); err != nil {
+		return block, err
+	}
+	if size < 1 || size > counter.MaxBlockSize {
+		return block, fmt.Errorf("%w: the block size is %d; use 1 to %d", counter.ErrInvalid, size, counter.MaxBlockSize)
+	}
+	err = c.call(ctx, func(ctx context.Context, server firnv1.IDServiceClient) error {
+		reply, err := server.LeaseBlock(ctx, &firnv1.LeaseBlockRequest{Counter: name, Size: int32(size)})
+		if err != nil {
+			return err
+		}
+		if err := c.checkIdentity(reply.NamespaceIdentity); err != nil {
+			return err
+		}
+		block = counter.Block{First: reply.First, Last: reply.Last}
+		return nil
+	})
+	return block, err
+}
+
+// Counter returns a counter that hands out IDs in this process, from blocks
+// that it leases through the servers. The servers choose the namespace, not
+// cfg. Close the counter before the client.
+func (c *Client) Counter(name string, cfg counter.Config) (*counter.Counter, error) {
+	if err := c.usable(context.Background()); err != nil {
+		return nil, err
+	}
+	return counter.New(func(ctx context.Context, size int64) (counter.Block, error) {
+		return c.LeaseBlock(ctx, name, size)
+	}, name, cfg)
+}
+
+func counterName(name string) (string, error) {
+	name, err := record.Name("counter", name)
+	if err != nil {
+		return "", fmt.Errorf("%w: %w", counter.ErrInvalid, err)
+	}
+	return name, nil
+}
