@@ -1,0 +1,21 @@
+// Usage: node http.js COUNT URL...
+import { IdBuffer, withFailover } from "./buffer.js";
+
+const [count, ...urls] = process.argv.slice(2);
+if (urls.length === 0) throw new Error("usage: node http.js COUNT URL...");
+const headers = process.env.FIRN_TOKEN ? { authorization: `Bearer ${process.env.FIRN_TOKEN}` } : {};
+
+async function fetchBatch(url) {
+  const reply = await fetch(new URL("/v1/ids?count=100", url), {
+    method: "POST",
+    headers,
+    signal: AbortSignal.timeout(3000),
+  });
+  if (!reply.ok) throw Object.assign(new Error(await reply.text()), { status: reply.status });
+  return { ids: (await reply.json()).ids, identity: reply.headers.get("firn-namespace-identity") };
+}
+
+// A 4xx status is our own mistake, which another server would refuse too.
+const ids = new IdBuffer(withFailover(urls, fetchBatch, (error) => !(error.status < 500)));
+
+for (let i = 0; i < Number(count); i++) console.log(await ids.next());
