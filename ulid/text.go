@@ -16,17 +16,18 @@ const (
 	alphabet = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 )
 
-// digitValues maps a byte to its value as a digit, or to -1. Shifted and or-ed
-// into a number, a -1 leaves that number negative.
-var digitValues = func() (values [256]int8) {
-	for i := range values {
-		values[i] = -1
+// places maps a byte to its value in each place of a group of four digits, the
+// least significant first, or to -1. Shifted and or-ed into a number, a -1 leaves
+// that number negative.
+var places = func() (places [4][256]int64) {
+	otherCase := strings.ToLower(alphabet)
+	for place := range places {
+		for c := range places[place] {
+			digit := max(strings.IndexByte(alphabet, byte(c)), strings.IndexByte(otherCase, byte(c)))
+			places[place][c] = int64(max(digit<<(5*place), -1))
+		}
 	}
-	lower := strings.ToLower(alphabet)
-	for i := range len(alphabet) {
-		values[alphabet[i]], values[lower[i]] = int8(i), int8(i)
-	}
-	return values
+	return places
 }()
 
 // digitPairs maps ten bits to their two digits, the first in the low byte.
@@ -40,39 +41,41 @@ var digitPairs = func() (pairs [1024]uint16) {
 // Parse reads 26 characters of the ULID alphabet, in either case. It accepts
 // nothing else: no I, L, O or U, no spaces, and no value above 128 bits.
 func Parse(s string) (u ULID, err error) {
-	if !decode(&u, s) {
+	if len(s) != textLen {
 		return u, explain(s)
 	}
+	// Checking after every eight digits keeps the compiler from loading more
+	// bytes than it has registers for.
+	top := places[1][s[0]] | places[0][s[1]]
+	a := group(s[2], s[3], s[4], s[5])<<20 | group(s[6], s[7], s[8], s[9])
+	if top|a < 0 || top > 0xff {
+		return u, explain(s)
+	}
+	b := group(s[10], s[11], s[12], s[13])<<20 | group(s[14], s[15], s[16], s[17])
+	if b < 0 {
+		return u, explain(s)
+	}
+	c := group(s[18], s[19], s[20], s[21])<<20 | group(s[22], s[23], s[24], s[25])
+	if c < 0 {
+		return u, explain(s)
+	}
+	u.setHalves(uint64(top<<56|a<<16|b>>24), uint64(b<<40|c))
 	return u, nil
 }
 
-// decode leaves u alone unless s is valid.
-func decode[T string | []byte](u *ULID, s T) bool {
-	if len(s) != textLen {
-		return false
-	}
-	top := int64(digitValues[s[0]])<<5 | int64(digitValues[s[1]])
-	a := group(s[2], s[3], s[4], s[5])<<20 | group(s[6], s[7], s[8], s[9])
-	b := group(s[10], s[11], s[12], s[13])<<20 | group(s[14], s[15], s[16], s[17])
-	c := group(s[18], s[19], s[20], s[21])<<20 | group(s[22], s[23], s[24], s[25])
-	if top|a|b|c < 0 || top > 0xff {
-		return false
-	}
-	u.setHalves(uint64(top<<56|a<<16|b>>24), uint64(b<<40|c))
-	return true
-}
-
 func group(a, b, c, d byte) int64 {
-	return int64(digitValues[a])<<15 | int64(digitValues[b])<<10 | int64(digitValues[c])<<5 | int64(digitValues[d])
+	return (places[3][a] | places[2][b]) | (places[1][c] | places[0][d])
 }
 
-// explain says why decode refused s.
-func explain(s string) error {
+// explain says why Parse refused text. It quotes a copy, so that text does not
+// escape and UnmarshalText need not allocate.
+func explain(text string) error {
+	s := strings.Clone(text[:min(len(text), 48)])
 	if len(s) != textLen {
-		return fmt.Errorf("%w %.48q: it has %d bytes, not 26", ErrInvalid, s, len(s))
+		return fmt.Errorf("%w %q: it has %d bytes, not 26", ErrInvalid, s, len(text))
 	}
 	for i, r := range s {
-		if digitValues[s[i]] < 0 {
+		if places[0][s[i]] < 0 {
 			return fmt.Errorf("%w %q: character %d is %q, not one of %s", ErrInvalid, s, i+1, r, alphabet)
 		}
 	}
@@ -112,17 +115,13 @@ func (u ULID) AppendText(b []byte) ([]byte, error) {
 func (u ULID) MarshalText() ([]byte, error) { return u.AppendText(make([]byte, 0, textLen)) }
 
 // UnmarshalText reads what [Parse] does. After an error u is unchanged.
-func (u *ULID) UnmarshalText(text []byte) error {
-	if !decode(u, text) {
-		return explain(string(text))
-	}
-	return nil
-}
+func (u *ULID) UnmarshalText(text []byte) error { return u.Set(string(text)) }
 
 // Set reads what [Parse] does, and makes *ULID a [flag.Value].
 func (u *ULID) Set(s string) error {
-	if !decode(u, s) {
-		return explain(s)
+	parsed, err := Parse(s)
+	if err == nil {
+		*u = parsed
 	}
-	return nil
+	return err
 }

@@ -16,46 +16,48 @@ const (
 	hexDigits = "0123456789abcdef"
 )
 
-// digitValues maps a byte to its value as a digit, or to -1. Shifted and or-ed
-// into a number, a -1 leaves that number negative.
-var digitValues = func() (values [256]int8) {
-	for i := range values {
-		values[i] = -1
+// places maps a byte to its value in each place of a group of four digits, the
+// least significant first, or to -1. Shifted and or-ed into a number, a -1 leaves
+// that number negative.
+var places = func() (places [4][256]int32) {
+	otherCase := strings.ToUpper(hexDigits)
+	for place := range places {
+		for c := range places[place] {
+			digit := max(strings.IndexByte(hexDigits, byte(c)), strings.IndexByte(otherCase, byte(c)))
+			places[place][c] = int32(max(digit<<(4*place), -1))
+		}
 	}
-	for i, c := range []byte(hexDigits) {
-		values[c] = int8(i)
-		values[strings.ToUpper(hexDigits)[i]] = int8(i)
-	}
-	return values
+	return places
 }()
 
 // Parse reads the standard form, 8-4-4-4-12 hexadecimal digits in either case,
 // of any version. It accepts nothing else: no braces, prefix or spaces.
+//
+//go:noinline
 func Parse(s string) (u UUID, err error) {
-	if !decode(&u, s) {
-		return u, explain(s)
-	}
-	return u, nil
+	// Inlined, this would copy u twice more, each time stalling on the stores before.
+	err = decode(&u, s)
+	return u, err
 }
 
 // decode leaves u alone unless s is valid.
-func decode[T string | []byte](u *UUID, s T) bool {
+func decode[T string | []byte](u *UUID, s T) error {
 	if len(s) != textLen || s[8] != '-' || s[13] != '-' || s[18] != '-' || s[23] != '-' {
-		return false
+		return explain(string(s))
 	}
 	a, b := group(s[0], s[1], s[2], s[3]), group(s[4], s[5], s[6], s[7])
 	c, d := group(s[9], s[10], s[11], s[12]), group(s[14], s[15], s[16], s[17])
 	e, f := group(s[19], s[20], s[21], s[22]), group(s[24], s[25], s[26], s[27])
 	g, h := group(s[28], s[29], s[30], s[31]), group(s[32], s[33], s[34], s[35])
 	if a|b|c|d|e|f|g|h < 0 {
-		return false
+		return explain(string(s))
 	}
 	u.setHalves(uint64(a<<48|b<<32|c<<16|d), uint64(e<<48|f<<32|g<<16|h))
-	return true
+	return nil
 }
 
 func group(a, b, c, d byte) int64 {
-	return int64(digitValues[a])<<12 | int64(digitValues[b])<<8 | int64(digitValues[c])<<4 | int64(digitValues[d])
+	return int64(places[3][a] | places[2][b] | places[1][c] | places[0][d])
 }
 
 // explain says why decode refused s.
@@ -65,7 +67,7 @@ func explain(s string) error {
 			switch hyphen := i == 8 || i == 13 || i == 18 || i == 23; {
 			case hyphen && r != '-':
 				return fmt.Errorf("%w %q: character %d is %q, not a hyphen", ErrInvalid, s, i+1, r)
-			case !hyphen && digitValues[s[i]] < 0:
+			case !hyphen && places[0][s[i]] < 0:
 				return fmt.Errorf("%w %q: character %d is %q, not a hexadecimal digit", ErrInvalid, s, i+1, r)
 			}
 		}
@@ -114,17 +116,7 @@ func (u UUID) AppendText(b []byte) ([]byte, error) {
 func (u UUID) MarshalText() ([]byte, error) { return u.AppendText(make([]byte, 0, textLen)) }
 
 // UnmarshalText reads what [Parse] does. After an error u is unchanged.
-func (u *UUID) UnmarshalText(text []byte) error {
-	if !decode(u, text) {
-		return explain(string(text))
-	}
-	return nil
-}
+func (u *UUID) UnmarshalText(text []byte) error { return decode(u, text) }
 
 // Set reads what [Parse] does, and makes *UUID a [flag.Value].
-func (u *UUID) Set(s string) error {
-	if !decode(u, s) {
-		return explain(s)
-	}
-	return nil
-}
+func (u *UUID) Set(s string) error { return decode(u, s) }
