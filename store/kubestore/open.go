@@ -1,9 +1,11 @@
 package kubestore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"k8s.io/client-go/rest"
@@ -53,6 +55,13 @@ func parseURL(url string) (config *rest.Config, namespace string, err error) {
 	return config, namespace, err
 }
 
+// loadFailure keeps the harmless part of an error of client-go's loader, whose
+// whole text may quote the file's tokens.
+func loadFailure(err error) string {
+	harmless := regexp.MustCompile(`no such file or directory|cannot find the (file|path)|permission denied|is a directory|yaml: line \d+|duplicate name "[^"]*"`)
+	return cmp.Or(harmless.FindString(err.Error()), "it is not a kubeconfig")
+}
+
 // loadConfig never falls back from a kubeconfig that was named to another
 // cluster, as client-go's deferred loader would.
 func loadConfig(path, contextName string) (*rest.Config, error) {
@@ -60,7 +69,7 @@ func loadConfig(path, contextName string) (*rest.Config, error) {
 	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = path, nil, false
 	file, err := rules.Load()
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the kubeconfig: %w", err)
+		return nil, fmt.Errorf("cannot read the kubeconfig %s: %s", strings.Join(rules.GetLoadingPrecedence(), ", "), loadFailure(err))
 	}
 	if path == "" && contextName == "" && len(file.Clusters) == 0 {
 		config, err := rest.InClusterConfig()

@@ -58,7 +58,8 @@ func classPath() string {
 	if _, err := os.Stat(debianJar); err != nil {
 		return ""
 	}
-	return debianJar + ":/usr/share/java/slf4j-simple.jar"
+	// The jar's own class path lacks a logger, and a part of Netty that TLS needs.
+	return debianJar + ":/usr/share/java/slf4j-simple.jar:/usr/share/java/netty-codec.jar:/usr/share/java/netty-resolver.jar"
 }
 
 // Start runs a server with its data in dir. Settings are further lines of zoo.cfg.

@@ -1,0 +1,92 @@
+package zkstore
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/firnid/firn/internal/testserver/proxy"
+	"github.com/firnid/firn/internal/testserver/zookeeper"
+	"github.com/firnid/firn/store"
+)
+
+const secret = "s3cret-passw0rd"
+
+func TestWrongSettings(t *testing.T) {
+	for url, cause := range map[string]string{
+		"zk://host":                              "zookeeper://",
+		"zookeeper://":                           "no host",
+		"zookeeper://host:port":                  "port",
+		"zookeeper://firn@host":                  "both a user and a password",
+		"zookeeper://host?password=" + secret:    "both a user and a password",
+		"zookeeper://a%3Ab:" + secret + "@host":  "':'",
+		"zookeeper://host/a/../b":                "must be like /apps/firn",
+		"zookeeper://host/a%00":                  "must be like /apps/firn",
+		"zookeeper://host?timeout=1s":            "password_file",
+		"zookeeper://firn:" + secret + "@host/.": "must be like /apps/firn",
+	} {
+		_, err := Open(t.Context(), url, Options{})
+		wantUnusable(t, err, cause)
+	}
+	_, err := New(nil, time.Second, Options{})
+	wantUnusable(t, err, "connection")
+	_, err = New(new(zk.Conn), 0, Options{})
+	wantUnusable(t, err, "session timeout")
+	_, err = New(new(zk.Conn), time.Second, Options{Root: "firn"})
+	wantUnusable(t, err, "absolute")
+}
+
+func testDigest(t *testing.T, s *zookeeper.Server) {
+	file := filepath.Join(t.TempDir(), "password")
+	check(t, os.WriteFile(file, []byte(secret+"\r\n"), 0o600))
+	place := s.Addr() + "/private/firn"
+	version := swap(t, open(t, "zookeeper://firn:"+secret+"@"+place), "a/k", "", 0).Version
+	version = swap(t, open(t, "zookeeper://firn@"+place+"?password_file="+file), "a/k", version, 0).Version
+
+	for _, login := range []string{"", "firn:not-" + secret + "@", "other:" + secret + "@"} {
+		st := open(t, "zookeeper://"+login+place)
+		_, getErr := st.Get(t.Context(), store.GetRequest{Key: "a/k"})
+		_, listErr := st.List(t.Context(), store.ListRequest{Prefix: "a/"})
+		_, updateErr := st.Swap(t.Context(), store.SwapRequest{Key: "a/k", Version: version, Value: []byte("v")})
+		_, createErr := st.Swap(t.Context(), store.SwapRequest{Key: "b/k", Value: []byte("v"), TTL: firstTimeout})
+		for _, err := range []error{getErr, listErr, updateErr, createErr} {
+			wantUnusable(t, err, "check the user, the password")
+		}
+	}
+}
+
+func testUnreachable(t *testing.T, s *zookeeper.Server) {
+	p := proxy.New(t, s.Addr())
+	st := open(t, "zookeeper://"+p.Addr())
+	fails := func(limit time.Duration) error {
+		_, err := within(t, limit, st.Get, store.GetRequest{Key: "k"})
+		if err == nil || errors.Is(err, store.ErrUnusable) || !strings.Contains(err.Error(), p.Addr()) {
+			t.Fatalf("got %v, want a passing error that names %s", err, p.Addr())
+		}
+		return err
+	}
+	p.Partition()
+	if err := fails(100 * time.Millisecond); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("got %v, want the context's error", err)
+	}
+	p.Cut()
+	eventually(t, "the error names the cause", func() bool { return strings.Contains(fails(time.Minute).Error(), "hung up") })
+}
+
+func TestNotZooKeeper(t *testing.T) {
+	t.Parallel()
+	web := httptest.NewUnstartedServer(http.NotFoundHandler())
+	web.Config.ReadHeaderTimeout = 100 * time.Millisecond
+	web.Start()
+	defer web.Close()
+	_, err := open(t, "zookeeper://"+web.Listener.Addr().String()).Get(t.Context(), store.GetRequest{Key: "k"})
+	wantUnusable(t, err, "does not speak ZooKeeper's protocol")
+}
