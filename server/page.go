@@ -29,7 +29,6 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 		"css":      func() template.CSS { return template.CSS(styleSheet()) },
 		"time":     func(t time.Time) string { return t.UTC().Format(decode.TimeFormat) },
 		"duration": roughly,
-		"layout":   decode.LayoutName,
 		"count":    grouped[uint64],
 		"number":   grouped[int],
 	}).Parse(pageHTML))
