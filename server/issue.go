@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -105,26 +104,6 @@ func (s *Server) fill(ctx context.Context, b *batch) (refusal *errcode.Error) {
 	}
 	b.numbers = resize(b.numbers, b.count)
 	return refusalIn(ctx, c.Fill(ctx, b.numbers))
-}
-
-// appendText appends the IDs with sep between them.
-func (b *batch) appendText(dst []byte, sep string) []byte {
-	for i := range b.count {
-		if i > 0 {
-			dst = append(dst, sep...)
-		}
-		switch b.kind {
-		case kindSnowflake:
-			dst = strconv.AppendInt(dst, int64(b.snowflakes[i]), 10)
-		case kindCounter:
-			dst = strconv.AppendInt(dst, b.numbers[i], 10)
-		case kindULID:
-			dst, _ = b.ulids[i].AppendText(dst) // never fails
-		default:
-			dst, _ = b.uuids[i].AppendText(dst) // never fails
-		}
-	}
-	return dst
 }
 
 func (s *Server) leaseBlock(ctx context.Context, name string, size int) (counter.Block, *opened, *errcode.Error) {
