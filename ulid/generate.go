@@ -54,8 +54,6 @@ type generator struct {
 	mu    sync.Mutex
 	clock milli.Clock
 	last  position
-	// drawnAt is when last was given fresh randomness.
-	drawnAt time.Duration
 }
 
 func (g *generator) next(mono time.Duration) (u ULID) {
@@ -87,12 +85,10 @@ func (g *generator) following(mono time.Duration) position {
 	now, turned := g.clock.Read(mono)
 	switch {
 	case now > g.last.unixMilli() || g.last == position{}:
-		g.drawnAt = mono
 		return begin(now)
-	case turned && (now < g.last.unixMilli() || mono-g.drawnAt > 2*time.Millisecond):
-		// The clock is behind or stuck. Counting on by one for as long as that
-		// lasts would make a cloned machine repeat this one, so leap.
-		g.drawnAt = mono
+	case turned && now < g.last.unixMilli():
+		// The clock is behind. Counting on by one for as long as that lasts
+		// would make a cloned machine repeat this one, so leap.
 		return g.last.add(begin(0).lo | 1)
 	}
 	return g.last.add(1)

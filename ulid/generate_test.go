@@ -32,7 +32,7 @@ func TestAMillisecondCountsUpByOne(t *testing.T) {
 		"01BX5ZZKBKACTAV9WEVGEMMVRZ": "01BX5ZZKBKACTAV9WEVGEMMVS0",
 		"01BX5ZZKBK000FZZZZZZZZZZZZ": "01BX5ZZKBK000G000000000000",
 	} {
-		if got := standingAt(t, last).next(0); got.String() != want {
+		if got := standingAt(t, last).next(time.Hour); got.String() != want {
 			t.Errorf("after %s came %v, want %s", last, got, want)
 		}
 	}
@@ -71,15 +71,15 @@ func TestEachMillisecondStartsWith80RandomBits(t *testing.T) {
 	}
 }
 
-func TestABadClockKeepsOrderAndClonesApart(t *testing.T) {
-	for name, wall := range map[string]int64{"frozen": 5000, "stepped back": 1000, "before 1970": -7} {
+func TestAClockBehindKeepsOrderAndClonesApart(t *testing.T) {
+	for name, wall := range map[string]int64{"stepped back": 1000, "before 1970": -7} {
 		var g generator
 		g.clock.Wall = func() time.Time { return time.UnixMilli(5000) }
 		ids := []ULID{g.next(0)}
 		g.clock.Wall = func() time.Time { return time.UnixMilli(wall) }
 		for i := range 100 {
 			mono := time.Duration(i+1) * 3 * time.Millisecond
-			clone := generator{clock: g.clock, last: g.last, drawnAt: g.drawnAt}
+			clone := generator{clock: g.clock, last: g.last}
 			u := g.next(mono)
 			if clone.next(mono) == u || u.Time().UnixMilli() > 5001 {
 				t.Fatalf("%s: a clone repeated %v, or its time %v has run ahead", name, u, u.Time())
