@@ -1,0 +1,73 @@
+package main
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/firnid/firn/bench/internal/page"
+)
+
+// The figures of so short a run mean nothing; this shows that they reach the page.
+func TestARunRewritesItsBlocks(t *testing.T) {
+	docs := t.TempDir()
+	const blank = "<!-- bench:kinds --><!-- /bench:kinds -->\n<!-- bench:text --><!-- /bench:text -->\n"
+	if err := os.WriteFile(filepath.Join(docs, "performance.md"), []byte(blank), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	b, err := parse([]string{"-only", "Kinds, text", "-rounds", "1", "-round", "1ms", "-write", docs}, io.Discard)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var out strings.Builder
+	if err := b.run(t.Context(), &out, io.Discard); err != nil {
+		t.Fatal(err)
+	}
+	written, err := os.ReadFile(b.page())
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, text := range []string{out.String(), string(written)} {
+		met, missed := strings.Count(text, "| met |"), strings.Count(text, "| **missed** |")
+		if !strings.Contains(text, "`uuid.NewV7`") || !strings.Contains(text, "ULID from text") || missed != b.missed || met+missed != b.targets {
+			t.Errorf("with %d targets and %d missed, got:\n%s", b.targets, b.missed, text)
+		}
+	}
+}
+
+func TestThePageHasABlockForEverySection(t *testing.T) {
+	for _, s := range sections {
+		if err := page.Check("../docs/performance.md", s.name); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestBadFlagsAreRefused(t *testing.T) {
+	for _, args := range []string{"-only=knids", "-only=", "-rounds=0", "-round=1ns", "-check-ids=-1", "kinds"} {
+		var said strings.Builder
+		if _, err := parse([]string{args}, &said); err == nil || said.Len() == 0 {
+			t.Errorf("%s gave %v and said %q", args, err, &said)
+		}
+	}
+}
+
+func TestTargetsAreJudgedTheRightWayRound(t *testing.T) {
+	fast, slow := speed{name: "a|b", perSecond: 4.096e6}, speed{name: "slow", perSecond: 999_900}
+	got := new(bench).judge([]target{faster("1", fast, slow, 4), faster("2", fast, slow, 5), within("3", slow, fast, 5), within("4", slow, fast, 4)})
+	const want = `| Work | Firn | Beside | Measured | Target | Result |
+| --- | --- | --- | --- | --- | --- |
+| 1 | 4.10M/s, 244 ns | slow: 1.00M/s, 1.00 µs | 4.10× the rate | ≥ 4× | met |
+| 2 | 4.10M/s, 244 ns | slow: 1.00M/s, 1.00 µs | 4.10× the rate | ≥ 5× | **missed** |
+| 3 | 1.00 µs | a\|b: 244 ns | 4.10× the time | ≤ 5× | met |
+| 4 | 1.00 µs | a\|b: 244 ns | 4.10× the time | ≤ 4× | **missed** |
+`
+	if got != want {
+		t.Errorf("got\n%s", got)
+	}
+	if odd, even := median([]float64{9, 1, 2}), median([]float64{9, 1, 2, 4}); odd != 2 || even != 3 {
+		t.Errorf("medians %v and %v", odd, even)
+	}
+}
