@@ -5,26 +5,40 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/firnid/firn/internal/host"
 	"github.com/firnid/firn/store"
 )
 
 // minPatience gives a store time to connect even under a very short TTL.
 const minPatience = 2 * time.Second
 
-// timeout bounds one request. Before a fence it is half of the time left, so
-// that a request that hangs leaves time for another.
-func (k *Keeper) timeout() time.Duration {
+// untilFence returns how long the last lane can still issue, or zero.
+func (k *Keeper) untilFence() (left time.Duration) {
 	now := k.host.Mono()
-	var left time.Duration
 	for _, c := range k.claims {
-		if c.granted && c.fence.Sub(now) > left {
-			left = c.fence.Sub(now)
+		if c.granted {
+			left = max(left, c.fence.Sub(now))
 		}
 	}
-	if left > 0 {
-		return max(left/2, k.cfg.TTL/30)
+	return left
+}
+
+// timeout bounds one request. It and retryPause shrink as the fence nears, so
+// that an outage that ends just before it still goes unnoticed.
+func (k *Keeper) timeout() time.Duration {
+	if left := k.untilFence(); left > 0 {
+		return max(left/2, k.cfg.TTL/600)
 	}
 	return max(k.cfg.TTL/3, minPatience)
+}
+
+// retryPause is the wait after a failed attempt.
+func (k *Keeper) retryPause() time.Duration {
+	pause := min(k.cfg.TTL/30, 500*time.Millisecond)
+	if left := k.untilFence(); left > 0 {
+		pause = min(pause, max(left/4, pause/20))
+	}
+	return host.Jitter(k.host, pause, 2)
 }
 
 func (k *Keeper) get(ctx context.Context, key string) (store.Entry, error) {

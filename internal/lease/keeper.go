@@ -161,15 +161,7 @@ func (k *Keeper) waitingFor() error {
 	return errors.New("the store has not answered in time")
 }
 
-func (k *Keeper) canIssue() bool {
-	now := k.host.Mono()
-	for _, c := range k.claims {
-		if c.granted && now < c.fence {
-			return true
-		}
-	}
-	return false
-}
+func (k *Keeper) canIssue() bool { return k.untilFence() > 0 }
 
 func (k *Keeper) run(life context.Context) {
 	for life.Err() == nil {

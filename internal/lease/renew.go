@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/firnid/firn/internal/fault"
-	"github.com/firnid/firn/internal/host"
 	"github.com/firnid/firn/internal/issue"
 	"github.com/firnid/firn/store"
 )
@@ -43,10 +42,6 @@ func (k *Keeper) renew(ctx context.Context, c *claim) error {
 	c.renewAt = min(c.renewAt, k.host.Mono())
 	c.retryAt = k.host.Mono().Add(k.retryPause())
 	return err
-}
-
-func (k *Keeper) retryPause() time.Duration {
-	return host.Jitter(k.host, min(k.cfg.TTL/30, 500*time.Millisecond), 2)
 }
 
 func (k *Keeper) extend(ctx context.Context, c *claim) error {
