@@ -63,8 +63,13 @@ space in TMPDIR, which is freed however the command ends.`,
 			if files[source] == "-" {
 				names[source] = stdinName
 			}
+			before := seen.narrow + seen.wide + in.badLines + in.badFiles
 			if err := in.file(files[source]); err != nil {
 				return in.finish(err)
+			}
+			// A failed export leaves an empty file, which would pass in silence.
+			if seen.narrow+seen.wide+in.badLines+in.badFiles == before {
+				a.console.say(names[source] + " holds no IDs")
 			}
 		}
 

@@ -53,7 +53,13 @@ func Main(args []string, opts Options) int {
 
 	// Whatever cobra refuses before a command starts is a wrong call.
 	started := false
-	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
+		// No argument is a URL, and a command would quote one with its password.
+		for _, arg := range args {
+			if strings.Contains(arg, "://") && cmd.Name() != cobra.ShellCompRequestCmd {
+				return fmt.Errorf("unexpected argument %s; a store is named with --store", quoteArg(arg))
+			}
+		}
 		started = true
 		return flags.ApplyEnv(cmd)
 	}

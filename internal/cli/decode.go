@@ -115,5 +115,5 @@ func implausibleNote(r *decode.Result) string {
 	if len(r.PlausibleLayouts) == 0 {
 		return "implausible time, under every preset; it may be a counter's ID"
 	}
-	return "implausible time; try --layout " + strings.Join(r.PlausibleLayouts, ", ")
+	return "implausible time; plausible under " + strings.Join(r.PlausibleLayouts, ", ")
 }

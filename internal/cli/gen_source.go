@@ -90,7 +90,7 @@ func (a *app) openGenerator(ctx context.Context, st store.Store, req *genRequest
 	if err != nil {
 		return nil, err
 	}
-	config.Logger, config.Now = a.console.logger(), a.now
+	config.Logger, config.Now = a.console.logger().With("store", storeName(req.shared)), a.now
 	if config.TTL == 0 {
 		config.TTL = genTTL
 		if advisor, ok := st.(store.TTLAdvisor); ok {

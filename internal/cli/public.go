@@ -134,13 +134,7 @@ func (a *app) publicDecodeCommand() *cobra.Command {
 			decodeText = codec.Decode
 		}
 		in.out = a.bufferedOutput()
-		in.parse = func(text []byte) (firn.ID, error) {
-			id, err := decodeText(string(text))
-			if err != nil {
-				return 0, fmt.Errorf("%s: %w", decode.Quote(text), err)
-			}
-			return id, nil
-		}
+		in.parse = func(text []byte) (firn.ID, error) { return decodeText(string(text)) }
 		in.use = func(id firn.ID, _ int64) error {
 			line, err := id.AppendText(in.out.AvailableBuffer())
 			if err == nil {

@@ -2,6 +2,7 @@ package idlist
 
 import (
 	"bytes"
+	"regexp"
 
 	"github.com/firnid/firn/internal/decode"
 )
@@ -89,10 +90,12 @@ func (s *splitter) continuation(l *lines) (text []byte, count int64) {
 	}
 }
 
+var codeFence = regexp.MustCompile("^```[a-z]*$")
+
 // isRule reports whether line is blank, an empty row, or a line that a SQL
 // shell or Markdown draws in a table.
 func isRule(line []byte) bool {
 	line = decode.TrimSpace(line)
-	return len(bytes.Trim(line, delimiters+`" `)) == 0 ||
+	return len(bytes.Trim(line, delimiters+`" `)) == 0 || codeFence.Match(line) ||
 		len(bytes.Trim(line, "-+|: ")) == 0 && bytes.Contains(line, []byte("--"))
 }

@@ -102,7 +102,8 @@ func (r *Reader[T]) readError(err error) error {
 		r.seenAny, r.headerErr = true, nil
 		return &LineError{r.lines.number, err}
 	case errors.Is(err, io.EOF) && r.headerErr != nil:
-		err, r.headerErr = r.headerErr, nil
+		err = &LineError{r.headerErr.Line, fmt.Errorf("%w; if it is a header, no ID follows it", r.headerErr.Err)}
+		r.headerErr = nil
 	}
 	return err
 }

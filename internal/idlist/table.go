@@ -100,20 +100,24 @@ func (t *table) row(line []byte) (row []byte, cells [][]byte, sure int) {
 	return t.joint, cells, sure
 }
 
-// cell returns the row that starts with line, and the chosen cell of it.
+// cell returns the row that starts with line, and the chosen cell of it. With
+// an error, it returns the row's only cell if that reads as a title.
 func (t *table) cell(line []byte) (row, cell []byte, err error) {
 	row, cells, sure := t.row(line)
 	switch {
 	case t.index >= len(t.cells):
 		err = fmt.Errorf("the row ends before column %d", t.index+1)
-	case t.index >= len(cells):
+	case t.index >= len(cells) || len(decode.Clean(cells[t.index])) == 0:
 		err = fmt.Errorf("column %d is empty", t.index+1)
 	case t.index >= sure:
 		err = errors.New("a quote is not closed")
 	case t.width > 0 && sure > t.width:
 		err = fmt.Errorf("the row has %d columns and the header %d, so a value with %q in it lacks its quotes", len(cells), t.width, t.delimiter)
 	default:
-		cell = cells[t.index]
+		return row, cells[t.index], nil
+	}
+	if len(cells) == 1 && isTitle(decode.Clean(cells[0])) {
+		cell = cells[0]
 	}
 	return row, cell, err
 }

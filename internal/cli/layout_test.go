@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/bwmarrin/snowflake"
+
+	"github.com/firnid/firn"
+	"github.com/firnid/firn/internal/decode"
+	"github.com/firnid/firn/store/localstore"
+)
+
+func mustID(t *testing.T, text string) firn.ID {
+	t.Helper()
+	id, err := firn.ParseID(strings.TrimSpace(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return id
+}
+
+func TestLayoutShow(t *testing.T) {
+	sandbox(t)
+	run(t, "", "layout show wide").prints(`layout    wide
+spec      time=41,worker=12,sequence=10,tick=1ms,epoch=2026-01-01T00:00:00Z
+time      41 bits, in ticks of 1ms
+worker    12 bits: 4,096 workers
+sequence  10 bits: 1,024,000 IDs a second for each worker
+epoch     2026-01-01T00:00:00.000Z
+end       2095-09-07T15:47:35.552Z
+`)
+	run(t, "", "layout show --json --layout sonyflake").prints(`{"layout":"sonyflake","spec":"time=39,sequence=8,worker=16,tick=10ms,epoch=2014-09-01T00:00:00Z",` +
+		`"time_bits":39,"worker_bits":16,"sequence_bits":8,"tick_ms":10,"workers":65536,"ids_per_second":25600,"epoch":"2014-09-01T00:00:00.000Z","end":"2188-11-16T03:28:58.880Z"}` + "\n")
+}
+
+func TestLayoutSet(t *testing.T) {
+	sandbox(t)
+	before := mustID(t, run(t, "", "gen").ok())
+	run(t, "", "layout set wide").mentions("namespace  default", "layout     wide")
+	if after := mustID(t, run(t, "", "gen").ok()); after <= before {
+		t.Errorf("%v came after %v", after, before)
+	}
+	run(t, "", "gen --layout default").fails(1, "layout mismatch")
+	run(t, "", "layout set --floor", tweet).fails(1, "twitter")
+	run(t, "", "layout set --layout twitter --json --floor", tweet).mentions(`"layout":"twitter"`, `"floor":"`+tweet+`"`)
+
+	t.Setenv("FIRN_LAYOUT", "discord")
+	run(t, "", "layout set --floor 5").fails(2, "a variable does not change a layout")
+	run(t, "", "layout show --json").mentions(`"layout":"twitter"`, `"namespace":"default","identity":"`)
+	run(t, "", "layout set --namespace new --floor 5").mentions("floor      5", "layout     discord")
+}
+
+func TestHeldWorker(t *testing.T) {
+	sandbox(t)
+	st, err := localstore.Open("shared")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer st.Close()
+	gen, err := firn.Open(t.Context(), st, firn.Config{Node: "pod-7", WorkerRange: firn.Workers(3, 3), TTL: time.Hour, Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer gen.Close()
+	run(t, "", "workers --store local:shared").mentions("3       held   pod-7  ", "1 of 1,024 workers held")
+	run(t, "", "layout set wide --store local:shared").fails(1, "held")
+}
+
+func TestPrintable(t *testing.T) {
+	if got := printable("a\x1b[2J\n\t\"é\u202e\xff"); got != `a\x1b[2J\n\t"é\u202e\xff` {
+		t.Errorf("got %s", got)
+	}
+}
+
+// TestBesideBwmarrin is a rollout: the old generator keeps the lower workers.
+func TestBesideBwmarrin(t *testing.T) {
+	sandbox(t)
+	old, err := snowflake.NewNode(511)
+	if err != nil {
+		t.Fatal(err)
+	}
+	done, made := make(chan struct{}), make(chan []snowflake.ID)
+	go func() {
+		for ids := []snowflake.ID{old.Generate()}; ; ids = append(ids, old.Generate()) {
+			select {
+			case <-done:
+				made <- append(ids, old.Generate())
+				return
+			case <-time.After(100 * time.Microsecond):
+			}
+		}
+	}()
+	start := time.Now().Add(-time.Second)
+	r := run(t, "", "gen -n 20000 --layout twitter --worker-range 512-1023")
+	close(done)
+	theirs := <-made
+
+	twitter, _ := firn.ParseLayout("twitter")
+	for _, text := range strings.Fields(r.ok()) {
+		id, err := snowflake.ParseString(text)
+		fields, _ := twitter.Decode(mustID(t, text))
+		//nolint:staticcheck // these deprecated accessors are the only ones
+		if got := (firn.Fields{Time: time.UnixMilli(id.Time()).UTC(), Worker: int(id.Node()), Sequence: int(id.Step())}); err != nil || got != fields || got.Worker < 512 || got.Time.Before(start) {
+			t.Fatalf("bwmarrin reads %s as %+v, %v; want %+v", text, got, err, fields)
+		}
+	}
+
+	var list strings.Builder
+	for _, id := range theirs {
+		fmt.Fprintln(&list, id)
+	}
+	decoded := json.NewDecoder(strings.NewReader(run(t, list.String(), "decode --json --store local:").ok()))
+	for _, id := range theirs {
+		var got struct {
+			Time             string
+			Worker, Sequence int64
+		}
+		//nolint:staticcheck // as above
+		if err := decoded.Decode(&got); err != nil || got.Worker != 511 || got.Sequence != id.Step() || got.Time != time.UnixMilli(id.Time()).UTC().Format(decode.TimeFormat) {
+			t.Fatalf("Firn reads %v as %+v, %v", id, got, err)
+		}
+	}
+	run(t, list.String()+r.stdout, "check --layout twitter").mentions("duplicates  none", plural(int64(20000+len(theirs)), "ID"))
+}
