@@ -1,0 +1,178 @@
+package deploy
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/firnid/firn/internal/testserver/etcd"
+	"github.com/firnid/firn/internal/testserver/kube"
+)
+
+// TestChartInCluster applies the chart to a real API server, under the
+// restricted Pod Security level, and then plays the kubelet for one pod.
+func TestChartInCluster(t *testing.T) {
+	helm(t)
+	cluster := kube.New(t)
+
+	for name, tt := range map[string]struct {
+		values []string
+		leases string
+	}{
+		"default":   {nil, "default-ids"},
+		"elsewhere": {[]string{"--set=store.url=kubernetes://records"}, "records"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			namespace := name + "-ids"
+			if tt.leases != namespace {
+				check(t, cluster.CreateNamespace(t.Context(), tt.leases))
+			}
+			pod := install(t, cluster, namespace, tt.values...)
+			if !*pod.Spec.AutomountServiceAccountToken {
+				t.Fatal("the pod has no token")
+			}
+			check(t, cluster.AwaitAccess(t.Context(), namespace+":"+pod.Spec.ServiceAccountName, tt.leases))
+			token := must(cluster.Token(t.Context(), namespace, pod.Spec.ServiceAccountName))(t)
+			t.Setenv("KUBECONFIG", must(cluster.Kubeconfig(cluster.Addr(), token))(t))
+			s, _ := runPod(t, pod, nil, new(http.Client))
+			s.awaitID(t)
+
+			leases := must(cluster.Do(t.Context(), http.MethodGet, "/apis/coordination.k8s.io/v1/namespaces/"+tt.leases+"/leases", nil))(t)
+			if !strings.Contains(string(leases), pod.Name) {
+				t.Errorf("no worker record names the pod: %s", leases)
+			}
+		})
+	}
+
+	t.Run("everything", func(t *testing.T) {
+		pod := install(t, cluster, "everything", "--values=testdata/everything.yaml", "--set=store.url="+etcd.New(t).URL())
+		secrets, client := tlsSecret(t)
+		secrets["callers/list"] = "a-token-of-enough-characters\n"
+		s, env := runPod(t, pod, secrets, client)
+		await(t, client, "https://"+s.http+"/metrics")
+		resp := must(client.Get("https://" + s.http + "/v1/ids"))(t)
+		resp.Body.Close()
+		client.CloseIdleConnections()
+		if resp.StatusCode != http.StatusUnauthorized || env["FIRN_WORKER_RANGE"] != "0" || env["FIRN_NODE"] != pod.Spec.NodeName {
+			t.Errorf("a stranger gets %s from a server with %q", resp.Status, env)
+		}
+	})
+
+	t.Run("store secrets", func(t *testing.T) {
+		const url = "postgres://firn@db/ids?sslrootcert=/etc/firn/store/ca.crt"
+		secrets := map[string]string{"db/pass": "hunter2", "db/url": url, "db/ca.crt": "authority"}
+
+		pod := install(t, cluster, "password", "--set=store.url="+url, "--set=store.filesSecret=db,store.passwordSecret.name=db,store.passwordSecret.key=pass")
+		store := environment(t, pod, secrets)["FIRN_STORE"]
+		if read(t, match(t, store, ".*&password_file=(.*)")) != "hunter2" || read(t, match(t, store, ".*sslrootcert=(.*)&.*")) != "authority" {
+			t.Errorf("the files of %s are not the Secret's", store)
+		}
+		if env := environment(t, install(t, cluster, "url", "--set=store.urlSecret.name=db"), secrets); env["FIRN_STORE"] != url {
+			t.Errorf("the store is %q, want %q", env["FIRN_STORE"], url)
+		}
+	})
+
+	t.Run("an unrestricted pod is refused", func(t *testing.T) {
+		check(t, cluster.CreateNamespace(t.Context(), "lax"))
+		lax := strings.Replace(render(t, "lax"), "allowPrivilegeEscalation: false", "allowPrivilegeEscalation: true", 1)
+		if err := cluster.Apply(t.Context(), "lax", []byte(lax)); err == nil || !strings.Contains(err.Error(), "PodSecurity") {
+			t.Errorf("got %v, want a complaint from Pod Security", err)
+		}
+	})
+}
+
+// install applies the chart and, as the controllers would, creates one pod.
+func install(t *testing.T, cluster *kube.Server, namespace string, values ...string) corev1.Pod {
+	t.Helper()
+	manifests := render(t, namespace, values...)
+	check(t, cluster.CreateNamespace(t.Context(), namespace))
+	check(t, cluster.Apply(t.Context(), namespace, []byte(manifests)))
+
+	template := object[appsv1.Deployment](t, manifests).Spec.Template
+	pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "firn-pod-1", Labels: template.Labels}, Spec: template.Spec}
+	pod.Spec.NodeName = "machine-1"
+	must(cluster.Do(t.Context(), http.MethodPost, "/api/v1/namespaces/"+namespace+"/pods", must(json.Marshal(pod))(t)))(t)
+	return pod
+}
+
+// environment mounts a pod's Secrets, given as "NAME/KEY", under a temporary
+// root, and returns its variables with their paths moved there.
+func environment(t *testing.T, pod corev1.Pod, secrets map[string]string) map[string]string {
+	t.Helper()
+	root, container := t.TempDir(), pod.Spec.Containers[0]
+	volumes := map[string]*corev1.SecretVolumeSource{}
+	for _, v := range pod.Spec.Volumes {
+		volumes[v.Name] = v.Secret
+	}
+	var moves []string
+	for _, mount := range container.VolumeMounts {
+		dir, source := filepath.Join(root, mount.Name), volumes[mount.Name]
+		check(t, os.Mkdir(dir, 0o700))
+		moves = append(moves, mount.MountPath+"/", dir+"/")
+		items := source.Items
+		for name := range secrets {
+			if key, ok := strings.CutPrefix(name, source.SecretName+"/"); ok && len(source.Items) == 0 {
+				items = append(items, corev1.KeyToPath{Key: key, Path: key})
+			}
+		}
+		for _, item := range items {
+			check(t, os.WriteFile(filepath.Join(dir, item.Path), []byte(secrets[source.SecretName+"/"+item.Key]), 0o600))
+		}
+	}
+
+	env := map[string]string{}
+	for _, v := range container.Env {
+		switch from := v.ValueFrom; {
+		case from == nil:
+			env[v.Name] = strings.NewReplacer(moves...).Replace(v.Value)
+		case from.FieldRef != nil:
+			env[v.Name] = map[string]string{"metadata.name": pod.Name, "spec.nodeName": pod.Spec.NodeName}[from.FieldRef.FieldPath]
+		default:
+			env[v.Name] = secrets[from.SecretKeyRef.Name+"/"+from.SecretKeyRef.Key]
+		}
+	}
+	return env
+}
+
+// runPod starts a pod's server and waits for each of its probes to pass.
+func runPod(t *testing.T, pod corev1.Pod, secrets map[string]string, client *http.Client) (server, map[string]string) {
+	t.Helper()
+	container, env := pod.Spec.Containers[0], environment(t, pod, secrets)
+	for _, port := range container.Ports {
+		if listens := env["FIRN_"+strings.ToUpper(port.Name)]; listens != fmt.Sprint(":", port.ContainerPort) {
+			t.Errorf("port %s is %d, but the server listens on %q", port.Name, port.ContainerPort, listens)
+		}
+	}
+	s := startServer(t, container.Args, env)
+	for _, probe := range []*corev1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
+		addr := map[string]string{"http": s.http, "grpc": s.grpc}[probe.HTTPGet.Port.String()]
+		await(t, client, strings.ToLower(string(probe.HTTPGet.Scheme))+"://"+addr+probe.HTTPGet.Path)
+	}
+	return s, env
+}
+
+// tlsSecret returns the Secret "server", with the standard library's test
+// certificate, and a client that trusts it but has none of its own.
+func tlsSecret(t *testing.T) (map[string]string, *http.Client) {
+	t.Helper()
+	web := httptest.NewTLSServer(nil)
+	web.Close()
+	cert := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: web.Certificate().Raw}))
+	key := string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(web.TLS.Certificates[0].PrivateKey))(t)}))
+	roots := x509.NewCertPool()
+	roots.AddCert(web.Certificate())
+	return map[string]string{"server/tls.crt": cert, "server/tls.key": key, "server/ca.crt": cert},
+		&http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}
+}

@@ -1,0 +1,27 @@
+{{- if .Values.autoscaling.enabled }}
+{{- $least := include "firn.poolSize" . | int }}
+{{- if lt (int .Values.autoscaling.maxReplicas) $least }}
+{{- fail (printf "autoscaling.maxReplicas is below the warm pool's %d pods" $least) }}
+{{- end }}
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata:
+  {{- include "firn.metadata" . | nindent 2 }}
+spec:
+  scaleTargetRef:
+    apiVersion: apps/v1
+    kind: Deployment
+    name: {{ include "firn.name" . }}
+  minReplicas: {{ $least }}
+  maxReplicas: {{ .Values.autoscaling.maxReplicas }}
+  metrics:
+    - type: Resource
+      resource:
+        name: cpu
+        target: {type: Utilization, averageUtilization: {{ .Values.autoscaling.targetCPUUtilization }}}
+  behavior:
+    scaleDown:
+      stabilizationWindowSeconds: 900
+      policies:
+        - {type: Pods, value: 1, periodSeconds: 60}
+{{- end }}

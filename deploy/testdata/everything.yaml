@@ -1,0 +1,38 @@
+image:
+  digest: sha256:0000000000000000000000000000000000000000000000000000000000000000
+imagePullSecrets: [{name: registry}]
+autoscaling: {enabled: true}
+generator:
+  namespace: payments
+  layout: time=41,worker=10,sequence=12,tick=1ms,epoch=2026-01-01T00:00:00Z
+  ttl: 1m
+  lanes: 1
+  workerRange: 0
+  onClockBack: borrow
+  nodeNameFrom: spec.nodeName
+tls: {secretName: server, verifyClients: true}
+auth:
+  tokenSecret: {name: callers, key: list}
+  openMetrics: true
+drain: {delaySeconds: 0, timeoutSeconds: 20}
+log: {format: text, level: warn}
+service:
+  httpPort: 443
+  annotations: {team: payments}
+serviceAccount:
+  name: ids
+  annotations: {team: payments}
+extraEnv: [{name: FIRN_MAX_COUNT, value: "500"}]
+podAnnotations: {prometheus.io/scrape: "true"}
+podLabels: {team: payments}
+nodeSelector: {kubernetes.io/os: linux}
+tolerations: [{key: dedicated, operator: Exists}]
+affinity:
+  podAntiAffinity:
+    requiredDuringSchedulingIgnoredDuringExecution:
+      - topologyKey: kubernetes.io/hostname
+        labelSelector: {matchLabels: {team: payments}}
+topologySpreadConstraints:
+  - {topologyKey: rack, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {team: payments}}}
+runAsUser: 1000000000
+runAsGroup: null
