@@ -24,6 +24,9 @@ type Target struct {
 // NewTarget takes from u the parameters that both dialects have.
 func NewTarget(u *storeconf.URL) (Target, error) {
 	t := Target{Name: u.String(), Table: u.Take("table")}
+	if _, err := ParseTable(t.Table, "default"); err != nil {
+		return Target{}, err
+	}
 	seconds, err := takeNumber(u, "connect_timeout", 10, 3600)
 	if err != nil {
 		return Target{}, err

@@ -27,7 +27,7 @@ var tableName = regexp.MustCompile(`^(?:([a-z_][a-z0-9_]{0,62})\.)?([a-z_][a-z0-
 func ParseTable(s, fallback string) (Table, error) {
 	m := tableName.FindStringSubmatch(cmp.Or(strings.TrimSpace(s), fallback))
 	if m == nil {
-		return Table{}, fmt.Errorf("%w: table %.120q is not NAME or SCHEMA.NAME, where a name is up to 48 of a-z, 0-9 and '_' and starts with no digit", store.ErrUnusable, s)
+		return Table{}, fmt.Errorf("table %.120q is not NAME or SCHEMA.NAME, where a name is up to 48 of a-z, 0-9 and '_' and starts with no digit", s)
 	}
 	return Table{Schema: m[1], Name: m[2]}, nil
 }

@@ -58,7 +58,7 @@ func New(db *sql.DB, opts Options) (*Store, error) {
 	}
 	table, err := sqldb.ParseTable(opts.Table, "firn_records")
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w: %w", store.ErrUnusable, err)
 	}
 	return &Store{
 		db:          db,

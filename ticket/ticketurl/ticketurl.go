@@ -17,6 +17,9 @@ import (
 	"github.com/firnid/firn/ticket"
 )
 
+// ErrBadURL reports a list that is wrong as written, before any server is asked.
+var ErrBadURL = errors.New("wrong list of ticket servers")
+
 // Source is a [ticket.Source] with connections of its own.
 type Source struct {
 	tickets *ticket.Source
@@ -31,10 +34,10 @@ var _ firn.Source = (*Source)(nil)
 func Open(ctx context.Context, list string, opts ticket.Options) (*Source, error) {
 	s := &Source{}
 	servers, err := s.connect(list)
-	if err == nil {
-		s.tickets, err = ticket.New(ctx, servers, opts)
-	}
 	if err != nil {
+		return nil, errors.Join(fmt.Errorf("%w: %w", ErrBadURL, err), s.Close())
+	}
+	if s.tickets, err = ticket.New(ctx, servers, opts); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -42,17 +45,17 @@ func Open(ctx context.Context, list string, opts ticket.Options) (*Source, error
 
 func (s *Source) connect(list string) ([]ticket.Server, error) {
 	if limit := ticket.MaxServers * storeconf.MaxURLLen; len(list) > limit {
-		return nil, fmt.Errorf("the list of ticket servers has %d bytes; the limit is %d", len(list), limit)
+		return nil, fmt.Errorf("it has %d bytes; the limit is %d", len(list), limit)
 	}
 	urls := split(list)
 	if len(urls) == 0 || len(urls) > ticket.MaxServers {
-		return nil, fmt.Errorf("a set has 1 to %d ticket servers, not %d", ticket.MaxServers, len(urls))
+		return nil, fmt.Errorf("a set has 1 to %d servers, not %d", ticket.MaxServers, len(urls))
 	}
 	var servers []ticket.Server
 	for i, url := range urls {
 		pool, err := open(url)
 		if err != nil {
-			return nil, fmt.Errorf("ticket server %d: %w", i+1, err)
+			return nil, fmt.Errorf("server %d: %w", i+1, err)
 		}
 		s.pools = append(s.pools, pool)
 		servers = append(servers, ticket.Server{DB: pool.DB, Table: pool.Table, Name: pool.Name})

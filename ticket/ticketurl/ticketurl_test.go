@@ -1,6 +1,7 @@
 package ticketurl
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -26,16 +27,16 @@ func TestWrongListNamesItsCauseAndNoSecret(t *testing.T) {
 	for list, want := range map[string]string{
 		"":                                   "not 0",
 		"u:secret@tcp(a)/d":                  "mysql://",
-		"mysql://u:secret@a/d,etcd://b":      "ticket server 2",
+		"mysql://u:secret@a/d,etcd://b":      "server 2",
 		"mysql://u:secret@a/d,b/d":           "each server needs its own URL",
 		"mysql://u:secret@a":                 "no database",
 		strings.Repeat("mysql://a/d,", 65):   "not 65",
 		strings.Repeat("mysql://a/d,", 1e5):  "limit",
 		"postgres://u:secret@a/d?table=A-B":  "a-z",
-		"mysql://u:secret@a/d;mysql://u@b/d": "ticket server 1",
+		"mysql://u:secret@a/d;mysql://u@b/d": "server 1",
 	} {
 		_, err := Open(t.Context(), list, ticket.Options{})
-		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
+		if !errors.Is(err, ErrBadURL) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("Open(%.50q) = %v, want %q", list, err, want)
 		}
 	}

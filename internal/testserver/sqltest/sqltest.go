@@ -4,6 +4,7 @@ package sqltest
 
 import (
 	"database/sql"
+	"flag"
 	"sync"
 	"testing"
 
@@ -45,6 +46,8 @@ var (
 
 // Main is the TestMain of a package that uses shared servers.
 func Main(m *testing.M) {
+	// These tests mostly wait, so more than one may share a core. The command line overrides this.
+	_ = flag.Set("test.parallel", "6")
 	m.Run()
 	for _, k := range []*Kind{Postgres, MariaDB} {
 		if k.shared != nil && k.err == nil {

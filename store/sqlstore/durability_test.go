@@ -1,0 +1,132 @@
+package sqlstore_test
+
+import (
+	"database/sql"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/firnid/firn/internal/testserver/sqltest"
+	"github.com/firnid/firn/store"
+	"github.com/firnid/firn/store/sqlstore"
+)
+
+func callersMySQL(t *testing.T, db *sqltest.Database, params string) *sql.DB {
+	pool, err := sql.Open("mysql", "admin:test-password@tcp("+db.Server.Addr()+")/"+db.Name+"?"+params)
+	must(t, err)
+	pool.SetMaxOpenConns(8)
+	pool.SetMaxIdleConns(8)
+	t.Cleanup(func() { pool.Close() })
+	return pool
+}
+
+func TestPoolWithoutAutocommitIsRefused(t *testing.T) {
+	t.Parallel()
+	db := sqltest.MariaDB.Database(t)
+	must(t, create(t, open(t, db.URL()), "a"))
+	st, err := sqlstore.New(callersMySQL(t, db, "autocommit=0"), sqlstore.Options{})
+	must(t, err)
+	wantUnusable(t, create(t, st, "b"), "autocommit=1")
+	_, err = get(t, st, "a")
+	wantUnusable(t, err, "autocommit=1")
+}
+
+// These checks reconfigure their server, so they take turns on one of their own.
+func TestServerSettings(t *testing.T) {
+	sqltest.Each(t, func(t *testing.T, kind *sqltest.Kind) {
+		db := kind.DatabaseOn(t, kind.Private(t))
+		t.Run("TLS", func(t *testing.T) { checkTLS(t, db) })
+		t.Run("crash", func(t *testing.T) { checkCrash(t, db) })
+		t.Run("replica", func(t *testing.T) { checkReplica(t, db) })
+		t.Run("warnings", func(t *testing.T) { checkWarnings(t, db) })
+	})
+}
+
+// The server is set so that an ordinary client's write would be lost.
+func checkCrash(t *testing.T, db *sqltest.Database) {
+	if db.Kind == sqltest.Postgres {
+		must(t, db.Server.RestartWith("synchronous_commit=off", "wal_writer_delay=10s"))
+	} else {
+		db.Run(t, "SET GLOBAL autocommit = 0")
+	}
+	var version store.Version
+	for _, value := range []string{"inserted", "updated"} {
+		res, err := open(t, db.URL()).Swap(t.Context(), store.SwapRequest{Key: "crash", Version: version, Value: []byte(value)})
+		must(t, err)
+		version = res.Version
+		db.Server.Kill()
+		must(t, db.Server.Restart())
+		if entry, err := get(t, open(t, db.URL()), "crash"); err != nil || entry.Version != version {
+			t.Fatalf("after a crash the %s record is %+v, %v", value, entry, err)
+		}
+	}
+}
+
+func checkReplica(t *testing.T, db *sqltest.Database) {
+	running := open(t, db.URL())
+	must(t, create(t, running, "before"))
+	promote := "SET GLOBAL read_only = 0"
+	if db.Kind == sqltest.Postgres {
+		_, err := db.Server.WriteFile("data/standby.signal", nil)
+		must(t, err)
+		must(t, db.Server.Restart())
+		promote = "SELECT pg_promote()"
+		_, _ = get(t, running, "before") // uses up the connection that the restart broke
+	} else {
+		db.Run(t, "SET GLOBAL read_only = 1")
+	}
+
+	fresh := open(t, db.URL())
+	_, err := get(t, fresh, "before")
+	wantUnusable(t, err, "replica", "primary")
+	_, err = fresh.List(t.Context(), store.ListRequest{Prefix: "a/"})
+	wantUnusable(t, err, "replica")
+	_, err = get(t, open(t, db.URL()+"&table=absent"), "before")
+	wantUnusable(t, err, "replica")
+	sqltest.WantError(t, create(t, fresh, "during"), "read-only")
+
+	_, err = get(t, running, "before")
+	sqltest.WantError(t, err, "replica")
+	if errors.Is(err, store.ErrUnusable) {
+		t.Errorf("a failover is worth waiting for, but got %v", err)
+	}
+	if db.Kind == sqltest.Postgres {
+		primary := sqltest.Postgres.Shared(t).Addr()
+		_, err := get(t, open(t, db.Kind.URL(db.Server.Addr()+","+primary, "postgres")), "a")
+		must(t, err)
+	}
+	db.Run(t, promote)
+	must(t, create(t, running, "after"))
+}
+
+func checkWarnings(t *testing.T, db *sqltest.Database) {
+	warnings := func() string {
+		var log sqltest.Log
+		st, err := openURL(db.URL(), log.Logger())
+		must(t, err)
+		defer st.Close()
+		for range 2 {
+			_, err = get(t, st, "a")
+			must(t, err)
+		}
+		return log.String()
+	}
+	if got := warnings(); got != "" {
+		t.Errorf("a safe server gave %s", got)
+	}
+	want := []string{"fsync is off", "is unlogged"}
+	if db.Kind == sqltest.Postgres {
+		db.Run(t, "ALTER TABLE firn_records SET UNLOGGED")
+		must(t, db.Server.RestartWith("fsync=off"))
+	} else {
+		want = []string{"innodb_flush_log_at_trx_commit is 2", "sync_binlog is 0", "uses MyISAM"}
+		db.Run(t, "ALTER TABLE firn_records ENGINE=MyISAM")
+		must(t, db.Server.RestartWith("innodb-flush-log-at-trx-commit=2", "log-bin=log", "sync-binlog=0"))
+	}
+	got := warnings()
+	for _, cause := range want {
+		if strings.Count(got, cause) != 1 {
+			t.Errorf("want one warning that %s in:\n%s", cause, got)
+		}
+	}
+}

@@ -1,0 +1,27 @@
+package mysql_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+
+	"github.com/firnid/firn"
+	"github.com/firnid/firn/store/sqlstore/mysql"
+)
+
+func ExampleOpen() {
+	ctx := context.Background()
+	st, err := mysql.Open(ctx, "mysql://firn@db.example.com:3306/app?password_file=/run/secrets/firn&tls=true", mysql.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer st.Close()
+
+	gen, err := firn.Open(ctx, st, firn.Config{})
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	defer gen.Close()
+	fmt.Println(gen.Next(ctx))
+}
