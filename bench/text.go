@@ -22,6 +22,8 @@ import (
 const samples = 1024
 
 // Results go to these, so that the compiler cannot drop the work.
+//
+//nolint:unused // Some are only ever written.
 var (
 	textSink  string
 	bytesSink = make([]byte, 0, 64)

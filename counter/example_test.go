@@ -3,7 +3,6 @@ package counter_test
 import (
 	"context"
 	"fmt"
-	"log"
 
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/store/memstore"
@@ -16,12 +15,14 @@ func Example() {
 
 	// Once, or with `firn counter create orders --start 1000`.
 	if _, err := counter.Create(ctx, st, "", "orders", 1000); err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 
 	orders, err := counter.Open(ctx, st, "orders", counter.Config{})
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	defer orders.Close()
 

@@ -1,6 +1,7 @@
 package uuid
 
 import (
+	"crypto/rand"
 	"encoding/binary"
 	"encoding/hex"
 	"slices"
@@ -169,6 +170,9 @@ func TestConcurrentCallersGetDistinctRisingIDs(t *testing.T) {
 }
 
 func TestNothingAllocates(t *testing.T) {
+	if testing.AllocsPerRun(1, func() { rand.Read(make([]byte, 16)) }) > 0 {
+		t.Skip("crypto/rand itself allocates in this build, as it does under the race detector")
+	}
 	ids, text := make([]UUID, 300), make([]byte, 0, textLen)
 	allocs := testing.AllocsPerRun(20, func() {
 		ids[0], ids[1], ids[2] = NewV7(), NewV4(), NewV7Unordered()
