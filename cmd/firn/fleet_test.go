@@ -27,23 +27,40 @@ func TestFleet(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { client.Close() })
+	onEtcd := func(namespace string) string { return "--namespace " + namespace + " --store " + server.URL() }
+	t.Run("twenty on the local store", func(t *testing.T) { twentyWithOneName(t, localStore(t)) })
+	t.Run("twenty on etcd", func(t *testing.T) { twentyWithOneName(t, onEtcd("twenty")) })
+
 	// These mostly wait for leases, so all run at once, however few the cores.
 	var running sync.WaitGroup
 	defer running.Wait()
-	run := func(name, where string, test func(t *testing.T, where string)) {
-		running.Go(func() { t.Run(name, func(t *testing.T) { test(t, where) }) })
+	for name, test := range map[string]func(*testing.T){
+		"killed on the local store": func(t *testing.T) { killedThenClockBack(t, localStore(t)) },
+		"killed on etcd":            func(t *testing.T) { killedThenClockBack(t, onEtcd("killed")) },
+		"stopped":                   func(t *testing.T) { stoppedPastTheLease(t, onEtcd("stopped")) },
+		"revoked":                   func(t *testing.T) { leaseRevoked(t, onEtcd("revoked"), client) },
+	} {
+		running.Go(func() { t.Run(name, test) })
 	}
-	onEtcd := func(name string, test func(t *testing.T, where string)) {
-		run("etcd/"+name, "--namespace "+name+" --store "+server.URL(), test)
-	}
-	onBoth := func(name string, test func(t *testing.T, where string)) {
-		onEtcd(name, test)
-		run("local/"+name, localStore(t), test)
-	}
-	onBoth("twenty", twentyWithOneName)
-	onBoth("killed", killedThenClockBack)
-	onEtcd("stopped", stoppedPastTheLease)
-	onEtcd("revoked", func(t *testing.T, where string) { leaseRevoked(t, where, client) })
+}
+
+// startHolder returns an endless gen that has begun to print. With a short TTL
+// gen soon gives up on a slow machine, so it is started again until it claims.
+func startHolder(t *testing.T, flags string) *child {
+	t.Helper()
+	c := start(t, endless+flags).drain()
+	await(t, "a first ID", func() bool {
+		select {
+		case <-c.drained:
+			if c.status() != 1 || !strings.Contains(c.stderr(), "gave up") {
+				t.Fatalf("firn %s ended", c.line)
+			}
+			c = start(t, endless+flags).drain()
+		default:
+		}
+		return c.latest() > 0
+	})
+	return c
 }
 
 func twentyWithOneName(t *testing.T, where string) {
@@ -78,8 +95,7 @@ func twentyWithOneName(t *testing.T, where string) {
 }
 
 func stoppedPastTheLease(t *testing.T, where string) {
-	first := start(t, endless+contested+"--node first --ttl 3s "+where).drain()
-	first.awaitAbove(0)
+	first := startHolder(t, contested+"--node first --ttl 3s "+where)
 	if err := first.Pause(); err != nil {
 		t.Fatal(err)
 	}
@@ -103,8 +119,7 @@ func stoppedPastTheLease(t *testing.T, where string) {
 }
 
 func leaseRevoked(t *testing.T, where string, client *clientv3.Client) {
-	first := start(t, endless+contested+"--node first --ttl 4s "+where).drain()
-	first.awaitAbove(0)
+	first := startHolder(t, contested+"--node first --ttl 4s "+where)
 	// This much patience lets it claim while the first holder's window is open.
 	second := start(t, endless+contested+"--node second --ttl 1m --max-wait 1m "+where).drain()
 	await(t, "the second to take the worker", func() bool {
@@ -136,8 +151,7 @@ func leaseRevoked(t *testing.T, where string, client *clientv3.Client) {
 func killedThenClockBack(t *testing.T, where string) {
 	const back = offsetVariable + "=-5s"
 	flags := contested + "--node same " + where
-	killed := start(t, endless+"--ttl 3s "+flags).drain()
-	killed.awaitAbove(0)
+	killed := startHolder(t, "--ttl 3s "+flags)
 	killed.Kill()
 	killed.allIDs()
 	await(t, "the lease to end", func() bool { return len(holders(t, where)) == 0 })

@@ -71,7 +71,7 @@ func start(t *testing.T, line string, env ...string) *child {
 		t.Fatal(err)
 	}
 	cmd := exec.Command(self, strings.Fields(line)...)
-	cmd.Env = append(env, childVariable+"=1", "HOME="+dir, "GOCOVERDIR="+dir, "GORACE=atexit_sleep_ms=0")
+	cmd.Env = append([]string{childVariable + "=1", "HOME=" + dir, "GOCOVERDIR=" + dir, "GORACE=atexit_sleep_ms=0"}, env...)
 	cmd.Stdout = w
 	c := &child{t: t, line: line, pipe: r, stdout: bufio.NewReader(r), logPath: filepath.Join(dir, "stderr"), drained: make(chan struct{})}
 	if c.Process, err = proc.Start(cmd, c.logPath); err != nil {

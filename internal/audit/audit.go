@@ -14,9 +14,10 @@ import (
 const (
 	// MaxPlaces is how many places of one duplicate are reported.
 	MaxPlaces = 10
-	// MaxSources and MaxLine bound the fields of a [Place].
+	// MaxSources is how many sources a [Place] can tell apart.
 	MaxSources = 1 << 20
-	MaxLine    = 1<<lineBits - 1
+	// MaxLine is the highest line of a [Place].
+	MaxLine = 1<<lineBits - 1
 
 	lineBits      = 43
 	defaultRunLen = 1 << 21

@@ -183,6 +183,7 @@ func TestWrongCalls(t *testing.T) {
 		"gen --counter a --lanes 2":         "--lanes has no effect with --counter",
 		"gen --server 127.0.0.1:1 --node a": "--node has no effect with --server",
 		"gen --tickets x --counter a":       "--counter has no effect with --tickets",
+		"gen --tickets x":                   "mysql://",
 		"gen --ticket-floor 5":              "without --tickets",
 		"gen --server-tls":                  "without --server",
 		"decode --namespace a 1":            "without --store",

@@ -7,6 +7,7 @@ import (
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/counter"
+	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/ticket"
 	"github.com/firnid/firn/ticket/ticketurl"
@@ -42,6 +43,9 @@ func (a *app) openSource(ctx context.Context, req *genRequest) (*idSource, error
 		return openServerSource(req)
 	case req.tickets != "":
 		tickets, err := ticketurl.Open(ctx, req.tickets, ticket.Options{Floor: req.ticketFloor, Logger: a.console.logger()})
+		if errors.Is(err, ticketurl.ErrBadURL) {
+			return nil, flags.Usage(err)
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -104,7 +104,6 @@ func TestBesideBwmarrin(t *testing.T) {
 	for _, text := range strings.Fields(r.ok()) {
 		id, err := snowflake.ParseString(text)
 		fields, _ := twitter.Decode(mustID(t, text))
-		//nolint:staticcheck // these deprecated accessors are the only ones
 		if got := (firn.Fields{Time: time.UnixMilli(id.Time()).UTC(), Worker: int(id.Node()), Sequence: int(id.Step())}); err != nil || got != fields || got.Worker < 512 || got.Time.Before(start) {
 			t.Fatalf("bwmarrin reads %s as %+v, %v; want %+v", text, got, err, fields)
 		}
@@ -120,7 +119,6 @@ func TestBesideBwmarrin(t *testing.T) {
 			Time             string
 			Worker, Sequence int64
 		}
-		//nolint:staticcheck // as above
 		if err := decoded.Decode(&got); err != nil || got.Worker != 511 || got.Sequence != id.Step() || got.Time != time.UnixMilli(id.Time()).UTC().Format(decode.TimeFormat) {
 			t.Fatalf("Firn reads %v as %+v, %v", id, got, err)
 		}
