@@ -42,10 +42,10 @@ func (s session) table(t *testing.T, column string) string {
 
 // shown is the column as a person sees it in an SQL shell.
 func (s session) shown(column string) string {
-	switch {
-	case column == "bytea":
+	switch column {
+	case "bytea":
 		return "encode(id, 'hex')"
-	case column == "BINARY(16)":
+	case "BINARY(16)":
 		return "LOWER(HEX(id))"
 	}
 	return "RTRIM(CONCAT(id, ''))"

@@ -37,7 +37,7 @@ func Open(raw string) (*sqldb.Pool, error) {
 		!slices.ContainsFunc(config.Fallbacks, func(f *pgconn.FallbackConfig) bool { return f.TLSConfig == nil })
 	return target.Open(stdlib.GetConnector(*config), func(err error) error {
 		switch {
-		case sqldb.Says(err, "received unexpected message", "unknown message type", "invalid body length"):
+		case sqldb.Says(err, "received unexpected message", "unknown message type", "invalid body length", " body must have length", " body is invalid"):
 			return errors.New("the server does not speak PostgreSQL's protocol; check the URL's scheme and port")
 		case needsTLS && sqldb.Says(err, "server refused TLS connection"):
 			return err
