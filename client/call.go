@@ -77,6 +77,9 @@ func (bearer) RequireTransportSecurity() bool { return false }
 func (c *Client) call(ctx context.Context, attempt func(context.Context, firnv1.IDServiceClient) error) error {
 	deadline := time.Now().Add(c.cfg.Timeout)
 	patience, pause := c.cfg.Timeout/5, firstPause
+	if own, ok := ctx.Deadline(); ok {
+		patience = min(patience, time.Until(own)/2) // leave time for another server
+	}
 	var cause error
 	for try := 0; ; try++ {
 		if err := c.stopped(); err != nil {

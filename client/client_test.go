@@ -148,20 +148,35 @@ func TestCallsSpreadAndAvoidFailedServers(t *testing.T) {
 	awaitWorker(t, c, stepping)
 }
 
-func TestFrozenServerCostsOnlyPartOfTheTimeout(t *testing.T) {
+func TestFrozenServerCostsOnlyPartOfTheDeadline(t *testing.T) {
 	t.Parallel()
 	st := memstore.New()
 	frozen, good := idserver.StartReady(t, st, server.Config{}), idserver.StartReady(t, st, server.Config{})
 	link := proxy.New(t, frozen.GRPC)
-	c := connect(t, client.Config{Timeout: 10 * time.Second}, link.Addr(), good.GRPC)
+	c := connect(t, client.Config{Timeout: time.Hour}, link.Addr(), good.GRPC)
 	awaitWorker(t, c, frozen)
 	awaitWorker(t, c, good)
 	link.Partition()
 	defer link.Cut()
 	for range 2 {
-		if got := nextWorker(t, c); got != good.Worker(t) {
-			t.Errorf("got an ID of worker %d", got)
+		ctx, cancel := context.WithTimeout(t.Context(), 8*time.Second)
+		if err := c.Fill(ctx, make([]firn.ID, 1)); err != nil {
+			t.Error(err)
 		}
+		cancel()
+	}
+}
+
+func TestBatchShrinksForASlowLayout(t *testing.T) {
+	t.Parallel()
+	slow, err := firn.ParseLayout("time=41,worker=10,sequence=1,tick=2ms")
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := idserver.StartReady(t, memstore.New(), server.Config{Generator: firn.Config{Layout: slow}})
+	// The first batch would take ten seconds.
+	if _, err := connect(t, client.Config{BatchSize: 10_000, Timeout: 9 * time.Second}, s.GRPC).Next(t.Context()); err != nil {
+		t.Error(err)
 	}
 }
 

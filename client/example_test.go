@@ -18,7 +18,8 @@ func Example() {
 
 	ids, err := client.New([]string{addr}, client.Config{})
 	if err != nil {
-		log.Fatal(err)
+		log.Print(err)
+		return
 	}
 	defer ids.Close()
 
@@ -32,13 +33,15 @@ func ExampleClient_Counter() {
 	defer stop()
 	ids, err := client.New([]string{addr}, client.Config{})
 	if err != nil {
-		log.Fatal(err)
+		log.Print(err)
+		return
 	}
 	defer ids.Close()
 
 	orders, err := ids.Counter("orders", counter.Config{})
 	if err != nil {
-		log.Fatal(err)
+		log.Print(err)
+		return
 	}
 	defer orders.Close()
 	fmt.Println(orders.Next(context.Background()))

@@ -4,6 +4,9 @@ import (
 	"context"
 	"fmt"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/firnid/firn"
 	firnv1 "github.com/firnid/firn/api/firn/v1"
 	"github.com/firnid/firn/internal/errcode"
@@ -86,6 +89,9 @@ func (c *Client) issue(ctx context.Context, o order, most int) (reply *firnv1.Is
 			reply, err = server.Issue(ctx, &firnv1.IssueRequest{Count: int32(n), Kind: o.kind, Counter: o.counter})
 			if err == nil {
 				return c.checkReply(o, reply, n)
+			}
+			if status.Code(err) == codes.DeadlineExceeded {
+				most = max(1, n/8) // a slow layout or a crowded server may never finish n in time
 			}
 			refusal := errcode.FromGRPC(err)
 			if refusal == nil || refusal.Limit < 1 || refusal.Limit >= n {

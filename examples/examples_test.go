@@ -3,11 +3,14 @@ package examples_test
 
 import (
 	"bytes"
+	"net/http/httptest"
+	"net/http/httputil"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -22,7 +25,7 @@ func TestClients(t *testing.T) {
 	t.Parallel()
 	st := memstore.New()
 	cfg := server.Config{TokenFile: idserver.TokenFile(t)}
-	good := idserver.StartReady(t, st, cfg)
+	good, foreign := idserver.StartReady(t, st, cfg), idserver.StartReady(t, memstore.New(), cfg)
 	var clock idserver.Clock
 	cfg.Generator.Now = clock.Now
 	unready := idserver.StartReady(t, st, cfg)
@@ -63,6 +66,13 @@ func TestClients(t *testing.T) {
 			if err == nil || out != "" || !strings.Contains(stderr, "the token is not one") {
 				t.Errorf("with a wrong token: error %v, output %q\n%s", err, out, stderr)
 			}
+
+			if !example.grpc { // which shares its check with node/http.js
+				_, stderr, err = run(t, idserver.Token, append(command, "250", balancer(t, good, foreign))...)
+				if err == nil || !strings.Contains(stderr, "different namespace identities") {
+					t.Errorf("with servers of two namespaces: error %v\n%s", err, stderr)
+				}
+			}
 		})
 	}
 
@@ -90,6 +100,16 @@ func TestLockFileNamesNoRegistry(t *testing.T) {
 	if err != nil || bytes.Contains(lock, []byte(`"resolved"`)) {
 		t.Errorf("the lock file must suit any registry mirror; reading it: %v", err)
 	}
+}
+
+// balancer returns a URL that leads to each server in turn.
+func balancer(t *testing.T, servers ...*idserver.Server) string {
+	var turn atomic.Int64
+	front := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.Out.URL.Scheme, r.Out.URL.Host, _ = strings.Cut(servers[int(turn.Add(1))%len(servers)].URL, "://")
+	}})
+	t.Cleanup(front.Close)
+	return front.URL
 }
 
 // checkIDs would notice a rounded ID by its repeats.

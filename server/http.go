@@ -72,6 +72,10 @@ type router struct {
 
 func (rt router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header()["Cache-Control"] = noStore
+	if rt.s.issuer.draining.Load() {
+		// Behind a load balancer, only a new connection reaches another server.
+		w.Header().Set("Connection", "close")
+	}
 	if refusal := rt.dispatch(w, r); refusal != nil {
 		rt.s.metrics.refused(refusal)
 		writeError(w, r, refusal)

@@ -133,11 +133,11 @@ func TestHTTPDecodesWithTheServersLayout(t *testing.T) {
 	t.Parallel()
 	s := start(t, server.Config{Generator: firn.Config{Layout: layout(t, "twitter")}})
 	for id, want := range map[string]string{
-		" 1541815603606036480 ":                `{"id":"1541815603606036480","kind":"snowflake","time":"2022-06-28T16:07:40.105Z","worker":378,"sequence":0,"layout":"twitter"}`,
+		"1541815603606036480":                  `{"id":"1541815603606036480","kind":"snowflake","time":"2022-06-28T16:07:40.105Z","worker":378,"sequence":0,"layout":"twitter"}`,
 		"017F22E2-79B0-7CC3-98C4-DC0C0C07398F": `{"id":"017f22e2-79b0-7cc3-98c4-dc0c0c07398f","kind":"uuid7","time":"2022-02-22T19:22:22.000Z"}`,
 		"919108f7-52d1-4320-9bac-f847db4148a8": `{"id":"919108f7-52d1-4320-9bac-f847db4148a8","kind":"uuid4"}`,
 	} {
-		if got := s.Get(t, "/v1/decode/"+url.PathEscape(id)).Body; got != want+"\n" {
+		if got := s.Get(t, "/v1/decode/"+url.PathEscape(" "+id+"\r\n")).Body; got != want+"\n" {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

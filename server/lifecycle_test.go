@@ -127,13 +127,25 @@ func TestReadinessFollowsTheClock(t *testing.T) {
 func TestDrainDelayKeepsAnsweringWhileUnready(t *testing.T) {
 	t.Parallel()
 	st := memstore.New()
-	s := idserver.StartReady(t, st, server.Config{DrainDelay: 5 * time.Second})
+	s := idserver.StartReady(t, st, server.Config{DrainDelay: time.Hour})
 	conn := dial(t, s, nil)
 	s.Drain()
 	awaitUnready(t, s, conn, errcode.Draining)
 	idsOf(t, s.Get(t, "/v1/ids"))
-	if err := s.Wait(); err != nil || heldWorkers(t, st) != 0 {
+	if resp, err := s.Client.Get(s.URL + "/healthz"); err != nil || resp.Body.Close() != nil || !resp.Close {
+		t.Errorf("a draining server keeps its HTTP connections: %v", err)
+	}
+	s.Break()
+	if err := s.Wait(); !errors.Is(err, net.ErrClosed) || heldWorkers(t, st) != 0 {
 		t.Errorf("Serve returned %v, with %d workers held", err, heldWorkers(t, st))
+	}
+
+	const delay = 200 * time.Millisecond
+	s = idserver.StartReady(t, st, server.Config{DrainDelay: delay})
+	began := time.Now()
+	s.Drain()
+	if err := s.Wait(); err != nil || time.Since(began) < delay {
+		t.Errorf("Serve returned %v after %v", err, time.Since(began))
 	}
 }
 

@@ -143,23 +143,26 @@ func TestClientRidesOutAKillAClockStepAndADrain(t *testing.T) {
 	killed.Kill()
 	l.await(t, stepped)
 
-	if err := stepped.Signal(syscall.SIGUSR1); err != nil {
-		t.Fatal(err)
+	steppedIsReady := func() bool {
+		status, _ := get(t, stepped.url+"/readyz")
+		return status == http.StatusOK
 	}
-	idserver.Eventually(t, "the stepped server is unready", func() bool { return strings.Contains(stepped.log.String(), `"cause":"clock_behind"`) })
 	// Out of rotation, it gets no call to refuse.
 	refusals := regexp.MustCompile(`firn_server_errors_total\{code="clock_behind"\} \d+`)
-	idserver.Eventually(t, "it has left the rotation", func() bool {
+	idserver.Eventually(t, "the stepped server has left the rotation", func() bool {
+		if steppedIsReady() { // at first, and again if a slow machine has let 10 s pass
+			if err := stepped.Signal(syscall.SIGUSR1); err != nil {
+				t.Fatal(err)
+			}
+			idserver.Eventually(t, "it is unready", func() bool { return !steppedIsReady() })
+		}
 		_, before := get(t, stepped.url+"/metrics")
 		l.await(t, drained)
 		_, after := get(t, stepped.url+"/metrics")
-		return refusals.FindString(before) == refusals.FindString(after) && strings.Contains(after, "\nfirn_ready 0\n")
+		return refusals.FindString(before) == refusals.FindString(after) && strings.Contains(after, `firn_stopped{cause="clock_behind"} 1`)
 	})
 
-	idserver.Eventually(t, "its clock has caught up", func() bool {
-		status, _ := get(t, stepped.url+"/readyz")
-		return status == http.StatusOK
-	})
+	idserver.Eventually(t, "its clock has caught up", steppedIsReady)
 	l.await(t, stepped)
 
 	if err := drained.Signal(syscall.SIGTERM); err != nil {

@@ -29,6 +29,7 @@ type Server struct {
 	// Client makes the requests of Do. Replace it for TLS.
 	Client *http.Client
 
+	on     server.Listeners
 	token  string
 	cancel context.CancelFunc
 	done   chan struct{}
@@ -58,7 +59,7 @@ func Start(tb testing.TB, st store.Store, cfg server.Config, tune ...func(*serve
 		s.token = Token
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	s.cancel = cancel
+	s.on, s.cancel = on, cancel
 	go func() {
 		defer close(s.done)
 		s.err = srv.Serve(ctx, on)
@@ -66,6 +67,7 @@ func Start(tb testing.TB, st store.Store, cfg server.Config, tune ...func(*serve
 	tb.Cleanup(func() {
 		s.Client.CloseIdleConnections()
 		s.Drain()
+		s.Break()
 		<-s.done
 		if tb.Failed() {
 			tb.Logf("log of the server at %s:\n%s", s.URL, s.Log.String())
@@ -84,6 +86,9 @@ func StartReady(tb testing.TB, st store.Store, cfg server.Config, tune ...func(*
 
 // Drain tells the server to stop, as SIGTERM would.
 func (s *Server) Drain() { s.cancel() }
+
+// Break closes the HTTP listener under the server, which ends any drain delay.
+func (s *Server) Break() { s.on.HTTP.Close() }
 
 // Wait returns what Serve returned.
 func (s *Server) Wait() error {
