@@ -35,12 +35,12 @@ var places = func() (places [4][256]int32) {
 //
 //go:noinline
 func Parse(s string) (u UUID, err error) {
-	// Inlined, this would copy u twice more, each time stalling on the stores before.
 	err = decode(&u, s)
 	return u, err
 }
 
-// decode leaves u alone unless s is valid.
+// decode leaves u alone unless s is valid. Its callers must not be inlined: seen
+// from another package, a generic function's arguments escape to the heap.
 func decode[T string | []byte](u *UUID, s T) error {
 	if len(s) != textLen || s[8] != '-' || s[13] != '-' || s[18] != '-' || s[23] != '-' {
 		return explain(string(s))
@@ -116,7 +116,11 @@ func (u UUID) AppendText(b []byte) ([]byte, error) {
 func (u UUID) MarshalText() ([]byte, error) { return u.AppendText(make([]byte, 0, textLen)) }
 
 // UnmarshalText reads what [Parse] does. After an error u is unchanged.
+//
+//go:noinline
 func (u *UUID) UnmarshalText(text []byte) error { return decode(u, text) }
 
 // Set reads what [Parse] does, and makes *UUID a [flag.Value].
+//
+//go:noinline
 func (u *UUID) Set(s string) error { return decode(u, s) }
