@@ -28,6 +28,9 @@ func expect(t *testing.T, args string, status int, patterns ...string) {
 	if got != status {
 		t.Errorf("exit status %d, want %d", got, status)
 	}
+	if kept := regexp.MustCompile(`logs are in (.*firn-chaos-\d+)\n`).FindStringSubmatch(stderr.String()); kept != nil && got == status {
+		_ = os.RemoveAll(kept[1])
+	}
 	for _, pattern := range patterns {
 		if !regexp.MustCompile(pattern).Match(stdout.Bytes()) {
 			t.Errorf("the report does not match %q", pattern)
@@ -37,16 +40,15 @@ func expect(t *testing.T, args string, status int, patterns ...string) {
 
 // The runs mostly wait, so they all go at once.
 func TestRuns(t *testing.T) {
-	t.Setenv("TMPDIR", t.TempDir()) // A failed run keeps its logs.
 	const short = "-seed 1 -duration 0 -rate 5000 "
 	clean := []string{`IDs checked +[1-9]`, `duplicates +0\n`, `workers handed over +[1-9]`, `SIGSTOP past the lease +[1-9]`, `every lease revoked +1`}
 	var all sync.WaitGroup
 	for name, test := range map[string]func(*testing.T){
 		// Five rounds and three meet every kind of fault.
-		"etcd": func(t *testing.T) { expect(t, short+"-faults 20", 0, append(clean, `etcd quorum lost +1`)...) },
+		"etcd": func(t *testing.T) { expect(t, short+"-faults 25", 0, append(clean, `etcd quorum lost +1`)...) },
 		"postgres": func(t *testing.T) {
 			postgres.Need(t)
-			expect(t, short+"-faults 12 -store postgres", 0, append(clean, `kill -9 of PostgreSQL +1`)...)
+			expect(t, short+"-faults 15 -store postgres", 0, append(clean, `kill -9 of PostgreSQL +1`)...)
 		},
 		"planted duplicate": func(t *testing.T) {
 			expect(t, short+"-plant", 1, `duplicates +1\n`, `\d+ is number 1 of library-1 and number \d+ of library-1`, `did not rise +1\n`)

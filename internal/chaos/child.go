@@ -148,9 +148,11 @@ func (n *nodeSpec) library(ctx context.Context) error {
 	}
 	defer gen.Close()
 
-	// Drawing in every other tick makes two holders of one worker collide soon.
-	const interval = 2 * time.Millisecond
-	ids := make([]firn.ID, 1+n.Rate/int(time.Second/interval))
+	// At a high rate it draws in every other tick, so that two holders of one
+	// worker would soon collide. At a low rate it spares the processor.
+	draws := min(max(n.Rate/250, 1), 500) // a second
+	interval := time.Second / time.Duration(draws)
+	ids := make([]firn.ID, max(n.Rate/draws, 1))
 	var out []byte
 	for pace := time.Tick(interval); ctx.Err() == nil; <-pace {
 		// The first ID comes from Next, so that both ways to draw are audited.

@@ -27,7 +27,7 @@ type tally struct {
 func (t *tally) drive(ctx context.Context, record func(idRun), call func(context.Context) ([]firn.ID, error)) {
 	var calls sync.WaitGroup
 	defer calls.Wait()
-	for pace := time.Tick(40 * time.Millisecond); ctx.Err() == nil; <-pace {
+	for pace := time.Tick(50 * time.Millisecond); ctx.Err() == nil; <-pace {
 		calls.Go(func() {
 			began := time.Now()
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
@@ -78,7 +78,7 @@ func oneOf(source firn.Source) func(context.Context) ([]firn.ID, error) {
 func (n *node) poll(ctx context.Context, addr string) {
 	web := &http.Client{Transport: &http.Transport{}, Timeout: 10 * time.Second}
 	defer web.CloseIdleConnections()
-	for sleep(ctx, 50*time.Millisecond) {
+	for sleep(ctx, 100*time.Millisecond) {
 		began := time.Now()
 		res, err := web.Get("http://" + addr + "/v1/ids?count=100")
 		if err != nil {

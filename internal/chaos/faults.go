@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/firnid/firn/internal/testserver/proxy"
@@ -32,12 +33,12 @@ var nodeFaults = []nodeFault{
 	}},
 	{"kill -9, restart with the clock back", func(n *node, r *rand.Rand) (heal, error) {
 		n.end(true)
-		n.spec.Offset = -between(r, time.Second, 10*time.Second)
+		n.spec.Offset = n.skew - between(r, time.Second, 10*time.Second)
 		return n.rightClock, n.start()
 	}},
 	{"clean restart with the clock back", func(n *node, r *rand.Rand) (heal, error) {
 		n.end(false)
-		n.spec.Offset = -between(r, 100*time.Millisecond, 5*time.Second)
+		n.spec.Offset = n.skew - between(r, 100*time.Millisecond, 5*time.Second)
 		return n.rightClock, n.start()
 	}},
 	{"SIGSTOP past the lease", func(n *node, _ *rand.Rand) (heal, error) {
@@ -63,6 +64,21 @@ var nodeFaults = []nodeFault{
 	{"clock step forward", func(n *node, r *rand.Rand) (heal, error) {
 		return n.rightClock, n.setClock(between(r, 100*time.Millisecond, 3*ttl))
 	}},
+}
+
+// slowSuccessors sets back the processes that will take over this round's
+// workers. With right clocks, a lease alone would keep them off used ticks.
+func (f *fleet) slowSuccessors(holders []*node, r *rand.Rand) (_ heal, err error) {
+	waiting := slices.DeleteFunc(slices.Clone(f.nodes), func(n *node) bool { return slices.Contains(holders, n) })
+	for _, n := range waiting {
+		err = errors.Join(err, n.setClock(-between(r, 0, 2*ttl)))
+	}
+	return func() (err error) {
+		for _, n := range waiting {
+			err = errors.Join(err, n.rightClock())
+		}
+		return err
+	}, err
 }
 
 func (n *node) rightClock() error {

@@ -42,6 +42,8 @@ func (f *fleet) start(o options, db database, l *ledger) error {
 	var addrs []string
 	for i := range libraries + servers {
 		spec := nodeSpec{Name: fmt.Sprintf("library-%d", i+1), Rate: o.rate, Plant: o.plant && i == 0}
+		// No two clocks agree, so any handover may be to one that is behind.
+		spec.Offset = -time.Duration(i%libraries*2+i/libraries) * 200 * time.Millisecond
 		if i%2 == 1 {
 			spec.Policy = firn.Borrow
 		}
@@ -90,7 +92,7 @@ func (f *fleet) start(o options, db database, l *ledger) error {
 }
 
 func (f *fleet) add(spec nodeSpec, db database, l *ledger) (*node, error) {
-	n := &node{fleet: f, spec: spec, record: l.source(spec.Name)}
+	n := &node{fleet: f, spec: spec, skew: spec.Offset, record: l.source(spec.Name)}
 	f.nodes = append(f.nodes, n)
 	var through []string
 	for _, addr := range db.addrs() {

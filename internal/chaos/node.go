@@ -23,6 +23,8 @@ type node struct {
 	// proxies carry all its traffic to the store, one for each member.
 	proxies []*proxy.Proxy
 	record  func(idRun)
+	// skew is its clock's offset when no fault is on it.
+	skew time.Duration
 
 	process *proc.Process
 	clock   *os.File // its standard input
@@ -101,9 +103,9 @@ func (n *node) checkAlive() error {
 	}
 }
 
-func (n *node) setClock(offset time.Duration) error {
-	n.spec.Offset = offset
-	_, err := fmt.Fprintln(n.clock, int64(offset))
+func (n *node) setClock(step time.Duration) error {
+	n.spec.Offset = n.skew + step
+	_, err := fmt.Fprintln(n.clock, int64(n.spec.Offset))
 	return err
 }
 

@@ -16,8 +16,8 @@ type pgServer struct {
 
 // startPostgres sets the server to lose its latest commits in a crash, so
 // that only the durability that Firn asks for itself protects the records.
-func startPostgres(dir string) (*pgServer, error) {
-	server, err := postgres.Start(dir, "synchronous_commit=off", "wal_writer_delay=10s")
+func startPostgres() (*pgServer, error) {
+	server, err := postgres.Start("", "synchronous_commit=off", "wal_writer_delay=10s")
 	if err != nil {
 		return nil, err
 	}

@@ -28,7 +28,7 @@ type database interface {
 
 func startDatabase(kind, dir string) (database, error) {
 	if kind == "postgres" {
-		return startPostgres(dir)
+		return startPostgres()
 	}
 	return startCluster(dir, 3)
 }
@@ -104,6 +104,8 @@ func (s *storm) round() (string, error) {
 			s.report.applied[name]++
 		}
 	}
+	h, applyErr := s.fleet.slowSuccessors(holders, s.random)
+	note("clocks of waiting processes stepped back", "", h, applyErr)
 	var struck []*node
 	for _, i := range s.random.Perm(len(holders)) {
 		if n := holders[i]; len(struck) < nodeFaultsPerRound && !slices.Contains(struck, n) {
@@ -117,7 +119,7 @@ func (s *storm) round() (string, error) {
 	lead := between(s.random, 0, ttl/3)
 	time.Sleep(lead)
 	fault := s.storeDeck.deal(s.random)
-	h, applyErr := fault.apply(s.random)
+	h, applyErr = fault.apply(s.random)
 	note(fault.name, "", h, applyErr)
 
 	time.Sleep(faultTime - lead)

@@ -131,9 +131,11 @@ func fenceBeforeRival(w *world, isolate func(*member)) {
 		if w.read(w.workerKey()).Held {
 			return false
 		}
+		// A call alone would not show a late fence, since the window ends too.
+		left, err := holder.gen.Status().FenceIn, holder.next()
 		// A reply that was already on its way may have moved the fence.
-		if err := holder.next(); !errors.Is(err, firn.ErrFenced) && holder.tap.acks.Load() == acks {
-			w.Fatalf("a rival could claim the worker, and its holder returns %v", err)
+		if (left > 0 || !errors.Is(err, firn.ErrFenced)) && holder.tap.acks.Load() == acks {
+			w.Fatalf("a rival could claim the worker, but its holder has %v left and returns %v", left, err)
 		}
 		return true
 	})
@@ -141,7 +143,9 @@ func fenceBeforeRival(w *world, isolate func(*member)) {
 	rival := w.member("rival").lagging().start()
 	rival.awaitHealth()
 	holder.proxy.Heal()
-	w.await("the holder learns of its loss", func() bool { return holder.alerted(firn.EventWorkerLost) })
+	w.await("the holder learns of its loss", func() bool {
+		return holder.alerted(firn.EventWorkerLost) || holder.alerted(firn.EventStoreSetBack)
+	})
 	_ = rival.gen.Close()
 	holder.awaitHealth()
 }

@@ -223,3 +223,23 @@ func TestQuota(t *testing.T) {
 	}
 	t.Fatal("etcd never filled up")
 }
+
+func TestLongHistoryWarnsWhenTheSizeIsHidden(t *testing.T) {
+	t.Parallel()
+	ctx, c := t.Context(), plainClient(t, etcd.New(t))
+	var log bytes.Buffer
+	s := must(New(c, Options{Logger: slog.New(slog.NewTextHandler(&log, nil))}))
+	defer s.Close()
+	keysOnly := &clientv3.Client{KV: c.KV}
+	revision := must(c.Put(ctx, "k", "v")).Header.Revision
+
+	s.checkHistory(ctx, keysOnly, revision+longHistory)
+	if !strings.Contains(log.String(), "growing uncompacted") {
+		t.Errorf("no warning, only %q", &log)
+	}
+	log.Reset()
+	must(c.Compact(ctx, must(c.Put(ctx, "k", "v")).Header.Revision))
+	if s.checkHistory(ctx, keysOnly, revision+longHistory); log.Len() > 0 {
+		t.Errorf("after compaction: %s", &log)
+	}
+}

@@ -118,7 +118,7 @@ func (s *Store) transact(ctx context.Context, write bool, body func(*bolt.Tx, *o
 		case err != nil:
 			return err
 		}
-		defer db.Close() //nolint:gocritic // the loop ends here
+		defer db.Close()
 		if write {
 			return db.Update(func(tx *bolt.Tx) error { return body(tx, file) })
 		}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -36,7 +37,7 @@ func TestSchemes(t *testing.T) {
 	// Open does not connect, so no server is needed.
 	for url, want := range map[string]string{
 		"local:":                                     "localstore",
-		" ETCD://127.0.0.1:1\r\n":                    "etcdstore",
+		"\ufeffETCD://127.0.0.1:1\r\n":               "etcdstore",
 		"zookeeper://127.0.0.1:1":                    "zkstore",
 		"postgres://u@127.0.0.1:1/d":                 "postgres",
 		"postgresql://u@127.0.0.1:1/d":               "postgres",
@@ -103,6 +104,8 @@ func TestBadURLs(t *testing.T) {
 }
 
 var (
+	parameter = regexp.MustCompile(`&[\w.-]+=`)
+
 	schemes = []string{"etcd://", "zookeeper://", "postgres://", "mysql://", "kubernetes://", "redis://", "etcd:", "postgres:/", ""}
 	// Each form has a place for the scheme and one for the password.
 	forms = []string{
@@ -121,7 +124,11 @@ var (
 // marks, and looks for the marks in what comes back.
 func tryPassword(t *testing.T, scheme, form uint8, middle string) {
 	const mark = "zq7xk"
-	url := fmt.Sprintf(forms[int(form)%len(forms)], schemes[int(scheme)%len(schemes)], mark+middle+mark)
+	layout, password := forms[int(form)%len(forms)], mark+middle+mark
+	if strings.Contains(layout, "?") && parameter.MatchString(middle) {
+		password = mark + middle // What follows is that parameter's value.
+	}
+	url := fmt.Sprintf(layout, schemes[int(scheme)%len(schemes)], password)
 	st, err := storeurl.Open(t.Context(), url)
 	if (st == nil) == (err == nil) {
 		t.Fatalf("%q: got %v and %v", url, st, err)
