@@ -15,9 +15,13 @@ import (
 	"github.com/firnid/firn/internal/testserver/etcd"
 )
 
-// contested is one worker with four IDs a tick. Whoever has it uses them all,
-// so two holders at once would be sure to collide.
-const contested = "--layout time=41,worker=3,sequence=2 --worker-range 7 "
+const (
+	// contested is one worker with 32 IDs a tick. Whoever has it uses them all,
+	// so two holders at once would be sure to collide.
+	contested = "--layout time=41,worker=3,sequence=5 --worker-range 7 "
+	// halfSecond is how far the IDs of that layout move in 500 ticks.
+	halfSecond = 500 << (3 + 5)
+)
 
 func TestFleet(t *testing.T) {
 	t.Parallel()
@@ -108,7 +112,7 @@ func stoppedPastTheLease(t *testing.T, where string) {
 		t.Fatal(err)
 	}
 	await(t, "the first holder's warning", func() bool { return len(first.stderr()) > said })
-	second.awaitAbove(second.latest() + 200<<5) // both run for 200 ticks
+	second.awaitAbove(second.latest() + halfSecond)
 	second.Stop(syscall.SIGTERM)
 
 	// With the worker free again, the first goes on by itself.
@@ -119,7 +123,7 @@ func stoppedPastTheLease(t *testing.T, where string) {
 }
 
 func leaseRevoked(t *testing.T, where string, client *clientv3.Client) {
-	first := startHolder(t, contested+"--node first --ttl 4s "+where)
+	first := startHolder(t, contested+"--node first --ttl 6s "+where)
 	// This much patience lets it claim while the first holder's window is open.
 	second := start(t, endless+contested+"--node second --ttl 1m --max-wait 1m "+where).drain()
 	await(t, "the second to take the worker", func() bool {
@@ -139,7 +143,7 @@ func leaseRevoked(t *testing.T, where string, client *clientv3.Client) {
 		return false
 	})
 	second.awaitAbove(0)
-	second.awaitAbove(second.latest() + 200<<5)
+	second.awaitAbove(second.latest() + halfSecond)
 	first.Stop(syscall.SIGTERM)
 	second.Stop(syscall.SIGTERM)
 	demandNoDuplicate(t, first, second)

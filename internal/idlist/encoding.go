@@ -22,20 +22,11 @@ var notText = [...]struct{ magic, advice string }{
 // asText returns r in UTF-8, with every line ending turned into a line feed.
 // Legacy encodings pass through, since they agree with it on every ID.
 func asText(r io.Reader) (io.Reader, error) {
-	head := make([]byte, 512)
-	// Two bytes settle most input, and a short line typed at a terminal
-	// must not have to wait for the next.
-	n, err := io.ReadAtLeast(r, head, 2)
-	if err == nil && n < 4 && head[n-1] != '\n' {
-		var more int
-		more, err = io.ReadAtLeast(r, head[n:], 4-n)
-		n += more
-	}
-	head = head[:n]
+	head, err := readHead(r)
 	switch {
 	case err == nil:
 		r = io.MultiReader(bytes.NewReader(head), r)
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+	case errors.Is(err, io.EOF):
 		r = bytes.NewReader(head)
 	default:
 		return nil, err
@@ -51,6 +42,21 @@ func asText(r io.Reader) (io.Reader, error) {
 		return nil, errors.New("not a text file: it starts with NUL bytes")
 	}
 	return &lineFeeds{r: r}, nil
+}
+
+// readHead reads enough to tell the encoding. It stops short after a line of
+// plain text, which must not have to wait for the next to be typed.
+func readHead(r io.Reader) (head []byte, err error) {
+	buf := make([]byte, len("\xfd7zXZ"))
+	for len(head) < len(buf) && err == nil {
+		if len(head) > 1 && head[len(head)-1] == '\n' && bytes.IndexByte(head, 0) < 0 {
+			break
+		}
+		var n int
+		n, err = r.Read(buf[len(head):])
+		head = buf[:len(head)+n]
+	}
+	return head, err
 }
 
 // wideEncoding recognises UTF-16 and UTF-32 by the byte-order mark, and UTF-16

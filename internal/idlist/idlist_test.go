@@ -208,6 +208,7 @@ func FuzzReader(f *testing.F) {
 	f.Add("id\r\n11\n", uint8(0))
 	f.Add("a,id\n\"x\ny\",11\n\"", uint8(1))
 	f.Add("\xff\xfe1\x00\n\x00", uint8(2))
+	f.Add("\x00\n\x001", uint8(0))
 	f.Fuzz(func(t *testing.T, text string, mode uint8) {
 		column := []string{"", "id", "2"}[mode%3]
 		whole, _ := read(t, strings.NewReader(text), column)
