@@ -80,9 +80,10 @@ var innoDB = engine{
 			return s, err
 		}
 		// Leaf pages, since an index's whole size moves in steps of a megabyte or more.
+		// MariaDB gives a very small index one leaf page, and there the whole size is right.
 		index := func(name string) string {
-			return `(SELECT stat_value * @@innodb_page_size FROM mysql.innodb_index_stats
-				WHERE table_name = 'orders' AND index_name = '` + name + `' AND stat_name = 'n_leaf_pages')`
+			return `(SELECT MIN(stat_value) * @@innodb_page_size FROM mysql.innodb_index_stats
+				WHERE table_name = 'orders' AND index_name = '` + name + `' AND stat_name IN ('n_leaf_pages', 'size') AND stat_value > 1)`
 		}
 		err = db.QueryRowContext(ctx, `SELECT `+index("PRIMARY")+`, `+index("by_customer")).Scan(&s.table, &s.secondary)
 		return s, err

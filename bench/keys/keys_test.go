@@ -32,7 +32,7 @@ func TestServersReportTheirWork(t *testing.T) {
 				t.Fatal(err)
 			}
 			const rowBytes = 16 + 4 + 8 + noteLen
-			if least := int64(r.rows * rowBytes); r.size.table < least || r.work.logBytes < least || r.size.secondary == 0 || r.work.requests < int64(r.rows) {
+			if least := int64(r.rows * rowBytes); r.size.table < least || r.work.logBytes < least || r.size.secondary < int64(r.rows*4) || r.work.requests < int64(r.rows) {
 				t.Errorf("too little for %d rows: %+v, %+v", r.rows, r.size, r.work)
 			}
 		})
