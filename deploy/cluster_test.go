@@ -62,7 +62,8 @@ func TestChartInCluster(t *testing.T) {
 		secrets["callers/list"] = "a-token-of-enough-characters\n"
 		s, env := runPod(t, pod, secrets, client)
 		await(t, client, "https://"+s.http+"/metrics")
-		resp := must(client.Get("https://" + s.http + "/v1/ids"))(t)
+		resp, err := client.Get("https://" + s.http + "/v1/ids")
+		check(t, err)
 		resp.Body.Close()
 		client.CloseIdleConnections()
 		if resp.StatusCode != http.StatusUnauthorized || env["FIRN_WORKER_RANGE"] != "0" || env["FIRN_NODE"] != pod.Spec.NodeName {

@@ -21,10 +21,9 @@ import (
 	"github.com/firnid/firn/store"
 )
 
-// silenceLimit is how long a request must have gone unanswered, with no reply
-// to any other, for the connection to count as dead. client-go takes 45 s to
-// notice, which is longer than a lease.
-const silenceLimit = time.Second
+// silenceLimit is how long a probe must go unanswered for the connection to
+// count as dead. client-go takes 45 s to notice, which is longer than a lease.
+const silenceLimit = 4 * time.Second
 
 var errClosed = fmt.Errorf("%w: the Kubernetes store is closed", store.ErrUnusable)
 
@@ -37,6 +36,7 @@ type client struct {
 	logger    logr.Logger
 	dialer    *connrotation.Dialer
 	replies   atomic.Uint64
+	probing   atomic.Bool
 	closed    atomic.Bool
 }
 
@@ -102,14 +102,26 @@ func (c *client) do(ctx context.Context, req *rest.Request, into runtime.Object)
 }
 
 func (c *client) send(ctx context.Context, req *rest.Request, into runtime.Object) (date time.Time, err error) {
-	start, replies := time.Now(), c.replies.Load()
 	err = req.Do(context.WithValue(ctx, dateKey{}, &date)).Into(into)
 	if !date.IsZero() {
 		c.replies.Add(1)
-	} else if ctx.Err() != nil && time.Since(start) >= silenceLimit && c.replies.Load() == replies {
-		c.dialer.CloseAll()
+	} else if ctx.Err() != nil && c.probing.CompareAndSwap(false, true) {
+		go c.dropIfSilent()
 	}
 	return date, err
+}
+
+// dropIfSilent tells a dead connection from a busy server, which new
+// connections would only slow further. Health checks skip the server's queues.
+func (c *client) dropIfSilent() {
+	defer c.probing.Store(false)
+	ctx, cancel := context.WithTimeout(logr.NewContext(context.Background(), logr.Discard()), silenceLimit)
+	defer cancel()
+	replies := c.replies.Load()
+	c.rest.Get().AbsPath("/livez").MaxRetries(0).Do(ctx)
+	if ctx.Err() != nil && c.replies.Load() == replies || c.closed.Load() {
+		c.dialer.CloseAll()
+	}
 }
 
 // ready reports whether a refusal can be believed. An API server that is

@@ -155,8 +155,25 @@ func testDeadConnection(t *testing.T, c cluster) {
 	}
 	check(t, get(time.Minute))
 	dead.Partition()
-	if err := get(2 * silenceLimit); !errors.Is(err, context.DeadlineExceeded) {
+	if err := get(100 * time.Millisecond); !errors.Is(err, context.DeadlineExceeded) {
 		t.Fatalf("got %v, want the context's error", err)
 	}
-	check(t, get(30*time.Second)) // client-go alone would take 45 s
+	// client-go alone would take 45 s.
+	for deadline := time.Now().Add(40 * time.Second); get(silenceLimit) != nil; {
+		if time.Now().After(deadline) {
+			t.Fatal("the store stays on the dead connection")
+		}
+	}
+}
+
+func TestZeroStore(t *testing.T) {
+	for _, st := range []*Store{nil, {}} {
+		_, getErr := st.Get(t.Context(), store.GetRequest{Key: "k"})
+		_, listErr := st.List(t.Context(), store.ListRequest{Prefix: "k/"})
+		_, swapErr := st.Swap(t.Context(), store.SwapRequest{Key: "k", Value: []byte("v")})
+		for _, err := range []error{getErr, listErr, swapErr} {
+			wantUnusable(t, err, "Open or New")
+		}
+		check(t, st.Close())
+	}
 }

@@ -9,6 +9,7 @@
 package kubestore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,7 +66,7 @@ func checkNamespace(namespace string) error {
 
 // Get implements [store.Store].
 func (s *Store) Get(ctx context.Context, req store.GetRequest) (store.GetResult, error) {
-	if err := req.Validate(); err != nil {
+	if err := cmp.Or(s.made(), req.Validate()); err != nil {
 		return store.GetResult{}, err
 	}
 	var l coordinationv1.Lease
@@ -82,7 +83,7 @@ func (s *Store) Get(ctx context.Context, req store.GetRequest) (store.GetResult,
 
 // List implements [store.Store].
 func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResult, error) {
-	if err := req.Validate(); err != nil {
+	if err := cmp.Or(s.made(), req.Validate()); err != nil {
 		return store.ListResult{}, err
 	}
 	var list coordinationv1.LeaseList
@@ -103,7 +104,7 @@ func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResu
 
 // Swap implements [store.Store]. It rounds the TTL up to whole seconds.
 func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResult, error) {
-	if err := req.Validate(); err != nil {
+	if err := cmp.Or(s.made(), req.Validate()); err != nil {
 		return store.SwapResult{}, err
 	}
 	l := newLease(req)
@@ -128,7 +129,16 @@ func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResu
 
 // Close closes the store's connections. Leases that it took run to their end.
 func (s *Store) Close() error {
-	s.client.close()
+	if s.made() == nil {
+		s.client.close()
+	}
+	return nil
+}
+
+func (s *Store) made() error {
+	if s == nil || s.client == nil {
+		return fmt.Errorf("%w: a kubestore.Store must come from Open or New", store.ErrUnusable)
+	}
 	return nil
 }
 

@@ -90,3 +90,15 @@ func TestNotZooKeeper(t *testing.T) {
 	_, err := open(t, "zookeeper://"+web.Listener.Addr().String()).Get(t.Context(), store.GetRequest{Key: "k"})
 	wantUnusable(t, err, "does not speak ZooKeeper's protocol")
 }
+
+func TestZeroStore(t *testing.T) {
+	for _, st := range []*Store{nil, {}} {
+		_, getErr := st.Get(t.Context(), store.GetRequest{Key: "k"})
+		_, listErr := st.List(t.Context(), store.ListRequest{Prefix: "k/"})
+		_, swapErr := st.Swap(t.Context(), store.SwapRequest{Key: "k", Value: []byte("v")})
+		for _, err := range []error{getErr, listErr, swapErr} {
+			wantUnusable(t, err, "Open or New")
+		}
+		check(t, st.Close())
+	}
+}

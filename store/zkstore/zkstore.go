@@ -6,6 +6,7 @@
 package zkstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,7 +79,7 @@ func newStore(sessions sessions, opts Options) (*Store, error) {
 
 // Get implements [store.Store].
 func (s *Store) Get(ctx context.Context, req store.GetRequest) (store.GetResult, error) {
-	if err := req.Validate(); err != nil {
+	if err := cmp.Or(s.made(), req.Validate()); err != nil {
 		return store.GetResult{}, err
 	}
 	return call(ctx, s, 0, func(ses session) (store.GetResult, error) {
@@ -92,7 +93,7 @@ func (s *Store) Get(ctx context.Context, req store.GetRequest) (store.GetResult,
 
 // List implements [store.Store]. ZooKeeper needs one request for each key.
 func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResult, error) {
-	if err := req.Validate(); err != nil {
+	if err := cmp.Or(s.made(), req.Validate()); err != nil {
 		return store.ListResult{}, err
 	}
 	return call(ctx, s, 0, func(ses session) (store.ListResult, error) {
@@ -110,7 +111,7 @@ func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResu
 
 // Swap implements [store.Store]. The TTL that it grants is a session timeout.
 func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResult, error) {
-	if err := req.Validate(); err != nil {
+	if err := cmp.Or(s.made(), req.Validate()); err != nil {
 		return store.SwapResult{}, err
 	}
 	// The write may still be queued after the caller has gone.
@@ -121,7 +122,16 @@ func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResu
 // Close closes the connections that the store opened. Leases that it took run
 // to their end.
 func (s *Store) Close() error {
-	s.sessions.close(s.leases.close())
+	if s.made() == nil {
+		s.sessions.close(s.leases.close())
+	}
+	return nil
+}
+
+func (s *Store) made() error {
+	if s == nil || s.sessions == nil {
+		return fmt.Errorf("%w: a zkstore.Store must come from Open or New", store.ErrUnusable)
+	}
 	return nil
 }
 
