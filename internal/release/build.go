@@ -34,7 +34,7 @@ func (t target) program() string {
 type builder struct {
 	root, work string
 	version    string
-	// command is the host's build, which knows its version and its completions.
+	// command is the host's build, which writes the completions.
 	command string
 }
 
@@ -45,21 +45,31 @@ func newBuilder(ctx context.Context, work, version string) (*builder, error) {
 		return nil, fmt.Errorf("run this inside Firn's checkout: %w", err)
 	}
 	b.root = string(bytes.TrimSpace(root))
-	if b.command, err = b.build(ctx, host); err != nil {
+	if version == "" {
+		// Go derives the version from Git, but tells only the program.
+		if _, b.version, err = b.buildHost(ctx); err != nil {
+			return nil, err
+		}
+		if !versionPattern.MatchString(b.version) {
+			return nil, errors.New("this is not a Git checkout, so name the version with -version")
+		}
+	}
+	if b.command, version, err = b.buildHost(ctx); err != nil {
 		return nil, err
 	}
-	said, err := b.run(ctx, host, b.command, "--version")
-	if err != nil {
-		return nil, err
-	}
-	b.version = strings.TrimPrefix(string(bytes.TrimSpace(said)), "firn ")
-	switch {
-	case version != "" && b.version != version:
-		return nil, fmt.Errorf("the command reports version %q, not %s; does %s still exist?", b.version, version, versionVariable)
-	case !versionPattern.MatchString(b.version):
-		return nil, errors.New("this is not a Git checkout, so name the version with -version")
+	if version != b.version {
+		return nil, fmt.Errorf("the command reports version %q, not %s; does %s still exist?", version, b.version, versionVariable)
 	}
 	return b, nil
+}
+
+// buildHost returns the host's command and the version that it reports.
+func (b *builder) buildHost(ctx context.Context) (path, version string, err error) {
+	if path, err = b.build(ctx, host); err != nil {
+		return "", "", err
+	}
+	said, err := b.run(ctx, host, path, "--version")
+	return path, strings.TrimPrefix(string(bytes.TrimSpace(said)), "firn "), err
 }
 
 // build links a static command and returns its path.
@@ -67,8 +77,14 @@ func (b *builder) build(ctx context.Context, t target) (string, error) {
 	if t == host && b.command != "" {
 		return b.command, nil
 	}
+	// Git is consulted only for a version, whatever GOFLAGS says, so that a
+	// checkout and a copy of its source give the same bytes.
+	vcs := "-buildvcs=false"
+	if b.version == "" {
+		vcs = "-buildvcs=auto"
+	}
 	path := filepath.Join(b.work, t.os+"-"+t.arch, t.program())
-	_, err := b.run(ctx, t, "go", "build", "-trimpath", "-ldflags", linkFlags+b.version, "-o", path, "./cmd/firn")
+	_, err := b.run(ctx, t, "go", "build", "-trimpath", vcs, "-ldflags", linkFlags+b.version, "-o", path, "./cmd/firn")
 	return path, err
 }
 
