@@ -166,11 +166,8 @@ func TestFarAheadOfTheStore(t *testing.T) {
 		// Not even the release may record the wrong time, or the node could not start again.
 		clock.step(24 * time.Hour)
 		must(0, gen.Close())
-		for _, w := range must(firn.Inspect(t.Context(), st, "")).Workers {
-			if time.Until(w.Ceiling) > time.Hour || time.Until(w.Written) > time.Hour {
-				t.Errorf("stranded %+v", w)
-			}
-		}
+		st.hasClock = false
+		wantRising(t, before, next(t, open(t, st, firn.Config{WorkerRange: firn.Workers(fields(before).Worker, fields(before).Worker)})))
 	})
 }
 
@@ -211,5 +208,47 @@ func TestOutsideTheLayout(t *testing.T) {
 		time.Sleep(1)
 		wantRefused(t, gen, firn.ErrLayoutEnded)
 		j.want(t, firn.EventLayoutEnding, firn.EventLayoutEnded)
+	})
+}
+
+func TestDeadHoldersDoNotFailOpen(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		// After a power cut the store has restarted leases whose records are an hour old.
+		st := newLink()
+		for holder := range 3 {
+			open(t, st, firn.Config{Node: fmt.Sprint(holder), Now: skewedBy(-time.Hour).now})
+		}
+		st.down.Store(true)
+		next(t, open(t, st.another(), firn.Config{}))
+	})
+}
+
+func TestBorrowerResumesAfterAFloorChange(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		st, clock := newLink(), new(skewed)
+		gen := open(t, st, firn.Config{Now: clock.now, OnClockBack: firn.Borrow})
+		before := next(t, gen)
+		clock.step(-10 * time.Minute)
+		st.down.Store(true)
+		time.Sleep(31 * time.Second)
+		must(setLayout(t, st.another(), firn.Layout{}, 1000))
+		st.down.Store(false)
+		time.Sleep(2 * time.Second)
+		began := time.Now()
+		if wantRising(t, before, next(t, gen)); time.Since(began) > 0 || gen.Status().Floor != 1000 {
+			t.Errorf("waited %v, with %+v", time.Since(began), gen.Status())
+		}
+	})
+}
+
+func TestStepForwardWithASilentStoreIsNotReady(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		st, clock := newLink(), new(skewed)
+		gen := open(t, st, firn.Config{Now: clock.now})
+		time.Sleep(time.Second)
+		st.silent.Store(true)
+		clock.step(time.Hour)
+		time.Sleep(1200 * time.Millisecond)
+		wantError(t, gen.Status().Err, firn.ErrFenced, "left the window")
 	})
 }

@@ -32,7 +32,7 @@ type Generator struct {
 
 var (
 	errNoStore   = errors.New("the store is nil, and there is no default one")
-	errNotOpened = errors.New("the generator did not come from a successful firn.Open")
+	errNotOpened = issue.ErrNotOpened
 )
 
 // Open claims a worker in st, creating the namespace if it is new.
@@ -50,7 +50,7 @@ func Open(ctx context.Context, st store.Store, cfg Config) (*Generator, error) {
 	}
 	ctx, cancel := bounded(ctx, 2*resolved.TTL)
 	defer cancel()
-	events := &notifier{logger: resolved.Logger, handle: cfg.OnEvent}
+	events := newNotifier(resolved.Logger, cfg.OnEvent)
 	defer events.flush(ctx)
 	resolved.Alert = events.raise
 
@@ -75,7 +75,7 @@ func bounded(ctx context.Context, limit time.Duration) (context.Context, context
 // behind, or for a renewal after the clock has leapt ahead. ctx bounds that
 // wait and is otherwise not consulted.
 func (g *Generator) Next(ctx context.Context) (ID, error) {
-	if g == nil || g.issuer == nil {
+	if g == nil { // The issuer checks itself, which keeps this small enough to inline.
 		return 0, errNotOpened
 	}
 	id, err := g.issuer.Next(ctx)

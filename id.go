@@ -94,7 +94,8 @@ func (id *ID) Set(text string) error { return id.assign(idtext.ParseDecimal(text
 // LogValue logs the ID as a string, which log pipelines do not round.
 func (id ID) LogValue() slog.Value { return slog.StringValue(id.String()) }
 
-// Value stores the ID as an integer.
+// Value stores the ID as an integer. pgx takes no integer for a text column:
+// pass [ID.String] there.
 func (id ID) Value() (driver.Value, error) {
 	if id < 0 {
 		return nil, errNegative(id)

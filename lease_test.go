@@ -3,6 +3,7 @@ package firn_test
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -40,7 +41,7 @@ func TestOutageUnder17SecondsIsInvisible(t *testing.T) {
 					broken = &st.silent
 				}
 				time.AfterFunc(from, func() { broken.Store(true) })
-				time.AfterFunc(from+16900*time.Millisecond, func() { broken.Store(false) })
+				time.AfterFunc(from+16990*time.Millisecond, func() { broken.Store(false) })
 				for range 1600 {
 					if _, err := gen.Next(t.Context()); err != nil {
 						t.Fatalf("outage from %v, hanging %t: %v", from, hangs, err)
@@ -237,5 +238,47 @@ func TestStuckHandlerDoesNotStopRenewals(t *testing.T) {
 		time.Sleep(time.Minute)
 		next(t, gen)
 		must(0, gen.Close())
+	})
+}
+
+func TestSpareLanesDoNotFailOpen(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		st := newLink()
+		st.onSwap = func(_ store.SwapRequest, swap func() (store.SwapResult, error)) (store.SwapResult, error) {
+			time.Sleep(40 * time.Millisecond)
+			return swap()
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		gen := must(firn.Open(ctx, st, firn.Config{Lanes: 64, Logger: quiet}))
+		defer gen.Close()
+		next(t, gen)
+		time.Sleep(10 * time.Second)
+		if lanes := len(gen.Status().Lanes); lanes != 64 {
+			t.Errorf("it has %d lanes", lanes)
+		}
+	})
+}
+
+// stalledLog takes a minute over each error.
+type stalledLog struct{ slog.Handler }
+
+func (stalledLog) Enabled(_ context.Context, level slog.Level) bool { return level == slog.LevelError }
+func (l stalledLog) WithAttrs([]slog.Attr) slog.Handler             { return l }
+
+func (stalledLog) Handle(context.Context, slog.Record) error {
+	time.Sleep(time.Minute)
+	return nil
+}
+
+func TestStalledLogDoesNotHoldUpCalls(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		clock, j := new(skewed), new(journal)
+		gen := open(t, newLink(), firn.Config{Now: clock.now, OnEvent: j.add, Logger: slog.New(stalledLog{})})
+		clock.step(-time.Hour)
+		wantRefused(t, gen, firn.ErrClockBehind)
+		clock.step(time.Hour)
+		j.want(t, firn.EventClockBehind, firn.EventRecovered)
+		time.Sleep(time.Minute)
 	})
 }

@@ -15,71 +15,92 @@ const (
 	flushLimit = time.Second
 )
 
-// notifier logs alerts and passes them to the caller's handler, which
-// therefore can never hold up a renewal or a call.
+// notifier passes alerts to the log and to the caller's handler. Neither can
+// hold up the other, a renewal or a call.
 type notifier struct {
-	logger *slog.Logger
-	handle func(Event)
+	log, handler relay
+}
 
-	mu      sync.Mutex
-	pending []Event
-	// drained is closed when the delivering goroutine ends, and nil while there is none.
-	drained chan struct{}
+func newNotifier(logger *slog.Logger, handle func(Event)) *notifier {
+	n := new(notifier)
+	n.log.deliver = func(e Event) { logger.Log(context.Background(), e.Kind.level(), e.Message, "event", string(e.Kind)) }
+	n.handler.deliver = handle
+	return n
+}
+
+func (k EventKind) level() slog.Level {
+	switch k {
+	case EventRecovered:
+		return slog.LevelInfo
+	case EventFenced, EventClockBehind, EventClockAhead, EventLayoutEnded, EventStoreSetBack:
+		return slog.LevelError
+	}
+	return slog.LevelWarn
 }
 
 func (n *notifier) raise(a fault.Alert) {
-	level := slog.LevelWarn
-	switch a.Kind {
-	case fault.Recovered:
-		level = slog.LevelInfo
-	case fault.Fenced, fault.ClockBehind, fault.ClockAhead, fault.LayoutEnded, fault.StoreSetBack:
-		level = slog.LevelError
-	}
-	n.logger.Log(context.Background(), level, a.Message, "event", string(a.Kind))
-
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.handle == nil || len(n.pending) == maxPendingEvents {
-		return
-	}
-	n.pending = append(n.pending, Event{Kind: EventKind(a.Kind), Worker: a.Worker, Message: a.Message, Err: a.Err})
-	if n.drained == nil {
-		n.drained = make(chan struct{})
-		go n.deliver()
-	}
-}
-
-func (n *notifier) deliver() {
-	for event, ok := n.next(); ok; event, ok = n.next() {
-		n.handle(event)
-	}
-}
-
-func (n *notifier) next() (Event, bool) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if len(n.pending) == 0 {
-		close(n.drained)
-		n.pending, n.drained = nil, nil
-		return Event{}, false
-	}
-	event := n.pending[0]
-	n.pending = n.pending[1:]
-	return event, true
+	event := Event{Kind: EventKind(a.Kind), Worker: a.Worker, Message: a.Message, Err: a.Err}
+	n.log.add(event)
+	n.handler.add(event)
 }
 
 // flush waits for the events raised so far, so that a program that exits after
 // Open or Close does not lose them.
 func (n *notifier) flush(ctx context.Context) {
-	n.mu.Lock()
-	drained := n.drained
-	n.mu.Unlock()
-	if drained == nil {
+	ctx, cancel := context.WithTimeout(ctx, flushLimit)
+	defer cancel()
+	n.log.flush(ctx)
+	n.handler.flush(ctx)
+}
+
+// relay delivers events in order, on a goroutine that lives while any are pending.
+type relay struct {
+	deliver func(Event)
+
+	mu      sync.Mutex
+	pending []Event
+	// drained is closed when the goroutine ends, and nil while there is none.
+	drained chan struct{}
+}
+
+func (r *relay) add(event Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.deliver == nil || len(r.pending) == maxPendingEvents {
 		return
 	}
-	select {
-	case <-drained:
-	case <-ctx.Done():
-	case <-time.After(flushLimit):
+	r.pending = append(r.pending, event)
+	if r.drained == nil {
+		r.drained = make(chan struct{})
+		go func() {
+			for event, ok := r.next(); ok; event, ok = r.next() {
+				r.deliver(event)
+			}
+		}()
+	}
+}
+
+func (r *relay) next() (Event, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.pending) == 0 {
+		close(r.drained)
+		r.pending, r.drained = nil, nil
+		return Event{}, false
+	}
+	event := r.pending[0]
+	r.pending = r.pending[1:]
+	return event, true
+}
+
+func (r *relay) flush(ctx context.Context) {
+	r.mu.Lock()
+	drained := r.drained
+	r.mu.Unlock()
+	if drained != nil {
+		select {
+		case <-drained:
+		case <-ctx.Done():
+		}
 	}
 }

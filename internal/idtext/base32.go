@@ -8,16 +8,16 @@ const Base32Len = 13
 // alphabet is Crockford's. It is in ASCII order, so text sorts as the number does.
 const alphabet = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 
-const notInAlphabet = 0xff
+const notInAlphabet = -1
 
-var base32Values = func() (values [256]byte) {
+var base32Values = func() (values [256]int8) {
 	for i := range values {
 		values[i] = notInAlphabet
 	}
 	for value, c := range []byte(alphabet) {
-		values[c] = byte(value)
+		values[c] = int8(value)
 		if c >= 'A' {
-			values[c-'A'+'a'] = byte(value)
+			values[c-'A'+'a'] = int8(value)
 		}
 	}
 	return values
@@ -34,19 +34,28 @@ func Base32(buf *[Base32Len]byte, id int64) {
 
 // ParseBase32 reads the base32 form, in either letter case.
 func ParseBase32(text string) (int64, error) {
-	if len(text) != Base32Len {
-		return 0, fmt.Errorf("invalid base32 ID %q: it has %d bytes, not %d", excerpt(text), len(text), Base32Len)
-	}
-	var n int64
-	for i := range Base32Len {
-		value := base32Values[text[i]]
-		if value == notInAlphabet {
-			return 0, fmt.Errorf("invalid base32 ID %q: character %d is not one of %s", text, i+1, alphabet)
+	if len(text) == Base32Len {
+		// A bad character's value is negative, and so makes its whole group negative.
+		at := func(i int) int64 { return int64(base32Values[text[i]]) }
+		first := at(0)
+		high := at(1)<<15 | at(2)<<10 | at(3)<<5 | at(4)
+		middle := at(5)<<15 | at(6)<<10 | at(7)<<5 | at(8)
+		low := at(9)<<15 | at(10)<<10 | at(11)<<5 | at(12)
+		if first|high|middle|low >= 0 && first <= 7 {
+			return first<<60 | high<<40 | middle<<20 | low, nil
 		}
-		n = n<<5 | int64(value)
 	}
-	if base32Values[text[0]] > 7 {
-		return 0, fmt.Errorf("invalid base32 ID %q: the largest is 7ZZZZZZZZZZZZ", text)
+	return 0, base32Error(text)
+}
+
+func base32Error(text string) error {
+	if len(text) != Base32Len {
+		return fmt.Errorf("invalid base32 ID %q: it has %d bytes, not %d", excerpt(text), len(text), Base32Len)
 	}
-	return n, nil
+	for i := range Base32Len {
+		if base32Values[text[i]] == notInAlphabet {
+			return fmt.Errorf("invalid base32 ID %q: character %d is not one of %s", text, i+1, alphabet)
+		}
+	}
+	return fmt.Errorf("invalid base32 ID %q: the largest is 7ZZZZZZZZZZZZ", text)
 }

@@ -109,11 +109,11 @@ const anchorSlack = 100 * time.Microsecond
 
 // follow moves the anchor if the wall clock has stepped, and returns the step.
 func (c *clock) follow() time.Duration {
+	anchor := c.anchor.Load()
 	offset, blur := c.measure()
-	step := time.Duration(offset - c.anchor.Load())
-	if step.Abs() <= anchorSlack+blur {
+	step := time.Duration(offset - anchor)
+	if step.Abs() <= anchorSlack+blur || !c.anchor.CompareAndSwap(anchor, offset) {
 		return 0
 	}
-	c.anchor.Store(offset)
 	return step
 }

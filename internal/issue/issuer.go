@@ -10,6 +10,7 @@ package issue
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -33,7 +34,8 @@ type Options struct {
 	ExactWall bool
 	Policy    Policy
 	Logger    *slog.Logger
-	Alert     func(fault.Alert)
+	// Alert must not block: it is called under the lock, which keeps alerts in order.
+	Alert func(fault.Alert)
 	// Renew is notified when a window may be about to end.
 	Renew host.Signal
 }
@@ -69,6 +71,8 @@ type Issuer struct {
 	// nextBorrow paces logical time, so that it runs no faster than real time.
 	nextBorrow host.Mono
 	condition  fault.Kind
+	// inWindowAt is the last time that no renewal was being waited for.
+	inWindowAt host.Mono
 	closed     bool
 }
 
@@ -84,8 +88,22 @@ func New(opt Options) *Issuer {
 	return i
 }
 
+// ErrNotOpened is the error of a nil Issuer.
+var ErrNotOpened = errors.New("the generator did not come from a successful firn.Open")
+
 // Next returns one ID.
 func (i *Issuer) Next(ctx context.Context) (int64, error) {
+	if i == nil {
+		return 0, ErrNotOpened
+	}
+	s := i.span.Load()
+	w := word(s.word.Add(1) - 1)
+	if !s.hasRoom(w) {
+		return i.nextSlowly(ctx, i.clock.read())
+	}
+	// Reading the clock waits for all earlier instructions, so the arithmetic
+	// goes first, where it overlaps with the way into that call.
+	id, from, until := s.id(w), s.usableFrom(w), s.usableUntil(w)
 	var now reading
 	if system := i.clock.system; system != nil {
 		now.mono = system.Mono()
@@ -93,14 +111,14 @@ func (i *Issuer) Next(ctx context.Context) (int64, error) {
 	} else {
 		now = i.clock.read()
 	}
-	s := i.span.Load()
-	w := word(s.word.Add(1) - 1)
-	if s.hasRoom(w) {
-		if s.timely(w, now) {
-			return s.id(w), nil
-		}
-		i.tally.positions.Add(-1)
+	if now.mono < s.fence && from <= now.wall && now.wall < until {
+		return id, nil
 	}
+	i.tally.positions.Add(-1)
+	return i.nextSlowly(ctx, now)
+}
+
+func (i *Issuer) nextSlowly(ctx context.Context, now reading) (int64, error) {
 	g, err := i.reserve(ctx, 1, now)
 	if err != nil {
 		return 0, err

@@ -47,11 +47,11 @@ func (i *Issuer) change(edit func()) {
 // SetLayout starts on a namespace's settings. There must be no lanes.
 func (i *Issuer) SetLayout(l layout.Layout, floor int64) {
 	i.change(func() {
-		if i.cursor.tick != noTick {
-			floor = max(floor, i.layout.Highest(i.cursor.tick))
+		// The floor of a new layout is above all that the old one's ticks could make.
+		if l != i.layout {
+			i.skipTo(noTick)
 		}
-		i.layout, i.floor = l, max(floor, i.floor)
-		i.skipTo(noTick)
+		i.layout, i.floor = l, floor
 	})
 }
 
@@ -71,6 +71,8 @@ func (i *Issuer) skipTo(tick layout.Tick) {
 
 // Grant adds a lane, or moves the ceiling and the fence of the worker's lane.
 func (i *Issuer) Grant(lease Lease) {
+	// The window is in true wall time, and before the first one nobody watches the clock.
+	i.followClock()
 	i.change(func() {
 		at, found := i.find(lease.Worker)
 		if !found {

@@ -90,5 +90,8 @@ func (i *Issuer) gaveUp(ctxErr error) error {
 	case behind > 0 && !i.borrows(c, now):
 		return fmt.Errorf("%w while waiting %v for the clock to catch up: %w", ctxErr, behind, fault.ErrClockBehind)
 	}
+	if first, _ := i.firstTick(now); first > c.tick {
+		return fmt.Errorf("%w while waiting for the first tick above the floor and the worker's earlier windows, at %v", ctxErr, i.layout.Start(first))
+	}
 	return fmt.Errorf("%w while waiting for the next tick: the sequence is used up, and more lanes would raise the rate", ctxErr)
 }

@@ -33,14 +33,11 @@ func (i *Issuer) reopen(stale *span) (reading, verdict) {
 	if v.err == nil && v.wait == 0 {
 		i.publish(v.next, now)
 	}
-	alert, changed := i.observe(v, now)
+	i.observe(v, now)
 	i.mu.Unlock()
 
 	if v.windowEnded {
 		i.opt.Renew.Notify()
-	}
-	if changed {
-		i.opt.Alert(alert)
 	}
 	return now, v
 }
@@ -219,13 +216,18 @@ func (i *Issuer) fencedError(now reading) error {
 	if len(i.lanes) > 0 {
 		why = fmt.Sprintf("its lease ran out %v ago", now.mono.Sub(i.lastFence()).Round(time.Millisecond))
 	}
-	if i.trouble == nil {
-		return fmt.Errorf("%w: %s; it resumes by itself", fault.ErrFenced, why)
-	}
+	return i.withTrouble(fmt.Errorf("%w: %s", fault.ErrFenced, why))
+}
+
+// withTrouble adds to err what the keeper is up against.
+func (i *Issuer) withTrouble(err error) error {
 	cause := i.trouble
+	if cause == nil {
+		return fmt.Errorf("%w; it resumes by itself", err)
+	}
 	if fault.Cause(cause) == nil {
 		// A store's timeout must not match as the caller's own.
 		cause = errors.New(cause.Error())
 	}
-	return fmt.Errorf("%w: %s, and it keeps trying: %w", fault.ErrFenced, why, cause)
+	return fmt.Errorf("%w, and it keeps trying: %w", err, cause)
 }

@@ -57,11 +57,11 @@ type span struct {
 // hasRoom reports whether w is unsealed and has a position left.
 func (s *span) hasRoom(w word) bool { return uint64(w&(sealed|posMask)) < s.capacity }
 
-// timely reports whether w's tick may be used now.
-func (s *span) timely(w word, now reading) bool {
-	age := now.wall.sub(s.baseNanos + nanos(w.ticks()*s.tickNanos))
-	return now.mono < s.fence && age < s.lifetimes[w>>catchBit&1] && age >= -s.maxLead
-}
+func (s *span) start(w word) nanos { return s.baseNanos + nanos(w.ticks()*s.tickNanos) }
+
+// usableFrom and usableUntil bound the wall times at which w's tick may be used.
+func (s *span) usableFrom(w word) nanos  { return s.start(w) - nanos(s.maxLead) }
+func (s *span) usableUntil(w word) nanos { return s.start(w) + nanos(s.lifetimes[w>>catchBit&1]) }
 
 // id returns the ID at w. The masks on the shifts only spare the compiler its range checks.
 func (s *span) id(w word) int64 {

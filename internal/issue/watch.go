@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/firnid/firn/internal/fault"
-	"github.com/firnid/firn/internal/host"
 	"github.com/firnid/firn/internal/layout"
 )
 
@@ -35,13 +34,10 @@ func (i *Issuer) Watch(ctx context.Context) {
 			i.seal()
 		}
 		i.raiseMark(now)
-		alert, changed := i.observe(v, now)
+		i.observe(v, now)
 		l := i.layout
 		i.mu.Unlock()
 
-		if changed {
-			i.opt.Alert(alert)
-		}
 		if left := l.End().Sub(now.wall.millis()); left > 0 && left < endingSoon && l != warnedOf {
 			warnedOf = l
 			i.opt.Alert(fault.Alert{Kind: fault.LayoutEnding, Worker: fault.NoWorker,
@@ -76,14 +72,18 @@ func (i *Issuer) raiseMark(now reading) {
 	}
 }
 
-// observe notes the generator's condition, and returns an alert if it has changed.
-func (i *Issuer) observe(v verdict, now reading) (fault.Alert, bool) {
+// observe notes the generator's condition, and raises an alert if it has changed.
+func (i *Issuer) observe(v verdict, now reading) {
 	c := i.peek()
 	i.borrowing = i.borrows(c, now)
+	if v.windowEnded {
+		return
+	}
+	i.inWindowAt = now.mono
 	var condition fault.Kind
 	switch cause := fault.Cause(v.err); {
-	case errors.Is(cause, fault.ErrClosed), v.windowEnded:
-		return fault.Alert{}, false
+	case errors.Is(cause, fault.ErrClosed):
+		return
 	case errors.Is(cause, fault.ErrFenced):
 		condition = fault.Fenced
 	case errors.Is(cause, fault.ErrClockBehind):
@@ -96,52 +96,19 @@ func (i *Issuer) observe(v verdict, now reading) (fault.Alert, bool) {
 		condition = fault.Borrowing
 	}
 	if condition == i.condition {
-		return fault.Alert{}, false
+		return
 	}
-	before := i.condition
-	i.condition = condition
+	alert := fault.Alert{Kind: condition, Worker: fault.NoWorker, Err: v.err}
 	switch condition {
 	case "":
-		return fault.Alert{Kind: fault.Recovered, Worker: fault.NoWorker,
-			Message: fmt.Sprintf("issuing normally again after %s", before)}, true
+		alert.Kind, alert.Message = fault.Recovered, fmt.Sprintf("issuing normally again after %s", i.condition)
 	case fault.Borrowing:
-		return fault.Alert{Kind: condition, Worker: fault.NoWorker,
-			Message: fmt.Sprintf("the clock is %v behind, and IDs carry logical time until it catches up; fix the clock", i.behind(c, now))}, true
-	case fault.Fenced:
+		alert.Message = fmt.Sprintf("the clock is %v behind, and IDs carry logical time until it catches up; fix the clock", i.behind(c, now))
+	default:
+		alert.Message = v.err.Error()
+	}
+	if i.condition = condition; condition == fault.Fenced {
 		i.tally.fences.Add(1)
 	}
-	return fault.New(condition, fault.NoWorker, v.err), true
-}
-
-// Status is the issuer at one instant.
-type Status struct {
-	// Err is nil if a call would get an ID, perhaps after a short wait.
-	Err       error
-	Now       host.Mono
-	Layout    layout.Layout
-	Floor     int64
-	Leases    []Lease
-	Behind    time.Duration
-	Borrowing bool
-	Counts    Counts
-}
-
-// Status reserves nothing.
-func (i *Issuer) Status() Status {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	c := i.peek()
-	now := i.clock.read()
-	v := i.decide(c, now)
-	s := Status{
-		Err: v.err, Now: now.mono, Layout: i.layout, Floor: i.floor,
-		Behind: i.behind(c, now), Borrowing: i.borrows(c, now), Counts: i.counts(),
-	}
-	if v.windowEnded && i.trouble != nil {
-		s.Err = fmt.Errorf("%w: the clock has left the window, and the store has not extended it: %s", fault.ErrFenced, i.trouble.Error())
-	}
-	for _, l := range i.lanes {
-		s.Leases = append(s.Leases, Lease{l.worker, l.start, l.ceiling, l.fence})
-	}
-	return s
+	i.opt.Alert(alert)
 }

@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,10 +27,10 @@ func (k *Keeper) acquire(ctx context.Context) error {
 	case errors.Is(err, store.ErrConflict):
 		k.losses++
 		pause = host.Jitter(k.host, min(2*time.Millisecond<<min(k.losses, 8), k.cfg.TTL/3), 1)
-	case errors.Is(err, fault.ErrNoWorker) && k.canIssue():
+	case awaitsOthers(err) && k.canIssue():
 		// A listing costs the store more than a renewal, and a spare lane can wait.
 		pause = host.Jitter(k.host, k.cfg.TTL, 2)
-	case errors.Is(err, fault.ErrNoWorker):
+	case awaitsOthers(err):
 		pause = host.Jitter(k.host, min(k.cfg.TTL/10, time.Second), 2)
 	}
 	k.claimAt = max(k.quarantine, k.host.Mono().Add(pause))
@@ -45,6 +46,7 @@ func (k *Keeper) claimLanes(ctx context.Context) error {
 		return err
 	}
 	had := len(k.claims)
+	defer k.note(func(r *Report) { r.WorkersHeld = choice.held + max(0, len(k.claims)-had) })
 	// Claiming many lanes on a slow store must not delay the first one's renewal.
 	for stopAt := now.mono.Add(k.cfg.TTL / 3); err == nil && k.wantsLanes() && (len(k.claims) == had || k.host.Mono() < stopAt); {
 		w, ok := choice.pick(k.host.Uint64(), k.losses)
@@ -53,16 +55,25 @@ func (k *Keeper) claimLanes(ctx context.Context) error {
 		} else if !slices.ContainsFunc(k.claims, func(c *claim) bool { return c.worker == w.Number }) {
 			err = k.claim(ctx, w, now)
 		}
-	}
-	k.note(func(r *Report) { r.WorkersHeld = choice.held + len(k.claims) - had })
-	if slices.ContainsFunc(k.claims, func(c *claim) bool { return c.acknowledged && !c.granted }) {
-		if err := k.checkNamespace(ctx); err != nil {
-			for _, c := range k.claims {
-				if !c.granted {
-					c.renewAt = k.host.Mono().Add(k.retryPause())
-				}
+		// The first lane does not wait for the spare ones. Without it, the choice may be another layout's.
+		if err == nil && len(k.claims) > had && !k.canIssue() {
+			if err := k.confirm(ctx); !k.canIssue() {
+				return err
 			}
-			return err
+		}
+	}
+	return cmp.Or(k.confirm(ctx), err)
+}
+
+// confirm turns acknowledged claims into lanes, or has renew try again soon.
+func (k *Keeper) confirm(ctx context.Context) error {
+	if !slices.ContainsFunc(k.claims, func(c *claim) bool { return c.acknowledged && !c.granted }) {
+		return nil
+	}
+	err := k.checkNamespace(ctx)
+	for _, c := range k.claims {
+		if !c.granted {
+			c.renewAt = k.host.Mono().Add(k.retryPause())
 		}
 	}
 	return err
@@ -136,7 +147,7 @@ func (k *Keeper) checkRestart(workers []Worker, now layout.Millis, ref reference
 	}
 	behind := latest.Written.Sub(now)
 	switch {
-	case ref.confirms(now, max(policy.MaxWait, time.Second)):
+	case ref.confirms(now, latest.Written, max(policy.MaxWait, time.Second)):
 		k.skip(latest.Number, fmt.Errorf("this node wrote the record of worker %d at %v, which is %v in the future, and %s says that the clock is right now",
 			latest.Number, latest.Written, behind, ref.source))
 	case policy.Borrow && behind <= policy.MaxBorrow && latest.Held:

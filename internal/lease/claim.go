@@ -19,7 +19,9 @@ type claim struct {
 	start  layout.Millis
 	// asked is the highest ceiling sent, and ceiling the highest acknowledged.
 	asked, ceiling layout.Millis
-	version        store.Version
+	// written is the time in the last record sent.
+	written layout.Millis
+	version store.Version
 	// unsure says that the last write failed, so version may be out of date.
 	unsure bool
 
@@ -45,7 +47,8 @@ func (k *Keeper) hold(ctx context.Context, c *claim, now instant, from layout.Mi
 	l := k.namespace.Layout
 	// Rounding up makes a tick usable even if it is longer than the TTL.
 	c.asked = max(c.asked, l.Finish(l.TickAt(from.Add(c.ttl))))
-	rec := record.Worker{Holder: c.token, Node: k.cfg.Node, Start: c.start, Ceiling: c.asked, Written: now.logical}
+	c.written = now.logical
+	rec := record.Worker{Holder: c.token, Node: k.cfg.Node, Start: c.start, Ceiling: c.asked, Written: c.written}
 	req := store.SwapRequest{Key: record.WorkerKey(k.cfg.Namespace, c.worker), Version: c.version, Value: rec.Encode(), TTL: k.cfg.TTL}
 
 	sent := k.host.Mono()
@@ -60,7 +63,8 @@ func (k *Keeper) hold(ctx context.Context, c *claim, now instant, from layout.Mi
 	c.lowAt = c.ceiling.Add(-c.ttl / 2)
 	c.ttl = res.TTL
 	c.fence = sent.Add(c.ttl - c.ttl/10)
-	c.renewAt = sent.Add(host.Jitter(k.host, c.ttl/3, 10))
+	// A little early, to leave a last attempt after the longest outage that is promised to pass.
+	c.renewAt = sent.Add(host.Jitter(k.host, c.ttl/3-c.ttl/100, 12))
 	k.note(func(r *Report) {
 		r.TTL = res.TTL
 		if !res.Now.IsZero() {
@@ -76,7 +80,7 @@ func (k *Keeper) grant(c *claim) {
 	if c.granted {
 		return
 	}
-	c.granted, k.started, k.losses = true, true, 0
+	c.granted, k.started, k.failing, k.losses = true, true, false, 0
 	k.note(func(r *Report) { r.Claims++ })
 	k.cfg.Logger.Info("claimed a worker", "worker", c.worker, "window_start", c.start.Time(), "ceiling", c.ceiling.Time(), "ttl", c.ttl)
 }

@@ -138,8 +138,12 @@ func (k *Keeper) start(ctx context.Context) error {
 
 // incurable reports the errors that Open returns at once.
 func incurable(err error) bool {
-	cause := fault.Cause(err)
-	return errors.Is(err, store.ErrUnusable) || cause != nil && !errors.Is(cause, fault.ErrNoWorker)
+	return errors.Is(err, store.ErrUnusable) || fault.Cause(err) != nil && !awaitsOthers(err)
+}
+
+// awaitsOthers reports the errors that end when other holders' leases do.
+func awaitsOthers(err error) bool {
+	return errors.Is(err, fault.ErrNoWorker) || errors.Is(err, errPeersMayBeDead)
 }
 
 // narrate keeps a slow Open from hanging in silence.

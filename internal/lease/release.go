@@ -58,8 +58,11 @@ func (k *Keeper) releaseAll(ctx context.Context, claims []*claim) error {
 // release lowers the ceiling to what was used, so that the next holder need
 // not wait, and lets the worker go.
 func (k *Keeper) release(ctx context.Context, c *claim, ceiling layout.Millis) (err error) {
-	// A clock that has leapt past the window is unvetted, and would block this node's restart.
-	rec := record.Worker{Node: k.cfg.Node, Start: c.start, Ceiling: ceiling, Written: min(k.now().logical, c.asked)}
+	rec := record.Worker{Node: k.cfg.Node, Start: c.start, Ceiling: ceiling, Written: k.now().logical}
+	if rec.Written > c.asked {
+		// A clock that has leapt past the window is unvetted, and would block this node's restart.
+		rec.Written = max(c.written, ceiling)
+	}
 	for range releaseAttempts {
 		if c.unsure {
 			if _, _, err = k.reread(ctx, c); err != nil {

@@ -2,6 +2,7 @@ package lease
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -51,7 +52,13 @@ func (k *Keeper) survey(ctx context.Context) (survey, error) {
 type reference struct {
 	earliest, latest layout.Millis
 	source           string
+	// hearsay marks one that comes from records, which may be stale.
+	hearsay bool
 }
+
+// errPeersMayBeDead makes Open wait rather than fail. A store that comes back
+// from an outage may restart the leases of holders that died in it.
+var errPeersMayBeDead = errors.New("if those holders died in a store outage, this clears when their leases end")
 
 // minPeers is the fewest holders whose median one bad clock cannot move far.
 const minPeers = 3
@@ -60,7 +67,7 @@ const minPeers = 3
 func (s survey) reference(self string) reference {
 	if !s.storeNow.IsZero() {
 		now := layout.At(s.storeNow)
-		return reference{now, now, "the store's clock"}
+		return reference{now, now, "the store's clock", false}
 	}
 	var written, due []layout.Millis
 	seen := map[string]bool{self: true}
@@ -79,7 +86,7 @@ func (s survey) reference(self string) reference {
 	}
 	slices.Sort(written)
 	slices.Sort(due)
-	return reference{written[len(written)/2], due[len(due)/2], fmt.Sprintf("the last writes of %d other holders", len(written))}
+	return reference{written[len(written)/2], due[len(due)/2], fmt.Sprintf("the last writes of %d other holders", len(written)), true}
 }
 
 // offset returns how far a time is ahead of the reference, or behind if negative.
@@ -87,9 +94,10 @@ func (r reference) offset(t layout.Millis) time.Duration {
 	return t.Sub(max(r.earliest, min(r.latest, t)))
 }
 
-// confirms reports whether the reference agrees with a time.
-func (r reference) confirms(t layout.Millis, tolerance time.Duration) bool {
-	return r != reference{} && r.offset(t).Abs() <= tolerance
+// confirms reports whether the reference agrees with now, and puts a record's
+// time in the future too.
+func (r reference) confirms(now, recorded layout.Millis, tolerance time.Duration) bool {
+	return r != reference{} && r.offset(now).Abs() <= tolerance && r.offset(recorded) > 0
 }
 
 // checkSkew refuses a clock that is far ahead. asked is what the clock of now
@@ -99,8 +107,12 @@ func (k *Keeper) checkSkew(now instant, asked layout.Millis, ref reference) erro
 		offset := ref.offset(asked)
 		k.note(func(r *Report) { r.ClockOffset = offset })
 		if k.cfg.MaxSkew >= 0 && offset > k.cfg.MaxSkew {
-			return fmt.Errorf("%w: it reads %v, which is %v after %s, and at most %v is allowed; fix the clock that is wrong, or raise the maximum skew",
+			err := fmt.Errorf("%w: it reads %v, which is %v after %s, and at most %v is allowed; fix the clock that is wrong, or raise the maximum skew",
 				fault.ErrClockAhead, asked, offset, ref.source, k.cfg.MaxSkew)
+			if ref.hearsay {
+				err = fmt.Errorf("%w; %w", err, errPeersMayBeDead)
+			}
+			return err
 		}
 	}
 	k.vetted = now.offset()

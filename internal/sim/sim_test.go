@@ -92,7 +92,7 @@ var plantedBugs = []struct {
 		{"lease/claim.go", "c.fence = sent.Add(", "c.fence = k.host.Mono().Add("},
 	}, []sim.Rule{sim.PastFence}},
 	{"resetting the sequence on a refused call", []edit{
-		{"issue/reopen.go", "alert, changed := i.observe(v, now)", "if v.err != nil { i.cursor.pos = 0 }; alert, changed := i.observe(v, now)"},
+		{"issue/reopen.go", "i.observe(v, now)", "if v.err != nil { i.cursor.pos = 0 }; i.observe(v, now)"},
 	}, []sim.Rule{sim.Duplicate, sim.NotRising}},
 	{"changing lanes within a tick", []edit{
 		{"issue/reopen.go", "if next.tick != i.cursor.tick {", "if true {"},
