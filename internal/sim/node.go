@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
 	"time"
 
@@ -130,7 +129,7 @@ func (p *process) request(issuer *issue.Issuer) {
 	w := p.world
 	for {
 		ids, afterHealing := make([]int64, oneOf(w, 1, 1, 1, 3, 9)), w.healed
-		began := callStart{p.node.clock.mono(), p.ledger.highest, slices.Clone(p.ledger.windows)}
+		began := callStart{p.node.clock.mono(), p.ledger.highest}
 		err := p.timed("a call", oneOf(w, time.Millisecond, w.ttl/8, w.ttl/2), func(ctx context.Context) (err error) {
 			if len(ids) > 1 {
 				return issue.Fill(ctx, issuer, ids)

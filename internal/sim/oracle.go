@@ -54,7 +54,8 @@ type window struct {
 func (l *ledger) acknowledge(worker int, rec record.Worker, fence host.Mono) {
 	for i := range l.windows {
 		if w := &l.windows[i]; w.token == rec.Holder {
-			w.ceiling, w.fence = rec.Ceiling, fence
+			// A shorter grant cannot take back an earlier one before the holder has read it.
+			w.ceiling, w.fence = rec.Ceiling, max(w.fence, fence)
 			return
 		}
 	}
@@ -129,8 +130,6 @@ func (o *oracle) namespaceWritten(req store.SwapRequest) {
 type callStart struct {
 	mono    host.Mono
 	highest int64
-	// windows has the fences of that time, which a short grant may since have lowered.
-	windows []window
 }
 
 // issued checks the IDs that one call returned.
@@ -167,12 +166,9 @@ func (o *oracle) checkWindow(p *process, began callStart, id int64) {
 		w.fail(Uncovered, "%s issued %d on worker %d at %d, and the stored ceiling is %d", p.name, id, worker, to, stored)
 	}
 	// A later claim may cover time that an earlier one gave back.
-	for i, win := range slices.Backward(p.ledger.windows) {
+	for _, win := range slices.Backward(p.ledger.windows) {
 		if err != nil || win.worker != worker || from <= win.start || to > win.ceiling {
 			continue
-		}
-		if i < len(began.windows) {
-			win.fence = max(win.fence, began.windows[i].fence)
 		}
 		if began.mono >= win.fence {
 			w.fail(PastFence, "%s issued %d on worker %d in a call that began %v after the fence", p.name, id, worker, began.mono.Sub(win.fence))
