@@ -6,13 +6,16 @@ if (urls.length === 0) throw new Error("usage: node http.js COUNT URL...");
 const headers = process.env.FIRN_TOKEN ? { authorization: `Bearer ${process.env.FIRN_TOKEN}` } : {};
 
 async function fetchBatch(url) {
-  const reply = await fetch(new URL("/v1/ids?count=100", url), {
-    method: "POST",
-    headers,
-    signal: AbortSignal.timeout(3000),
-  });
-  if (!reply.ok) throw Object.assign(new Error(await reply.text()), { status: reply.status });
-  return { ids: (await reply.json()).ids, identity: reply.headers.get("firn-namespace-identity") };
+  // Not AbortSignal.timeout, whose timer lets Node exit while a fetch hangs.
+  const timeout = new AbortController();
+  const timer = setTimeout(() => timeout.abort(), 3000);
+  try {
+    const reply = await fetch(new URL("/v1/ids?count=100", url), { method: "POST", headers, signal: timeout.signal });
+    if (!reply.ok) throw Object.assign(new Error(await reply.text()), { status: reply.status });
+    return { ids: (await reply.json()).ids, identity: reply.headers.get("firn-namespace-identity") };
+  } finally {
+    clearTimeout(timer);
+  }
 }
 
 // A 4xx status is our own mistake, which another server would refuse too.
