@@ -1,0 +1,83 @@
+package surface
+
+import (
+	"bytes"
+	"flag"
+	"go/token"
+	"go/types"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/exp/apidiff"
+	"golang.org/x/tools/go/gcexportdata"
+	"golang.org/x/tools/go/packages"
+)
+
+const (
+	module   = "github.com/firnid/firn"
+	recorded = "testdata/api.bundle"
+)
+
+var update = flag.Bool("update", false, "record compatible additions to the API")
+
+func TestGoAPIStaysCompatible(t *testing.T) {
+	present := loadPublic(t)
+	data, err := os.ReadFile(recorded)
+	if err != nil {
+		t.Fatal(err)
+	}
+	promised, err := gcexportdata.ReadBundle(bytes.NewReader(data), token.NewFileSet(), map[string]*types.Package{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	report := apidiff.ModuleChanges(&apidiff.Module{Path: module, Packages: promised}, &apidiff.Module{Path: module, Packages: present})
+	for _, change := range report.Changes {
+		if !change.Compatible {
+			t.Errorf("this breaks existing programs: %s", change.Message)
+		} else if !*update {
+			t.Errorf("%s; if that is to be supported for good, run: go test ./internal/surface -update", change.Message)
+		}
+	}
+	if *update && !t.Failed() {
+		record(t, present)
+	}
+}
+
+func loadPublic(t *testing.T) []*types.Package {
+	t.Helper()
+	names, err := packages.Load(&packages.Config{Mode: packages.NeedName}, module+"/...")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var paths []string
+	for _, p := range names {
+		if p.Name != "main" && !slices.Contains(strings.Split(p.PkgPath, "/"), "internal") {
+			paths = append(paths, p.PkgPath)
+		}
+	}
+	loaded, err := packages.Load(&packages.Config{Mode: packages.NeedTypes}, paths...)
+	if err != nil || packages.PrintErrors(loaded) > 0 {
+		t.Fatalf("loading the public packages: %v", err)
+	}
+	var public []*types.Package
+	for _, p := range loaded {
+		if slices.ContainsFunc(p.Types.Scope().Names(), token.IsExported) {
+			public = append(public, p.Types)
+		}
+	}
+	return public
+}
+
+func record(t *testing.T, public []*types.Package) {
+	t.Helper()
+	var data bytes.Buffer
+	// An empty file set keeps the paths of the checkout out of the record.
+	if err := gcexportdata.WriteBundle(&data, token.NewFileSet(), public); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(recorded, data.Bytes(), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
