@@ -6,6 +6,7 @@ import (
 	"go/token"
 	"go/types"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -16,22 +17,17 @@ import (
 )
 
 const (
-	module   = "github.com/firnid/firn"
-	recorded = "testdata/api.bundle"
+	module = "github.com/firnid/firn"
+	// A package's file is named after its path from "firn" on, with dots for slashes.
+	parent = "github.com/firnid/"
+	suffix = ".export"
 )
 
 var update = flag.Bool("update", false, "record compatible additions to the API")
 
 func TestGoAPIStaysCompatible(t *testing.T) {
 	present := loadPublic(t)
-	data, err := os.ReadFile(recorded)
-	if err != nil {
-		t.Fatal(err)
-	}
-	promised, err := gcexportdata.ReadBundle(bytes.NewReader(data), token.NewFileSet(), map[string]*types.Package{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	promised := readRecord(t)
 	report := apidiff.ModuleChanges(&apidiff.Module{Path: module, Packages: promised}, &apidiff.Module{Path: module, Packages: present})
 	for _, change := range report.Changes {
 		if !change.Compatible {
@@ -70,14 +66,36 @@ func loadPublic(t *testing.T) []*types.Package {
 	return public
 }
 
+func readRecord(t *testing.T) (promised []*types.Package) {
+	t.Helper()
+	files, _ := filepath.Glob(filepath.Join("testdata", "*"+suffix))
+	imports := map[string]*types.Package{}
+	for _, file := range files {
+		data, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		path := parent + strings.ReplaceAll(strings.TrimSuffix(filepath.Base(file), suffix), ".", "/")
+		p, err := gcexportdata.Read(bytes.NewReader(data), token.NewFileSet(), imports, path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		promised = append(promised, p)
+	}
+	return promised
+}
+
 func record(t *testing.T, public []*types.Package) {
 	t.Helper()
-	var data bytes.Buffer
-	// An empty file set keeps the paths of the checkout out of the record.
-	if err := gcexportdata.WriteBundle(&data, token.NewFileSet(), public); err != nil {
-		t.Fatal(err)
-	}
-	if err := os.WriteFile(recorded, data.Bytes(), 0o600); err != nil {
-		t.Fatal(err)
+	for _, p := range public {
+		var data bytes.Buffer
+		// An empty file set keeps the paths of the checkout out of the record.
+		if err := gcexportdata.Write(&data, token.NewFileSet(), p); err != nil {
+			t.Fatal(err)
+		}
+		name := strings.ReplaceAll(strings.TrimPrefix(p.Path(), parent), "/", ".") + suffix
+		if err := os.WriteFile(filepath.Join("testdata", name), data.Bytes(), 0o600); err != nil {
+			t.Fatal(err)
+		}
 	}
 }
