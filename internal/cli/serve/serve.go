@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"syscall"
 	"time"
@@ -94,6 +95,11 @@ func run(ctx context.Context, s *settings, logger *slog.Logger, opts Options) er
 		}
 		return err
 	}
+	// The server's live heap is so small that the collector would run every few
+	// thousand calls. These untouched pages space its runs out at a fixed cost,
+	// where a higher GOGC would multiply the memory of every connection.
+	ballast := make([]byte, 8<<20)
+	defer runtime.KeepAlive(ballast)
 	return srv.Serve(ctx, on)
 }
 
