@@ -75,6 +75,19 @@ func Check(unfit string) error {
 const Durable = `set_config('synchronous_commit',
 	CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true) <> ''`
 
+// Returning runs a PostgreSQL write that returns one value, or [sql.ErrNoRows].
+// It succeeds only if the write has committed.
+//
+// The row comes before the outcome of the commit, and [sql.Row.Scan] drops that
+// outcome if ctx ends in between. And a driver that cancels the statement when
+// ctx ends is told of success, though no synchronous standby has the write.
+func Returning(ctx context.Context, conn *sql.Conn, dest any, query string, args ...any) error {
+	if err := conn.QueryRowContext(ctx, query, args...).Scan(dest); err != nil {
+		return err
+	}
+	return ctx.Err()
+}
+
 // maxAttempts bounds the repeats of work that the server rolled back.
 const maxAttempts = 20
 

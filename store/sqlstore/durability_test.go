@@ -1,11 +1,14 @@
 package sqlstore_test
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/firnid/firn/internal/sqldb"
 	"github.com/firnid/firn/internal/testserver/sqltest"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/sqlstore"
@@ -29,6 +32,33 @@ func TestPoolWithoutAutocommitIsRefused(t *testing.T) {
 	wantUnusable(t, create(t, st, "b"), "autocommit=1")
 	_, err = get(t, st, "a")
 	wantUnusable(t, err, "autocommit=1")
+}
+
+type scanFunc func()
+
+func (f scanFunc) Scan(any) error { f(); return nil }
+
+// PostgreSQL sends a write's row even if the commit then fails.
+func TestFailedCommitIsNoSuccess(t *testing.T) {
+	t.Parallel()
+	db := sqltest.Postgres.Database(t)
+	db.Run(t, "CREATE TABLE once (n int UNIQUE DEFERRABLE INITIALLY DEFERRED)", "INSERT INTO once VALUES (1)")
+	for _, interrupt := range []bool{false, true} {
+		ctx, cancel := context.WithCancel(t.Context())
+		scanned := false
+		err := sqldb.Do(ctx, db.DB, func(conn *sql.Conn) error {
+			return sqldb.Returning(ctx, conn, scanFunc(func() {
+				if scanned = true; interrupt {
+					cancel()
+					time.Sleep(100 * time.Millisecond) // lets database/sql queue up to close the rows
+				}
+			}), "INSERT INTO once VALUES ($1) RETURNING n", 1)
+		})
+		cancel()
+		if !scanned || err == nil {
+			t.Errorf("context ended: %t; got a row: %t; error: %v", interrupt, scanned, err)
+		}
+	}
 }
 
 // These checks reconfigure their server, so they take turns on one of their own.

@@ -46,7 +46,7 @@ func write(ctx context.Context, conn *sql.Conn, stmts *statements, req store.Swa
 	}
 	if stmts.dialect == sqldb.Postgres {
 		var micros int64
-		err := conn.QueryRowContext(ctx, query, args...).Scan(&micros)
+		err := sqldb.Returning(ctx, conn, &micros, query, args...)
 		if errors.Is(err, sql.ErrNoRows) {
 			err = store.ErrConflict
 		}
