@@ -13,13 +13,16 @@ var errDeclined = errors.New("its row declined the draw")
 
 // bump advances the server by n IDs above floor, and returns the highest. The
 // statement itself checks that the row is the expected one and has not gone
-// below seen, so no restore or change of address can slip in before it.
-func (m *member) bump(ctx context.Context, s set, seen, floor, n int64) (last int64, err error) {
+// below an ID seen, so no restore or change of address can slip in before it.
+func (m *member) bump(ctx context.Context, s set, floor, n int64) (last int64, err error) {
 	increment := len(s.ids())
+	var seen int64
 	err = m.do(ctx, func(conn *sql.Conn, d sqldb.Dialect) error {
+		// Not sooner: the wait for a connection may have spanned a failover.
+		seen = m.seen()
 		args := []any{floor, (n - 1) * int64(increment), string(s), s.ids()[m.offset-1], m.offset, increment, seen}
 		if d == sqldb.Postgres {
-			return conn.QueryRowContext(ctx, postgresBump(m.table), args...).Scan(&last)
+			return sqldb.Returning(ctx, conn, &last, postgresBump(m.table), args...)
 		}
 		if err := checkSession(ctx, conn, d); err != nil {
 			return err

@@ -9,6 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/testserver/proxy"
 	"github.com/firnid/firn/internal/testserver/sqltest"
@@ -177,6 +180,36 @@ func TestRestoredServerStopsUntilRaised(t *testing.T) {
 		db.Run(t, sqltest.Documented(t, "../docs/tickets.md", "Raise a server")...)
 		wantIDs(t, take(t, s, 1), 5000001)
 	})
+}
+
+// In a failover, calls wait for a connection while earlier ones still finish.
+func TestCallThatWaitedNoticesASetBack(t *testing.T) {
+	t.Parallel()
+	db := sqltest.Postgres.Database(t)
+	config, err := pgx.ParseConfig(db.URL())
+	must(t, err)
+	var meanwhile func()
+	pool := stdlib.OpenDB(*config, stdlib.OptionBeforeConnect(func(context.Context, *pgx.ConnConfig) error {
+		if do := meanwhile; do != nil {
+			meanwhile = nil
+			do()
+		}
+		return nil
+	}))
+	defer pool.Close()
+	pool.SetMaxIdleConns(0)
+	s, err := ticket.New(t.Context(), []ticket.Server{{DB: pool}}, patient)
+	must(t, err)
+	wantIDs(t, take(t, s, 1), 1)
+	meanwhile = func() {
+		wantIDs(t, take(t, s, 1), 2)
+		db.Run(t, "UPDATE firn_tickets SET last_id = 1", "ALTER SEQUENCE firn_tickets_seq RESTART")
+	}
+	id, err := s.Next(t.Context())
+	if err == nil {
+		t.Fatalf("ID %d was issued after 1 and 2", id)
+	}
+	wantError(t, err, ticket.ErrSetBack, "from 2 to 1")
 }
 
 func TestResetSequenceRepeatsNothing(t *testing.T) {

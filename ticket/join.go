@@ -160,8 +160,18 @@ func (s *Source) form(ctx context.Context, answers []answer) error {
 	// Rivals that list the servers in different orders meet at the same first
 	// server, so one of them wins them all.
 	slices.SortFunc(answers, func(a, b answer) int { return cmp.Compare(a.row.serverID, b.row.serverID) })
+	// The process that began the set may have had a higher floor than this one.
+	floor := s.floor
 	for _, a := range answers {
-		if err := s.step(ctx, a.member, func(ctx context.Context) error { return a.member.enter(ctx, s.set, s.floor) }); err != nil {
+		floor = max(floor, a.row.floor())
+	}
+	for _, a := range answers {
+		err := s.step(ctx, a.member, func(ctx context.Context) error {
+			r, err := a.member.enter(ctx, s.set, floor)
+			floor = max(floor, r.floor())
+			return err
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -170,7 +180,7 @@ func (s *Source) form(ctx context.Context, answers []answer) error {
 			return err
 		}
 	}
-	s.log.WarnContext(ctx, "set up a new series of ticket IDs", "servers", len(answers), "floor", s.floor)
+	s.log.WarnContext(ctx, "set up a new series of ticket IDs", "servers", len(answers), "floor", floor)
 	return nil
 }
 

@@ -120,6 +120,30 @@ func TestInterruptedFirstStartIsFinished(t *testing.T) {
 	})
 }
 
+func TestInterruptedFirstStartKeepsTheFloor(t *testing.T) {
+	sqltest.Each(t, func(t *testing.T, kind *sqltest.Kind) {
+		d := tables{kind.Database(t)}
+		for i, c := range []struct {
+			joined, left    string
+			begun, finished firn.ID
+		}{{"a", "b", 1000, 0}, {"b", "a", 1000, 0}, {"a", "b", 0, 1000}} {
+			urls := d.urls(t, fmt.Sprint("a", i, " b", i))
+			start := func(floor firn.ID) {
+				opts := patient
+				opts.Floor = floor
+				s, err := tryWith(t, opts, urls...)
+				must(t, err)
+				s.Close()
+			}
+			start(c.begun)
+			d.Run(t, fmt.Sprint("UPDATE ", c.joined, i, " SET state = 'joined'"),
+				fmt.Sprint("UPDATE ", c.left, i, " SET state = 'new', servers = '', id_offset = 0, id_increment = 0, last_id = 0"))
+			start(c.finished)
+			wantIDs(t, take(t, open(t, urls...), 2), 1001, 1002)
+		}
+	})
+}
+
 func TestRacingFirstStarts(t *testing.T) {
 	sqltest.Each(t, func(t *testing.T, kind *sqltest.Kind) {
 		d := tables{kind.Database(t)}

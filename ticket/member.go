@@ -35,12 +35,11 @@ type member struct {
 // draw takes n IDs and returns the lowest.
 func (m *member) draw(ctx context.Context, s set, floor, n int64) (int64, error) {
 	for range 2 {
-		// Taken before the statement, so that no concurrent draw can pass for a set-back.
 		m.mu.Lock()
-		seen, setBack := m.highest, m.setBack
+		setBack := m.setBack
 		m.mu.Unlock()
 		if !setBack {
-			last, err := m.bump(ctx, s, seen, floor, n)
+			last, err := m.bump(ctx, s, floor, n)
 			if err == nil {
 				m.note(last)
 				return last - (n-1)*int64(len(s.ids())), nil
@@ -49,7 +48,7 @@ func (m *member) draw(ctx context.Context, s set, floor, n int64) (int64, error)
 				return 0, err
 			}
 		}
-		if err := m.diagnose(ctx, s, seen); err != nil {
+		if err := m.diagnose(ctx, s); err != nil {
 			return 0, err
 		}
 	}
@@ -58,7 +57,8 @@ func (m *member) draw(ctx context.Context, s set, floor, n int64) (int64, error)
 }
 
 // diagnose says why the row declined a draw, or returns nil if it is fit now.
-func (m *member) diagnose(ctx context.Context, s set, seen int64) error {
+func (m *member) diagnose(ctx context.Context, s set) error {
+	seen := m.seen()
 	r, err := m.read(ctx)
 	if err != nil {
 		return err
@@ -86,6 +86,14 @@ func (m *member) diagnose(ctx context.Context, s set, seen int64) error {
 		return m.move(ctx, s, stateJoined, stateReady)
 	}
 	return nil
+}
+
+// seen returns the highest last_id so far. Take it before the statement that it
+// is compared with, so that no concurrent draw can pass for a set-back.
+func (m *member) seen() int64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.highest
 }
 
 func (m *member) note(lastID int64) {

@@ -59,6 +59,14 @@ func (r row) validate() error {
 	return nil
 }
 
+// floor returns the floor that an unfinished first start has stored, or 0.
+func (r row) floor() int64 {
+	if r.state != stateJoined {
+		return 0
+	}
+	return r.lastID
+}
+
 // fits checks that the row is that of the server at offset in the set.
 func (r row) fits(want set, offset, count int) error {
 	switch {

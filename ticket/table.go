@@ -50,19 +50,21 @@ func (m *member) read(ctx context.Context) (row, error) {
 	return r, err
 }
 
-// enter gives a new server its place in the set, and checks that it has that place.
-func (m *member) enter(ctx context.Context, s set, floor int64) error {
+// enter gives a server that does not issue yet its place in the set and the
+// floor, and checks that it has that place.
+func (m *member) enter(ctx context.Context, s set, floor int64) (row, error) {
 	ids := s.ids()
 	err := m.update(ctx, `state = 'joined', servers = $1, id_offset = $2, id_increment = $3, last_id = GREATEST(last_id, $4)
-		WHERE state = 'new' AND server_id = $5`, string(s), m.offset, len(ids), floor, ids[m.offset-1])
+		WHERE server_id = $5 AND (state = 'new' OR state = 'joined' AND servers = $6)`,
+		string(s), m.offset, len(ids), floor, ids[m.offset-1], string(s))
 	if err != nil {
-		return err
+		return row{}, err
 	}
 	r, err := m.read(ctx)
 	if err != nil {
-		return err
+		return row{}, err
 	}
-	return r.fits(s, m.offset, len(ids))
+	return r, r.fits(s, m.offset, len(ids))
 }
 
 // move changes the server's state, unless another process has done so.
@@ -79,7 +81,7 @@ func (m *member) update(ctx context.Context, text string, args ...any) error {
 		if err := checkSession(ctx, conn, d); err != nil {
 			return err
 		}
-		query := `UPDATE ` + d.Quote(m.table) + ` SET ` + text
+		query := `UPDATE ` + d.Quote(m.table) + ` SET ` + text + ` AND stub = 'a'` // sql_safe_updates wants the key
 		if d == sqldb.Postgres {
 			query += ` AND ` + sqldb.Durable
 		} else {

@@ -238,7 +238,7 @@ func TestCallersMySQLPool(t *testing.T) {
 		opts.Floor = 1 << 60
 		return ticket.New(t.Context(), []ticket.Server{{DB: pool}}, opts)
 	}
-	s, err := with("auto_increment_increment=7&auto_increment_offset=3&clientFoundRows=true&sql_mode=%27%27")
+	s, err := with("auto_increment_increment=7&auto_increment_offset=3&clientFoundRows=true&sql_safe_updates=1&sql_mode=%27%27")
 	must(t, err)
 	wantIDs(t, take(t, s, 2), 1<<60+1, 1<<60+2)
 	_, err = with("autocommit=0")
