@@ -113,7 +113,9 @@ func addAddress(settings url.Values, u *storeconf.URL) error {
 		}
 	}
 	settings.Set("host", strings.Join(hosts, ","))
-	if !settings.Has("port") {
+	// As in libpq, PGPORT or a service may give the port of a lone host.
+	portless := len(u.Hosts) == 1 && strings.Trim(u.Hosts[0], "[]") == hosts[0]
+	if !settings.Has("port") && !portless {
 		settings.Set("port", strings.Join(ports, ","))
 	}
 	return nil
