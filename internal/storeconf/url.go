@@ -39,8 +39,8 @@ type URL struct {
 
 var (
 	schemePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]{0,31}$`)
-	hostPattern   = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,253}$`)
-	paramPattern  = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
+	hostPattern   = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
+	paramPattern  = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
 	// settingsPattern finds a password that no '?' or user name comes before.
 	settingsPattern = regexp.MustCompile(`(?i)^[^:?]*password=`)
 
