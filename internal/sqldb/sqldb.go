@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/firnid/firn/store"
@@ -82,10 +83,24 @@ const Durable = `set_config('synchronous_commit',
 // outcome if ctx ends in between. And a driver that cancels the statement when
 // ctx ends is told of success, though no synchronous standby has the write.
 func Returning(ctx context.Context, conn *sql.Conn, dest any, query string, args ...any) error {
-	if err := conn.QueryRowContext(ctx, query, args...).Scan(dest); err != nil {
+	var unreplicated atomic.Bool
+	if err := conn.QueryRowContext(context.WithValue(ctx, unreplicatedKey{}, &unreplicated), query, args...).Scan(dest); err != nil {
 		return err
 	}
+	if unreplicated.Load() {
+		return errors.New("the wait for a synchronous standby was cancelled, so a failover could lose the write")
+	}
 	return ctx.Err()
+}
+
+type unreplicatedKey struct{}
+
+// MarkUnreplicated fails the call of [Returning] whose statement has ctx. It is
+// for a driver's hook: the server says so only in a warning, which [sql] hides.
+func MarkUnreplicated(ctx context.Context) {
+	if unreplicated, ok := ctx.Value(unreplicatedKey{}).(*atomic.Bool); ok {
+		unreplicated.Store(true)
+	}
 }
 
 // maxAttempts bounds the repeats of work that the server rolled back.

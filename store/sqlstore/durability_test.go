@@ -69,7 +69,29 @@ func TestServerSettings(t *testing.T) {
 		t.Run("crash", func(t *testing.T) { checkCrash(t, db) })
 		t.Run("replica", func(t *testing.T) { checkReplica(t, db) })
 		t.Run("warnings", func(t *testing.T) { checkWarnings(t, db) })
+		if kind == sqltest.Postgres {
+			t.Run("standby", func(t *testing.T) { checkCancelledWaitForStandby(t, db) })
+		}
 	})
+}
+
+// A job that cancels slow statements makes PostgreSQL acknowledge a commit that
+// no standby has.
+func checkCancelledWaitForStandby(t *testing.T, db *sqltest.Database) {
+	db.Run(t, "ALTER TABLE firn_records SET LOGGED")
+	must(t, db.Server.RestartWith("synchronous_standby_names=absent"))
+	st, done := open(t, db.URL()), make(chan error, 1)
+	go func() { done <- create(t, st, "unreplicated") }()
+	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); {
+		select {
+		case err := <-done:
+			sqltest.WantError(t, err, "synchronous standby")
+			return
+		case <-time.After(20 * time.Millisecond):
+			_, _ = db.Exec("SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'")
+		}
+	}
+	t.Fatal("the swap did not return")
 }
 
 // The server is set so that an ordinary client's write would be lost.

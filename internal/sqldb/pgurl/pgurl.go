@@ -83,6 +83,7 @@ func configure(u *storeconf.URL) (*pgx.ConnConfig, error) {
 	}
 	// A named prepared statement would not survive a pooler in transaction mode.
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec
+	config.Tracer, config.OnNotice = standbyWatch{}, standbyWatch{}.notice
 	if config.RuntimeParams["application_name"] == "" {
 		config.RuntimeParams["application_name"] = "firn"
 	}
