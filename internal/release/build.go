@@ -77,14 +77,14 @@ func (b *builder) build(ctx context.Context, t target) (string, error) {
 	if t == host && b.command != "" {
 		return b.command, nil
 	}
-	// Git is consulted only for a version, whatever GOFLAGS says, so that a
-	// checkout and a copy of its source give the same bytes.
-	vcs := "-buildvcs=false"
-	if b.version == "" {
-		vcs = "-buildvcs=auto"
-	}
 	path := filepath.Join(b.work, t.os+"-"+t.arch, t.program())
-	_, err := b.run(ctx, t, "go", "build", "-trimpath", vcs, "-ldflags", linkFlags+b.version, "-o", path, "./cmd/firn")
+	args := []string{"build", "-trimpath", "-ldflags", linkFlags + b.version, "-o", path}
+	// Git is consulted only for a version, so that a checkout and a copy of its
+	// source give the same bytes.
+	if b.version == "" {
+		args = append(args, "-buildvcs=auto")
+	}
+	_, err := b.run(ctx, t, "go", append(args, "./cmd/firn")...)
 	return path, err
 }
 
@@ -108,8 +108,8 @@ func (b *builder) compile32(ctx context.Context, patterns ...string) error {
 func (b *builder) run(ctx context.Context, t target, program string, args ...string) ([]byte, error) {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir = b.root
-	// The builder's own settings must not raise the processor level.
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+t.os, "GOARCH="+t.arch, "GOAMD64=v1", "GOARM64=v8.0")
+	// The builder's own settings must not add flags or raise the processor level.
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+t.os, "GOARCH="+t.arch, "GOAMD64=v1", "GOARM64=v8.0", "GOFLAGS=-buildvcs=false")
 	out, err := cmd.Output()
 	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
 		return nil, fmt.Errorf("%s %s for %s/%s: %w\n%s", filepath.Base(program), args[0], t.os, t.arch, err, failed.Stderr)

@@ -7,6 +7,7 @@ package main
 
 import (
 	"cmp"
+	"compress/gzip"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -32,6 +33,7 @@ type options struct {
 	version, out string
 	targets      []target
 	check32      bool
+	gzipLevel    int // tests leave it at none: gzip crawls under the race detector
 }
 
 func main() {
@@ -53,6 +55,7 @@ func main() {
 }
 
 func parseOptions(args []string, usage io.Writer) (opts options, err error) {
+	opts.gzipLevel = gzip.DefaultCompression
 	set := flag.NewFlagSet("release", flag.ContinueOnError)
 	set.SetOutput(usage)
 	set.StringVar(&opts.version, "version", "", "the version to stamp (default: the Git tag, else a pseudo-version)")
@@ -113,11 +116,7 @@ func release(ctx context.Context, opts options, progress io.Writer) error {
 			return err
 		}
 		dir := fmt.Sprintf("firn_%s_%s_%s", strings.TrimPrefix(b.version, "v"), t.os, t.arch)
-		name, pack := dir+".tar.gz", packTar
-		if t.os == "windows" {
-			name, pack = dir+".zip", packZip
-		}
-		archive, err := pack(dir, append(files, common...))
+		name, archive, err := pack(t, dir, append(files, common...), opts.gzipLevel)
 		if err != nil {
 			return err
 		}

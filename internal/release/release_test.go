@@ -13,7 +13,7 @@ import (
 
 func TestOptions(t *testing.T) {
 	opts, err := parseOptions(nil, io.Discard)
-	if err != nil || len(opts.targets) != 6 || !opts.check32 {
+	if err != nil || len(opts.targets) != 6 || !opts.check32 || opts.gzipLevel == 0 {
 		t.Errorf("the defaults are %+v, %v", opts, err)
 	}
 	opts, err = parseOptions([]string{"-targets", "Linux/arm64, linux/arm64"}, io.Discard)
@@ -33,9 +33,9 @@ func TestOptions(t *testing.T) {
 }
 
 func TestZip(t *testing.T) {
-	archive, err := packZip("dir", []file{{"firn.exe", 0o755, []byte("program")}})
-	if err != nil {
-		t.Fatal(err)
+	name, archive, err := pack(target{"windows", "arm64"}, "dir", []file{{"firn.exe", 0o755, []byte("program")}}, 0)
+	if err != nil || name != "dir.zip" {
+		t.Fatal(name, err)
 	}
 	r, err := zip.NewReader(bytes.NewReader(archive), int64(len(archive)))
 	if err != nil {
