@@ -198,20 +198,27 @@ func (w *world) operate(change lease.Change, attempts int) *process {
 	return p
 }
 
-// heal ends every fault and sets every clock right. A clock that ran ahead
-// unchecked has rightly stranded its worker until that time comes, so true
-// time moves on to the latest that was written.
+// heal ends every fault.
 func (w *world) heal() {
 	w.healed = true
 	w.killWhere(func(t *task) bool { return t.process.node.name == "operator" })
-	w.skew += max(0, w.oracle.latest.Time().Sub(w.trueWall()))
-	w.logf("world", "heals, with true time %v on", w.skew)
 	for _, n := range w.nodes {
 		n.wake()
 		n.cutOff = false
+	}
+	w.repair()
+	// A late write, or a thread that stalled with an old reading, can undo the first repair.
+	w.after(2*w.ttl, w.repair)
+}
+
+// repair sets every clock right, and ends a change that was interrupted. A
+// clock that ran ahead unchecked has rightly stranded its worker until that
+// time comes, so true time moves on to the latest that was written.
+func (w *world) repair() {
+	w.skew += max(0, w.oracle.latest.Time().Sub(w.trueWall()))
+	w.logf("world", "heals, with true time %v on", w.skew)
+	for _, n := range w.nodes {
 		n.clock.set(n.clock.mono(), w.trueWall(), 0)
 	}
-	// Running a change again ends one that was interrupted, even by a late write.
 	w.operate(lease.Change{}, 1)
-	w.after(2*w.ttl, func() { w.operate(lease.Change{}, 1) })
 }

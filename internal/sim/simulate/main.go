@@ -21,6 +21,7 @@ func main() {
 	seeds := flag.Uint64("seeds", 2000, "how many seeds to run")
 	first := flag.Uint64("first", 1, "the first seed")
 	replay := flag.Uint64("replay", 0, "run this one seed and print its trace")
+	keepGoing := flag.Bool("keep-going", false, "print each violation and go on")
 	flag.Parse()
 	if flag.NArg() > 0 || *seeds == 0 {
 		flag.Usage()
@@ -36,7 +37,7 @@ func main() {
 		*seeds = 1
 		stats, violation = sim.Run(*replay, os.Stdout)
 	} else {
-		stats, violation = runAll(*first, *seeds)
+		stats, violation = runAll(*first, *seeds, *keepGoing)
 	}
 	if violation != nil {
 		fmt.Printf("%v\nreplay it with: go run ./internal/sim/simulate -replay %d\n", violation, violation.Seed)
@@ -53,8 +54,8 @@ func main() {
 	fmt.Printf("%12d faults in all\n", total)
 }
 
-// runAll stops at the first violation, and returns the one with the lowest seed.
-func runAll(first, count uint64) (total sim.Stats, lowest *sim.Violation) {
+// runAll returns the violation with the lowest seed.
+func runAll(first, count uint64, keepGoing bool) (total sim.Stats, lowest *sim.Violation) {
 	var (
 		taken   atomic.Uint64
 		mu      sync.Mutex
@@ -71,8 +72,11 @@ func runAll(first, count uint64) (total sim.Stats, lowest *sim.Violation) {
 				}
 				failed := lowest != nil
 				mu.Unlock()
-				if failed {
+				if failed && !keepGoing {
 					return
+				}
+				if violation != nil {
+					fmt.Fprintln(os.Stderr, violation)
 				}
 				if n%50_000 == 0 {
 					fmt.Fprintf(os.Stderr, "%d seeds\n", n)
