@@ -205,7 +205,7 @@ func TestOutsideTheLayout(t *testing.T) {
 		if id := next(t, gen); id <= 0 {
 			t.Errorf("the last tick gave %d", id)
 		}
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		wantRefused(t, gen, firn.ErrLayoutEnded)
 		j.want(t, firn.EventLayoutEnding, firn.EventLayoutEnded)
 	})

@@ -52,7 +52,7 @@ func TestTextFormsRoundTripAndSort(t *testing.T) {
 
 func TestParsersNameTheCause(t *testing.T) {
 	for text, word := range map[string]string{
-		"": "empty", "-1": "negative", "+1": "not a digit", " 1": "not a digit", "1\n": "not a digit", "0x1f": "not a digit", "١": "not a digit",
+		"": "empty", "-1": "negative", "+1": "not a digit", " 1 ": "not a digit", "1\t2": "not a digit", "0x1f": "not a digit", "١": "not a digit",
 		"1.0": "fraction", "1.54182E+18": "lost digits", "1e3": "exponent", "007": "leading zeros",
 		"9223372036854775808": "largest", "18446744073709551617": "largest", strings.Repeat("9", 1<<20): "largest",
 	} {
@@ -61,7 +61,7 @@ func TestParsersNameTheCause(t *testing.T) {
 			t.Errorf("the error has %d bytes", len(err.Error()))
 		}
 	}
-	for text, word := range map[string]string{"": "not 13", "00000000000000": "not 13", "8000000000000": "largest", "00000000000O0": "character 12", "000000000000 ": "character 13"} {
+	for text, word := range map[string]string{"": "not 13", "00000000000000": "not 13", "8000000000000": "largest", "00000000000O0": "character 12", "000000000000_": "character 13"} {
 		_, err := firn.ParseBase32(text)
 		wantError(t, err, nil, word)
 	}

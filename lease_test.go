@@ -60,7 +60,7 @@ func TestFenceClosesAndOpensAgain(t *testing.T) {
 		st.down.Store(true)
 		time.Sleep(27*time.Second - 1)
 		before := next(t, gen)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		wantRefused(t, gen, firn.ErrFenced, "connection refused")
 
 		time.Sleep(time.Minute)

@@ -148,7 +148,7 @@ func TestChangeInterruptedAtEachWrite(t *testing.T) {
 				wantError(t, err, errDown, "run again")
 
 				changing := must(firn.Inspect(t.Context(), st, "")).Changing
-				if want := !(write == 0 && !landed) && !(write == 2 && landed); changing != want {
+				if want := (write > 0 || landed) && (write < 2 || !landed); changing != want {
 					t.Errorf("write %d, landed %t: changing is %t", write, landed, changing)
 				}
 				if changing {

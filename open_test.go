@@ -192,7 +192,7 @@ func TestConfigIsChecked(t *testing.T) {
 
 func TestSettingsAsText(t *testing.T) {
 	for text, want := range map[string]firn.WorkerRange{
-		"17": firn.Workers(17, 17), " 512 - 1023\r\n": firn.Workers(512, 1023), "0": firn.Workers(0, 0), "ALL": {}, "": {},
+		"17": firn.Workers(17, 17), "\ufeff512 - 1023\r\n": firn.Workers(512, 1023), "0": firn.Workers(0, 0), "ALL": {}, "": {},
 	} {
 		var got, again firn.WorkerRange
 		must(0, got.UnmarshalText([]byte(text)))

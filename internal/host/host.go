@@ -21,7 +21,7 @@ func (m Mono) Add(d time.Duration) Mono { return m + Mono(d) }
 // Sub returns the time from earlier to m.
 func (m Mono) Sub(earlier Mono) time.Duration { return time.Duration(m - earlier) }
 
-// Forever, as the limit of a Wait, means no limit.
+// Forever is the limit of a Wait that has none.
 const Forever time.Duration = 1<<63 - 1
 
 // Host is a machine, real or simulated.

@@ -145,9 +145,10 @@ func call[R any](ctx context.Context, p *process, apply func() (R, error)) (resu
 		w.count(kind)
 		w.logf(p.name, "%v", kind)
 		arrives, returns = kind != lostRequest, kind == slowReply
-		if kind == lateWrite {
+		switch kind {
+		case lateWrite:
 			there = w.upTo(2 * w.ttl)
-		} else if kind == slowReply {
+		case slowReply:
 			back = w.upTo(w.ttl / 2)
 		}
 	}
