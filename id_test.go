@@ -52,7 +52,7 @@ func TestTextFormsRoundTripAndSort(t *testing.T) {
 
 func TestParsersNameTheCause(t *testing.T) {
 	for text, word := range map[string]string{
-		"": "empty", "-1": "negative", "+1": "not a digit", " 1 ": "not a digit", "1\t2": "not a digit", "0x1f": "not a digit", "١": "not a digit",
+		"": "empty", "-1": "negative", "+1": "not a digit", "0x1f": "not a digit", "١": "not a digit",
 		"1.0": "fraction", "1.54182E+18": "lost digits", "1e3": "exponent", "007": "leading zeros",
 		"9223372036854775808": "largest", "18446744073709551617": "largest", strings.Repeat("9", 1<<20): "largest",
 	} {
@@ -69,7 +69,7 @@ func TestParsersNameTheCause(t *testing.T) {
 
 // FuzzParseID checks both parsers against slow, obvious ones.
 func FuzzParseID(f *testing.F) {
-	for _, text := range []string{"0", "00", "-0", "1_0", "9223372036854775807", "9223372036854775808", "7ZZZZZZZZZZZZ", "0abcdefghjkmn", "0ILOUILOUILOU"} {
+	for _, text := range []string{"0", "00", "-0", "1_0", "9223372036854775807", "9223372036854775808", " 1", "1\n", "7ZZZZZZZZZZZZ", "0abcdefghjkmn", "0ILOUILOUILOU"} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
