@@ -101,14 +101,31 @@ func (c *client) do(ctx context.Context, req *rest.Request, into runtime.Object)
 	return date, nil
 }
 
-func (c *client) send(ctx context.Context, req *rest.Request, into runtime.Object) (date time.Time, err error) {
-	err = req.Do(context.WithValue(ctx, dateKey{}, &date)).Into(into)
+func (c *client) send(ctx context.Context, req *rest.Request, into runtime.Object) (time.Time, error) {
+	result, date, err := await(ctx, req)
+	if err == nil {
+		err = result.Into(into)
+	}
 	if !date.IsZero() {
 		c.replies.Add(1)
 	} else if ctx.Err() != nil && c.probing.CompareAndSwap(false, true) {
 		go c.dropIfSilent()
 	}
 	return date, err
+}
+
+// await runs a request aside, because client-go waits for a credential plugin
+// whatever the context says. Its only error is the context's.
+func await(ctx context.Context, req *rest.Request) (rest.Result, time.Time, error) {
+	var date time.Time
+	done := make(chan rest.Result, 1)
+	go func() { done <- req.Do(context.WithValue(ctx, dateKey{}, &date)) }()
+	select {
+	case result := <-done:
+		return result, date, nil
+	case <-ctx.Done():
+		return rest.Result{}, time.Time{}, ctx.Err()
+	}
 }
 
 // dropIfSilent tells a dead connection from a busy server, which new
@@ -128,7 +145,8 @@ func (c *client) dropIfSilent() {
 // starting refuses everything, /readyz included, until it has read the roles.
 func (c *client) ready(ctx context.Context) bool {
 	var code int
-	c.rest.Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).StatusCode(&code)
+	result, _, _ := await(ctx, c.rest.Get().AbsPath("/readyz").MaxRetries(0))
+	result.StatusCode(&code)
 	return code == http.StatusOK || code == http.StatusUnauthorized || code == http.StatusNotFound
 }
 

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,6 +32,8 @@ func TestWrongURL(t *testing.T) {
 		return path
 	}
 	empty := file("")
+	const badProxy = "contexts: [{name: a, context: {cluster: a}}]\n" +
+		"clusters: [{name: a, cluster: {server: 'https://api', proxy-url: 'socks5h://me:" + secret + "@proxy'}}]"
 	t.Setenv("KUBECONFIG", empty)
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	for url, cause := range map[string]string{
@@ -49,6 +52,8 @@ func TestWrongURL(t *testing.T) {
 		"kubernetes://ids?kubeconfig=" + file("users: [{user: {token: "+secret+"]"):                       "cannot read the kubeconfig",
 		"kubernetes://ids?kubeconfig=" + file(secret):                                                     "cannot read the kubeconfig",
 		"kubernetes://ids?kubeconfig=" + file("users: [{name: a, user: {token: "+secret+"}}, {name: a}]"): `duplicate name "a"`,
+
+		"kubernetes://ids?context=a&kubeconfig=" + file(badProxy): "proxy-url",
 	} {
 		_, err := Open(t.Context(), url, Options{})
 		wantUnusable(t, err, cause)
@@ -163,6 +168,31 @@ func testDeadConnection(t *testing.T, c cluster) {
 		if time.Now().After(deadline) {
 			t.Fatal("the store stays on the dead connection")
 		}
+	}
+}
+
+// client-go runs a credential plugin with no regard for the context.
+func TestSlowCredentialPlugin(t *testing.T) {
+	t.Parallel()
+	if _, err := exec.LookPath("sh"); err != nil {
+		t.Skip("needs sh")
+	}
+	server := httptest.NewTLSServer(http.NotFoundHandler())
+	defer server.Close()
+	// The plugin ends when the directory goes, or else leaves a mark after a minute.
+	dir := t.TempDir()
+	script := `for i in $(seq 600); do [ -d "$0" ] || exit 1; sleep 0.1; done; touch "$0/ended"`
+	st := must(New(&rest.Config{Host: server.URL, ExecProvider: &clientcmdapi.ExecConfig{
+		APIVersion: "client.authentication.k8s.io/v1", Command: "sh", Args: []string{"-c", script, dir}, InteractiveMode: clientcmdapi.NeverExecInteractiveMode,
+	}}, "ids", Options{}))(t)
+	defer st.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	if _, err := st.Get(ctx, store.GetRequest{Key: "k"}); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("got %v, want the context's error", err)
+	}
+	if _, err := os.Stat(filepath.Join(dir, "ended")); err == nil {
+		t.Error("the call waited for the plugin")
 	}
 }
 

@@ -85,6 +85,9 @@ func loadConfig(path, contextName string) (*rest.Config, error) {
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("the kubeconfig selects no cluster; set its current-context or add ?context=NAME")
 	}
+	if err != nil && strings.Contains(err.Error(), "'proxy-url'") { // client-go quotes it, password and all
+		return nil, errors.New("the kubeconfig's proxy-url is not an http://, https:// or socks5:// URL")
+	}
 	if err != nil {
 		return nil, fmt.Errorf("kubeconfig: %w", err)
 	}
