@@ -110,6 +110,9 @@ func IsCertificateError(err error) bool {
 		return false
 	}
 	text := err.Error()
+	if strings.Contains(text, "remote error: tls: internal error") {
+		return false // The server's own trouble, which may pass.
+	}
 	for _, sign := range []string{"x509: ", "remote error: tls: ", "does not look like a TLS handshake"} {
 		if strings.Contains(text, sign) {
 			return true

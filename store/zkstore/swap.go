@@ -70,16 +70,28 @@ func (s *Store) prepare(ses session, node string, req store.SwapRequest) (write,
 	if err != nil {
 		return write{}, err
 	}
-	w := write{ops: []any{&zk.SetDataRequest{Path: node, Data: req.Value, Version: stat.Version}}}
+	return replacing(node, req.Value, children, stat)
+}
+
+// anyVersion turns a version check off.
+const anyVersion = -1
+
+// replacing builds the transaction that overwrites a record in the state given.
+func replacing(node string, value []byte, children []string, stat *zk.Stat) (write, error) {
+	if stat.Version == anyVersion {
+		return write{}, fmt.Errorf("%w: ZooKeeper node %s has been written 2^32 times, and its version no longer guards a write; set it once by hand, to the value that it has",
+			store.ErrUnusable, node)
+	}
+	w := write{ops: []any{&zk.SetDataRequest{Path: node, Data: value, Version: stat.Version}}}
 	origins := 0
 	for _, name := range children {
 		child := node + "/" + name
 		if strings.HasPrefix(name, originPrefix) {
 			origins++
-			w.ops = append(w.ops, &zk.CheckVersionRequest{Path: child, Version: -1})
+			w.ops = append(w.ops, &zk.CheckVersionRequest{Path: child, Version: anyVersion})
 		} else {
 			w.replaces = append(w.replaces, child)
-			w.ops = append(w.ops, &zk.DeleteRequest{Path: child, Version: -1})
+			w.ops = append(w.ops, &zk.DeleteRequest{Path: child, Version: anyVersion})
 		}
 	}
 	if origins != 1 {
