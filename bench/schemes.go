@@ -76,7 +76,7 @@ func (b *bench) directSchemes(ctx context.Context) ([]scheme, error) {
 		return nil, err
 	}
 	defer db.Close()
-	tickets, err := ticketurl.Open(ctx, db.URL(), ticket.Options{Logger: quiet})
+	tickets, err := ticketurl.Open(ctx, db.URL(), ticket.Config{Logger: quiet})
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ func ExampleNew() {
 		servers = append(servers, ticket.Server{DB: db, Name: name})
 	}
 	ctx := context.Background()
-	tickets, err := ticket.New(ctx, servers, ticket.Options{})
+	tickets, err := ticket.New(ctx, servers, ticket.Config{})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -34,9 +34,9 @@ func TestServerKilledUnderLoad(t *testing.T) {
 			must(t, victim.Server.RestartWith("synchronous_commit=off", "wal_writer_delay=10s"))
 		}
 		var log sqltest.Log
-		opts := patient
-		opts.Logger = log.Logger()
-		s, err := tryWith(t, opts, victim.URL()+"&pool_max_conns=16", kind.Database(t).URL()+"&pool_max_conns=16")
+		cfg := patient
+		cfg.Logger = log.Logger()
+		s, err := tryWith(t, cfg, victim.URL()+"&pool_max_conns=16", kind.Database(t).URL()+"&pool_max_conns=16")
 		must(t, err)
 
 		var byParity [2]atomic.Int64

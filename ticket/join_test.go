@@ -129,9 +129,9 @@ func TestInterruptedFirstStartKeepsTheFloor(t *testing.T) {
 		}{{"a", "b", 1000, 0}, {"b", "a", 1000, 0}, {"a", "b", 0, 1000}} {
 			urls := d.urls(t, fmt.Sprint("a", i, " b", i))
 			start := func(floor firn.ID) {
-				opts := patient
-				opts.Floor = floor
-				s, err := tryWith(t, opts, urls...)
+				cfg := patient
+				cfg.Floor = floor
+				s, err := tryWith(t, cfg, urls...)
 				must(t, err)
 				s.Close()
 			}

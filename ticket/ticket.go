@@ -56,8 +56,8 @@ type Server struct {
 	Name string
 }
 
-// Options are the settings of a [Source]. The zero value is ready to use.
-type Options struct {
+// Config is the settings of a [Source]. The zero value is ready to use.
+type Config struct {
 	// Floor makes every ID greater than it. Set it to the highest ID in use
 	// when tickets take over from something else. At the first start the
 	// servers store it.
@@ -88,16 +88,16 @@ var _ firn.Source = (*Source)(nil)
 //
 // The first start creates the tables, and needs every server. After that one
 // is enough, and each of the others is checked when it answers.
-func New(ctx context.Context, servers []Server, opts Options) (*Source, error) {
+func New(ctx context.Context, servers []Server, cfg Config) (*Source, error) {
 	switch {
 	case len(servers) == 0 || len(servers) > MaxServers:
 		return nil, fmt.Errorf("a set has 1 to %d ticket servers, not %d", MaxServers, len(servers))
-	case opts.Floor < 0:
-		return nil, fmt.Errorf("the ticket floor %d is negative", int64(opts.Floor))
-	case opts.Timeout < 0:
-		return nil, fmt.Errorf("the ticket timeout %v is negative", opts.Timeout)
+	case cfg.Floor < 0:
+		return nil, fmt.Errorf("the ticket floor %d is negative", int64(cfg.Floor))
+	case cfg.Timeout < 0:
+		return nil, fmt.Errorf("the ticket timeout %v is negative", cfg.Timeout)
 	}
-	s := &Source{floor: int64(opts.Floor), timeout: cmp.Or(opts.Timeout, 5*time.Second), log: cmp.Or(opts.Logger, slog.Default())}
+	s := &Source{floor: int64(cfg.Floor), timeout: cmp.Or(cfg.Timeout, 5*time.Second), log: cmp.Or(cfg.Logger, slog.Default())}
 	for i, server := range servers {
 		name := fmt.Sprint("ticket server ", i+1)
 		if server.Name != "" {

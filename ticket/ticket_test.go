@@ -25,10 +25,10 @@ func TestMain(m *testing.M) { sqltest.Main(m) }
 var must = sqltest.Must
 
 // patient options keep a busy machine from passing for a failed server.
-var patient = ticket.Options{Timeout: time.Minute, Logger: slog.New(slog.DiscardHandler)}
+var patient = ticket.Config{Timeout: time.Minute, Logger: slog.New(slog.DiscardHandler)}
 
-func tryWith(t *testing.T, opts ticket.Options, urls ...string) (*ticketurl.Source, error) {
-	s, err := ticketurl.Open(t.Context(), strings.Join(urls, ","), opts)
+func tryWith(t *testing.T, cfg ticket.Config, urls ...string) (*ticketurl.Source, error) {
+	s, err := ticketurl.Open(t.Context(), strings.Join(urls, ","), cfg)
 	t.Cleanup(func() { s.Close() })
 	return s, err
 }
@@ -149,14 +149,14 @@ func TestConcurrentCallsLeaveNoGap(t *testing.T) {
 func TestFloor(t *testing.T) {
 	sqltest.Each(t, func(t *testing.T, kind *sqltest.Kind) {
 		urls := []string{kind.Database(t).URL(), kind.Database(t).URL()}
-		opts := patient
-		opts.Floor = 1001
-		_, err := tryWith(t, opts, urls...)
+		cfg := patient
+		cfg.Floor = 1001
+		_, err := tryWith(t, cfg, urls...)
 		must(t, err)
 		wantIDs(t, take(t, open(t, urls...), 2), 1002, 1003)
 
-		opts.Floor = 1<<62 + 2 // beyond what a float holds exactly
-		s, err := tryWith(t, opts, urls...)
+		cfg.Floor = 1<<62 + 2 // beyond what a float holds exactly
+		s, err := tryWith(t, cfg, urls...)
 		must(t, err)
 		wantIDs(t, take(t, s, 4), 1<<62+3, 1<<62+4, 1<<62+5, 1<<62+6)
 	})
@@ -164,9 +164,9 @@ func TestFloor(t *testing.T) {
 
 func TestIDsEndWithoutWrapping(t *testing.T) {
 	sqltest.Each(t, func(t *testing.T, kind *sqltest.Kind) {
-		opts := patient
-		opts.Floor = math.MaxInt64 - 2
-		s, err := tryWith(t, opts, kind.Database(t).URL())
+		cfg := patient
+		cfg.Floor = math.MaxInt64 - 2
+		s, err := tryWith(t, cfg, kind.Database(t).URL())
 		must(t, err)
 		batch := make([]firn.ID, 3)
 		wantError(t, s.Fill(t.Context(), batch), ticket.ErrExhausted)
@@ -234,9 +234,9 @@ func TestCallersMySQLPool(t *testing.T) {
 		pool, err := sql.Open("mysql", "admin:test-password@tcp("+db.Server.Addr()+")/"+db.Name+"?"+params)
 		must(t, err)
 		t.Cleanup(func() { pool.Close() })
-		opts := patient
-		opts.Floor = 1 << 60
-		return ticket.New(t.Context(), []ticket.Server{{DB: pool}}, opts)
+		cfg := patient
+		cfg.Floor = 1 << 60
+		return ticket.New(t.Context(), []ticket.Server{{DB: pool}}, cfg)
 	}
 	s, err := with("auto_increment_increment=7&auto_increment_offset=3&clientFoundRows=true&sql_safe_updates=1&sql_mode=%27%27")
 	must(t, err)
@@ -249,16 +249,16 @@ func TestBadArguments(t *testing.T) {
 	one := []ticket.Server{{DB: &sql.DB{}}}
 	for want, call := range map[string]struct {
 		servers []ticket.Server
-		opts    ticket.Options
+		cfg    ticket.Config
 	}{
 		"not 0":   {},
 		"not 65":  {servers: make([]ticket.Server, 65)},
 		"nil DB":  {servers: make([]ticket.Server, 1)},
-		"floor":   {one, ticket.Options{Floor: -1}},
-		"timeout": {one, ticket.Options{Timeout: -1}},
+		"floor":   {one, ticket.Config{Floor: -1}},
+		"timeout": {one, ticket.Config{Timeout: -1}},
 		"a-z":     {servers: []ticket.Server{{DB: one[0].DB, Table: "a;b"}}},
 	} {
-		_, err := ticket.New(t.Context(), call.servers, call.opts)
+		_, err := ticket.New(t.Context(), call.servers, call.cfg)
 		sqltest.WantError(t, err, want)
 	}
 	for _, s := range []firn.Source{&ticket.Source{}, (*ticket.Source)(nil), &ticketurl.Source{}, (*ticketurl.Source)(nil)} {

@@ -42,7 +42,7 @@ func (a *app) openSource(ctx context.Context, req *genRequest) (*idSource, error
 	case req.server.addrs != nil:
 		return openServerSource(req)
 	case req.tickets != "":
-		tickets, err := ticketurl.Open(ctx, req.tickets, ticket.Options{Floor: req.ticketFloor, Logger: a.console.logger()})
+		tickets, err := ticketurl.Open(ctx, req.tickets, ticket.Config{Floor: req.ticketFloor, Logger: a.console.logger()})
 		if errors.Is(err, ticketurl.ErrBadURL) {
 			return nil, flags.Usage(err)
 		}

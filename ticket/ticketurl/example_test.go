@@ -11,7 +11,7 @@ import (
 
 func ExampleOpen() {
 	ctx := context.Background()
-	tickets, err := ticketurl.Open(ctx, "mysql://firn@db1.example.com/ids,mysql://firn@db2.example.com/ids", ticket.Options{})
+	tickets, err := ticketurl.Open(ctx, "mysql://firn@db1.example.com/ids,mysql://firn@db2.example.com/ids", ticket.Config{})
 	if err != nil {
 		log.Fatal(err)
 	}

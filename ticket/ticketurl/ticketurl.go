@@ -31,13 +31,13 @@ var _ firn.Source = (*Source)(nil)
 // Open is [ticket.New] for a list of mysql:// and postgres:// URLs, separated
 // by commas or line breaks. Each is written as a store's URL is, and its table
 // parameter names the ticket table.
-func Open(ctx context.Context, list string, opts ticket.Options) (*Source, error) {
+func Open(ctx context.Context, list string, cfg ticket.Config) (*Source, error) {
 	s := &Source{}
 	servers, err := s.connect(list)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%w: %w", ErrBadURL, err), s.Close())
 	}
-	if s.tickets, err = ticket.New(ctx, servers, opts); err != nil {
+	if s.tickets, err = ticket.New(ctx, servers, cfg); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil

@@ -35,7 +35,7 @@ func TestWrongListNamesItsCauseAndNoSecret(t *testing.T) {
 		"postgres://u:secret@a/d?table=A-B":  "a-z",
 		"mysql://u:secret@a/d;mysql://u@b/d": "server 1",
 	} {
-		_, err := Open(t.Context(), list, ticket.Options{})
+		_, err := Open(t.Context(), list, ticket.Config{})
 		if !errors.Is(err, ErrBadURL) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("Open(%.50q) = %v, want %q", list, err, want)
 		}
