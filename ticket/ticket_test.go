@@ -249,7 +249,7 @@ func TestBadArguments(t *testing.T) {
 	one := []ticket.Server{{DB: &sql.DB{}}}
 	for want, call := range map[string]struct {
 		servers []ticket.Server
-		cfg    ticket.Config
+		cfg     ticket.Config
 	}{
 		"not 0":   {},
 		"not 65":  {servers: make([]ticket.Server, 65)},

@@ -43,7 +43,7 @@ func TestGoAPIStaysCompatible(t *testing.T) {
 
 func loadPublic(t *testing.T) []*types.Package {
 	t.Helper()
-	names, err := packages.Load(&packages.Config{Mode: packages.NeedName}, module+"/...")
+	names, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedFiles}, module+"/...")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -51,6 +51,10 @@ func loadPublic(t *testing.T) []*types.Package {
 	for _, p := range names {
 		if p.Name != "main" && !slices.Contains(strings.Split(p.PkgPath, "/"), "internal") {
 			paths = append(paths, p.PkgPath)
+			// go test reuses a result unless something that the test itself read has changed.
+			if _, err := os.ReadDir(p.Dir); err != nil {
+				t.Fatal(err)
+			}
 		}
 	}
 	loaded, err := packages.Load(&packages.Config{Mode: packages.NeedTypes}, paths...)
