@@ -16,6 +16,7 @@ const delimiters = "\t;|,"
 // row does not swallow those after it.
 type splitter struct {
 	delimiter byte
+	framed    bool // a bar that starts a row is a frame, not the end of an empty cell
 	cells     [][]byte
 }
 
@@ -24,8 +25,8 @@ type splitter struct {
 func (s *splitter) split(row []byte) (cells [][]byte, open int) {
 	cells, open = s.cells[:0], -1
 	rest := row
-	if s.delimiter == '|' {
-		rest = bytes.TrimPrefix(rest, []byte("|")) // the frame of MySQL's tables
+	if s.framed && s.delimiter == '|' {
+		rest = bytes.TrimPrefix(rest, []byte("|"))
 	}
 	for {
 		end := 0
@@ -88,6 +89,22 @@ func (s *splitter) continuation(l *lines) (text []byte, count int64) {
 			return text, count
 		}
 	}
+}
+
+// isFramed tells MySQL's and Markdown's tables from the output of sqlite3 and
+// psql -A, where a row starts with a bar if its first cell is empty.
+func isFramed(rows [][]byte) bool {
+	votes := 0
+	for _, row := range rows {
+		switch {
+		case isAside(row) || bytes.IndexByte(row, '|') < 0:
+		case row[0] == '|' && (bytes.HasPrefix(row, []byte("| ")) || bytes.HasSuffix(decode.TrimSpace(row), []byte("|"))):
+			votes++
+		default:
+			votes--
+		}
+	}
+	return votes > 0
 }
 
 var codeFence = regexp.MustCompile("^```[a-z]*$")

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/firnid/firn/internal/decode"
 )
@@ -121,17 +122,34 @@ func (r *Reader[T]) reject(cell []byte, cause error) error {
 		r.notTable = true
 	}
 	bad := &LineError{r.line, cause}
+	if !r.seenAny && r.table != nil && slices.ContainsFunc(r.table.cells, r.isLongID) {
+		r.seenAny = true // a shifted row, not a header
+	}
 	if cell = decode.Clean(cell); !r.seenAny && r.line <= sampleLines && isTitle(cell) {
 		r.header, r.headerErr = cell, bad
+		if r.table != nil && len(r.table.cells) > 1 {
+			r.table.guessWidth()
+		}
 		return nil
 	}
 	first := !r.seenAny
 	r.seenAny, r.headerErr = true, nil
 	if first && isName(cell) {
 		r.header, r.headerErr = cell, bad
+		if r.table != nil {
+			r.table.guessWidth()
+		}
 		return nil
 	}
 	return bad
+}
+
+// isLongID reports whether cell is an ID, and too long for a year or a date
+// that heads a column.
+func (r *Reader[T]) isLongID(cell []byte) bool {
+	cell = decode.Clean(cell)
+	_, err := r.parse(cell)
+	return err == nil && len(cell) > len("20260301")
 }
 
 // trimFrame strips the empty columns after a lone value, and a table's frame.

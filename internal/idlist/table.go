@@ -28,6 +28,7 @@ type table struct {
 func openTable(l *lines, column Column) (*table, []byte, error) {
 	t := &table{lines: l, index: column.number - 1}
 	rows := l.sample(sampleLines)
+	t.framed = isFramed(rows)
 	if column.name == "" {
 		t.delimiter, _ = guessDelimiter(rows)
 		return t, nil, nil
@@ -75,6 +76,10 @@ func headerDelimiter(rows [][]byte, column Column) byte {
 	return guess
 }
 
+// guessWidth takes the last row for the header of a column chosen by number,
+// so that a shifted row is refused as it is for a named column.
+func (t *table) guessWidth() { t.width = len(t.cells) }
+
 // row returns the whole row that starts with line, and its cells. If a quote
 // is never closed, the cells from sure on are guesses.
 func (t *table) row(line []byte) (row []byte, cells [][]byte, sure int) {
@@ -101,7 +106,7 @@ func (t *table) row(line []byte) (row []byte, cells [][]byte, sure int) {
 }
 
 // cell returns the row that starts with line, and the chosen cell of it. With
-// an error, it returns the row's only cell if that reads as a title.
+// an error, it returns a cell only if that may be a title or a header.
 func (t *table) cell(line []byte) (row, cell []byte, err error) {
 	row, cells, sure := t.row(line)
 	switch {
@@ -112,7 +117,8 @@ func (t *table) cell(line []byte) (row, cell []byte, err error) {
 	case t.index >= sure:
 		err = errors.New("a quote is not closed")
 	case t.width > 0 && sure > t.width:
-		err = fmt.Errorf("the row has %d columns and the header %d, so a value with %q in it lacks its quotes", len(cells), t.width, t.delimiter)
+		// The cell may be the true header, below a narrower title.
+		return row, cells[t.index], fmt.Errorf("the row has %d columns and the header %d, so a value with %q in it lacks its quotes", len(cells), t.width, t.delimiter)
 	default:
 		return row, cells[t.index], nil
 	}
