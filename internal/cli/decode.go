@@ -24,7 +24,7 @@ the namespace's layout, and names the node whose window covers the ID.`,
 		Example: `  firn decode --layout twitter 1541815603606036480
   firn decode --json 017f22e2-79b0-7cc3-98c4-dc0c0c07398f
   firn decode --column id < orders.csv
-  firn gen | firn decode --store local:`,
+  firn decode --store local: "$(firn gen)"`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	in := input[decode.ID]{app: a, parse: decode.Parse}

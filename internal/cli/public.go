@@ -28,7 +28,8 @@ func (a *app) publicKeygenCommand() *cobra.Command {
 		Use:   "keygen",
 		Short: "Print a new key",
 		Long: `Print a new key as a line of a key file. The first key of a file encodes and all
-of them decode, so to rotate, put a key with a new number on top.`,
+of them decode. To rotate, add a key with a new number as the last line, and
+move it to the top once every instance has it.`,
 		Example: `  (umask 077; firn public keygen > public.keys)
   firn public keygen --number 2`,
 		Args:              arguments(0),
