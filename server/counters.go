@@ -45,7 +45,7 @@ func newCounters(st store.Store, gen firn.Config) *counters {
 	return cs
 }
 
-func (cs *counters) get(ctx context.Context, name string) (*counter.Counter, *errcode.Error) {
+func (cs *counters) get(ctx context.Context, from *opened, name string) (*counter.Counter, *errcode.Error) {
 	name, err := record.Name("counter", name)
 	if err != nil {
 		return nil, refuse(errcode.BadRequest, "%v", err)
@@ -63,11 +63,32 @@ func (cs *counters) get(ctx context.Context, name string) (*counter.Counter, *er
 	if c, err = counter.Open(opening, cs.store, name, cs.cfg); err != nil {
 		return nil, refusalIn(ctx, err)
 	}
+	same, err := cs.inNamespaceOf(opening, from)
+	if !same {
+		c.Close()
+		if err != nil {
+			return nil, refusalIn(ctx, err)
+		}
+		return nil, refuse(errcode.Fenced, "the record of this server's namespace is missing or has been replaced, so counter %q may repeat IDs; use another server", name)
+	}
 	kept, refusal := cs.keep(name, c)
 	if kept != c {
 		c.Close()
 	}
 	return kept, refusal
+}
+
+// inNamespaceOf reports whether the store still holds the namespace whose
+// identity the replies carry. A newly opened counter remembers no block, so it
+// cannot notice by itself that the store was wiped.
+func (cs *counters) inNamespaceOf(ctx context.Context, from *opened) (bool, error) {
+	key := record.NamespaceKey(from.Status().Namespace)
+	got, err := cs.store.Get(ctx, store.GetRequest{Key: key})
+	if err != nil || got.Entry.Version == "" {
+		return false, err
+	}
+	found, err := record.DecodeNamespace(key, got.Entry.Value)
+	return err == nil && found.Identity == from.identity, err
 }
 
 func (cs *counters) keep(name string, c *counter.Counter) (*counter.Counter, *errcode.Error) {

@@ -98,7 +98,7 @@ func (s *Server) fill(ctx context.Context, b *batch) (refusal *errcode.Error) {
 		b.snowflakes = resize(b.snowflakes, b.count)
 		return refusalIn(ctx, b.from.Fill(ctx, b.snowflakes))
 	}
-	c, refusal := s.counters.get(ctx, b.counter)
+	c, refusal := s.counters.get(ctx, b.from, b.counter)
 	if refusal != nil {
 		return refusal
 	}
@@ -111,7 +111,7 @@ func (s *Server) leaseBlock(ctx context.Context, name string, size int) (counter
 	if refusal != nil {
 		return counter.Block{}, nil, refusal
 	}
-	c, refusal := s.counters.get(ctx, name)
+	c, refusal := s.counters.get(ctx, from, name)
 	if refusal != nil {
 		return counter.Block{}, nil, refusal
 	}

@@ -191,6 +191,43 @@ func TestDrainTimeoutCutsOffTheRest(t *testing.T) {
 	}
 }
 
+func TestStoppingDoesNotWaitForAHandshake(t *testing.T) {
+	t.Parallel()
+	s := start(t, server.Config{DrainTimeout: time.Hour})
+	silent, err := net.Dial("tcp", s.GRPC)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer silent.Close()
+	if _, err := silent.Read(make([]byte, 1)); err != nil { // the server speaks first
+		t.Fatal(err)
+	}
+	began := time.Now()
+	s.Drain()
+	// Left alone, the handshake would last ten seconds.
+	if err := s.Wait(); err != nil || time.Since(began) > 8*time.Second {
+		t.Errorf("Serve returned %v after %v", err, time.Since(began))
+	}
+}
+
+// Under the old identity, callers would take the new counter's IDs for fresh ones.
+func TestCountersOfAReplacedNamespaceAreRefused(t *testing.T) {
+	t.Parallel()
+	st := memstore.New()
+	old := idserver.StartReady(t, st, server.Config{})
+	st.Delete("default/namespace")
+	createCounter(t, st, "orders", 1)
+	refuses := func() {
+		for _, path := range []string{"/v1/counters/orders/ids", "/v1/counters/orders/blocks"} {
+			wantHTTPError(t, old.Do(t, http.MethodPost, path, ""), 503, errcode.Fenced, "missing or has been replaced")
+		}
+	}
+	refuses()
+	fresh := idserver.StartReady(t, st, server.Config{})
+	refuses()
+	idsOf(t, fresh.Do(t, http.MethodPost, "/v1/counters/orders/ids", ""))
+}
+
 func TestServerWaitsForAWorker(t *testing.T) {
 	t.Parallel()
 	st, cfg := memstore.New(), server.Config{Generator: firn.Config{WorkerRange: firn.Workers(3, 3)}}

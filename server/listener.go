@@ -1,9 +1,11 @@
 package server
 
 import (
+	"context"
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // limitListener closes connections beyond a limit at once, so that the caller
@@ -48,6 +50,35 @@ func (c *countedConn) CloseWrite() error {
 		return tcp.CloseWrite()
 	}
 	return nil
+}
+
+// handshakeListener closes the connections that are still shaking hands when
+// the server stops. gRPC would wait for each before it drained or cut off any
+// other, whatever the drain timeout.
+type handshakeListener struct {
+	net.Listener
+	running context.Context
+}
+
+func (l handshakeListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return &handshakeConn{conn, context.AfterFunc(l.running, func() { conn.Close() })}, nil
+}
+
+type handshakeConn struct {
+	net.Conn
+	spare func() bool
+}
+
+// SetDeadline sees the handshake end, well or badly: gRPC then clears the deadline.
+func (c *handshakeConn) SetDeadline(t time.Time) error {
+	if t.IsZero() {
+		c.spare()
+	}
+	return c.Conn.SetDeadline(t)
 }
 
 // beyondLoopback reports whether other machines can reach a listener.

@@ -94,7 +94,7 @@ func (s *Server) Serve(ctx context.Context, on Listeners) error {
 		tasks.Go(func() error { return serveHTTP(httpServer, s.limit(on.HTTP, overHTTP)) })
 	}
 	if on.GRPC != nil {
-		tasks.Go(func() error { return serveGRPC(grpcServer, s.limit(on.GRPC, overGRPC)) })
+		tasks.Go(func() error { return serveGRPC(grpcServer, handshakeListener{s.limit(on.GRPC, overGRPC), running}) })
 	}
 	tasks.Go(func() error { return s.issuer.run(running) })
 	tasks.Go(func() error { s.access.watch(running); return nil })
