@@ -56,7 +56,8 @@ func TestClients(t *testing.T) {
 			for range 8 {
 				args = append(args, dead, refusing)
 			}
-			out, stderr, err := run(t, idserver.Token, append(append(command, args...), serving)...)
+			// A token that comes from a file often keeps its line end.
+			out, stderr, err := run(t, idserver.Token+"\r\n", append(append(command, args...), serving)...)
 			if err != nil {
 				t.Fatalf("%v\n%s", err, stderr)
 			}
@@ -65,6 +66,11 @@ func TestClients(t *testing.T) {
 			out, stderr, err = run(t, "not-the-right-token", append(command, "1", serving)...)
 			if err == nil || out != "" || !strings.Contains(stderr, "the token is not one") {
 				t.Errorf("with a wrong token: error %v, output %q\n%s", err, out, stderr)
+			}
+
+			_, stderr, err = run(t, idserver.Token+"\n"+idserver.Token, append(command, "1", serving)...)
+			if err == nil || strings.Contains(stderr, idserver.Token) || !strings.Contains(stderr, "one word") {
+				t.Errorf("with two tokens: error %v\n%s", err, stderr)
 			}
 
 			if !example.grpc { // which shares its check with node/http.js

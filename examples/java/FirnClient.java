@@ -31,7 +31,11 @@ public final class FirnClient {
     /** The token may be null. */
     public FirnClient(List<URI> servers, String token) {
         this.servers = List.copyOf(servers);
-        this.token = token;
+        this.token = token == null ? "" : token.strip();
+        // Checked here, because HttpRequest's own error would quote the token.
+        if (!this.token.matches("[!-~]*")) {
+            throw new IllegalArgumentException("the token must be one word of printable ASCII");
+        }
         this.turn = ThreadLocalRandom.current().nextInt(servers.size());
     }
 
@@ -83,7 +87,7 @@ public final class FirnClient {
                 .POST(HttpRequest.BodyPublishers.noBody())
                 .header("Accept", "text/plain") // one ID a line, so no JSON library is needed
                 .timeout(TIMEOUT);
-        if (token != null && !token.isEmpty()) {
+        if (!token.isEmpty()) {
             request.header("Authorization", "Bearer " + token);
         }
         return request.build();

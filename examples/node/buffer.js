@@ -36,6 +36,13 @@ export class IdBuffer {
   }
 }
 
+// Returns FIRN_TOKEN, or "". The libraries' own errors would quote a bad one.
+export function readToken() {
+  const token = (process.env.FIRN_TOKEN ?? "").trim();
+  if (/[^!-~]/.test(token)) throw new Error("the token must be one word of printable ASCII");
+  return token;
+}
+
 // Returns a function that calls attempt with each server in turn, until one
 // succeeds or fails in a way that is not worth retrying.
 export function withFailover(servers, attempt, worthRetrying) {

@@ -2,12 +2,13 @@
 import { fileURLToPath } from "node:url";
 import grpc from "@grpc/grpc-js";
 import protoLoader from "@grpc/proto-loader";
-import { IdBuffer, withFailover } from "./buffer.js";
+import { IdBuffer, readToken, withFailover } from "./buffer.js";
 
 const [count, ...addresses] = process.argv.slice(2);
 if (addresses.length === 0) throw new Error("usage: node grpc.js COUNT HOST:PORT...");
 const metadata = new grpc.Metadata();
-if (process.env.FIRN_TOKEN) metadata.set("authorization", `Bearer ${process.env.FIRN_TOKEN}`);
+const token = readToken();
+if (token) metadata.set("authorization", `Bearer ${token}`);
 
 // proto-loader needs longs: String to keep all 64 bits of an ID.
 const proto = fileURLToPath(new URL("../../api/firn/v1/firn.proto", import.meta.url));

@@ -1,9 +1,10 @@
 // Usage: node http.js COUNT URL...
-import { IdBuffer, withFailover } from "./buffer.js";
+import { IdBuffer, readToken, withFailover } from "./buffer.js";
 
 const [count, ...urls] = process.argv.slice(2);
 if (urls.length === 0) throw new Error("usage: node http.js COUNT URL...");
-const headers = process.env.FIRN_TOKEN ? { authorization: `Bearer ${process.env.FIRN_TOKEN}` } : {};
+const token = readToken();
+const headers = token ? { authorization: `Bearer ${token}` } : {};
 
 async function fetchBatch(url) {
   // Not AbortSignal.timeout, whose timer lets Node exit while a fetch hangs.

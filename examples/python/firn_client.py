@@ -34,6 +34,10 @@ class Client:
     def __init__(self, urls, token=None, batch_size=100, max_age=1.0):
         self._urls = [url.rstrip("/") for url in urls]
         self._turn = random.randrange(len(self._urls))
+        # Checked here, because http.client's own error would quote the token.
+        token = (token or "").strip()
+        if not all("!" <= c <= "~" for c in token):
+            raise ValueError("the token must be one word of printable ASCII")
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
         self._batch_size = batch_size
         self._max_age = max_age
