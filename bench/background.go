@@ -69,20 +69,23 @@ func (b *bench) stalled(ctx context.Context) ([]target, error) {
 // idle measures a generator that nobody calls. By default it watches for 10 s,
 // which takes in a renewal.
 func (b *bench) idle(ctx context.Context) ([]target, error) {
+	// The watcher wakes ten times a second, so a timer that does only that is the floor.
+	ticker := time.NewTicker(100 * time.Millisecond)
+	bare, err := b.coresWhileIdle(ctx, ticker.C)
+	ticker.Stop()
+	if err != nil {
+		return nil, err
+	}
 	st := memstore.New()
 	gen, err := open(ctx, st, firn.Config{})
 	if err != nil {
 		return nil, err
 	}
 	defer gen.Close()
-	debug.FreeOSMemory() // or the runtime would do it during the watch
-	cpu, began := cpuTime(), time.Now()
-	select {
-	case <-time.After(100 * b.round):
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	cores, err := b.coresWhileIdle(ctx, nil)
+	if err != nil {
+		return nil, err
 	}
-	cores := (cpuTime() - cpu).Seconds() / time.Since(began).Seconds()
 
 	const many = 200
 	before := liveBytes()
@@ -95,9 +98,24 @@ func (b *bench) idle(ctx context.Context) ([]target, error) {
 	}
 	each := (liveBytes() - before) / many
 	return []target{
-		{work: "An idle generator: CPU", firn: percent(cores) + " of a core", goal: "< 0.2%", met: cores < 0.002},
+		{work: "An idle generator: CPU", firn: percent(cores) + " of a core", peer: "a bare 10 Hz timer: " + percent(bare), goal: "< 0.2%", met: cores < 0.002},
 		{work: "An idle generator: heap and stacks", firn: size(each), goal: "< 100 KB", met: each < 100e3},
 	}, nil
+}
+
+// coresWhileIdle returns the process's share of a core while it only waits on ticks, which may be nil.
+func (b *bench) coresWhileIdle(ctx context.Context, ticks <-chan time.Time) (float64, error) {
+	debug.FreeOSMemory() // or the runtime would do it during the watch
+	cpu, began, done := cpuTime(), time.Now(), time.After(100*b.round)
+	for {
+		select {
+		case <-ticks:
+		case <-done:
+			return (cpuTime() - cpu).Seconds() / time.Since(began).Seconds(), nil
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		}
+	}
 }
 
 func liveBytes() float64 {

@@ -168,15 +168,24 @@ func (b *bench) uncapped(ctx context.Context) ([]target, error) {
 		return nil
 	}}
 	next := nextOf(ctx, "Firn Next", gen)
-	s, err := b.race(ctx, b.round, next, peer, clock, next.withCallers(64), peer.withCallers(64), fillOf(ctx, "Firn Fill", gen), plain)
+	// These differ by less than the machine's speed does from one turn to the
+	// next, so they take many short turns.
+	const finer = 50
+	fine := *b
+	fine.rounds *= finer
+	alone, err := fine.race(ctx, b.round/finer, next, peer, clock)
+	if err != nil {
+		return nil, err
+	}
+	s, err := b.race(ctx, b.round, next.withCallers(64), peer.withCallers(64), fillOf(ctx, "Firn Fill", gen), plain)
 	if err != nil {
 		return nil, err
 	}
 	return []target{
-		faster("`Next`, uncapped", s[0], s[1], 1),
-		within("The same", s[0], s[2], 1.25),
-		faster("The same, 64 goroutines", s[3], s[4], 2),
-		within("`Fill`, uncapped", s[5], s[6], 2),
+		faster("`Next`, uncapped", alone[0], alone[1], 1),
+		within("The same", alone[0], alone[2], 1.25),
+		faster("The same, 64 goroutines", s[0], s[1], 2),
+		within("`Fill`, uncapped", s[2], s[3], 2),
 	}, nil
 }
 
