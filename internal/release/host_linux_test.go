@@ -9,11 +9,16 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/firnid/firn/internal/testserver/need"
 )
 
 // TestHostArchive uses an archive as a user would, with the system's own tools.
 func TestHostArchive(t *testing.T) {
 	t.Parallel()
+	for _, program := range []string{"sha256sum", "tar", "gzip"} {
+		need.Program(t, program, "install coreutils, tar and gzip")
+	}
 	out := t.TempDir()
 	if err := release(t.Context(), options{version: "v1.2.3-rc.1", out: out, targets: []target{host}}, io.Discard); err != nil {
 		t.Fatal(err)
