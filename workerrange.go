@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/firnid/firn/internal/human"
 )
 
 // WorkerRange limits the workers that a generator may claim. The zero value
@@ -19,7 +21,7 @@ func Workers(first, last int) WorkerRange { return WorkerRange{first, last, true
 // ParseWorkerRange reads one worker, such as "17", a range, such as
 // "512-1023", or "all".
 func ParseWorkerRange(text string) (WorkerRange, error) {
-	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
+	text = human.Trim(text)
 	if strings.EqualFold(text, "all") {
 		return WorkerRange{}, nil
 	}

@@ -21,6 +21,7 @@ import (
 	firnv1 "github.com/firnid/firn/api/firn/v1"
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/errcode"
+	"github.com/firnid/firn/internal/host"
 )
 
 const (
@@ -106,7 +107,7 @@ func (c *Client) call(ctx context.Context, attempt func(context.Context, firnv1.
 			return explain(err)
 		}
 		if try >= promptRetries {
-			sleep(ctx, min(pause/2+rand.N(pause/2), time.Until(deadline)))
+			host.Sleep(ctx, min(pause/2+rand.N(pause/2), time.Until(deadline)))
 			pause = min(2*pause, longestPause)
 		}
 		if ctx.Err() != nil {
@@ -172,15 +173,5 @@ func libraryError(code errcode.Code) error {
 		return counter.ErrSetBack
 	default:
 		return nil
-	}
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/firnid/firn/internal/human"
 )
 
 // Config tunes a [Client]. The zero Config suits most callers.
@@ -66,7 +68,7 @@ func (c Config) resolved() (Config, error) {
 	case c.Timeout < 0:
 		return c, fmt.Errorf("the Timeout is %v; it cannot be negative", c.Timeout)
 	}
-	c.Token = strings.TrimSpace(strings.TrimPrefix(c.Token, "\uFEFF"))
+	c.Token = human.Trim(c.Token)
 	if len(c.Token) > maxTokenLen {
 		return c, fmt.Errorf("the token has %d bytes; the limit is %d", len(c.Token), maxTokenLen)
 	}

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc/resolver"
+
+	"github.com/firnid/firn/internal/host"
 )
 
 const (
@@ -131,7 +133,7 @@ func (w *watch) follow(ctx context.Context, i int, again <-chan struct{}) {
 			return
 		}
 		w.report(i, ips, err)
-		if !sleep(ctx, lookupAtMost) {
+		if !host.Sleep(ctx, lookupAtMost) {
 			return
 		}
 		if err != nil {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/firnid/firn/internal/errcode"
+	"github.com/firnid/firn/internal/host"
 	"github.com/firnid/firn/internal/secretfile"
 )
 
@@ -70,7 +71,7 @@ func newAccess(cfg Config) (*access, error) {
 // watch polls, which works for every way of replacing a file, and on every system.
 func (a *access) watch(ctx context.Context) {
 	logged := make([]string, len(a.all))
-	for sleep(ctx, reloadEvery); ctx.Err() == nil; sleep(ctx, reloadEvery) {
+	for host.Sleep(ctx, reloadEvery) {
 		failing := false
 		for i, load := range a.all {
 			changed, what, err := load()

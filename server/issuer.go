@@ -15,6 +15,7 @@ import (
 	"github.com/firnid/firn"
 	firnv1 "github.com/firnid/firn/api/firn/v1"
 	"github.com/firnid/firn/internal/errcode"
+	"github.com/firnid/firn/internal/host"
 	"github.com/firnid/firn/store"
 )
 
@@ -70,7 +71,7 @@ func (i *issuer) run(ctx context.Context) error {
 	}
 	for ctx.Err() == nil {
 		i.publish()
-		sleep(ctx, readinessEvery)
+		host.Sleep(ctx, readinessEvery)
 	}
 	return nil
 }
@@ -95,7 +96,7 @@ func (i *issuer) open(ctx context.Context) error {
 		i.openErr.Store(&err)
 		i.log.Error("not ready: cannot claim a worker yet; still trying", "error", err)
 		// A refusal that came at once must not flood the store or the log.
-		sleep(attempt, max(openPause, timeout/6))
+		host.Sleep(attempt, max(openPause, timeout/6))
 		cancel()
 	}
 	return nil

@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"html/template"
 	"net/http"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/decode"
 	"github.com/firnid/firn/internal/errcode"
+	"github.com/firnid/firn/internal/human"
 	"github.com/firnid/firn/internal/version"
 )
 
@@ -29,8 +29,8 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 		"css":      func() template.CSS { return template.CSS(styleSheet()) },
 		"time":     func(t time.Time) string { return t.UTC().Format(decode.TimeFormat) },
 		"duration": roughly,
-		"count":    grouped[uint64],
-		"number":   grouped[int],
+		"count":    human.Grouped[uint64],
+		"number":   human.Grouped[int],
 	}).Parse(pageHTML))
 })
 
@@ -90,13 +90,4 @@ func roughly(d time.Duration) string {
 		return d.Round(time.Millisecond).String()
 	}
 	return d.Round(100 * time.Millisecond).String()
-}
-
-// grouped writes a number that is not negative with commas.
-func grouped[T int | uint64](n T) string {
-	digits := strconv.FormatUint(uint64(n), 10)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
 }

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
+	"github.com/firnid/firn/internal/host"
 	"github.com/firnid/firn/store"
 )
 
@@ -102,7 +103,7 @@ func (s *Server) Serve(ctx context.Context, on Listeners) error {
 	select {
 	case <-ctx.Done():
 		s.issuer.drain()
-		sleep(failed, s.cfg.DrainDelay)
+		host.Sleep(failed, s.cfg.DrainDelay)
 	case <-failed.Done():
 		s.issuer.drain()
 	}
@@ -149,11 +150,4 @@ func (s *Server) finishCalls(httpServer *http.Server, grpcServer *grpc.Server) {
 	both.Go(grpcServer.GracefulStop)
 	both.Wait()
 	cutOff()
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

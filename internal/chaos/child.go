@@ -17,6 +17,7 @@ import (
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/cli/serve"
+	"github.com/firnid/firn/internal/host"
 	"github.com/firnid/firn/internal/testserver/etcd"
 	"github.com/firnid/firn/store/storeurl"
 )
@@ -141,7 +142,7 @@ func (n *nodeSpec) library(ctx context.Context) error {
 	gen, err := firn.Open(ctx, st, config)
 	for err != nil {
 		fmt.Fprintln(os.Stderr, err)
-		if !sleep(ctx, 100*time.Millisecond) {
+		if !host.Sleep(ctx, 100*time.Millisecond) {
 			return nil
 		}
 		gen, err = firn.Open(ctx, st, config)
@@ -177,16 +178,6 @@ func (n *nodeSpec) library(ctx context.Context) error {
 	return nil
 }
 
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // patience bounds every wait for something that must happen.
 const patience = 2 * time.Minute
 
@@ -198,7 +189,7 @@ func await(ctx context.Context, attempt func(context.Context) error) error {
 		once, cancel := context.WithTimeout(ctx, 10*time.Second)
 		err := attempt(once)
 		cancel()
-		if err == nil || !sleep(ctx, 20*time.Millisecond) {
+		if err == nil || !host.Sleep(ctx, 20*time.Millisecond) {
 			return err
 		}
 	}

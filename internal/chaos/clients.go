@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/internal/host"
 )
 
 // callTimeout is what a caller of the service is prepared to wait.
@@ -78,7 +79,7 @@ func oneOf(source firn.Source) func(context.Context) ([]firn.ID, error) {
 func (n *node) poll(ctx context.Context, addr string) {
 	web := &http.Client{Transport: &http.Transport{}, Timeout: 10 * time.Second}
 	defer web.CloseIdleConnections()
-	for sleep(ctx, 100*time.Millisecond) {
+	for host.Sleep(ctx, 100*time.Millisecond) {
 		began := time.Now()
 		res, err := web.Get("http://" + addr + "/v1/ids?count=100")
 		if err != nil {

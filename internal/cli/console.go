@@ -14,6 +14,8 @@ import (
 	"unicode"
 
 	"golang.org/x/term"
+
+	"github.com/firnid/firn/internal/human"
 )
 
 const (
@@ -65,9 +67,9 @@ func (c *console) progress(verb string, done, total int64) {
 	if now.Before(c.due) {
 		return
 	}
-	line := fmt.Sprintf("%s %s IDs", verb, grouped(done))
+	line := fmt.Sprintf("%s %s IDs", verb, human.Grouped(done))
 	if total > 0 {
-		line = fmt.Sprintf("%s %s of %s IDs (%d%%)", verb, grouped(done), grouped(total), int(100*float64(done)/float64(total)))
+		line = fmt.Sprintf("%s %s of %s IDs (%d%%)", verb, human.Grouped(done), human.Grouped(total), int(100*float64(done)/float64(total)))
 	}
 	fmt.Fprintf(c.w, "\r%-*s", c.shown, line)
 	c.due, c.shown = now.Add(progressInterval), max(c.shown, len(line))
@@ -125,13 +127,4 @@ func printable(s string) string {
 	}
 	quoted := strconv.QuoteToGraphic(s)
 	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
-}
-
-// grouped writes a count with thousands separators. It is never used for an ID.
-func grouped[N int | int64](n N) string {
-	s := strconv.FormatInt(int64(n), 10)
-	for i := len(s) - 3; i > 0; i -= 3 {
-		s = s[:i] + "," + s[i:]
-	}
-	return s
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/decode"
+	"github.com/firnid/firn/internal/human"
 	"github.com/firnid/firn/internal/record"
 )
 
@@ -167,7 +168,7 @@ func (a *app) stream(ctx context.Context, source *idSource, count int64) error {
 		}
 		if err != nil {
 			if done > 0 {
-				err = fmt.Errorf("stopped after %s of %s IDs: %w", grouped(done), grouped(count), err)
+				err = fmt.Errorf("stopped after %s of %s IDs: %w", human.Grouped(done), human.Grouped(count), err)
 			}
 			return err
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/decode"
+	"github.com/firnid/firn/internal/human"
 	"github.com/firnid/firn/store"
 )
 
@@ -183,7 +184,7 @@ func (a *app) printLayout(ns firn.Namespace, asJSON bool) error {
 	}
 	rate := strconv.FormatFloat(l.IDsPerSecond(), 'g', 3, 64)
 	if l.IDsPerSecond() >= 100 {
-		rate = grouped(int64(math.Round(l.IDsPerSecond())))
+		rate = human.Grouped(int64(math.Round(l.IDsPerSecond())))
 	}
 	t.add("layout", cmp.Or(l.Name(), "custom"))
 	t.add("spec", l.String())

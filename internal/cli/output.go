@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/firnid/firn/internal/decode"
+	"github.com/firnid/firn/internal/human"
 )
 
 // bufferedOutput returns standard output for a long stream. The caller flushes it.
@@ -70,5 +71,5 @@ func plural(n int64, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
-	return grouped(n) + " " + noun + "s"
+	return human.Grouped(n) + " " + noun + "s"
 }

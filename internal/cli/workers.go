@@ -11,6 +11,7 @@ import (
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/decode"
+	"github.com/firnid/firn/internal/human"
 )
 
 type workerJSON struct {
@@ -66,7 +67,7 @@ func (a *app) workersCommand() *cobra.Command {
 			}
 		}
 		t.add()
-		t.add(fmt.Sprintf("%s of %s held in namespace %s (layout %s)", grouped(held), plural(int64(ns.Layout.Workers()), "worker"), ns.Name, decode.LayoutName(ns.Layout)))
+		t.add(fmt.Sprintf("%s of %s held in namespace %s (layout %s)", human.Grouped(held), plural(int64(ns.Layout.Workers()), "worker"), ns.Name, decode.LayoutName(ns.Layout)))
 		return t.print(a.stdout)
 	}
 	return cmd

@@ -60,3 +60,14 @@ func (s *System) Wait(ctx context.Context, signal <-chan struct{}, limit time.Du
 		return false, ctx.Err()
 	}
 }
+
+// Sleep reports whether d passed before ctx ended. It is for code that the
+// simulator does not run.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

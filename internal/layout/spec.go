@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/firnid/firn/internal/human"
 )
 
 const (
@@ -30,7 +32,7 @@ func Parse(text string) (Layout, error) {
 	if len(text) > maxSpecLen {
 		return Layout{}, fmt.Errorf("a layout has at most %d bytes, not %d", maxSpecLen, len(text))
 	}
-	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
+	text = human.Trim(text)
 	for _, p := range Presets {
 		if strings.EqualFold(text, p.Name) {
 			return p.Layout, nil

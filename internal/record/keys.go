@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/firnid/firn/internal/human"
 )
 
 // DefaultNamespace is the namespace of a caller that names none.
@@ -20,7 +22,7 @@ const (
 // it as keys spell it. Case is folded, so that "Prod" cannot silently become
 // an ID space apart from "prod".
 func Name(kind, name string) (string, error) {
-	name = strings.TrimSpace(strings.TrimPrefix(name, "\ufeff"))
+	name = human.Trim(name)
 	if name == "" || len(name) > maxNameLen {
 		return "", fmt.Errorf("a %s name has 1 to %d characters, not %d", kind, maxNameLen, len(name))
 	}
@@ -42,7 +44,7 @@ func NamespaceName(name string) (string, error) {
 
 // NodeName checks a node's name and trims it.
 func NodeName(name string) (string, error) {
-	name = strings.TrimSpace(strings.TrimPrefix(name, "\ufeff"))
+	name = human.Trim(name)
 	switch {
 	case name == "" || len(name) > maxNodeLen:
 		return "", fmt.Errorf("a node name has 1 to %d bytes, not %d", maxNodeLen, len(name))

@@ -51,18 +51,6 @@ func Need(tb testing.TB) {
 	need.Program(tb, "mariadbd", install, programDir)
 }
 
-// New starts a server that ends with the test.
-func New(tb testing.TB, settings ...string) *Server {
-	tb.Helper()
-	Need(tb)
-	s, err := Start("", settings...)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	tb.Cleanup(s.Close)
-	return s
-}
-
 // Start creates a server in a new directory below dir, or below the temporary
 // directory if dir is empty. Each setting is name=value. Call Close when done.
 func Start(dir string, settings ...string) (*Server, error) {
