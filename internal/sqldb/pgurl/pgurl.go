@@ -13,7 +13,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/firnid/firn/internal/sqldb"
 	"github.com/firnid/firn/internal/storeconf"
@@ -35,7 +34,7 @@ func Open(raw string) (*sqldb.Pool, error) {
 	}
 	needsTLS := config.TLSConfig != nil &&
 		!slices.ContainsFunc(config.Fallbacks, func(f *pgconn.FallbackConfig) bool { return f.TLSConfig == nil })
-	return target.Open(stdlib.GetConnector(*config), func(err error) error {
+	return target.Open(newGraceConnector(*config, cancelGrace), func(err error) error {
 		switch {
 		case sqldb.Says(err, "received unexpected message", "unknown message type", "invalid body length", " body must have length", " body is invalid"):
 			return errors.New("the server does not speak PostgreSQL's protocol; check the URL's scheme and port")

@@ -41,7 +41,14 @@ max_client_conn = 1000
 	must(err)
 	p, err := s.run(program, config)
 	must(err)
-	tb.Cleanup(p.Kill)
+	tb.Cleanup(func() {
+		select {
+		case <-p.Done():
+			tb.Errorf("PgBouncer ended by itself (%v):\n%s", p.Wait(), p.LogTail())
+		default:
+			p.Kill()
+		}
+	})
 	must(p.WaitReady(ping(URL(proc.Addr(port), "postgres"))))
 	return proc.Addr(port)
 }
