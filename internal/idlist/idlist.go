@@ -65,6 +65,9 @@ func (r *Reader[T]) Next() (id T, err error) {
 		cell := line
 		if r.table != nil {
 			line, cell, err = r.table.cell(line)
+			if err == nil && r.movedLeft(cell) {
+				err = fmt.Errorf("the row has %d columns and the header %d, and its ID stands before column %d", len(r.table.cells), r.table.width, r.table.index+1)
+			}
 		}
 		if err == nil {
 			if id, err = r.parse(decode.Clean(cell)); err == nil {
@@ -150,6 +153,13 @@ func (r *Reader[T]) isLongID(cell []byte) bool {
 	cell = decode.Clean(cell)
 	_, err := r.parse(cell)
 	return err == nil && len(cell) > len("20260301")
+}
+
+// movedLeft reports whether a short row lacks a cell before its ID, so that the
+// chosen cell is another column's. Mostly it lacks only empty cells at its end.
+func (r *Reader[T]) movedLeft(cell []byte) bool {
+	t := r.table
+	return len(t.cells) < t.width && !r.isLongID(cell) && slices.ContainsFunc(t.cells[:t.index], r.isLongID)
 }
 
 // trimFrame strips the empty columns after a lone value, and a table's frame.

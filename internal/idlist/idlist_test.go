@@ -104,6 +104,8 @@ func TestLists(t *testing.T) {
 		{"bars and an empty first column", "2", "|11|3\n|22|4\n", "11@1 22@2", ""},
 		{"tight Markdown", "2", "|n|id|\n|--|--|\n|1|11|\n||22|\n", "11@3 22@4", ""},
 		{"short row", "id", "name,id\na\nb,\nc,22\n", "!2 !3 22@4", "line 3: column 2 is empty"},
+		{"row without an earlier cell", "id", "name,id,total\n1541815603606036480,5\nb,22,6\n", "!2 22@3", "stands before column 2"},
+		{"row without its last cell", "id", "parent,id,note\n7,11\n1541815603606036480,1541815603606036481\n", "11@2 1541815603606036481@3", ""},
 		{"unknown column", "id", "name,total\na,11\n", "!", `no column is named "id"; line 1 has "name", "total"`},
 		{"ambiguous column", "id", "id,ID\n11,22\n", "!", "columns 1 and 2"},
 	} {
