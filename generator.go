@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/firnid/firn/internal/fault"
 	"github.com/firnid/firn/internal/issue"
 	"github.com/firnid/firn/internal/lease"
 	"github.com/firnid/firn/store"
@@ -41,8 +42,8 @@ var (
 // tries again until ctx ends, or for two TTLs if ctx has no deadline. ctx has
 // no effect afterwards. st must stay open until the generator is closed.
 func Open(ctx context.Context, st store.Store, cfg Config) (*Generator, error) {
-	if st == nil {
-		return nil, errNoStore
+	if err := checkArguments(ctx, st); err != nil {
+		return nil, err
 	}
 	resolved, err := cfg.resolve(st)
 	if err != nil {
@@ -59,6 +60,16 @@ func Open(ctx context.Context, st store.Store, cfg Config) (*Generator, error) {
 		return nil, err
 	}
 	return &Generator{issuer: keeper.Issuer, keeper: keeper, events: events, namespace: resolved.Namespace, node: resolved.Node}, nil
+}
+
+func checkArguments(ctx context.Context, st store.Store) error {
+	switch {
+	case ctx == nil:
+		return fault.ErrNilContext
+	case st == nil:
+		return errNoStore
+	}
+	return nil
 }
 
 // bounded gives ctx a deadline if it has none.

@@ -200,3 +200,18 @@ func TestUnopenedGenerator(t *testing.T) {
 		}
 	}
 }
+
+func TestNilContext(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		var none context.Context
+		st := newLink()
+		_, openErr := firn.Open(none, st, firn.Config{})
+		_, inspectErr := firn.Inspect(none, st, "")
+		_, changeErr := firn.SetLayout(none, st, firn.LayoutChange{})
+		// More IDs than one tick has, since only a wait consults the context.
+		fillErr := open(t, st, firn.Config{}).Fill(none, make([]firn.ID, 5000))
+		for _, err := range []error{openErr, inspectErr, changeErr, fillErr} {
+			wantError(t, err, nil, "context is nil")
+		}
+	})
+}

@@ -52,7 +52,7 @@ type Worker struct {
 // nothing, and returns [ErrNoNamespace] if there is none. Without a deadline
 // it gives up after a minute.
 func Inspect(ctx context.Context, st store.Store, name string) (Namespace, error) {
-	name, err := checkTarget(st, name)
+	name, err := checkTarget(ctx, st, name)
 	if err != nil {
 		return Namespace{}, err
 	}
@@ -115,7 +115,7 @@ type LayoutChange struct {
 // interrupted, no generator can start until it is called again. Without a
 // deadline it gives up after a minute.
 func SetLayout(ctx context.Context, st store.Store, change LayoutChange) (Namespace, error) {
-	name, err := checkTarget(st, change.Namespace)
+	name, err := checkTarget(ctx, st, change.Namespace)
 	if err != nil {
 		return Namespace{}, err
 	}
@@ -134,9 +134,9 @@ func SetLayout(ctx context.Context, st store.Store, change LayoutChange) (Namesp
 	return newNamespace(name, rec), nil
 }
 
-func checkTarget(st store.Store, namespace string) (string, error) {
-	if st == nil {
-		return "", errNoStore
+func checkTarget(ctx context.Context, st store.Store, namespace string) (string, error) {
+	if err := checkArguments(ctx, st); err != nil {
+		return "", err
 	}
 	return record.NamespaceName(namespace)
 }

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/internal/fault"
 )
 
 var (
@@ -28,9 +29,8 @@ var (
 	// so their IDs can collide. See [Config].Identity.
 	ErrIdentityMismatch = errors.New("the servers have different namespace identities")
 
-	errNilContext = errors.New("the context is nil")
-	errNotMade    = errors.New("the Client did not come from client.New")
-	errClosed     = fmt.Errorf("client: %w", firn.ErrClosed)
+	errNotMade = errors.New("the Client did not come from client.New")
+	errClosed  = fmt.Errorf("client: %w", firn.ErrClosed)
 )
 
 // Client is a connection to the servers of one namespace. It is safe for
@@ -112,7 +112,7 @@ func (c *Client) usable(ctx context.Context) error {
 	case c == nil || c.buffer == nil:
 		return errNotMade
 	case ctx == nil:
-		return errNilContext
+		return fault.ErrNilContext
 	}
 	if err := c.stopped(); err != nil {
 		return err

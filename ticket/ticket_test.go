@@ -267,12 +267,17 @@ func TestBadArguments(t *testing.T) {
 	}
 }
 
-func TestEndedContext(t *testing.T) {
+func TestEndedOrNilContext(t *testing.T) {
 	t.Parallel()
 	s := open(t, sqltest.MariaDB.Database(t).URL())
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	_, err := s.Next(ctx)
 	wantError(t, err, context.Canceled)
+	var none context.Context
+	_, err = s.Next(none)
+	sqltest.WantError(t, err, "context is nil")
+	_, err = ticket.New(none, []ticket.Server{{DB: &sql.DB{}}}, ticket.Config{})
+	sqltest.WantError(t, err, "context is nil")
 	wantIDs(t, take(t, s, 1), 1)
 }

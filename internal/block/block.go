@@ -100,7 +100,7 @@ func Retry(ctx context.Context, h host.Host, timeout time.Duration, attempt func
 	return fmt.Errorf("%w after %v of trying: %w", ErrUnavailable, timeout, cause)
 }
 
-var errNilContext = fmt.Errorf("%w: the context is nil", ErrInvalid)
+var errNilContext = fmt.Errorf("%w: %w", ErrInvalid, fault.ErrNilContext)
 
 // interrupted is the error for a context that ended during a wait for cause to pass.
 func interrupted(ctxErr, cause error) error {

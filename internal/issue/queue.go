@@ -48,6 +48,9 @@ func (i *Issuer) reserve(ctx context.Context, want int, now reading) (g grant, e
 }
 
 func (i *Issuer) await(ctx context.Context, want int, since host.Mono) (grant, error) {
+	if ctx == nil {
+		return grant{}, fault.ErrNilContext
+	}
 	h, q := i.opt.Host, &i.queue
 	q.length.Add(1)
 	defer func() {

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
+	"github.com/firnid/firn/internal/fault"
 	"github.com/firnid/firn/store"
 )
 
@@ -34,7 +35,7 @@ func (s *Store) do(caller context.Context, op operation) error {
 	if s == nil || s.life == nil || s.life.Err() != nil {
 		return errClosed
 	}
-	if err := caller.Err(); err != nil {
+	if err := fault.ContextErr(caller); err != nil {
 		return err
 	}
 	// A member cut off from its leader then says so, instead of hanging.

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 
+	"github.com/firnid/firn/internal/fault"
 	"github.com/firnid/firn/internal/storeconf"
 	"github.com/firnid/firn/store"
 )
@@ -33,7 +34,7 @@ const (
 // Open makes no connection, so it succeeds while etcd is down. A wrong
 // password or certificate fails the first call, as [store.ErrUnusable].
 func Open(ctx context.Context, url string, opts Options) (*Store, error) {
-	if err := ctx.Err(); err != nil {
+	if err := fault.ContextErr(ctx); err != nil {
 		return nil, err
 	}
 	s, err := open(url, opts)

@@ -20,6 +20,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/firnid/firn/internal/fault"
 	"github.com/firnid/firn/store"
 )
 
@@ -141,6 +142,8 @@ func call[R any](ctx context.Context, s *Store, invalid error, op func() (R, err
 		return none, invalid
 	case s == nil || s.turn == nil || s.closed.Load():
 		return none, fmt.Errorf("%w: the local store is not open", store.ErrUnusable)
+	case ctx == nil:
+		return none, fault.ErrNilContext
 	case ctx.Err() != nil:
 		return none, ctx.Err()
 	}

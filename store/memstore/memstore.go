@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/firnid/firn/internal/fault"
 	"github.com/firnid/firn/store"
 )
 
@@ -102,7 +103,7 @@ func (s *Store) admit(ctx context.Context, invalid error) error {
 	case s.closed:
 		return errClosed
 	}
-	return ctx.Err()
+	return fault.ContextErr(ctx)
 }
 
 func (s *Store) entry(key string) store.Entry {

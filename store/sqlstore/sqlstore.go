@@ -17,6 +17,7 @@ import (
 	"log/slog"
 	"sync/atomic"
 
+	"github.com/firnid/firn/internal/fault"
 	"github.com/firnid/firn/internal/sqldb"
 	"github.com/firnid/firn/store"
 )
@@ -82,6 +83,8 @@ func (s *Store) do(ctx context.Context, invalid error, request func(*sql.Conn, *
 	switch {
 	case invalid != nil:
 		return invalid
+	case ctx == nil:
+		return fault.ErrNilContext
 	case s == nil || s.db == nil:
 		return fmt.Errorf("%w: the SQL store was not made by New or Open", store.ErrUnusable)
 	case s.closed.Load():

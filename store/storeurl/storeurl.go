@@ -24,6 +24,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/firnid/firn/internal/fault"
 	"github.com/firnid/firn/internal/storeconf"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/etcdstore"
@@ -62,8 +63,8 @@ func Open(ctx context.Context, url string, opts ...Option) (store.Store, error) 
 	switch {
 	case err == nil:
 		return st, nil
-	case ctx.Err() != nil:
-		return nil, ctx.Err()
+	case fault.ContextErr(ctx) != nil:
+		return nil, fault.ContextErr(ctx)
 	}
 	return nil, badURL{err}
 }
@@ -73,7 +74,7 @@ func Open(ctx context.Context, url string, opts ...Option) (store.Store, error) 
 func Redact(url string) string { return storeconf.Redact(url) }
 
 func open(ctx context.Context, url string, logger *slog.Logger) (store.Store, error) {
-	if err := ctx.Err(); err != nil {
+	if err := fault.ContextErr(ctx); err != nil {
 		return nil, err
 	}
 	scheme, rest, err := storeconf.Scheme(url)

@@ -12,7 +12,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/firnid/firn/internal/testserver/idserver"
 	"github.com/firnid/firn/store"
+	"github.com/firnid/firn/store/memstore"
 	"github.com/firnid/firn/store/storeurl"
 )
 
@@ -27,13 +29,19 @@ func isolate(tb testing.TB) (home string) {
 	return home
 }
 
-func TestSchemes(t *testing.T) {
+// writeKubeconfig isolates the test, and returns a file that leads to addr.
+func writeKubeconfig(t *testing.T, addr string) string {
 	kubeconfig := filepath.Join(isolate(t), "kubeconfig")
 	err := os.WriteFile(kubeconfig, []byte(`{"current-context":"c", "contexts":[{"name":"c","context":{"cluster":"c"}}],
-		"clusters":[{"name":"c","cluster":{"server":"http://127.0.0.1:1"}}]}`), 0o600)
+		"clusters":[{"name":"c","cluster":{"server":"http://`+addr+`"}}]}`), 0o600)
 	if err != nil {
 		t.Fatal(err)
 	}
+	return kubeconfig
+}
+
+func TestSchemes(t *testing.T) {
+	kubeconfig := writeKubeconfig(t, "127.0.0.1:1")
 	// Open does not connect, so no server is needed.
 	for url, want := range map[string]string{
 		"local:":                                     "localstore",
@@ -50,6 +58,39 @@ func TestSchemes(t *testing.T) {
 			t.Errorf("%q: got %s, %v; want a %s", url, got, err, want)
 		} else if err := st.Close(); err != nil {
 			t.Errorf("%q: Close: %v", url, err)
+		}
+	}
+}
+
+func TestNilContext(t *testing.T) {
+	addr := "127.0.0.1:" + idserver.HangUpPort(t)
+	kubeconfig := writeKubeconfig(t, addr)
+	var none context.Context
+	_, err := storeurl.Open(none, "local:")
+	refusals := map[string][]error{"Open": {err}}
+	stores := []store.Store{memstore.New()}
+	for _, url := range []string{
+		"local:", "etcd://" + addr, "zookeeper://" + addr, "postgres://u@" + addr + "/d", "mysql://u@" + addr + "/d",
+		"kubernetes://firn?kubeconfig=" + kubeconfig,
+	} {
+		st, err := storeurl.Open(t.Context(), url)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer st.Close()
+		stores = append(stores, st)
+	}
+	for _, st := range stores {
+		_, getErr := st.Get(none, store.GetRequest{Key: "k"})
+		_, listErr := st.List(none, store.ListRequest{Prefix: "k/"})
+		_, swapErr := st.Swap(none, store.SwapRequest{Key: "k", Value: []byte("v")})
+		refusals[fmt.Sprintf("%T", st)] = []error{getErr, listErr, swapErr}
+	}
+	for name, errs := range refusals {
+		for _, err := range errs {
+			if err == nil || !strings.Contains(err.Error(), "context is nil") {
+				t.Errorf("%s: got %v", name, err)
+			}
 		}
 	}
 }

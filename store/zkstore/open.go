@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/firnid/firn/internal/fault"
 	"github.com/firnid/firn/internal/storeconf"
 	"github.com/firnid/firn/store"
 )
@@ -25,7 +26,7 @@ const defaultPort = 2181
 //
 // Open connects on first use, so it succeeds while the servers are down.
 func Open(ctx context.Context, url string, opts Options) (*Store, error) {
-	if err := ctx.Err(); err != nil {
+	if err := fault.ContextErr(ctx); err != nil {
 		return nil, err
 	}
 	p, root, err := parseURL(url)
