@@ -87,8 +87,7 @@ func TestNotZooKeeper(t *testing.T) {
 	web.Config.ReadHeaderTimeout = 100 * time.Millisecond
 	web.Start()
 	defer web.Close()
-	_, err := open(t, "zookeeper://"+web.Listener.Addr().String()).Get(t.Context(), store.GetRequest{Key: "k"})
-	wantUnusable(t, err, "does not speak ZooKeeper's protocol")
+	wantUnusable(t, refusal(t, "zookeeper://"+web.Listener.Addr().String()), "does not speak ZooKeeper's protocol")
 }
 
 func TestZeroStore(t *testing.T) {

@@ -41,6 +41,19 @@ func wantUnusable(t *testing.T, err error, cause string) {
 	}
 }
 
+// refusal returns the first lasting error, or nil. On a busy machine a
+// connection may time out before the server has said anything.
+func refusal(t *testing.T, url string) (err error) {
+	t.Helper()
+	st := open(t, url)
+	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		if _, err = st.Get(t.Context(), store.GetRequest{Key: "k"}); err == nil || errors.Is(err, store.ErrUnusable) {
+			break
+		}
+	}
+	return err
+}
+
 func eventually(t *testing.T, what string, done func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(2 * time.Minute); !done(); time.Sleep(50 * time.Millisecond) {

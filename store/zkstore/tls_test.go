@@ -41,6 +41,5 @@ func testTLS(t *testing.T) {
 	if res := swap(t, trusting, "k", "", firstTimeout); res.TTL != firstTimeout {
 		t.Errorf("granted %v, want %v", res.TTL, firstTimeout)
 	}
-	_, err := open(t, base+"?tls=true").Get(t.Context(), store.GetRequest{Key: "k"})
-	wantUnusable(t, err, "unknown authority")
+	wantUnusable(t, refusal(t, base+"?tls=true"), "unknown authority")
 }
