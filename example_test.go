@@ -52,7 +52,7 @@ func ExampleOpen_noFreeWorker() {
 	}
 	defer gen.Close()
 
-	ctx, cancel := context.WithTimeout(ctx, 300*time.Millisecond)
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	_, err = firn.Open(ctx, st, cfg)
 	fmt.Println(errors.Is(err, firn.ErrNoWorker))

@@ -55,7 +55,7 @@ func TestRuns(t *testing.T) {
 		},
 		"restore": func(t *testing.T) {
 			expect(t, "-restore", 0,
-				`new process +not detected: 1000 of 1000`, `is behind +not detected: 1 of 1`, `has renewed +not detected: [1-9]`,
+				`new process +not detected: 1000 of 1000`, `is behind +not detected: [12]\d{3} of 2048`, `has renewed +not detected: [1-9]`,
 				`new process +0 of 1000`, `is behind +issues nothing`)
 		},
 	} {

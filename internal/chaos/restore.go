@@ -146,25 +146,22 @@ func (h *history) count(n int) (*counter.Counter, []int64, error) {
 }
 
 // replay starts a generator on departedWorker whose clock stands at a tick
-// that the departed one used up, and asks it for an ID.
-func (h *history) replay(limit time.Duration) (firn.ID, error) {
+// that the departed one used up, and asks it for half a tick's IDs. One would
+// not always repeat: each may start anywhere in the tick's lowest quarter.
+func (h *history) replay(limit time.Duration) ([]firn.ID, error) {
 	used, err := firn.Layout{}.Decode(h.departed[len(h.departed)/2])
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	gen, err := h.open(limit, departedWorker, firn.Config{Now: func() time.Time { return used.Time }})
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	defer gen.Close()
-	var id firn.ID
+	ids := make([]firn.ID, 4096/2)
 	ctx, cancel := context.WithTimeout(h.ctx, limit)
 	defer cancel()
-	err = await(ctx, func(ctx context.Context) (err error) {
-		id, err = gen.Next(ctx)
-		return err
-	})
-	return id, err
+	return ids, await(ctx, func(ctx context.Context) error { return gen.Fill(ctx, ids) })
 }
 
 func (h *history) restore() error {
@@ -239,11 +236,11 @@ func careless(h *history) error {
 	}
 	h.say("a counter in a new process", "not detected: %d of %d IDs are duplicates", common(invoices, h.invoices), len(invoices))
 
-	id, err := h.replay(patience)
+	ids, err := h.replay(patience)
 	if err != nil {
 		return err
 	}
-	h.say("a new generator whose clock is behind", "not detected: %d of 1 IDs are duplicates", common([]firn.ID{id}, h.departed))
+	h.say("a new generator whose clock is behind", "not detected: %d of %d IDs are duplicates", common(ids, h.departed), len(ids))
 
 	shared, drawn, err := h.shareWorker()
 	h.say("a new generator, before the holder has renewed", "not detected: %d of %d IDs are duplicates", shared, drawn)

@@ -52,9 +52,9 @@ func byRunbook(h *history) error {
 	duplicates := common(invoices, h.invoices)
 	h.say("a counter in a new process", "%d of %d IDs are duplicates", duplicates, len(invoices))
 
-	id, err := h.replay(ttl)
+	ids, err := h.replay(ttl)
 	if err == nil {
-		return fmt.Errorf("a generator whose clock is before the floor issued %d", id)
+		return fmt.Errorf("a generator whose clock is before the floor issued %d", ids[0])
 	}
 	h.say("a new generator whose clock is behind", "issues nothing: %v", err)
 

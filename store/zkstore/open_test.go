@@ -66,11 +66,14 @@ func testDigest(t *testing.T, s *zookeeper.Server) {
 func testUnreachable(t *testing.T, s *zookeeper.Server) {
 	p := proxy.New(t, s.Addr())
 	st := open(t, "zookeeper://"+p.Addr())
-	fails := func(limit time.Duration) error {
-		_, err := within(t, limit, st.Get, store.GetRequest{Key: "k"})
-		if err == nil || errors.Is(err, store.ErrUnusable) || !strings.Contains(err.Error(), p.Addr()) {
-			t.Fatalf("got %v, want a passing error that names %s", err, p.Addr())
-		}
+	// On a busy machine the limit may pass before the call has turned to a server.
+	fails := func(limit time.Duration) (err error) {
+		eventually(t, "the error names the server", func() bool {
+			if _, err = within(t, limit, st.Get, store.GetRequest{Key: "k"}); err == nil || errors.Is(err, store.ErrUnusable) {
+				t.Fatalf("got %v, want a passing error", err)
+			}
+			return strings.Contains(err.Error(), p.Addr())
+		})
 		return err
 	}
 	p.Partition()
