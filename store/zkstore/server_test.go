@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net"
 	"strings"
 	"sync"
 	"testing"
@@ -80,10 +81,19 @@ func swap(t *testing.T, st *Store, key string, version store.Version, ttl time.D
 	return must(st.Swap(t.Context(), store.SwapRequest{Key: key, Version: version, Value: []byte("v"), TTL: ttl}))(t)
 }
 
-// connect returns a plain client, as an operator or a caller of New has.
+// plainClient is what an operator or a caller of New has, but for the default
+// limit of a second on a dial, which a busy machine exceeds.
+func plainClient(addr string, timeout time.Duration) (*zk.Conn, error) {
+	conn, _, err := zk.Connect([]string{addr}, timeout, zk.WithLogger(debugLog{quiet}),
+		zk.WithDialer(func(network, addr string, _ time.Duration) (net.Conn, error) {
+			return net.DialTimeout(network, addr, time.Minute)
+		}))
+	return conn, err
+}
+
 func connect(tb testing.TB, addr string, timeout time.Duration) *zk.Conn {
 	tb.Helper()
-	conn, _, err := zk.Connect([]string{addr}, timeout, zk.WithLogger(debugLog{quiet}))
+	conn, err := plainClient(addr, timeout)
 	check(tb, err)
 	tb.Cleanup(conn.Close)
 	return conn
@@ -91,7 +101,7 @@ func connect(tb testing.TB, addr string, timeout time.Duration) *zk.Conn {
 
 // remove deletes a record and its children in one step.
 func remove(addr, key string) error {
-	conn, _, err := zk.Connect([]string{addr}, zookeeper.MaxTTL, zk.WithLogger(debugLog{quiet}))
+	conn, err := plainClient(addr, zookeeper.MaxTTL)
 	if err != nil {
 		return err
 	}
