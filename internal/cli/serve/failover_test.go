@@ -54,10 +54,14 @@ type child struct {
 
 func startChild(t *testing.T, storeURL string, worker int) *child {
 	c := &child{worker: worker}
+	// The client dials on after the child has ended, and must find no other server there.
+	grpcAddr, err := proc.FreeAddr()
+	if err != nil {
+		t.Fatal(err)
+	}
 	cmd := exec.Command(os.Args[0], "--store", storeURL, "--worker-range", fmt.Sprint(worker), "--node", fmt.Sprint("node-", worker),
-		"--http", "127.0.0.1:0", "--grpc", "127.0.0.1:0", "--log-format", "json")
+		"--http", "127.0.0.1:0", "--grpc", grpcAddr, "--log-format", "json")
 	cmd.Env, cmd.Stderr = []string{childVariable + "=1"}, &c.log
-	var err error
 	if c.Process, err = proc.Start(cmd, ""); err != nil {
 		t.Fatal(err)
 	}

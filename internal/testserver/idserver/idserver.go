@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/internal/testserver/proc"
 	"github.com/firnid/firn/server"
 	"github.com/firnid/firn/store"
 )
@@ -214,7 +215,7 @@ func Eventually(tb testing.TB, what string, ok func() bool) {
 }
 
 // HangUpPort returns a loopback port that closes every connection, like a
-// server that has crashed. A port that is merely free could go to another test.
+// server that has crashed.
 func HangUpPort(tb testing.TB) string {
 	l := listen(tb)
 	tb.Cleanup(func() { l.Close() })
@@ -226,9 +227,14 @@ func HangUpPort(tb testing.TB) string {
 	return strconv.Itoa(l.Addr().(*net.TCPAddr).Port)
 }
 
+// listen uses a reserved port, since clients dial on after a server has stopped.
 func listen(tb testing.TB) net.Listener {
 	tb.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
+	addr, err := proc.FreeAddr()
+	if err != nil {
+		tb.Fatal(err)
+	}
+	l, err := net.Listen("tcp", addr)
 	if err != nil {
 		tb.Fatal(err)
 	}
