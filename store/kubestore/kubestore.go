@@ -22,7 +22,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
-	"github.com/firnid/firn/internal/fault"
 	"github.com/firnid/firn/store"
 )
 
@@ -67,7 +66,7 @@ func checkNamespace(namespace string) error {
 
 // Get implements [store.Store].
 func (s *Store) Get(ctx context.Context, req store.GetRequest) (store.GetResult, error) {
-	if err := cmp.Or(s.made(), req.Validate(), fault.ContextErr(ctx)); err != nil {
+	if err := cmp.Or(s.made(), req.Validate()); err != nil {
 		return store.GetResult{}, err
 	}
 	var l coordinationv1.Lease
@@ -84,7 +83,7 @@ func (s *Store) Get(ctx context.Context, req store.GetRequest) (store.GetResult,
 
 // List implements [store.Store].
 func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResult, error) {
-	if err := cmp.Or(s.made(), req.Validate(), fault.ContextErr(ctx)); err != nil {
+	if err := cmp.Or(s.made(), req.Validate()); err != nil {
 		return store.ListResult{}, err
 	}
 	var list coordinationv1.LeaseList
@@ -105,7 +104,7 @@ func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResu
 
 // Swap implements [store.Store]. It rounds the TTL up to whole seconds.
 func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResult, error) {
-	if err := cmp.Or(s.made(), req.Validate(), fault.ContextErr(ctx)); err != nil {
+	if err := cmp.Or(s.made(), req.Validate()); err != nil {
 		return store.SwapResult{}, err
 	}
 	l := newLease(req)

@@ -60,11 +60,11 @@ func Open(ctx context.Context, url string, opts ...Option) (store.Store, error) 
 		}
 	}
 	st, err := open(ctx, url, o.logger)
-	switch {
-	case err == nil:
+	if err == nil {
 		return st, nil
-	case fault.ContextErr(ctx) != nil:
-		return nil, fault.ContextErr(ctx)
+	}
+	if ctxErr := fault.ContextErr(ctx); ctxErr != nil {
+		return nil, ctxErr
 	}
 	return nil, badURL{err}
 }

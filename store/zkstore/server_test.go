@@ -47,11 +47,10 @@ func wantUnusable(t *testing.T, err error, cause string) {
 func refusal(t *testing.T, url string) (err error) {
 	t.Helper()
 	st := open(t, url)
-	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
-		if _, err = st.Get(t.Context(), store.GetRequest{Key: "k"}); err == nil || errors.Is(err, store.ErrUnusable) {
-			break
-		}
-	}
+	eventually(t, "the server accepts or refuses", func() bool {
+		_, err = st.Get(t.Context(), store.GetRequest{Key: "k"})
+		return err == nil || errors.Is(err, store.ErrUnusable)
+	})
 	return err
 }
 

@@ -18,7 +18,6 @@ import (
 	"github.com/go-zookeeper/zk"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/firnid/firn/internal/fault"
 	"github.com/firnid/firn/store"
 )
 
@@ -80,7 +79,7 @@ func newStore(sessions sessions, opts Options) (*Store, error) {
 
 // Get implements [store.Store].
 func (s *Store) Get(ctx context.Context, req store.GetRequest) (store.GetResult, error) {
-	if err := cmp.Or(s.made(), req.Validate(), fault.ContextErr(ctx)); err != nil {
+	if err := cmp.Or(s.made(), req.Validate()); err != nil {
 		return store.GetResult{}, err
 	}
 	return call(ctx, s, 0, func(ses session) (store.GetResult, error) {
@@ -94,7 +93,7 @@ func (s *Store) Get(ctx context.Context, req store.GetRequest) (store.GetResult,
 
 // List implements [store.Store]. ZooKeeper needs one request for each key.
 func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResult, error) {
-	if err := cmp.Or(s.made(), req.Validate(), fault.ContextErr(ctx)); err != nil {
+	if err := cmp.Or(s.made(), req.Validate()); err != nil {
 		return store.ListResult{}, err
 	}
 	return call(ctx, s, 0, func(ses session) (store.ListResult, error) {
@@ -112,7 +111,7 @@ func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResu
 
 // Swap implements [store.Store]. The TTL that it grants is a session timeout.
 func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResult, error) {
-	if err := cmp.Or(s.made(), req.Validate(), fault.ContextErr(ctx)); err != nil {
+	if err := cmp.Or(s.made(), req.Validate()); err != nil {
 		return store.SwapResult{}, err
 	}
 	// The write may still be queued after the caller has gone.
