@@ -1,6 +1,6 @@
 package firn
 
-import "github.com/firnid/firn/internal/fault"
+import "github.com/firnid/firn/internal/core/errs"
 
 // Match these with [errors.Is]. The error that wraps one gives the numbers and
 // says what to do. One error can match two: a generator can be fenced because
@@ -9,36 +9,36 @@ var (
 	// ErrFenced means that the generator has no lease that it can trust,
 	// usually because the store is out of reach. It keeps trying, and resumes
 	// by itself.
-	ErrFenced = fault.ErrFenced
+	ErrFenced = errs.ErrFenced
 
 	// ErrClockBehind means that the clock is further behind IDs already
 	// issued than the [Config] allows, or is before the layout's epoch. A
 	// running generator resumes when the clock has caught up.
-	ErrClockBehind = fault.ErrClockBehind
+	ErrClockBehind = errs.ErrClockBehind
 
 	// ErrClockAhead means that the clock is more than [Config].MaxSkew ahead
 	// of the store's or the other holders'.
-	ErrClockAhead = fault.ErrClockAhead
+	ErrClockAhead = errs.ErrClockAhead
 
 	// ErrNoWorker means that no worker in the allowed range came free in time.
-	ErrNoWorker = fault.ErrNoWorker
+	ErrNoWorker = errs.ErrNoWorker
 
 	// ErrLayoutMismatch means that the [Config] does not fit the namespace's layout.
-	ErrLayoutMismatch = fault.ErrLayoutMismatch
+	ErrLayoutMismatch = errs.ErrLayoutMismatch
 
 	// ErrLayoutEnded means that the time is past the layout's last tick.
-	ErrLayoutEnded = fault.ErrLayoutEnded
+	ErrLayoutEnded = errs.ErrLayoutEnded
 
 	// ErrClosed means that [Generator.Close] has been called.
-	ErrClosed = fault.ErrClosed
+	ErrClosed = errs.ErrClosed
 
 	// ErrBadRecord means that a stored record is damaged, or comes from a
 	// later release. It is never overwritten.
-	ErrBadRecord = fault.ErrBadRecord
+	ErrBadRecord = errs.ErrBadRecord
 
 	// ErrNoNamespace is [Inspect]'s error for a namespace that does not exist.
-	ErrNoNamespace = fault.ErrNoNamespace
+	ErrNoNamespace = errs.ErrNoNamespace
 
 	// ErrWorkersHeld is [SetLayout]'s error while generators are running.
-	ErrWorkersHeld = fault.ErrWorkersHeld
+	ErrWorkersHeld = errs.ErrWorkersHeld
 )

@@ -1,6 +1,6 @@
 package firn
 
-import "github.com/firnid/firn/internal/fault"
+import "github.com/firnid/firn/internal/core/alert"
 
 // Event is an alert: something that an operator should know. Each is also logged.
 type Event struct {
@@ -19,27 +19,27 @@ type EventKind string
 // The kinds of [Event]. A state is reported when it begins, not for each call.
 const (
 	// EventFenced: calls fail with [ErrFenced].
-	EventFenced = EventKind(fault.Fenced)
+	EventFenced = EventKind(alert.Fenced)
 	// EventClockBehind: calls fail with [ErrClockBehind].
-	EventClockBehind = EventKind(fault.ClockBehind)
+	EventClockBehind = EventKind(alert.ClockBehind)
 	// EventBorrowing: the clock is behind, and IDs carry logical time.
-	EventBorrowing = EventKind(fault.Borrowing)
+	EventBorrowing = EventKind(alert.Borrowing)
 	// EventClockAhead: calls fail with [ErrClockAhead].
-	EventClockAhead = EventKind(fault.ClockAhead)
+	EventClockAhead = EventKind(alert.ClockAhead)
 	// EventLayoutEnded: calls fail with [ErrLayoutEnded].
-	EventLayoutEnded = EventKind(fault.LayoutEnded)
+	EventLayoutEnded = EventKind(alert.LayoutEnded)
 	// EventRecovered: one of the states above is over.
-	EventRecovered = EventKind(fault.Recovered)
+	EventRecovered = EventKind(alert.Recovered)
 	// EventLayoutEnding: the layout ends within a year.
-	EventLayoutEnding = EventKind(fault.LayoutEnding)
+	EventLayoutEnding = EventKind(alert.LayoutEnding)
 	// EventRenewalFailed: renewals have begun to fail. IDs flow until the fence.
-	EventRenewalFailed = EventKind(fault.RenewalFailed)
+	EventRenewalFailed = EventKind(alert.RenewalFailed)
 	// EventWorkerLost: a lease ended, and the worker has passed to another holder.
-	EventWorkerLost = EventKind(fault.WorkerLost)
+	EventWorkerLost = EventKind(alert.WorkerLost)
 	// EventStoreSetBack: a record is missing or older than one that the store
 	// acknowledged. An assumption of the promise is broken.
-	EventStoreSetBack = EventKind(fault.StoreSetBack)
+	EventStoreSetBack = EventKind(alert.StoreSetBack)
 	// EventRecordSkipped: a worker is passed over, because its record is
 	// unreadable or was written by a clock that was ahead.
-	EventRecordSkipped = EventKind(fault.RecordSkipped)
+	EventRecordSkipped = EventKind(alert.RecordSkipped)
 )

@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/firnid/firn/internal/fault"
-	"github.com/firnid/firn/internal/issue"
-	"github.com/firnid/firn/internal/lease"
+	"github.com/firnid/firn/internal/core/errs"
+	"github.com/firnid/firn/internal/core/issue"
+	"github.com/firnid/firn/internal/core/lease"
 	"github.com/firnid/firn/store"
 )
 
@@ -65,7 +65,7 @@ func Open(ctx context.Context, st store.Store, cfg Config) (*Generator, error) {
 func checkArguments(ctx context.Context, st store.Store) error {
 	switch {
 	case ctx == nil:
-		return fault.ErrNilContext
+		return errs.ErrNilContext
 	case st == nil:
 		return errNoStore
 	}

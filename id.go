@@ -7,7 +7,7 @@ import (
 	"log/slog"
 	"math"
 
-	"github.com/firnid/firn/internal/idtext"
+	"github.com/firnid/firn/internal/text/idtext"
 )
 
 // ID is a 64-bit ID. A generator never issues zero or a negative one, so zero

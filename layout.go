@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/firnid/firn/internal/layout"
+	"github.com/firnid/firn/internal/core/layout"
 )
 
 // Layout says which bits of an ID hold the time, the worker and the sequence.

@@ -6,10 +6,10 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/firnid/firn/internal/host"
-	"github.com/firnid/firn/internal/layout"
-	"github.com/firnid/firn/internal/lease"
-	"github.com/firnid/firn/internal/record"
+	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/core/layout"
+	"github.com/firnid/firn/internal/core/lease"
+	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/store"
 )
 

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/firnid/firn/internal/fault"
+	"github.com/firnid/firn/internal/core/alert"
 )
 
 const (
@@ -38,7 +38,7 @@ func (k EventKind) level() slog.Level {
 	return slog.LevelWarn
 }
 
-func (n *notifier) raise(a fault.Alert) {
+func (n *notifier) raise(a alert.Event) {
 	event := Event{Kind: EventKind(a.Kind), Worker: a.Worker, Message: a.Message, Err: a.Err}
 	n.log.add(event)
 	n.handler.add(event)

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/firnid/firn/internal/human"
+	"github.com/firnid/firn/internal/text/human"
 )
 
 // WorkerRange limits the workers that a generator may claim. The zero value

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	firnv1 "github.com/firnid/firn/api/firn/v1"
-	"github.com/firnid/firn/internal/testserver/need"
+	"github.com/firnid/firn/internal/testkit/need"
 )
 
 // released is the API that callers may rely on. After adding to the API, run

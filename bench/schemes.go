@@ -10,7 +10,7 @@ import (
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/bench/internal/chart"
 	"github.com/firnid/firn/bench/internal/service"
-	"github.com/firnid/firn/internal/testserver/mariadb"
+	"github.com/firnid/firn/internal/testkit/mariadb"
 	"github.com/firnid/firn/store/localstore"
 	"github.com/firnid/firn/ticket"
 	"github.com/firnid/firn/ticket/ticketurl"

@@ -17,7 +17,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/firnid/firn"
-	"github.com/firnid/firn/internal/fault"
+	"github.com/firnid/firn/internal/core/errs"
 )
 
 var (
@@ -112,7 +112,7 @@ func (c *Client) usable(ctx context.Context) error {
 	case c == nil || c.buffer == nil:
 		return errNotMade
 	case ctx == nil:
-		return fault.ErrNilContext
+		return errs.ErrNilContext
 	}
 	if err := c.stopped(); err != nil {
 		return err

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/firnid/firn/internal/human"
+	"github.com/firnid/firn/internal/text/human"
 )
 
 // Config tunes a [Client]. The zero Config suits most callers.

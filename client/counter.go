@@ -6,7 +6,7 @@ import (
 
 	firnv1 "github.com/firnid/firn/api/firn/v1"
 	"github.com/firnid/firn/counter"
-	"github.com/firnid/firn/internal/record"
+	"github.com/firnid/firn/internal/core/record"
 )
 
 // FillCounter fills ids from the blocks that the servers hold of an existing

@@ -9,7 +9,7 @@ import (
 
 	"github.com/firnid/firn"
 	firnv1 "github.com/firnid/firn/api/firn/v1"
-	"github.com/firnid/firn/internal/errcode"
+	"github.com/firnid/firn/internal/service/errcode"
 	"github.com/firnid/firn/ulid"
 	"github.com/firnid/firn/uuid"
 )

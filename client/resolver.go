@@ -14,7 +14,7 @@ import (
 
 	"google.golang.org/grpc/resolver"
 
-	"github.com/firnid/firn/internal/host"
+	"github.com/firnid/firn/internal/core/host"
 )
 
 const (

@@ -17,9 +17,9 @@ import (
 	"time"
 
 	"github.com/firnid/firn"
-	"github.com/firnid/firn/internal/block"
-	"github.com/firnid/firn/internal/fault"
-	"github.com/firnid/firn/internal/host"
+	"github.com/firnid/firn/internal/core/alert"
+	"github.com/firnid/firn/internal/core/block"
+	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/store"
 )
 
@@ -116,7 +116,7 @@ func newCounter(h host.Host, src block.Source, name string, cfg Config) *Counter
 	c.ids.Init(block.Config{
 		Host: h, Source: src, Name: name,
 		MinSize: cfg.BlockSize, MaxSize: cfg.MaxBlockSize, Timeout: cfg.Timeout,
-		Alert: func(a fault.Alert) { cfg.report(name, a) },
+		Alert: func(a alert.Event) { cfg.report(name, a) },
 	})
 	return c
 }
@@ -168,9 +168,9 @@ func (cfg Config) resolve() (Config, error) {
 	return cfg, err
 }
 
-func (cfg Config) report(name string, a fault.Alert) {
+func (cfg Config) report(name string, a alert.Event) {
 	level := slog.LevelWarn
-	if a.Kind == fault.StoreSetBack {
+	if a.Kind == alert.StoreSetBack {
 		level = slog.LevelError
 	}
 	cmp.Or(cfg.Logger, slog.Default()).Log(context.Background(), level, a.Message, "event", string(a.Kind), "counter", name)

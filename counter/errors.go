@@ -1,6 +1,6 @@
 package counter
 
-import "github.com/firnid/firn/internal/block"
+import "github.com/firnid/firn/internal/core/block"
 
 // Match these with [errors.Is]. Calls may also fail with firn.ErrClosed,
 // firn.ErrBadRecord or store.ErrUnusable.

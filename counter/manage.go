@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/firnid/firn/internal/block"
-	"github.com/firnid/firn/internal/host"
-	"github.com/firnid/firn/internal/record"
+	"github.com/firnid/firn/internal/core/block"
+	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/store"
 )
 

@@ -17,8 +17,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/firnid/firn/internal/testserver/etcd"
-	"github.com/firnid/firn/internal/testserver/kube"
+	"github.com/firnid/firn/internal/testkit/etcd"
+	"github.com/firnid/firn/internal/testkit/kube"
 )
 
 // TestChartInCluster applies the chart to a real API server, under the

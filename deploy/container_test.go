@@ -14,8 +14,8 @@ import (
 	"go.etcd.io/etcd/server/v3/embed"
 
 	"github.com/firnid/firn/internal/cli"
-	"github.com/firnid/firn/internal/testserver/etcd"
-	"github.com/firnid/firn/internal/testserver/need"
+	"github.com/firnid/firn/internal/testkit/etcd"
+	"github.com/firnid/firn/internal/testkit/need"
 )
 
 // image is what the Dockerfile's last stage sets.

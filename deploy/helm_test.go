@@ -11,8 +11,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/firnid/firn/internal/testserver/kube"
-	"github.com/firnid/firn/internal/testserver/need"
+	"github.com/firnid/firn/internal/testkit/kube"
+	"github.com/firnid/firn/internal/testkit/need"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/firnid/firn/internal/testserver/etcd"
-	"github.com/firnid/firn/internal/testserver/need"
+	"github.com/firnid/firn/internal/testkit/etcd"
+	"github.com/firnid/firn/internal/testkit/need"
 )
 
 const installed = "/usr/local/bin/firn"

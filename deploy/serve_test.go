@@ -16,7 +16,7 @@ import (
 
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/cli/serve"
-	"github.com/firnid/firn/internal/testserver/proc"
+	"github.com/firnid/firn/internal/testkit/proc"
 )
 
 func must[T any](v T, err error) func(*testing.T) T {

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/firnid/firn/internal/secretfile"
+	"github.com/firnid/firn/internal/backend/secretfile"
 )
 
 // ErrBadKey is matched by the error for a key that is malformed, weak or

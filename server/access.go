@@ -13,9 +13,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/firnid/firn/internal/errcode"
-	"github.com/firnid/firn/internal/host"
-	"github.com/firnid/firn/internal/secretfile"
+	"github.com/firnid/firn/internal/backend/secretfile"
+	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/service/errcode"
 )
 
 const (

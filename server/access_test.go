@@ -12,8 +12,8 @@ import (
 	reflectionpb "google.golang.org/grpc/reflection/grpc_reflection_v1"
 
 	firnv1 "github.com/firnid/firn/api/firn/v1"
-	"github.com/firnid/firn/internal/errcode"
-	"github.com/firnid/firn/internal/testserver/idserver"
+	"github.com/firnid/firn/internal/service/errcode"
+	"github.com/firnid/firn/internal/testkit/idserver"
 	"github.com/firnid/firn/server"
 	"github.com/firnid/firn/store/memstore"
 )

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/firnid/firn/internal/testserver/idserver"
-	"github.com/firnid/firn/internal/testserver/need"
-	"github.com/firnid/firn/internal/testserver/proc"
+	"github.com/firnid/firn/internal/testkit/idserver"
+	"github.com/firnid/firn/internal/testkit/need"
+	"github.com/firnid/firn/internal/testkit/proc"
 )
 
 // browser drives one tab of headless Chromium through its DevTools pipe.

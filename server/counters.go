@@ -8,8 +8,8 @@ import (
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/counter"
-	"github.com/firnid/firn/internal/errcode"
-	"github.com/firnid/firn/internal/record"
+	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/service/errcode"
 	"github.com/firnid/firn/store"
 )
 

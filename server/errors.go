@@ -7,7 +7,7 @@ import (
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/counter"
-	"github.com/firnid/firn/internal/errcode"
+	"github.com/firnid/firn/internal/service/errcode"
 )
 
 func refuse(code errcode.Code, format string, args ...any) *errcode.Error {

@@ -20,7 +20,7 @@ import (
 	"google.golang.org/grpc/tap"
 
 	firnv1 "github.com/firnid/firn/api/firn/v1"
-	"github.com/firnid/firn/internal/errcode"
+	"github.com/firnid/firn/internal/service/errcode"
 )
 
 const healthMethods = "/grpc.health.v1.Health/"

@@ -11,8 +11,8 @@ import (
 
 	firnv1 "github.com/firnid/firn/api/firn/v1"
 	"github.com/firnid/firn/counter"
-	"github.com/firnid/firn/internal/decode"
-	"github.com/firnid/firn/internal/errcode"
+	"github.com/firnid/firn/internal/service/errcode"
+	"github.com/firnid/firn/internal/text/decode"
 )
 
 // idService words the service's calls for gRPC.

@@ -13,7 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	firnv1 "github.com/firnid/firn/api/firn/v1"
-	"github.com/firnid/firn/internal/errcode"
+	"github.com/firnid/firn/internal/service/errcode"
 )
 
 // Header values that every reply shares, so that none allocates its own.

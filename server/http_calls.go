@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/firnid/firn/counter"
-	"github.com/firnid/firn/internal/errcode"
+	"github.com/firnid/firn/internal/service/errcode"
 )
 
 const identityHeader = "Firn-Namespace-Identity"

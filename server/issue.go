@@ -8,8 +8,8 @@ import (
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/counter"
-	"github.com/firnid/firn/internal/decode"
-	"github.com/firnid/firn/internal/errcode"
+	"github.com/firnid/firn/internal/service/errcode"
+	"github.com/firnid/firn/internal/text/decode"
 	"github.com/firnid/firn/ulid"
 	"github.com/firnid/firn/uuid"
 )

@@ -14,8 +14,8 @@ import (
 
 	"github.com/firnid/firn"
 	firnv1 "github.com/firnid/firn/api/firn/v1"
-	"github.com/firnid/firn/internal/errcode"
-	"github.com/firnid/firn/internal/host"
+	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/service/errcode"
 	"github.com/firnid/firn/store"
 )
 

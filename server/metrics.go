@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/firnid/firn"
-	"github.com/firnid/firn/internal/errcode"
+	"github.com/firnid/firn/internal/service/errcode"
 	"github.com/firnid/firn/internal/version"
 	"github.com/firnid/firn/metrics"
 )

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/firnid/firn"
-	"github.com/firnid/firn/internal/decode"
-	"github.com/firnid/firn/internal/errcode"
-	"github.com/firnid/firn/internal/human"
+	"github.com/firnid/firn/internal/service/errcode"
+	"github.com/firnid/firn/internal/text/decode"
+	"github.com/firnid/firn/internal/text/human"
 	"github.com/firnid/firn/internal/version"
 )
 

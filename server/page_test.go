@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/firnid/firn"
-	"github.com/firnid/firn/internal/testserver/idserver"
+	"github.com/firnid/firn/internal/testkit/idserver"
 	"github.com/firnid/firn/server"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/memstore"

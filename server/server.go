@@ -18,7 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
-	"github.com/firnid/firn/internal/host"
+	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/store"
 )
 

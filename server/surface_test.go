@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/firnid/firn/internal/errcode"
-	"github.com/firnid/firn/internal/testserver/idserver"
+	"github.com/firnid/firn/internal/service/errcode"
+	"github.com/firnid/firn/internal/testkit/idserver"
 	"github.com/firnid/firn/server"
 	"github.com/firnid/firn/store/memstore"
 )

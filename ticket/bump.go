@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/firnid/firn/internal/sqldb"
+	"github.com/firnid/firn/internal/backend/sqldb"
 )
 
 var errDeclined = errors.New("its row declined the draw")

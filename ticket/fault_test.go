@@ -13,8 +13,8 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/firnid/firn"
-	"github.com/firnid/firn/internal/testserver/proxy"
-	"github.com/firnid/firn/internal/testserver/sqltest"
+	"github.com/firnid/firn/internal/testkit/proxy"
+	"github.com/firnid/firn/internal/testkit/sqltest"
 	"github.com/firnid/firn/ticket"
 )
 

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/firnid/firn/internal/sqldb"
+	"github.com/firnid/firn/internal/backend/sqldb"
 	"github.com/firnid/firn/store"
 )
 

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/firnid/firn"
-	"github.com/firnid/firn/internal/testserver/proc"
-	"github.com/firnid/firn/internal/testserver/sqltest"
+	"github.com/firnid/firn/internal/testkit/proc"
+	"github.com/firnid/firn/internal/testkit/sqltest"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/ticket"
 )

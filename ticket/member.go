@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/firnid/firn/internal/sqldb"
+	"github.com/firnid/firn/internal/backend/sqldb"
 )
 
 // rest is how long a server that failed is tried only as a last resort.

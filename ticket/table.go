@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/firnid/firn/internal/sqldb"
+	"github.com/firnid/firn/internal/backend/sqldb"
 )
 
 var (

@@ -22,8 +22,8 @@ import (
 	"time"
 
 	"github.com/firnid/firn"
-	"github.com/firnid/firn/internal/fault"
-	"github.com/firnid/firn/internal/sqldb"
+	"github.com/firnid/firn/internal/backend/sqldb"
+	"github.com/firnid/firn/internal/core/errs"
 )
 
 // MaxServers bounds the size of a set.
@@ -92,7 +92,7 @@ var _ firn.Source = (*Source)(nil)
 func New(ctx context.Context, servers []Server, cfg Config) (*Source, error) {
 	switch {
 	case ctx == nil:
-		return nil, fault.ErrNilContext
+		return nil, errs.ErrNilContext
 	case len(servers) == 0 || len(servers) > MaxServers:
 		return nil, fmt.Errorf("a set has 1 to %d ticket servers, not %d", MaxServers, len(servers))
 	case cfg.Floor < 0:
@@ -154,7 +154,7 @@ func (s *Source) draw(ctx context.Context, n int64) (int64, error) {
 	var failures error
 	order := s.order()
 	for i, m := range order {
-		if err := fault.ContextErr(ctx); err != nil {
+		if err := errs.ContextErr(ctx); err != nil {
 			return 0, both(err, failures)
 		}
 		attempt, cancel := s.share(ctx, len(order)-i)

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/firnid/firn"
-	"github.com/firnid/firn/internal/testserver/postgres"
-	"github.com/firnid/firn/internal/testserver/sqltest"
+	"github.com/firnid/firn/internal/testkit/postgres"
+	"github.com/firnid/firn/internal/testkit/sqltest"
 	"github.com/firnid/firn/ticket"
 	"github.com/firnid/firn/ticket/ticketurl"
 )

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/firnid/firn/internal/milli"
+	"github.com/firnid/firn/internal/core/milli"
 )
 
 // New returns a ULID that sorts after every other that this process has made.

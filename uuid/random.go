@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/firnid/firn/internal/milli"
+	"github.com/firnid/firn/internal/core/milli"
 )
 
 // chunk is how many IDs of a batch share one read of the clock and of crypto/rand.

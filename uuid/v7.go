@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/firnid/firn/internal/milli"
+	"github.com/firnid/firn/internal/core/milli"
 )
 
 // NewV7 returns a UUID of version 7 that sorts after every other that NewV7

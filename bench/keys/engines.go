@@ -5,8 +5,8 @@ import (
 	"database/sql"
 	"fmt"
 
-	"github.com/firnid/firn/internal/testserver/mariadb"
-	"github.com/firnid/firn/internal/testserver/postgres"
+	"github.com/firnid/firn/internal/testkit/mariadb"
+	"github.com/firnid/firn/internal/testkit/postgres"
 )
 
 // engine is one kind of server, and how to read its statistics.

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/firnid/firn/internal/testserver/mariadb"
-	"github.com/firnid/firn/internal/testserver/postgres"
+	"github.com/firnid/firn/internal/testkit/mariadb"
+	"github.com/firnid/firn/internal/testkit/postgres"
 )
 
 func TestWrongCalls(t *testing.T) {

@@ -19,7 +19,7 @@ import (
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/cli"
-	"github.com/firnid/firn/internal/testserver/proc"
+	"github.com/firnid/firn/internal/testkit/proc"
 )
 
 const (

@@ -20,7 +20,7 @@ import (
 	"time"
 
 	"github.com/firnid/firn/internal/cli"
-	"github.com/firnid/firn/internal/decode"
+	"github.com/firnid/firn/internal/text/decode"
 )
 
 // writeCredentials writes a token, and a certificate that is its own authority.

@@ -12,9 +12,9 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/firnid/firn/internal/errcode"
-	"github.com/firnid/firn/internal/testserver/idserver"
-	"github.com/firnid/firn/internal/testserver/need"
+	"github.com/firnid/firn/internal/service/errcode"
+	"github.com/firnid/firn/internal/testkit/idserver"
+	"github.com/firnid/firn/internal/testkit/need"
 	"github.com/firnid/firn/server"
 	"github.com/firnid/firn/store/memstore"
 )

@@ -12,7 +12,7 @@ import (
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/cli/flags"
-	"github.com/firnid/firn/internal/decode"
+	"github.com/firnid/firn/internal/text/decode"
 )
 
 type boundsJSON struct {

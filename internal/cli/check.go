@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/firnid/firn/internal/audit"
+	"github.com/firnid/firn/internal/cli/audit"
 	"github.com/firnid/firn/internal/cli/flags"
-	"github.com/firnid/firn/internal/decode"
+	"github.com/firnid/firn/internal/text/decode"
 )
 
 func (a *app) checkCommand() *cobra.Command {

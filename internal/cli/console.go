@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/firnid/firn/internal/human"
+	"github.com/firnid/firn/internal/text/human"
 )
 
 const (

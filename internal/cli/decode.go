@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/firnid/firn/internal/decode"
+	"github.com/firnid/firn/internal/text/decode"
 )
 
 func (a *app) decodeCommand() *cobra.Command {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/cli/flags"
-	"github.com/firnid/firn/internal/decode"
-	"github.com/firnid/firn/internal/human"
-	"github.com/firnid/firn/internal/record"
+	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/text/decode"
+	"github.com/firnid/firn/internal/text/human"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 
 	"github.com/firnid/firn/client"
 	"github.com/firnid/firn/counter"
+	"github.com/firnid/firn/internal/backend/secretfile"
 	"github.com/firnid/firn/internal/cli/flags"
-	"github.com/firnid/firn/internal/secretfile"
 )
 
 // serverFlags say how gen reaches the service.

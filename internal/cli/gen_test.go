@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/firnid/firn/internal/decode"
-	"github.com/firnid/firn/internal/testserver/postgres"
+	"github.com/firnid/firn/internal/testkit/postgres"
+	"github.com/firnid/firn/internal/text/decode"
 )
 
 func TestGenKinds(t *testing.T) {

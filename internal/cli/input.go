@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/firnid/firn/internal/cli/flags"
-	"github.com/firnid/firn/internal/decode"
-	"github.com/firnid/firn/internal/idlist"
+	"github.com/firnid/firn/internal/text/decode"
+	"github.com/firnid/firn/internal/text/idlist"
 )
 
 const stdinName = "stdin"

@@ -11,7 +11,7 @@ import (
 	"github.com/bwmarrin/snowflake"
 
 	"github.com/firnid/firn"
-	"github.com/firnid/firn/internal/decode"
+	"github.com/firnid/firn/internal/text/decode"
 	"github.com/firnid/firn/store/localstore"
 )
 

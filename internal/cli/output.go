@@ -9,8 +9,8 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/firnid/firn/internal/decode"
-	"github.com/firnid/firn/internal/human"
+	"github.com/firnid/firn/internal/text/decode"
+	"github.com/firnid/firn/internal/text/human"
 )
 
 // bufferedOutput returns standard output for a long stream. The caller flushes it.

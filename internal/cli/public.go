@@ -9,7 +9,7 @@ import (
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/cli/flags"
-	"github.com/firnid/firn/internal/decode"
+	"github.com/firnid/firn/internal/text/decode"
 	"github.com/firnid/firn/publicid"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/firnid/firn/internal/testserver/need"
+	"github.com/firnid/firn/internal/testkit/need"
 )
 
 // TestHostArchive uses an archive as a user would, with the system's own tools.

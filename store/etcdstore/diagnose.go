@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/firnid/firn/internal/storeconf"
+	"github.com/firnid/firn/internal/backend/storeconf"
 )
 
 var (

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
-	"github.com/firnid/firn/internal/fault"
+	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/store"
 )
 
@@ -35,7 +35,7 @@ func (s *Store) do(caller context.Context, op operation) error {
 	if s == nil || s.life == nil || s.life.Err() != nil {
 		return errClosed
 	}
-	if err := fault.ContextErr(caller); err != nil {
+	if err := errs.ContextErr(caller); err != nil {
 		return err
 	}
 	// A member cut off from its leader then says so, instead of hanging.

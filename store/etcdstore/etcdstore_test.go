@@ -15,8 +15,8 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
-	"github.com/firnid/firn/internal/testserver/etcd"
-	"github.com/firnid/firn/internal/testserver/proxy"
+	"github.com/firnid/firn/internal/testkit/etcd"
+	"github.com/firnid/firn/internal/testkit/proxy"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/storetest"
 )

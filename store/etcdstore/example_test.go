@@ -9,7 +9,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/firnid/firn"
-	"github.com/firnid/firn/internal/testserver/etcd"
+	"github.com/firnid/firn/internal/testkit/etcd"
 	"github.com/firnid/firn/store/etcdstore"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"testing"
 
-	"github.com/firnid/firn/internal/storefault"
-	"github.com/firnid/firn/internal/testserver/etcd"
+	"github.com/firnid/firn/internal/testkit/etcd"
+	"github.com/firnid/firn/internal/testkit/storefault"
 	"github.com/firnid/firn/store"
 )
 

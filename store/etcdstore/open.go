@@ -14,8 +14,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 
-	"github.com/firnid/firn/internal/fault"
-	"github.com/firnid/firn/internal/storeconf"
+	"github.com/firnid/firn/internal/backend/storeconf"
+	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/store"
 )
 
@@ -34,7 +34,7 @@ const (
 // Open makes no connection, so it succeeds while etcd is down. A wrong
 // password or certificate fails the first call, as [store.ErrUnusable].
 func Open(ctx context.Context, url string, opts Options) (*Store, error) {
-	if err := fault.ContextErr(ctx); err != nil {
+	if err := errs.ContextErr(ctx); err != nil {
 		return nil, err
 	}
 	s, err := open(url, opts)

@@ -20,7 +20,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 
-	"github.com/firnid/firn/internal/testserver/etcd"
+	"github.com/firnid/firn/internal/testkit/etcd"
 	"github.com/firnid/firn/store"
 )
 

@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
 
-	"github.com/firnid/firn/internal/fault"
+	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/version"
 	"github.com/firnid/firn/store"
 )
@@ -82,7 +82,7 @@ func (c *client) do(ctx context.Context, req *rest.Request, into runtime.Object)
 	if c.closed.Load() {
 		return time.Time{}, errClosed
 	}
-	if err := fault.ContextErr(ctx); err != nil {
+	if err := errs.ContextErr(ctx); err != nil {
 		return time.Time{}, err
 	}
 	ctx = logr.NewContext(ctx, c.logger)

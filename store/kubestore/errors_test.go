@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/firnid/firn/internal/testserver/proxy"
+	"github.com/firnid/firn/internal/testkit/proxy"
 	"github.com/firnid/firn/store"
 )
 

@@ -11,8 +11,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/firnid/firn/internal/fault"
-	"github.com/firnid/firn/internal/storeconf"
+	"github.com/firnid/firn/internal/backend/storeconf"
+	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/store"
 )
 
@@ -25,7 +25,7 @@ import (
 //
 // Open connects on first use, so it succeeds while the API server is down.
 func Open(ctx context.Context, url string, opts Options) (*Store, error) {
-	if err := fault.ContextErr(ctx); err != nil {
+	if err := errs.ContextErr(ctx); err != nil {
 		return nil, err
 	}
 	config, namespace, err := parseURL(url)

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/firnid/firn/internal/storefault"
-	"github.com/firnid/firn/internal/testserver/kube"
+	"github.com/firnid/firn/internal/testkit/kube"
+	"github.com/firnid/firn/internal/testkit/storefault"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/storetest"
 )

@@ -20,7 +20,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/firnid/firn/internal/fault"
+	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/store"
 )
 
@@ -143,7 +143,7 @@ func call[R any](ctx context.Context, s *Store, invalid error, op func() (R, err
 	case s == nil || s.turn == nil || s.closed.Load():
 		return none, fmt.Errorf("%w: the local store is not open", store.ErrUnusable)
 	case ctx == nil:
-		return none, fault.ErrNilContext
+		return none, errs.ErrNilContext
 	case ctx.Err() != nil:
 		return none, ctx.Err()
 	}

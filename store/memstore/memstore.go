@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/firnid/firn/internal/fault"
+	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/store"
 )
 
@@ -103,7 +103,7 @@ func (s *Store) admit(ctx context.Context, invalid error) error {
 	case s.closed:
 		return errClosed
 	}
-	return fault.ContextErr(ctx)
+	return errs.ContextErr(ctx)
 }
 
 func (s *Store) entry(key string) store.Entry {

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/firnid/firn/internal/sqldb"
-	"github.com/firnid/firn/internal/testserver/sqltest"
+	"github.com/firnid/firn/internal/backend/sqldb"
+	"github.com/firnid/firn/internal/testkit/sqltest"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/sqlstore"
 )

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/firnid/firn/internal/storefault"
-	"github.com/firnid/firn/internal/testserver/sqltest"
+	"github.com/firnid/firn/internal/testkit/sqltest"
+	"github.com/firnid/firn/internal/testkit/storefault"
 	"github.com/firnid/firn/store"
 )
 

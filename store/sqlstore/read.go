@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/firnid/firn/internal/sqldb"
+	"github.com/firnid/firn/internal/backend/sqldb"
 	"github.com/firnid/firn/store"
 )
 

@@ -17,8 +17,8 @@ import (
 	"log/slog"
 	"sync/atomic"
 
-	"github.com/firnid/firn/internal/fault"
-	"github.com/firnid/firn/internal/sqldb"
+	"github.com/firnid/firn/internal/backend/sqldb"
+	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/store"
 )
 
@@ -84,7 +84,7 @@ func (s *Store) do(ctx context.Context, invalid error, request func(*sql.Conn, *
 	case invalid != nil:
 		return invalid
 	case ctx == nil:
-		return fault.ErrNilContext
+		return errs.ErrNilContext
 	case s == nil || s.db == nil:
 		return fmt.Errorf("%w: the SQL store was not made by New or Open", store.ErrUnusable)
 	case s.closed.Load():

@@ -13,8 +13,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	pgserver "github.com/firnid/firn/internal/testserver/postgres"
-	"github.com/firnid/firn/internal/testserver/sqltest"
+	pgserver "github.com/firnid/firn/internal/testkit/postgres"
+	"github.com/firnid/firn/internal/testkit/sqltest"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/sqlstore"
 	"github.com/firnid/firn/store/sqlstore/mysql"

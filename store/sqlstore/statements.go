@@ -1,6 +1,6 @@
 package sqlstore
 
-import "github.com/firnid/firn/internal/sqldb"
+import "github.com/firnid/firn/internal/backend/sqldb"
 
 // statements is the SQL for one table in one dialect. Clocks and TTLs travel
 // as microseconds, so that no time zone or driver setting can bend them.

@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/firnid/firn/internal/sqldb"
+	"github.com/firnid/firn/internal/backend/sqldb"
 	"github.com/firnid/firn/store"
 )
 

@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/firnid/firn/internal/testserver/proc"
-	"github.com/firnid/firn/internal/testserver/sqltest"
+	"github.com/firnid/firn/internal/testkit/proc"
+	"github.com/firnid/firn/internal/testkit/sqltest"
 	"github.com/firnid/firn/store"
 )
 

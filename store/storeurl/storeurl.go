@@ -24,8 +24,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/firnid/firn/internal/fault"
-	"github.com/firnid/firn/internal/storeconf"
+	"github.com/firnid/firn/internal/backend/storeconf"
+	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/etcdstore"
 	"github.com/firnid/firn/store/kubestore"
@@ -63,7 +63,7 @@ func Open(ctx context.Context, url string, opts ...Option) (store.Store, error) 
 	if err == nil {
 		return st, nil
 	}
-	if ctxErr := fault.ContextErr(ctx); ctxErr != nil {
+	if ctxErr := errs.ContextErr(ctx); ctxErr != nil {
 		return nil, ctxErr
 	}
 	return nil, badURL{err}
@@ -74,7 +74,7 @@ func Open(ctx context.Context, url string, opts ...Option) (store.Store, error) 
 func Redact(url string) string { return storeconf.Redact(url) }
 
 func open(ctx context.Context, url string, logger *slog.Logger) (store.Store, error) {
-	if err := fault.ContextErr(ctx); err != nil {
+	if err := errs.ContextErr(ctx); err != nil {
 		return nil, err
 	}
 	scheme, rest, err := storeconf.Scheme(url)

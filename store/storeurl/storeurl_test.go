@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/firnid/firn/internal/testserver/idserver"
+	"github.com/firnid/firn/internal/testkit/idserver"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/memstore"
 	"github.com/firnid/firn/store/storeurl"

@@ -8,8 +8,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/firnid/firn/internal/fault"
-	"github.com/firnid/firn/internal/storeconf"
+	"github.com/firnid/firn/internal/backend/storeconf"
+	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/store"
 )
 
@@ -19,7 +19,7 @@ var errClosed = fmt.Errorf("%w: the ZooKeeper store is closed", store.ErrUnusabl
 // aside and may outlast the call, until the connection answers or fails.
 func call[T any](ctx context.Context, s *Store, ttl time.Duration, f func(session) (T, error)) (T, error) {
 	var none T
-	if err := fault.ContextErr(ctx); err != nil {
+	if err := errs.ContextErr(ctx); err != nil {
 		return none, err
 	}
 	ses, err := s.sessions.get(ttl)

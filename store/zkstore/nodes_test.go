@@ -8,7 +8,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/firnid/firn/internal/testserver/zookeeper"
+	"github.com/firnid/firn/internal/testkit/zookeeper"
 	"github.com/firnid/firn/store"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/firnid/firn/internal/fault"
-	"github.com/firnid/firn/internal/storeconf"
+	"github.com/firnid/firn/internal/backend/storeconf"
+	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/store"
 )
 
@@ -26,7 +26,7 @@ const defaultPort = 2181
 //
 // Open connects on first use, so it succeeds while the servers are down.
 func Open(ctx context.Context, url string, opts Options) (*Store, error) {
-	if err := fault.ContextErr(ctx); err != nil {
+	if err := errs.ContextErr(ctx); err != nil {
 		return nil, err
 	}
 	p, root, err := parseURL(url)

@@ -13,8 +13,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/firnid/firn/internal/testserver/proxy"
-	"github.com/firnid/firn/internal/testserver/zookeeper"
+	"github.com/firnid/firn/internal/testkit/proxy"
+	"github.com/firnid/firn/internal/testkit/zookeeper"
 	"github.com/firnid/firn/store"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/firnid/firn/internal/storefault"
-	"github.com/firnid/firn/internal/testserver/zookeeper"
+	"github.com/firnid/firn/internal/testkit/storefault"
+	"github.com/firnid/firn/internal/testkit/zookeeper"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/storetest"
 )

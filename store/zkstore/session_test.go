@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/firnid/firn/internal/testserver/proxy"
-	"github.com/firnid/firn/internal/testserver/zookeeper"
+	"github.com/firnid/firn/internal/testkit/proxy"
+	"github.com/firnid/firn/internal/testkit/zookeeper"
 	"github.com/firnid/firn/store"
 )
 

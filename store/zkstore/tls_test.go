@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/firnid/firn/internal/testserver/proc"
-	"github.com/firnid/firn/internal/testserver/zookeeper"
+	"github.com/firnid/firn/internal/testkit/proc"
+	"github.com/firnid/firn/internal/testkit/zookeeper"
 	"github.com/firnid/firn/store"
 )
 

@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"github.com/firnid/firn"
-	"github.com/firnid/firn/internal/sqldb"
-	"github.com/firnid/firn/internal/sqldb/myurl"
-	"github.com/firnid/firn/internal/sqldb/pgurl"
-	"github.com/firnid/firn/internal/storeconf"
+	"github.com/firnid/firn/internal/backend/sqldb"
+	"github.com/firnid/firn/internal/backend/sqldb/myurl"
+	"github.com/firnid/firn/internal/backend/sqldb/pgurl"
+	"github.com/firnid/firn/internal/backend/storeconf"
 	"github.com/firnid/firn/ticket"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/firnid/firn/internal/cli/serve"
-	"github.com/firnid/firn/internal/testserver/proc"
+	"github.com/firnid/firn/internal/testkit/proc"
 )
 
 const roleVariable = "BENCH_SERVER"

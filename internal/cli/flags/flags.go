@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/firnid/firn"
-	"github.com/firnid/firn/internal/record"
+	"github.com/firnid/firn/internal/core/record"
 )
 
 // The names of the shared flags.

@@ -18,9 +18,9 @@ import (
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/client"
-	"github.com/firnid/firn/internal/testserver/etcd"
-	"github.com/firnid/firn/internal/testserver/idserver"
-	"github.com/firnid/firn/internal/testserver/proc"
+	"github.com/firnid/firn/internal/testkit/etcd"
+	"github.com/firnid/firn/internal/testkit/idserver"
+	"github.com/firnid/firn/internal/testkit/proc"
 	"github.com/firnid/firn/store/storeurl"
 )
 

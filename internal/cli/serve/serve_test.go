@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/firnid/firn/internal/cli/flags"
-	"github.com/firnid/firn/internal/testserver/idserver"
+	"github.com/firnid/firn/internal/testkit/idserver"
 )
 
 // isolate hides the user's variables and state directory.

@@ -10,7 +10,7 @@ import (
 	"errors"
 	"log/slog"
 
-	"github.com/firnid/firn/internal/sqldb/myurl"
+	"github.com/firnid/firn/internal/backend/sqldb/myurl"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/sqlstore"
 )

@@ -12,7 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/firnid/firn/internal/sqldb/pgurl"
+	"github.com/firnid/firn/internal/backend/sqldb/pgurl"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/sqlstore"
 )

@@ -1,0 +1,37 @@
+// Package alert holds what generators and counters tell an operator. The root
+// package exports it and says what each kind means.
+package alert
+
+// EventKind names an alert.
+type EventKind string
+
+// The kinds of alert.
+const (
+	Fenced        EventKind = "fenced"
+	ClockBehind   EventKind = "clock_behind"
+	Borrowing     EventKind = "borrowing"
+	ClockAhead    EventKind = "clock_ahead"
+	LayoutEnding  EventKind = "layout_ending"
+	LayoutEnded   EventKind = "layout_ended"
+	RenewalFailed EventKind = "renewal_failed"
+	WorkerLost    EventKind = "worker_lost"
+	StoreSetBack  EventKind = "store_set_back"
+	RecordSkipped EventKind = "record_skipped"
+	Recovered     EventKind = "recovered"
+)
+
+// NoWorker is the Worker of an alert that concerns none in particular.
+const NoWorker = -1
+
+// Event is something that an operator should know.
+type Event struct {
+	Kind    EventKind
+	Worker  int
+	Message string
+	Err     error
+}
+
+// New returns the alert for an error.
+func New(kind EventKind, worker int, err error) Event {
+	return Event{Kind: kind, Worker: worker, Message: err.Error(), Err: err}
+}

@@ -1,0 +1,178 @@
+package block
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/firnid/firn/internal/core/alert"
+	"github.com/firnid/firn/internal/core/host"
+)
+
+// fetch is the background work of getting one block.
+type fetch struct {
+	began host.Mono
+	// done is closed once the block is the spare, or failure is lasting.
+	done chan struct{}
+	// failure is that of the latest attempt. The dispenser's lock guards it.
+	failure error
+}
+
+func (d *Dispenser) prefetch() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.fetch == nil && d.spare == nil && d.life.Err() == nil {
+		d.startFetch(0)
+	}
+}
+
+func (d *Dispenser) startFetch(demand int64) {
+	f := &fetch{began: d.cfg.Host.Mono(), done: make(chan struct{})}
+	size := d.sizer.next(f.began, demand)
+	d.fetch = f
+	d.cfg.Host.Go(func() { d.run(f, size) })
+}
+
+// run keeps trying through an outage, so that the block is there when it ends.
+func (d *Dispenser) run(f *fetch, size int64) {
+	h := d.cfg.Host
+	for pause := (host.Backoff{Limit: retryLimit(d.cfg.Timeout)}); ; {
+		d.mu.Lock()
+		setBacks := d.watch.setBacks
+		d.mu.Unlock()
+
+		ctx, cancel := h.WithTimeout(d.life, d.cfg.Timeout/2)
+		b, err := d.lease(ctx, size)
+		cancel()
+
+		d.mu.Lock()
+		switch {
+		case d.life.Err() != nil:
+			err = d.closed()
+		case err == nil && d.watch.setBacks != setBacks:
+			err = errors.New("the block may date from before the counter was set back")
+		case err == nil:
+			d.spare = newSpan(b)
+		}
+		f.failure = err
+		over := err == nil || lasting(err)
+		if over {
+			d.fetch = nil
+			close(f.done)
+		}
+		d.mu.Unlock()
+		if over {
+			return
+		}
+		_ = pause.Wait(d.life, h) // The next attempt notices Close.
+	}
+}
+
+// lease makes one attempt on the source, checks the outcome and alerts.
+func (d *Dispenser) lease(ctx context.Context, size int64) (Block, error) {
+	d.mu.Lock()
+	// Only a block that came before this one was asked for must be below it.
+	seen, probe := d.watch.seen, d.watch.probe
+	d.mu.Unlock()
+	if d.life.Err() != nil {
+		return Block{}, d.closed()
+	}
+	if probe && size > 1 {
+		if _, err := d.lease(ctx, 1); err != nil {
+			return Block{}, err
+		}
+	}
+
+	b, err := d.cfg.Source(ctx, size)
+	low := false
+	switch {
+	case err != nil:
+	case b.First < 0 || b.Last < b.First || b.Last-b.First >= size:
+		err = fmt.Errorf("%w: asked for %d IDs of %q, the source gave %d to %d", ErrInvalid, size, d.cfg.Name, b.First, b.Last)
+	case b.First <= seen:
+		low = true
+		err = fmt.Errorf("%w: %q gave a block from %d, though it had reached %d; run `firn counter raise` to a number above every ID in use",
+			ErrSetBack, d.cfg.Name, b.First, seen)
+	}
+	if d.life.Err() != nil {
+		return Block{}, d.closed()
+	}
+	if errors.Is(err, context.Canceled) {
+		return Block{}, err // The caller left, which says nothing of the source.
+	}
+
+	d.mu.Lock()
+	if errors.Is(err, ErrSetBack) {
+		d.drop() // Another process may now lease the same IDs.
+	}
+	event := d.watch.note(d.cfg.Name, b, low, err)
+	d.mu.Unlock()
+	if event.Kind != "" {
+		d.cfg.Alert(event)
+	}
+	if err != nil {
+		return Block{}, err
+	}
+	return b, nil
+}
+
+// watch follows the outcomes of leases.
+type watch struct {
+	// seen is the highest ID leased.
+	seen     int64
+	setBacks uint64
+	// probe says that the source does not know that it was set back. It is then
+	// tried with blocks of one, or the refused blocks would soon carry it past
+	// seen, into IDs that others hold.
+	probe bool
+	// trouble is the kind of the last alert, until a lease succeeds.
+	trouble alert.EventKind
+}
+
+// note returns an alert if the outcome begins or ends a state of trouble.
+func (w *watch) note(name string, b Block, low bool, err error) alert.Event {
+	before := w.trouble
+	switch {
+	case err == nil:
+		w.seen, w.probe, w.trouble = max(w.seen, b.Last), false, ""
+		if before != "" {
+			return alert.Event{Kind: alert.Recovered, Worker: alert.NoWorker, Message: fmt.Sprintf("counter %q leases blocks again", name)}
+		}
+	case errors.Is(err, ErrSetBack):
+		w.setBacks++
+		w.probe, w.trouble = w.probe || low, alert.StoreSetBack
+	case before == "":
+		w.trouble = alert.RenewalFailed
+		err = fmt.Errorf("counter %q cannot lease a block; IDs flow while those in hand last: %w", name, err)
+	}
+	if w.trouble == before {
+		return alert.Event{}
+	}
+	return alert.New(w.trouble, alert.NoWorker, err)
+}
+
+// blockLife is how long a block should last, and so how long an outage can.
+const blockLife = time.Minute
+
+// sizer fits the size of blocks to demand.
+type sizer struct {
+	least, most int64
+	size        int64
+	fetches     int
+	last        host.Mono
+}
+
+// next returns the size for a fetch at now, for a caller that lacks demand IDs.
+func (s *sizer) next(now host.Mono, demand int64) int64 {
+	switch lasted := now.Sub(s.last); {
+	case s.fetches < 2: // The second fetch comes after a mere tenth of a block.
+		s.fetches++
+	case lasted < blockLife:
+		s.size *= 2
+	case lasted > 4*blockLife:
+		s.size /= 2
+	}
+	s.size, s.last = min(max(s.size, s.least, demand), s.most), now
+	return s.size
+}

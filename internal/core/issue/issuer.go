@@ -1,0 +1,189 @@
+// Package issue hands out IDs from the windows that the lease keeper has won.
+// It does no I/O and knows nothing of stores.
+//
+// A call takes the first of three paths that works:
+//
+//   - Next adds one to the span's word, and checks the result against the clock.
+//   - take moves the word to a new tick, or reserves a batch, by compare-and-swap.
+//   - reopen takes the lock, seals the span and decides what comes next.
+package issue
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/firnid/firn/internal/core/alert"
+	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/core/layout"
+)
+
+// Policy says what to do about a clock that is behind.
+type Policy struct {
+	Borrow             bool
+	MaxWait, MaxBorrow time.Duration
+}
+
+// Options configure an Issuer. All are required.
+type Options struct {
+	Host host.Host
+	// ExactWall reads the wall clock on every call.
+	ExactWall bool
+	Policy    Policy
+	Logger    *slog.Logger
+	// Alert must not block: it is called under the lock, which keeps alerts in order.
+	Alert func(alert.Event)
+	// Renew is notified when a window may be about to end.
+	Renew host.Signal
+}
+
+// Issuer is the issuing half of a generator.
+type Issuer struct {
+	span  atomic.Pointer[span]
+	clock clock
+	opt   Options
+	// random is opt.Host.Uint64, bound once.
+	random func() uint64
+	// mark is the latest wall time seen inside a window. It shows a step back
+	// to a generator that was idle at the time.
+	mark  atomic.Int64
+	queue queue
+	tally tally
+
+	mu     sync.Locker
+	layout layout.Layout
+	floor  int64
+	// lanes is sorted by worker.
+	lanes []*lane
+	// open says that the span is unsealed, and so holds the true cursor.
+	open   bool
+	cursor cursor
+	// cursorLanes are the lanes that share the cursor's tick.
+	cursorLanes []*lane
+	// spare is allocated by the keeper for the next span, so that no caller has to.
+	spare *span
+	// trouble is why the keeper's last attempt failed, if it did.
+	trouble   error
+	borrowing bool
+	// nextBorrow paces logical time, so that it runs no faster than real time.
+	nextBorrow host.Mono
+	condition  alert.EventKind
+	// inWindowAt is the last time that no renewal was being waited for.
+	inWindowAt host.Mono
+	closed     bool
+}
+
+// New returns an Issuer with no layout and no lanes.
+func New(opt Options) *Issuer {
+	i := &Issuer{opt: opt, random: opt.Host.Uint64, mu: opt.Host.NewLock(), queue: newQueue(), layout: layout.Default}
+	i.cursor.tick = noTick
+	i.mark.Store(int64(nanosOf(earliest)))
+	i.clock.init(opt.Host, opt.ExactWall)
+	empty := new(span)
+	empty.word.Store(uint64(sealed))
+	i.span.Store(empty)
+	return i
+}
+
+// ErrNotOpened is the error of a nil Issuer.
+var ErrNotOpened = errors.New("the generator did not come from a successful firn.Open")
+
+// Next returns one ID.
+func (i *Issuer) Next(ctx context.Context) (int64, error) {
+	if i == nil {
+		return 0, ErrNotOpened
+	}
+	s := i.span.Load()
+	w := word(s.word.Add(1) - 1)
+	if !s.hasRoom(w) {
+		return i.nextSlowly(ctx, i.clock.read())
+	}
+	// Reading the clock waits for all earlier instructions, so the arithmetic
+	// goes first, where it overlaps with the way into that call.
+	id, from, until := s.id(w), s.usableFrom(w), s.usableUntil(w)
+	var now reading
+	if system := i.clock.system; system != nil {
+		now.mono = system.Mono()
+		now.wall = nanos(int64(now.mono) + i.clock.anchor.Load())
+	} else {
+		now = i.clock.read()
+	}
+	if now.mono < s.fence && from <= now.wall && now.wall < until {
+		return id, nil
+	}
+	i.tally.positions.Add(-1)
+	return i.nextSlowly(ctx, now)
+}
+
+func (i *Issuer) nextSlowly(ctx context.Context, now reading) (int64, error) {
+	g, err := i.reserve(ctx, 1, now)
+	if err != nil {
+		return 0, err
+	}
+	return g.span.id(g.first), nil
+}
+
+// Fill fills ids in rising order, with one reservation for each tick. After an
+// error all of ids is zero.
+func Fill[T ~int64](ctx context.Context, i *Issuer, ids []T) error {
+	for rest := ids; len(rest) > 0; {
+		g, err := i.reserve(ctx, len(rest), i.clock.read())
+		if err != nil {
+			clear(ids)
+			return err
+		}
+		write(rest[:g.count], g)
+		rest = rest[g.count:]
+	}
+	return nil
+}
+
+// attempt reserves up to want IDs without blocking. With none and no error,
+// it says how long to wait.
+func (i *Issuer) attempt(want int, now reading) (grant, time.Duration, error) {
+	for {
+		s := i.span.Load()
+		if g, wait := i.take(s, want, now); g.count > 0 || wait > 0 {
+			return g, wait, nil
+		}
+		var v verdict
+		if now, v = i.reopen(s); v.err != nil || v.wait > 0 {
+			return grant{}, v.wait, v.err
+		}
+	}
+}
+
+// take reserves from s without the lock. With no IDs and no wait, s cannot
+// serve and must be replaced.
+func (i *Issuer) take(s *span, want int, now reading) (grant, time.Duration) {
+	for {
+		old := word(s.word.Load())
+		if old&sealed != 0 {
+			return grant{}, 0
+		}
+		if old.pos() > 2*maxCapacity {
+			// Refused calls have overshot for a long time. The tick stays full.
+			s.word.CompareAndSwap(uint64(old), uint64(s.pack(s.unpack(old))))
+			continue
+		}
+		from := s.unpack(old)
+		behind := max(nanos(i.mark.Load()), nanosOf(s.layout.Start(from.tick))).sub(now.wall)
+		if now.mono >= s.fence || behind > s.maxLead {
+			return grant{}, 0
+		}
+		to, ok := from.advance(&s.layout, now.wall, i.random)
+		if !ok && !s.borrowed {
+			return grant{}, nanosOf(s.layout.Start(from.tick + 1)).sub(now.wall)
+		}
+		if !ok || to.tick > s.last {
+			return grant{}, 0
+		}
+		g := grant{span: s, first: s.pack(to), count: int(min(uint64(want), to.capacity-to.pos))}
+		if i.tally.move(from, to, func() bool { return s.word.CompareAndSwap(uint64(old), uint64(g.first)+uint64(g.count)) }) {
+			return g, 0
+		}
+	}
+}

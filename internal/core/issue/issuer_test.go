@@ -1,0 +1,99 @@
+package issue
+
+import (
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/firnid/firn/internal/core/alert"
+	"github.com/firnid/firn/internal/core/errs"
+	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/core/layout"
+)
+
+// stepped is a machine whose wall clock can step. Unlike firn.Config.Now, it
+// leaves the issuer to find that out through its anchor.
+type stepped struct {
+	host.Host
+	by atomic.Int64
+}
+
+func (s *stepped) Wall() time.Time { return s.Host.Wall().Add(time.Duration(s.by.Load())) }
+
+// virtual has the epoch at which testing/synctest begins.
+var virtual, _ = layout.Parse("time=41,worker=10,sequence=12,epoch=1999-01-01")
+
+func newStepped() (*Issuer, *stepped) {
+	h := &stepped{Host: host.NewSystem()}
+	i := New(Options{
+		Host: h, Policy: Policy{MaxWait: 2 * time.Second}, Logger: slog.New(slog.DiscardHandler),
+		Alert: func(alert.Event) {}, Renew: host.NewSignal(),
+	})
+	i.SetLayout(virtual, 0)
+	return i, h
+}
+
+func grantNow(i *Issuer, h host.Host) {
+	now := layout.At(h.Wall())
+	i.Grant(Lease{Start: now - 1, Ceiling: now.Add(time.Minute), Fence: h.Mono().Add(time.Minute)})
+}
+
+func wantPresent(t *testing.T, i *Issuer, h host.Host) {
+	t.Helper()
+	id, err := i.Next(t.Context())
+	if tick, _, _, _ := virtual.Split(id); err != nil || virtual.Start(tick) != layout.At(h.Wall()) {
+		t.Errorf("at %v got %v, %v", h.Wall(), virtual.Start(tick), err)
+	}
+}
+
+func TestStepBeforeTheFirstWindow(t *testing.T) {
+	for _, by := range []time.Duration{-20 * time.Second, time.Hour} {
+		synctest.Test(t, func(t *testing.T) {
+			i, h := newStepped()
+			h.by.Add(int64(by))
+			grantNow(i, h)
+			wantPresent(t, i, h)
+		})
+	}
+}
+
+func TestWatcherFollowsSteps(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		i, h := newStepped()
+		grantNow(i, h)
+		go i.Watch(t.Context())
+		step := func(by time.Duration) {
+			h.by.Add(int64(by))
+			time.Sleep(watchInterval + 1)
+		}
+		step(10 * time.Second)
+		wantPresent(t, i, h)
+		step(-5 * time.Second)
+		if _, err := i.Next(t.Context()); !errors.Is(err, errs.ErrClockBehind) {
+			t.Errorf("got %v", err)
+		}
+		step(5 * time.Second)
+		wantPresent(t, i, h)
+		if n := i.Status().Counts; n.StepsForward != 2 || n.StepsBack != 1 || n.Issued != 2 {
+			t.Errorf("counted %+v", n)
+		}
+	})
+}
+
+// Without the reset, hours of refused calls would carry into the tick.
+func TestOvershootIsReset(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		i, h := newStepped()
+		grantNow(i, h)
+		wantPresent(t, i, h)
+		s := i.span.Load()
+		s.word.Add(2 * maxCapacity)
+		g, wait := i.take(s, 1, i.clock.read())
+		if w := word(s.word.Load()); g.count != 0 || wait != time.Millisecond || w.pos() != s.capacity || w.ticks() != 0 {
+			t.Errorf("granted %d, with a wait of %v and the word %x", g.count, wait, w)
+		}
+	})
+}

@@ -1,0 +1,233 @@
+package issue
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/firnid/firn/internal/core/errs"
+	"github.com/firnid/firn/internal/core/layout"
+)
+
+// verdict is what can be done now: fail, wait, or issue from next.
+type verdict struct {
+	err  error
+	wait time.Duration
+	next cursor
+	// windowEnded says that the wait is for a renewal.
+	windowEnded bool
+}
+
+// reopen replaces a span that could not serve. It returns the reading by which
+// it judged, because the caller's may be old enough to pass for a step back.
+func (i *Issuer) reopen(stale *span) (reading, verdict) {
+	i.mu.Lock()
+	if i.span.Load() != stale {
+		i.mu.Unlock()
+		return i.clock.read(), verdict{}
+	}
+	i.seal()
+	now := i.clock.read()
+	v := i.decide(i.cursor, now)
+	if v.err == nil && v.wait == 0 {
+		i.publish(v.next, now)
+	}
+	i.observe(v, now)
+	i.mu.Unlock()
+
+	if v.windowEnded {
+		i.opt.Renew.Notify()
+	}
+	return now, v
+}
+
+// seal ends the span. The one atomic swap both stops every later call and
+// tells how far the earlier ones got.
+func (i *Issuer) seal() {
+	if !i.open {
+		return
+	}
+	s := i.span.Load()
+	i.cursor = s.unpack(word(s.word.Swap(uint64(sealed))))
+	i.open = false
+	for _, l := range i.cursorLanes {
+		l.used = i.cursor.tick
+	}
+}
+
+// peek returns the cursor without sealing.
+func (i *Issuer) peek() cursor {
+	if !i.open {
+		return i.cursor
+	}
+	s := i.span.Load()
+	return s.unpack(word(s.word.Load()))
+}
+
+// decide applies the fence, the clock rules and the windows. It changes nothing.
+func (i *Issuer) decide(c cursor, now reading) verdict {
+	first, err := i.admit(c, now)
+	if err != nil {
+		return verdict{err: err}
+	}
+	if slices.ContainsFunc(i.cursorLanes, func(l *lane) bool { return !l.serves(c.tick, now.mono) }) {
+		// Positions mean other workers without that lane, so the tick is over.
+		c.pos = c.capacity
+	}
+	next, ok := c.advance(&i.layout, now.wall, i.random)
+	if !ok || next.tick < first {
+		present := i.layout.TickAt(now.wall.millis())
+		next = cursor{tick: max(c.tick+1, first, present), pos: scatter(&i.layout, i.random)}
+		wait := nanosOf(i.layout.Start(next.tick)).sub(now.wall)
+		if wait > 0 && i.borrows(c, now) {
+			wait = i.nextBorrow.Sub(now.mono)
+		}
+		if wait > 0 {
+			return verdict{wait: wait}
+		}
+	}
+	switch {
+	case next.tick > i.layout.LastTick():
+		return verdict{err: i.layout.Covers(i.layout.Start(next.tick))}
+	case slices.ContainsFunc(i.lanes, func(l *lane) bool { return l.serves(next.tick, now.mono) }):
+		return verdict{next: next}
+	case errors.Is(i.trouble, errs.ErrClockAhead):
+		return verdict{err: i.trouble}
+	}
+	return verdict{wait: maxNap, windowEnded: true}
+}
+
+// admit returns the first tick that any lane allows, or why none may be used now.
+func (i *Issuer) admit(c cursor, now reading) (layout.Tick, error) {
+	if i.closed {
+		return 0, errs.ErrClosed
+	}
+	// A borrower may have a clock from before the epoch: its ticks do not come from it.
+	if err := CheckClock(i.layout, now.wall.millis()); err != nil && (c.tick == noTick || !errors.Is(err, errs.ErrClockBehind)) {
+		return 0, err
+	}
+	first, ok := i.firstTick(now)
+	if !ok {
+		return 0, i.fencedError(now)
+	}
+	policy := i.opt.Policy
+	switch behind := i.behind(c, now); {
+	case behind <= policy.MaxWait, i.borrows(c, now):
+		return first, nil
+	case policy.Borrow:
+		return 0, fmt.Errorf("%w: it is %v before the time that this generator has reached, and at most %v may be borrowed; fix the clock",
+			errs.ErrClockBehind, behind, policy.MaxBorrow)
+	default:
+		return 0, fmt.Errorf("%w: it is %v before the time that this generator has reached; fix the clock, wait for it, or set the clock-back policy to borrow",
+			errs.ErrClockBehind, behind)
+	}
+}
+
+// firstTick returns the first tick that the floor and any unfenced lane allow.
+func (i *Issuer) firstTick(now reading) (first layout.Tick, ok bool) {
+	for _, l := range i.lanes {
+		if now.mono < l.fence && (!ok || l.first < first) {
+			first, ok = l.first, true
+		}
+	}
+	return first, ok
+}
+
+// behind returns how far the clock is before the time that the generator has reached.
+func (i *Issuer) behind(c cursor, now reading) time.Duration {
+	reached := c.tick
+	if first, ok := i.firstTick(now); ok {
+		reached = max(reached, first-1)
+	}
+	return max(0, max(i.layout.Start(reached), nanos(i.mark.Load()).millis()).Sub(now.wall.millis()))
+}
+
+// borrows reports whether ticks come from logical time. Once begun, that lasts
+// until the clock has caught up, so that callers do not stall for the last MaxWait.
+func (i *Issuer) borrows(c cursor, now reading) bool {
+	policy := i.opt.Policy
+	if !policy.Borrow {
+		return false
+	}
+	behind := i.behind(c, now)
+	return behind <= policy.MaxBorrow && (behind > policy.MaxWait || i.borrowing && behind > 0)
+}
+
+// publish opens a span at next, which decide has allowed.
+func (i *Issuer) publish(next cursor, now reading) {
+	s := i.spare
+	if i.spare = nil; s == nil {
+		s = new(span)
+	}
+	l := &i.layout
+	s.layout, s.base, s.baseNanos, s.tickNanos = *l, next.tick, nanosOf(l.Start(next.tick)), int64(l.TickLength())
+	s.timeShift, s.sequenceBits, s.sequenceShift = l.TimeShift(), l.SequenceBits, l.SequenceShift()
+	s.sequenceMask = uint64(l.Sequences() - 1)
+	s.lifetimes = [2]time.Duration{lifetime(l, false), lifetime(l, true)}
+	s.borrowed, s.maxLead = i.borrows(i.cursor, now), i.opt.Policy.MaxWait
+	if s.borrowed {
+		s.maxLead = i.opt.Policy.MaxBorrow
+	}
+	// decide measures in whole milliseconds, and may borrow one tick more.
+	// take must accept all that decide does, or the two would loop.
+	s.maxLead += time.Millisecond
+	if s.borrowed {
+		s.maxLead += l.TickLength()
+	}
+
+	if next.tick != i.cursor.tick {
+		i.cursorLanes = i.cursorLanes[:0]
+		for _, lane := range i.lanes {
+			if lane.serves(next.tick, now.mono) {
+				i.cursorLanes = append(i.cursorLanes, lane)
+			}
+		}
+		i.nextBorrow = now.mono.Add(l.TickLength())
+	}
+	i.bound(s, now)
+	if next.tick == 0 {
+		next.pos = max(next.pos, 1) // ID 0 stands for "not set".
+	}
+	i.tally.move(i.cursor, next, func() bool { return true })
+	s.word.Store(uint64(s.pack(next)))
+	i.span.Store(s)
+	i.open = true
+}
+
+// bound gives s the cursor's lanes, and ends it where that set must change.
+func (i *Issuer) bound(s *span, now reading) {
+	s.last = min(s.base+layout.Tick(tickMask), i.layout.LastTick())
+	s.fence = i.cursorLanes[0].fence
+	for _, l := range i.lanes {
+		if slices.Contains(i.cursorLanes, l) {
+			s.workers = append(s.workers, int64(l.worker)<<i.layout.WorkerShift())
+			s.last, s.fence = min(s.last, l.last), min(s.fence, l.fence)
+		} else if now.mono < l.fence && l.last > s.base {
+			// This lane joins in a later tick.
+			s.last = min(s.last, max(s.base, l.first-1))
+		}
+	}
+	s.capacity = min(uint64(len(s.workers))<<s.sequenceBits, maxCapacity)
+}
+
+func (i *Issuer) fencedError(now reading) error {
+	why := "it holds no worker"
+	if len(i.lanes) > 0 {
+		why = fmt.Sprintf("its lease ran out %v ago", now.mono.Sub(i.lastFence()).Round(time.Millisecond))
+	}
+	return i.withTrouble(fmt.Errorf("%w: %s", errs.ErrFenced, why))
+}
+
+// withTrouble adds to err what the keeper is up against.
+func (i *Issuer) withTrouble(err error) error {
+	cause := i.trouble
+	if cause == nil {
+		return fmt.Errorf("%w; it resumes by itself", err)
+	}
+	if errs.Cause(cause) == nil {
+		// A store's timeout must not match as the caller's own.
+		cause = errors.New(cause.Error())
+	}
+	return fmt.Errorf("%w, and it keeps trying: %w", err, cause)
+}

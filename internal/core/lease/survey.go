@@ -1,0 +1,120 @@
+package lease
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/firnid/firn/internal/core/errs"
+	"github.com/firnid/firn/internal/core/layout"
+	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/store"
+)
+
+// Worker is a worker's record as a listing found it.
+type Worker struct {
+	record.Worker
+	Number  int
+	Version store.Version
+	Held    bool
+	// Err is why the record could not be read, if it could not.
+	Err error
+}
+
+// survey is one listing of a namespace's workers, in order of number.
+type survey struct {
+	workers  []Worker
+	storeNow time.Time
+}
+
+func newSurvey(res store.ListResult) survey {
+	s := survey{workers: make([]Worker, 0, len(res.Entries)), storeNow: res.Now}
+	for _, entry := range res.Entries {
+		if number, ok := record.WorkerNumber(entry.Key); ok {
+			rec, err := record.DecodeWorker(entry.Key, entry.Value)
+			s.workers = append(s.workers, Worker{rec, number, entry.Version, entry.Held, err})
+		}
+	}
+	slices.SortFunc(s.workers, func(a, b Worker) int { return a.Number - b.Number })
+	return s
+}
+
+func (k *Keeper) survey(ctx context.Context) (survey, error) {
+	res, err := k.list(ctx, record.WorkerPrefix(k.cfg.Namespace))
+	return newSurvey(res), err
+}
+
+// reference is a second opinion on the time, which lies between earliest and
+// latest. The zero reference is no opinion.
+type reference struct {
+	earliest, latest layout.Millis
+	source           string
+	// hearsay marks one that comes from records, which may be stale.
+	hearsay bool
+}
+
+// errPeersMayBeDead makes Open wait rather than fail. A store that comes back
+// from an outage may restart the leases of holders that died in it.
+var errPeersMayBeDead = errors.New("if those holders died in a store outage, this clears when their leases end")
+
+// minPeers is the fewest holders whose median one bad clock cannot move far.
+const minPeers = 3
+
+// reference returns the store's clock, or else the median of the other holders'.
+func (s survey) reference(self string) reference {
+	if !s.storeNow.IsZero() {
+		now := layout.At(s.storeNow)
+		return reference{now, now, "the store's clock", false}
+	}
+	var written, due []layout.Millis
+	seen := map[string]bool{self: true}
+	for _, w := range s.workers {
+		// A generator has one clock, however many lanes it holds.
+		generator, _, _ := strings.Cut(w.Holder, "-")
+		if w.Held && w.Err == nil && !seen[generator] {
+			seen[generator] = true
+			written = append(written, w.Written)
+			// A healthy holder writes again within a third of its TTL.
+			due = append(due, w.Written+(w.Ceiling-w.Written)/3)
+		}
+	}
+	if len(written) < minPeers {
+		return reference{}
+	}
+	slices.Sort(written)
+	slices.Sort(due)
+	return reference{written[len(written)/2], due[len(due)/2], fmt.Sprintf("the last writes of %d other holders", len(written)), true}
+}
+
+// offset returns how far a time is ahead of the reference, or behind if negative.
+func (r reference) offset(t layout.Millis) time.Duration {
+	return t.Sub(max(r.earliest, min(r.latest, t)))
+}
+
+// confirms reports whether the reference agrees with now, and puts a record's
+// time in the future too.
+func (r reference) confirms(now, recorded layout.Millis, tolerance time.Duration) bool {
+	return r != reference{} && r.offset(now).Abs() <= tolerance && r.offset(recorded) > 0
+}
+
+// checkSkew refuses a clock that is far ahead. asked is what the clock of now
+// read when the reference was asked for.
+func (k *Keeper) checkSkew(now instant, asked layout.Millis, ref reference) error {
+	if ref != (reference{}) {
+		offset := ref.offset(asked)
+		k.note(func(r *Report) { r.ClockOffset = offset })
+		if k.cfg.MaxSkew >= 0 && offset > k.cfg.MaxSkew {
+			err := fmt.Errorf("%w: it reads %v, which is %v after %s, and at most %v is allowed; fix the clock that is wrong, or raise the maximum skew",
+				errs.ErrClockAhead, asked, offset, ref.source, k.cfg.MaxSkew)
+			if ref.hearsay {
+				err = fmt.Errorf("%w; %w", err, errPeersMayBeDead)
+			}
+			return err
+		}
+	}
+	k.vetted = now.offset()
+	return nil
+}

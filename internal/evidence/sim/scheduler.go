@@ -1,0 +1,171 @@
+package sim
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/firnid/firn/internal/core/host"
+)
+
+const (
+	never = time.Duration(1<<63 - 1)
+	// maxStepsAtOnce is far above what sound code does while no time passes.
+	maxStepsAtOnce = 50_000
+)
+
+// scheduler runs one task at a time, and jumps to the next instant at which
+// anything can happen.
+type scheduler struct {
+	now time.Duration
+	// tasks is in the order in which they began to wait, as a channel serves them.
+	tasks   []*task
+	running *task
+	// events is sorted by time.
+	events      []event
+	stepsAtOnce int
+	ready       []*task
+}
+
+type event struct {
+	at time.Duration
+	do func()
+}
+
+// task is a goroutine of a simulated process.
+type task struct {
+	process *process
+	resume  func() (struct{}, bool)
+	stop    func()
+	yield   func(struct{}) bool
+	dead    bool
+
+	// A waiting task wakes on signal, at until, or when ctx ends.
+	ctx    context.Context
+	signal <-chan struct{}
+	until  host.Mono
+
+	awake, received bool
+	// excused adds up the time for which the task was kept from running.
+	excused time.Duration
+}
+
+// killed unwinds the stack of a task whose process has ended.
+type killed struct{}
+
+func (s *scheduler) after(delay time.Duration, do func()) {
+	e := event{s.now + delay, do}
+	at := len(s.events)
+	for at > 0 && s.events[at-1].at > e.at {
+		at--
+	}
+	s.events = slices.Insert(s.events, at, e)
+}
+
+func (s *scheduler) spawn(p *process, body func()) {
+	t := &task{process: p, awake: true}
+	t.resume, t.stop = iter.Pull(func(yield func(struct{}) bool) {
+		defer func() {
+			if r := recover(); r != nil && r != (killed{}) {
+				panic(r)
+			}
+		}()
+		t.yield = yield
+		body()
+	})
+	s.tasks = append(s.tasks, t)
+}
+
+// block suspends the running task, and reports whether it received from signal.
+func (s *scheduler) block(ctx context.Context, signal <-chan struct{}, until host.Mono) bool {
+	t := s.running
+	if deadline, ok := ctx.(*deadlineCtx); ok {
+		until = min(until, deadline.at)
+	}
+	t.ctx, t.signal, t.until, t.awake, t.received = ctx, signal, until, false, false
+	if t.dead || !t.yield(struct{}{}) {
+		panic(killed{})
+	}
+	return t.received
+}
+
+// poll wakes t if it can, and otherwise returns the time of its timer.
+func (t *task) poll() time.Duration {
+	if t.signal != nil {
+		select {
+		case <-t.signal:
+			t.awake, t.received = true, true
+			return never
+		default:
+		}
+	}
+	clock := &t.process.node.clock
+	if t.awake = clock.mono() >= t.until || t.ctx.Err() != nil; t.awake {
+		return never
+	}
+	return clock.when(t.until)
+}
+
+// step runs one event or one task, or moves time on.
+func (w *world) step() {
+	w.spin()
+	if len(w.events) > 0 && w.events[0].at <= w.now {
+		do := w.events[0].do
+		w.events = w.events[1:]
+		do()
+		return
+	}
+	next := w.events[0].at // The run ends before its last event has passed.
+	w.ready = w.ready[:0]
+	for _, t := range w.tasks {
+		if t.process.node.paused {
+			continue
+		}
+		if !t.awake {
+			next = min(next, t.poll())
+		}
+		if t.awake {
+			w.ready = append(w.ready, t)
+		}
+	}
+	if len(w.ready) == 0 {
+		w.now, w.stepsAtOnce = next, 0
+		return
+	}
+	t := oneOf(w, w.ready...)
+	at := slices.Index(w.tasks, t)
+	w.tasks, w.running = slices.Delete(w.tasks, at, at+1), t
+	if _, alive := t.resume(); alive {
+		w.tasks = append(w.tasks, t)
+	}
+	w.running = nil
+}
+
+// spin counts work done at one instant, and reports whether there is too much.
+func (w *world) spin() bool {
+	if w.stepsAtOnce++; w.stepsAtOnce <= maxStepsAtOnce {
+		return false
+	}
+	w.fail(Spinning, "%d steps with no time passing", maxStepsAtOnce)
+	return true
+}
+
+// kill ends the tasks of a process wherever they stand.
+func (s *scheduler) kill(p *process) {
+	p.dead = true
+	s.killWhere(func(t *task) bool { return t.process == p })
+}
+
+func (s *scheduler) killAll() { s.killWhere(func(*task) bool { return true }) }
+
+func (s *scheduler) killWhere(doomed func(*task) bool) {
+	// Unwinding runs deferred calls, which may start tasks of their own.
+	for at := slices.IndexFunc(s.tasks, doomed); at >= 0; at = slices.IndexFunc(s.tasks, doomed) {
+		t := s.tasks[at]
+		s.tasks = slices.Delete(s.tasks, at, at+1)
+		t.dead, t.process.dead, s.running = true, true, t
+		t.stop()
+	}
+	s.running = nil
+}

@@ -1,0 +1,187 @@
+// Package sim runs the real generator, lease and counter code in a simulated
+// world: one store, a clock for each node, and a scheduler that a seed drives.
+// It injects faults, heals them, demands progress, and checks every ID against
+// what the store really acknowledged.
+//
+// A run depends on its seed alone, so a failure replays exactly.
+package sim
+
+import (
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"time"
+
+	"github.com/firnid/firn/internal/core/block"
+	"github.com/firnid/firn/internal/core/layout"
+)
+
+const (
+	namespace   = "sim"
+	counterName = "orders"
+
+	// The length of the faults, and the time allowed to recover, in TTLs.
+	faultTTLs    = 5
+	recoveryTTLs = 12
+)
+
+// Rule names a property that a run checks.
+type Rule string
+
+// The rules.
+const (
+	Duplicate     Rule = "an ID repeated"
+	NotRising     Rule = "a generator's IDs did not rise"
+	PastFence     Rule = "an ID was issued past the fence"
+	OutsideWindow Rule = "an ID lay outside every acknowledged window"
+	Uncovered     Rule = "a record did not cover an ID already issued"
+	BelowFloor    Rule = "an ID was at or below the floor"
+	PastDeadline  Rule = "a call outlived its deadline"
+	FalseAlarm    Rule = "a sound store was reported as set back"
+	NoProgress    Rule = "a node did not issue after the faults healed"
+	Spinning      Rule = "code ran without ever waiting"
+)
+
+// Violation is a broken rule.
+type Violation struct {
+	Seed   uint64
+	Rule   Rule
+	Detail string
+}
+
+func (v *Violation) Error() string { return fmt.Sprintf("seed %d: %s: %s", v.Seed, v.Rule, v.Detail) }
+
+// Stats say how much a run, or many, exercised.
+type Stats struct {
+	IDs, CounterIDs, Refusals, Claims, Reuses, LayoutChanges int
+	Faults                                                   [faultKinds]int
+	Simulated                                                time.Duration
+}
+
+// Add adds another's counts.
+func (s *Stats) Add(other Stats) {
+	s.IDs += other.IDs
+	s.CounterIDs += other.CounterIDs
+	s.Refusals += other.Refusals
+	s.Claims += other.Claims
+	s.Reuses += other.Reuses
+	s.LayoutChanges += other.LayoutChanges
+	s.Simulated += other.Simulated
+	for kind, n := range other.Faults {
+		s.Faults[kind] += n
+	}
+}
+
+// world is one run.
+type world struct {
+	scheduler
+	seed  uint64
+	rng   *rand.Rand
+	trace io.Writer
+	stats Stats
+
+	ttl time.Duration
+	// layouts begins with the namespace's first; a change moves to any of them.
+	layouts []layout.Layout
+	workers int
+	nodes   []*node
+	store   *simStore
+	oracle  oracle
+
+	// skew is how far healing has moved the true wall time ahead.
+	skew      time.Duration
+	healed    bool
+	violation *Violation
+}
+
+// Run plays one seed. It writes what happens to trace, unless that is nil.
+func Run(seed uint64, trace io.Writer) (Stats, *Violation) {
+	w := &world{seed: seed, rng: rand.New(rand.NewPCG(seed, 0x6669726e)), trace: trace}
+	w.build()
+	faultsEnd := faultTTLs * w.ttl
+	for range 4 + w.rng.IntN(14) {
+		w.after(w.upTo(faultsEnd), w.inject)
+	}
+	w.after(faultsEnd, w.heal)
+	w.after(faultsEnd+recoveryTTLs*w.ttl, w.reportStuck)
+	for w.violation == nil && !w.recovered() {
+		w.step()
+	}
+	w.stats.Simulated = w.now
+	w.trace = nil
+	w.killAll()
+	return w.stats, w.violation
+}
+
+// build draws a world with few workers and short sequences, so that reuse and
+// exhaustion happen all the time.
+func (w *world) build() {
+	w.ttl = oneOf[time.Duration](w, 300, 450, 600) * time.Millisecond
+	first := layout.Layout{
+		TimeBits: 41, WorkerBits: 4, SequenceBits: oneOf[uint8](w, 1, 2, 4), SequenceFirst: w.chance(8),
+		TickMillis: oneOf[layout.Millis](w, 1, 1, 4, 20, 50), Epoch: layout.Default.Epoch,
+	}
+	wider, earlier := first, first
+	wider.WorkerBits, wider.SequenceBits = first.WorkerBits+1, first.SequenceBits-1
+	wider.SequenceFirst = first.SequenceFirst && wider.SequenceBits > 0
+	earlier.Epoch -= 1000
+	w.layouts = []layout.Layout{first, wider, earlier}
+	w.store = newStore(w)
+	w.oracle.init(w)
+
+	w.workers = w.rng.IntN(2)
+	for i := range 2 + w.rng.IntN(2) {
+		n := w.newNode(i)
+		w.nodes = append(w.nodes, n)
+		w.workers += n.lanes
+		w.after(w.upTo(w.ttl/4), n.boot)
+	}
+	w.store.items[block.Prefix(namespace)+counterName] = item{value: block.Record{Stamp: "start"}.Encode(), version: "start"}
+	w.logf("world", "%d nodes, %d workers, TTL %v, layout %v, store clock %t", len(w.nodes), w.workers, w.ttl, first, w.store.hasClock)
+}
+
+// trueWall is the time on a perfect clock.
+func (w *world) trueWall() time.Time {
+	return time.Date(2027, time.June, 30, 23, 59, 58, 0, time.UTC).Add(w.now + w.skew)
+}
+
+func (w *world) recovered() bool {
+	if !w.healed {
+		return false
+	}
+	for _, n := range w.nodes {
+		if !n.recovered() {
+			return false
+		}
+	}
+	return true
+}
+
+func (w *world) reportStuck() {
+	for _, n := range w.nodes {
+		if !n.recovered() {
+			w.fail(NoProgress, "%s after %d TTLs; its last error: %v", n.name, recoveryTTLs, n.lastErr)
+		}
+	}
+}
+
+func (w *world) fail(rule Rule, format string, args ...any) {
+	if w.violation == nil {
+		w.violation = &Violation{w.seed, rule, fmt.Sprintf(format, args...)}
+		w.logf("FAILED", "%s: %s", rule, w.violation.Detail)
+	}
+}
+
+func (w *world) logf(who, format string, args ...any) {
+	if w.trace != nil {
+		fmt.Fprintf(w.trace, "%9.3fms %-8s %s\n", float64(w.now)/1e6, who, fmt.Sprintf(format, args...))
+	}
+}
+
+func (w *world) chance(oneIn int) bool { return w.rng.IntN(oneIn) == 0 }
+
+func (w *world) upTo(limit time.Duration) time.Duration {
+	return time.Duration(w.rng.Int64N(int64(limit) + 1))
+}
+
+func oneOf[T any](w *world, choices ...T) T { return choices[w.rng.IntN(len(choices))] }

@@ -1,0 +1,173 @@
+package decode
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+
+	"github.com/firnid/firn"
+	"github.com/firnid/firn/internal/text/idtext"
+	"github.com/firnid/firn/ulid"
+	"github.com/firnid/firn/uuid"
+)
+
+// The lengths that tell the spellings apart.
+const (
+	base32Len  = 13
+	ulidLen    = 26
+	uuidHexLen = 32
+	uuidLen    = 36
+)
+
+// maxTextLen is above any spelling of an ID, with its braces or prefix.
+const maxTextLen = 128
+
+// Parse recognises a 64-bit ID in decimal or base32, a UUID or a ULID, in either
+// letter case and after [Clean]. A UUID may have braces, "urn:uuid:", or no
+// hyphens.
+func Parse(text []byte) (ID, error) {
+	// Nearly every line of a long list is a plain decimal number.
+	if len(text) > 0 && text[0]-'1' < 9 && len(text) < ulidLen {
+		if n, err := idtext.ParseDecimal(text); err == nil {
+			return FromInt64(firn.ID(n)), nil
+		}
+	}
+	text = Clean(text)
+	id, err := parseClean(text)
+	if err != nil {
+		return ID{}, fmt.Errorf("%s %w", Quote(text), err)
+	}
+	return id, nil
+}
+
+// ParseInt64 is [Parse] for a place where only a 64-bit ID will do.
+func ParseInt64(text []byte) (firn.ID, error) {
+	id, err := Parse(text)
+	if err == nil && id.Form != Int64 {
+		return 0, fmt.Errorf("%s is a %s, not a 64-bit ID", id, id.Kind())
+	}
+	return id.Int64(), err
+}
+
+func parseClean(text []byte) (ID, error) {
+	if len(text) > maxTextLen {
+		return ID{}, fmt.Errorf("is too long for an ID: %d bytes", len(text))
+	}
+	if len(text) > 0 && !bytes.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' }) {
+		return parseDigits(text)
+	}
+	switch len(text) {
+	case base32Len:
+		if n, err := firn.ParseBase32(string(text)); err == nil {
+			return FromInt64(n), nil
+		}
+	case ulidLen:
+		var u ulid.ULID
+		if u.UnmarshalText(text) == nil {
+			return fromBytes(u, ULID), nil
+		}
+	default:
+		if id, ok := parseUUID(text); ok {
+			return id, nil
+		}
+	}
+	return ID{}, explain(text)
+}
+
+// parseDigits reads text without a letter. That is a decimal number, unless it
+// has the length of another spelling and starts as that one would.
+func parseDigits(text []byte) (ID, error) {
+	switch {
+	case len(text) == base32Len && text[0] == '0':
+		if n, err := firn.ParseBase32(string(text)); err == nil {
+			return FromInt64(n), nil
+		}
+	case len(text) == ulidLen && text[0] == '0':
+		var u ulid.ULID
+		if u.UnmarshalText(text) == nil {
+			return fromBytes(u, ULID), nil
+		}
+	case len(text) == uuidHexLen:
+		if id, ok := parseUUID(text); ok && (id.uuidVersion() != 0 || id.Hi|id.Lo == 0) {
+			return id, nil
+		}
+	}
+	for len(text) > 1 && text[0] == '0' {
+		text = text[1:]
+	}
+	var n firn.ID
+	err := n.UnmarshalText(text)
+	if err != nil {
+		return ID{}, fmt.Errorf("is above the largest 64-bit ID, %d", int64(math.MaxInt64))
+	}
+	return FromInt64(n), nil
+}
+
+func parseUUID(text []byte) (ID, bool) {
+	const urn = "urn:uuid:"
+	switch n := len(text); {
+	case n < uuidHexLen:
+		return ID{}, false
+	case text[0] == '{' && text[n-1] == '}':
+		text = text[1 : n-1]
+	case bytes.EqualFold(text[:len(urn)], []byte(urn)):
+		text = text[len(urn):]
+	case n == uuidHexLen+2 && (text[0] == '0' || text[0] == '\\') && text[1]|0x20 == 'x':
+		text = text[2:] // a binary column, as MySQL and PostgreSQL print it
+	}
+	if len(text) == uuidHexLen {
+		text = bytes.Join([][]byte{text[:8], text[8:12], text[12:16], text[16:20], text[20:]}, []byte("-"))
+	}
+	if len(text) != uuidLen {
+		return ID{}, false
+	}
+	var u uuid.UUID
+	err := u.UnmarshalText(text)
+	return fromBytes(u, UUID), err == nil
+}
+
+// ErrReformatted marks a number that a spreadsheet or the like has rewritten.
+var ErrReformatted = errors.New("export the IDs again with the column as text")
+
+var (
+	scientific = regexp.MustCompile(`^\d([.,]\d+[eE][+-]?|[eE][+-])\d+$|^\d[eE]\d\d?$`)
+	grouped    = regexp.MustCompile(`^\d{1,3}([,.' ’\x{a0}\x{202f}]\d{2,3})*[,.' ’\x{a0}\x{202f}]\d{3}([.,]0+)?$`)
+	fraction   = regexp.MustCompile(`^\d+(\.\d+|,0+)$`)
+	negative   = regexp.MustCompile(`^[-−]\d+$`)
+	public     = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9_]*_[\w-]{24,32}$`)
+)
+
+// explain says why text is no ID, in words that follow the quoted text.
+func explain(text []byte) error {
+	switch {
+	case len(text) == 0:
+		return errors.New("is empty, not an ID")
+	case scientific.Match(text):
+		return fmt.Errorf("is in scientific notation, so its last digits are already lost; %w", ErrReformatted)
+	case grouped.Match(text):
+		return fmt.Errorf("has thousands separators, so it was treated as a quantity and may have been rounded; %w", ErrReformatted)
+	case fraction.Match(text):
+		return fmt.Errorf("has a fraction, so it was held as a float and may have been rounded; %w", ErrReformatted)
+	case negative.Match(text):
+		return errors.New("is negative, and no ID is")
+	case public.Match(text):
+		return errors.New("is not an ID; if it is a public ID, use firn public decode")
+	case bytes.Count(text, []byte("-")) == 4:
+		return errors.New("is not a UUID: want hexadecimal digits in groups of 8-4-4-4-12")
+	case len(text) == ulidLen:
+		return errors.New("is not a ULID: want 26 digits and letters other than I, L, O and U, starting with 0 to 7")
+	}
+	return errors.New("is not a 64-bit ID, a UUID or a ULID")
+}
+
+// Quote returns the start of text in quotes, safe to print on a terminal.
+func Quote(text []byte) string {
+	const limit = 60
+	if len(text) > limit {
+		return strconv.Quote(string(text[:limit])) + "..."
+	}
+	return strconv.Quote(string(text))
+}
