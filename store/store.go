@@ -44,6 +44,12 @@ type TTLAdvisor interface {
 	DefaultTTL() time.Duration
 }
 
+// Browser is implemented by a store that can say what it holds at the top.
+type Browser interface {
+	// Roots returns the first segment of every key, each once, in any order.
+	Roots(ctx context.Context) ([]string, error)
+}
+
 var (
 	// ErrConflict reports that a key did not have the version that a swap named.
 	ErrConflict = errors.New("the record has changed since it was read")
@@ -79,6 +85,11 @@ type GetResult struct {
 	// Now is the store's clock. It is zero if the store has no clock apart
 	// from the caller's own.
 	Now time.Time
+	// Lineage names the history that this reply came from. It is opaque text of
+	// at most [MaxLineageLen] bytes, the same for every key and every client. It
+	// changes when the store is restored or a replica is promoted, but not when
+	// it restarts. It is empty if the store cannot tell.
+	Lineage string
 }
 
 // ListRequest names the keys to read.
@@ -91,8 +102,9 @@ type ListRequest struct {
 // ListResult is the reply to a [ListRequest].
 type ListResult struct {
 	Entries []Entry
-	// Now is as in [GetResult].
-	Now time.Time
+	// Now and Lineage are as in [GetResult].
+	Now     time.Time
+	Lineage string
 }
 
 // SwapRequest is a compare-and-swap. The version alone decides it: a swap
@@ -115,6 +127,7 @@ type SwapResult struct {
 	// the one asked for. The key stays held for at least this long after the
 	// request was sent.
 	TTL time.Duration
-	// Now is as in [GetResult].
-	Now time.Time
+	// Now and Lineage are as in [GetResult].
+	Now     time.Time
+	Lineage string
 }

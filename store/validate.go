@@ -14,6 +14,8 @@ const (
 	MaxKeyLen = 190
 	// MaxValueLen bounds a value, in bytes.
 	MaxValueLen = 16 << 10
+	// MaxLineageLen bounds the Lineage of a result, in bytes.
+	MaxLineageLen = 128
 )
 
 // Validate reports a request that no store may accept, as [ErrUnusable].

@@ -7,6 +7,8 @@ package memstore
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -78,6 +80,21 @@ func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResu
 	}
 	s.items[req.Key] = it
 	return store.SwapResult{Version: it.version, TTL: req.TTL}, nil
+}
+
+// Roots implements [store.Browser].
+func (s *Store) Roots(ctx context.Context) ([]string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.admit(ctx, nil); err != nil {
+		return nil, err
+	}
+	roots := map[string]bool{}
+	for key := range s.items {
+		root, _, _ := strings.Cut(key, "/")
+		roots[root] = true
+	}
+	return slices.Collect(maps.Keys(roots)), nil
 }
 
 // Delete removes a key, so that a test can see what a lost record does.
