@@ -16,6 +16,9 @@ var (
 	ErrBadRecord      = errors.New("unreadable record")
 	ErrNoNamespace    = errors.New("no such namespace")
 	ErrWorkersHeld    = errors.New("workers are held")
+	ErrSetBack        = errors.New("the store was set back")
+	ErrRetired        = errors.New("retired")
+	ErrWitness        = errors.New("wrong stores")
 )
 
 // Cause returns the one of the errors above that err matches, or nil.
@@ -23,6 +26,7 @@ func Cause(err error) error {
 	for _, cause := range []error{
 		ErrClosed, ErrLayoutEnded, ErrClockAhead, ErrClockBehind, ErrFenced,
 		ErrLayoutMismatch, ErrNoWorker, ErrBadRecord, ErrNoNamespace, ErrWorkersHeld,
+		ErrSetBack, ErrRetired, ErrWitness,
 	} {
 		if errors.Is(err, cause) {
 			return cause
@@ -30,3 +34,14 @@ func Cause(err error) error {
 	}
 	return nil
 }
+
+// KindOf returns a new cause with its own text, which also matches general.
+func KindOf(general error, text string) error { return &kind{general, text} }
+
+type kind struct {
+	general error
+	text    string
+}
+
+func (k *kind) Error() string { return k.text }
+func (k *kind) Unwrap() error { return k.general }
