@@ -2,11 +2,8 @@ package server
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
-	"github.com/firnid/firn"
-	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/service/errcode"
 )
 
@@ -26,34 +23,7 @@ func refusalFor(err error) *errcode.Error {
 	if err == nil {
 		return nil
 	}
-	return &errcode.Error{Code: codeFor(err), Message: err.Error()}
-}
-
-func codeFor(err error) errcode.Code {
-	switch {
-	case errors.Is(err, firn.ErrLayoutEnded):
-		return errcode.LayoutEnded
-	case errors.Is(err, firn.ErrClockBehind):
-		return errcode.ClockBehind
-	case errors.Is(err, firn.ErrClockAhead):
-		return errcode.ClockAhead
-	case errors.Is(err, firn.ErrFenced):
-		return errcode.Fenced
-	case errors.Is(err, firn.ErrClosed):
-		return errcode.Draining
-	case errors.Is(err, firn.ErrBadRecord):
-		return errcode.BadRecord
-	case errors.Is(err, counter.ErrNotFound):
-		return errcode.UnknownCounter
-	case errors.Is(err, counter.ErrExhausted):
-		return errcode.CounterExhausted
-	case errors.Is(err, counter.ErrSetBack):
-		return errcode.StoreSetBack
-	case errors.Is(err, counter.ErrInvalid):
-		return errcode.BadRequest
-	default:
-		return errcode.StoreUnavailable
-	}
+	return &errcode.Error{Code: errcode.For(err), Message: err.Error()}
 }
 
 // refusalIn is refusalFor within a call, whose caller may have given up.

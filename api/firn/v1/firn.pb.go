@@ -91,7 +91,9 @@ type IssueRequest struct {
 	// The kind of ID. Leave it unset with a counter.
 	Kind Kind `protobuf:"varint,2,opt,name=kind,proto3,enum=firn.v1.Kind" json:"kind,omitempty"`
 	// The name of an existing counter to take the IDs from.
-	Counter       string `protobuf:"bytes,3,opt,name=counter,proto3" json:"counter,omitempty"`
+	Counter string `protobuf:"bytes,3,opt,name=counter,proto3" json:"counter,omitempty"`
+	// The namespace to ask. Empty means the server's own.
+	Namespace     string `protobuf:"bytes,4,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -147,6 +149,13 @@ func (x *IssueRequest) GetCounter() string {
 	return ""
 }
 
+func (x *IssueRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
 // IssueResponse holds exactly as many IDs as were asked for.
 type IssueResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -157,8 +166,11 @@ type IssueResponse struct {
 	// The namespace within which ids are unique; empty with text_ids. Never mix
 	// IDs from replies that differ in it.
 	NamespaceIdentity string `protobuf:"bytes,3,opt,name=namespace_identity,json=namespaceIdentity,proto3" json:"namespace_identity,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The server has lost its store and is coasting. Its IDs are unique, but the
+	// time in Snowflake IDs lags. Prefer another server.
+	Coasting      bool `protobuf:"varint,4,opt,name=coasting,proto3" json:"coasting,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *IssueResponse) Reset() {
@@ -212,6 +224,13 @@ func (x *IssueResponse) GetNamespaceIdentity() string {
 	return ""
 }
 
+func (x *IssueResponse) GetCoasting() bool {
+	if x != nil {
+		return x.Coasting
+	}
+	return false
+}
+
 // IssueStreamRequest asks for the IDs of a bulk job.
 type IssueStreamRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -222,7 +241,9 @@ type IssueStreamRequest struct {
 	// As in IssueRequest.
 	Counter string `protobuf:"bytes,3,opt,name=counter,proto3" json:"counter,omitempty"`
 	// The most IDs in one reply, up to the server's limit. Zero means that limit.
-	BatchSize     int32 `protobuf:"varint,4,opt,name=batch_size,json=batchSize,proto3" json:"batch_size,omitempty"`
+	BatchSize int32 `protobuf:"varint,4,opt,name=batch_size,json=batchSize,proto3" json:"batch_size,omitempty"`
+	// As in IssueRequest.
+	Namespace     string `protobuf:"bytes,5,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -285,6 +306,13 @@ func (x *IssueStreamRequest) GetBatchSize() int32 {
 	return 0
 }
 
+func (x *IssueStreamRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
 // IssueStreamResponse is one batch of a stream.
 type IssueStreamResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -294,8 +322,10 @@ type IssueStreamResponse struct {
 	TextIds []string `protobuf:"bytes,2,rep,name=text_ids,json=textIds,proto3" json:"text_ids,omitempty"`
 	// As in IssueResponse.
 	NamespaceIdentity string `protobuf:"bytes,3,opt,name=namespace_identity,json=namespaceIdentity,proto3" json:"namespace_identity,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// As in IssueResponse.
+	Coasting      bool `protobuf:"varint,4,opt,name=coasting,proto3" json:"coasting,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *IssueStreamResponse) Reset() {
@@ -349,13 +379,22 @@ func (x *IssueStreamResponse) GetNamespaceIdentity() string {
 	return ""
 }
 
+func (x *IssueStreamResponse) GetCoasting() bool {
+	if x != nil {
+		return x.Coasting
+	}
+	return false
+}
+
 // LeaseBlockRequest asks for a block of consecutive IDs.
 type LeaseBlockRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The name of an existing counter.
 	Counter string `protobuf:"bytes,1,opt,name=counter,proto3" json:"counter,omitempty"`
 	// How many IDs, up to 1,000,000,000. Zero means 10,000.
-	Size          int32 `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	Size int32 `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	// As in IssueRequest.
+	Namespace     string `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -402,6 +441,13 @@ func (x *LeaseBlockRequest) GetSize() int32 {
 		return x.Size
 	}
 	return 0
+}
+
+func (x *LeaseBlockRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
 }
 
 // LeaseBlockResponse is a block that nobody else will get.
@@ -471,8 +517,10 @@ func (x *LeaseBlockResponse) GetNamespaceIdentity() string {
 // DecodeRequest names the ID to decode.
 type DecodeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The ID as text. A 64-bit ID is read with the server's layout.
-	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The ID as text. A 64-bit ID is read with the namespace's layout.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// As in IssueRequest.
+	Namespace     string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -510,6 +558,13 @@ func (*DecodeRequest) Descriptor() ([]byte, []int) {
 func (x *DecodeRequest) GetId() string {
 	if x != nil {
 		return x.Id
+	}
+	return ""
+}
+
+func (x *DecodeRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
 	}
 	return ""
 }
@@ -600,34 +655,40 @@ var File_firn_v1_firn_proto protoreflect.FileDescriptor
 
 const file_firn_v1_firn_proto_rawDesc = "" +
 	"\n" +
-	"\x12firn/v1/firn.proto\x12\afirn.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"a\n" +
+	"\x12firn/v1/firn.proto\x12\afirn.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x7f\n" +
 	"\fIssueRequest\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x05R\x05count\x12!\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\r.firn.v1.KindR\x04kind\x12\x18\n" +
-	"\acounter\x18\x03 \x01(\tR\acounter\"o\n" +
+	"\acounter\x18\x03 \x01(\tR\acounter\x12\x1c\n" +
+	"\tnamespace\x18\x04 \x01(\tR\tnamespace\"\x8b\x01\n" +
 	"\rIssueResponse\x12\x14\n" +
 	"\x03ids\x18\x01 \x03(\x10B\x020\x01R\x03ids\x12\x19\n" +
 	"\btext_ids\x18\x02 \x03(\tR\atextIds\x12-\n" +
-	"\x12namespace_identity\x18\x03 \x01(\tR\x11namespaceIdentity\"\x86\x01\n" +
+	"\x12namespace_identity\x18\x03 \x01(\tR\x11namespaceIdentity\x12\x1a\n" +
+	"\bcoasting\x18\x04 \x01(\bR\bcoasting\"\xa4\x01\n" +
 	"\x12IssueStreamRequest\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x05R\x05count\x12!\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\r.firn.v1.KindR\x04kind\x12\x18\n" +
 	"\acounter\x18\x03 \x01(\tR\acounter\x12\x1d\n" +
 	"\n" +
-	"batch_size\x18\x04 \x01(\x05R\tbatchSize\"u\n" +
+	"batch_size\x18\x04 \x01(\x05R\tbatchSize\x12\x1c\n" +
+	"\tnamespace\x18\x05 \x01(\tR\tnamespace\"\x91\x01\n" +
 	"\x13IssueStreamResponse\x12\x14\n" +
 	"\x03ids\x18\x01 \x03(\x10B\x020\x01R\x03ids\x12\x19\n" +
 	"\btext_ids\x18\x02 \x03(\tR\atextIds\x12-\n" +
-	"\x12namespace_identity\x18\x03 \x01(\tR\x11namespaceIdentity\"A\n" +
+	"\x12namespace_identity\x18\x03 \x01(\tR\x11namespaceIdentity\x12\x1a\n" +
+	"\bcoasting\x18\x04 \x01(\bR\bcoasting\"_\n" +
 	"\x11LeaseBlockRequest\x12\x18\n" +
 	"\acounter\x18\x01 \x01(\tR\acounter\x12\x12\n" +
-	"\x04size\x18\x02 \x01(\x05R\x04size\"u\n" +
+	"\x04size\x18\x02 \x01(\x05R\x04size\x12\x1c\n" +
+	"\tnamespace\x18\x03 \x01(\tR\tnamespace\"u\n" +
 	"\x12LeaseBlockResponse\x12\x18\n" +
 	"\x05first\x18\x01 \x01(\x03B\x020\x01R\x05first\x12\x16\n" +
 	"\x04last\x18\x02 \x01(\x03B\x020\x01R\x04last\x12-\n" +
-	"\x12namespace_identity\x18\x03 \x01(\tR\x11namespaceIdentity\"\x1f\n" +
+	"\x12namespace_identity\x18\x03 \x01(\tR\x11namespaceIdentity\"=\n" +
 	"\rDecodeRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\xba\x01\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
+	"\tnamespace\x18\x02 \x01(\tR\tnamespace\"\xba\x01\n" +
 	"\x0eDecodeResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12.\n" +

@@ -242,6 +242,9 @@ components:
                 - bad_id
                 - body_too_large
                 - unauthenticated
+                - forbidden
+                - rate_limited
+                - unknown_namespace
                 - not_found
                 - method_not_allowed
                 - unknown_counter

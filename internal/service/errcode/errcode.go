@@ -3,13 +3,21 @@
 package errcode
 
 import (
+	"errors"
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/protoadapt"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/firnid/firn/internal/core/block"
+	"github.com/firnid/firn/internal/core/errs"
 )
 
 // Code names the cause of a failed call. Callers and alert rules match on it,
@@ -23,6 +31,9 @@ const (
 	BadID            Code = "bad_id"
 	BodyTooLarge     Code = "body_too_large"
 	Unauthenticated  Code = "unauthenticated"
+	Forbidden        Code = "forbidden"
+	RateLimited      Code = "rate_limited"
+	UnknownNamespace Code = "unknown_namespace"
 	NotFound         Code = "not_found"
 	MethodNotAllowed Code = "method_not_allowed"
 	UnknownCounter   Code = "unknown_counter"
@@ -40,37 +51,89 @@ const (
 	Canceled         Code = "canceled"
 )
 
-// All returns every code.
-func All() []Code {
-	return []Code{
-		BadRequest, BadCount, BadID, BodyTooLarge, Unauthenticated, NotFound, MethodNotAllowed,
-		UnknownCounter, CounterExhausted, Starting, Draining, Fenced, ClockBehind, ClockAhead,
-		LayoutEnded, StoreUnavailable, StoreSetBack, BadRecord, Overloaded, Canceled,
-	}
+// meaning is how each protocol reports a code, and the library's error behind it.
+type meaning struct {
+	code  Code
+	http  int
+	grpc  codes.Code
+	cause error // nil if only the service has the code
 }
 
-// Statuses returns how each protocol reports c. Whatever is not the caller's
-// doing means "try another server".
-func (c Code) Statuses() (httpStatus int, grpcCode codes.Code) {
-	switch c {
-	case BadRequest, BadCount, BadID:
-		return http.StatusBadRequest, codes.InvalidArgument
-	case BodyTooLarge:
-		return http.StatusRequestEntityTooLarge, codes.ResourceExhausted
-	case Unauthenticated:
-		return http.StatusUnauthorized, codes.Unauthenticated
-	case NotFound, UnknownCounter:
-		return http.StatusNotFound, codes.NotFound
-	case MethodNotAllowed:
-		return http.StatusMethodNotAllowed, codes.Unimplemented
-	case CounterExhausted:
-		return http.StatusConflict, codes.OutOfRange
-	case StoreSetBack:
-		// A server that has not noticed yet would repeat the counter's IDs.
-		return http.StatusConflict, codes.DataLoss
-	default:
-		return http.StatusServiceUnavailable, codes.Unavailable
+// elsewhere is the meaning of whatever is not the caller's doing: try another server.
+func elsewhere(code Code, cause error) meaning {
+	return meaning{code, http.StatusServiceUnavailable, codes.Unavailable, cause}
+}
+
+// meanings has every code. An error that matches two causes gets the earlier one's code.
+var meanings = []meaning{
+	{BadRequest, http.StatusBadRequest, codes.InvalidArgument, nil},
+	{BadCount, http.StatusBadRequest, codes.InvalidArgument, nil},
+	{BadID, http.StatusBadRequest, codes.InvalidArgument, nil},
+	{BodyTooLarge, http.StatusRequestEntityTooLarge, codes.ResourceExhausted, nil},
+	{Unauthenticated, http.StatusUnauthorized, codes.Unauthenticated, nil},
+	{Forbidden, http.StatusForbidden, codes.PermissionDenied, nil},
+	{RateLimited, http.StatusTooManyRequests, codes.ResourceExhausted, nil},
+	{NotFound, http.StatusNotFound, codes.NotFound, nil},
+	{MethodNotAllowed, http.StatusMethodNotAllowed, codes.Unimplemented, nil},
+	{UnknownCounter, http.StatusNotFound, codes.NotFound, block.ErrNotFound},
+	{CounterExhausted, http.StatusConflict, codes.OutOfRange, block.ErrExhausted},
+	elsewhere(LayoutEnded, errs.ErrLayoutEnded),
+	elsewhere(ClockBehind, errs.ErrClockBehind),
+	elsewhere(ClockAhead, errs.ErrClockAhead),
+	elsewhere(Fenced, errs.ErrFenced),
+	elsewhere(BadRecord, errs.ErrBadRecord),
+	// A server that has not noticed yet would repeat the counter's IDs.
+	{StoreSetBack, http.StatusConflict, codes.DataLoss, block.ErrSetBack},
+	{UnknownNamespace, http.StatusNotFound, codes.NotFound, errs.ErrNoNamespace},
+	elsewhere(Starting, nil),
+	elsewhere(Draining, nil),
+	elsewhere(StoreUnavailable, nil),
+	elsewhere(Overloaded, nil),
+	elsewhere(Canceled, nil),
+}
+
+// All returns every code.
+func All() []Code {
+	all := make([]Code, len(meanings))
+	for i, m := range meanings {
+		all[i] = m.code
 	}
+	return all
+}
+
+func (c Code) meaning() meaning {
+	for _, m := range meanings {
+		if m.code == c {
+			return m
+		}
+	}
+	return elsewhere(c, nil)
+}
+
+// Statuses returns how HTTP and gRPC report c.
+func (c Code) Statuses() (httpStatus int, grpcCode codes.Code) {
+	m := c.meaning()
+	return m.http, m.grpc
+}
+
+// Cause returns the library's error that a client should match for c, or nil.
+func (c Code) Cause() error { return c.meaning().cause }
+
+// For returns the code for an error of the library.
+func For(err error) Code {
+	for _, m := range meanings {
+		if m.cause != nil && errors.Is(err, m.cause) {
+			return m.code
+		}
+	}
+	// These two are about the server's own objects, so they are no Cause for a client.
+	switch {
+	case errors.Is(err, errs.ErrClosed):
+		return Draining
+	case errors.Is(err, block.ErrInvalid):
+		return BadRequest
+	}
+	return StoreUnavailable
 }
 
 // Error is a failed call as the caller sees it.
@@ -79,6 +142,13 @@ type Error struct {
 	Message string `json:"message"`
 	// Limit is the largest number allowed, with BadCount.
 	Limit int `json:"limit,omitempty"`
+	// RetryAfter is how long to wait before asking again, with RateLimited.
+	RetryAfter time.Duration `json:"-"`
+}
+
+// New returns an Error with a formatted message.
+func New(code Code, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -97,7 +167,11 @@ func (e *Error) GRPCStatus() *status.Status {
 	if e.Limit > 0 {
 		info.Metadata = map[string]string{limitKey: strconv.Itoa(e.Limit)}
 	}
-	detailed, err := plain.WithDetails(info)
+	details := []protoadapt.MessageV1{info}
+	if e.RetryAfter > 0 {
+		details = append(details, &errdetails.RetryInfo{RetryDelay: durationpb.New(e.RetryAfter)})
+	}
+	detailed, err := plain.WithDetails(details...)
 	if err != nil {
 		return plain
 	}
@@ -108,11 +182,21 @@ func (e *Error) GRPCStatus() *status.Status {
 // that gRPC itself made.
 func FromGRPC(err error) *Error {
 	st := status.Convert(err)
+	var sent *Error
+	var retryAfter time.Duration
 	for _, detail := range st.Details() {
-		if info, ok := detail.(*errdetails.ErrorInfo); ok && info.GetDomain() == domain {
-			limit, _ := strconv.Atoi(info.GetMetadata()[limitKey]) // absent means none
-			return &Error{Code: Code(strings.ToLower(info.GetReason())), Message: st.Message(), Limit: limit}
+		switch detail := detail.(type) {
+		case *errdetails.ErrorInfo:
+			if detail.GetDomain() == domain {
+				limit, _ := strconv.Atoi(detail.GetMetadata()[limitKey]) // absent means none
+				sent = &Error{Code: Code(strings.ToLower(detail.GetReason())), Message: st.Message(), Limit: limit}
+			}
+		case *errdetails.RetryInfo:
+			retryAfter = detail.GetRetryDelay().AsDuration()
 		}
 	}
-	return nil
+	if sent != nil {
+		sent.RetryAfter = retryAfter
+	}
+	return sent
 }
