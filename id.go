@@ -1,11 +1,13 @@
 package firn
 
 import (
+	"bytes"
 	"database/sql/driver"
 	"errors"
 	"fmt"
 	"log/slog"
 	"math"
+	"strings"
 
 	"github.com/firnid/firn/internal/text/idtext"
 )
@@ -15,10 +17,16 @@ import (
 //
 // In text and JSON it is a decimal string, because JavaScript rounds numbers
 // above 2^53. In SQL it is an integer; use sql.Null[ID] where NULL can occur.
+//
+// A type declared as "type PaymentID firn.ID" loses all of that, and is a
+// number in JSON. See [Typed] for the form that keeps it.
 type ID int64
 
+// ErrInvalidID is matched by the error for a text or a value that is no [ID].
+var ErrInvalidID = idtext.ErrInvalid
+
 // ParseID reads an ID in decimal. Anything but digits is an error, and so are
-// leading zeros, which belong to the base32 form.
+// leading zeros, which belong to the base32 form. Errors match [ErrInvalidID].
 func ParseID(text string) (ID, error) {
 	n, err := idtext.ParseDecimal(text)
 	return ID(n), err
@@ -103,9 +111,15 @@ func (id ID) Value() (driver.Value, error) {
 	return int64(id), nil
 }
 
-// Scan reads an integer or text column. It refuses a floating-point one,
-// which may have lost digits.
+// GormDataType makes GORM create a plain BIGINT. It would otherwise make a
+// primary key AUTO_INCREMENT, and the database would take a generator's next ID
+// for any row that came without one.
+func (ID) GormDataType() string { return "bigint" }
+
+// Scan reads an integer or text column, with any padding of a CHAR or BINARY.
+// It refuses a floating-point one, which may have lost digits.
 func (id *ID) Scan(src any) error {
+	const padding = " \x00"
 	switch src := src.(type) {
 	case int64:
 		if src < 0 {
@@ -114,13 +128,13 @@ func (id *ID) Scan(src any) error {
 		return id.assign(src, nil)
 	case uint64:
 		if src > math.MaxInt64 {
-			return fmt.Errorf("invalid ID %d: the largest ID is %d", src, int64(math.MaxInt64))
+			return fmt.Errorf("%w %d: the largest ID is %d", ErrInvalidID, src, int64(math.MaxInt64))
 		}
 		return id.assign(int64(src), nil)
 	case string:
-		return id.Set(src)
+		return id.Set(strings.TrimRight(src, padding))
 	case []byte:
-		return id.UnmarshalText(src)
+		return id.UnmarshalText(bytes.TrimRight(src, padding))
 	case nil:
 		return errors.New("cannot scan NULL into a firn.ID: use sql.Null[firn.ID] or *firn.ID")
 	}
@@ -135,4 +149,6 @@ func (id *ID) assign(n int64, err error) error {
 	return err
 }
 
-func errNegative(id ID) error { return fmt.Errorf("invalid ID %d: an ID is never negative", int64(id)) }
+func errNegative(id ID) error {
+	return fmt.Errorf("%w %d: an ID is never negative", ErrInvalidID, int64(id))
+}

@@ -3,6 +3,7 @@ package firn_test
 import (
 	"bytes"
 	"cmp"
+	"encoding/gob"
 	"encoding/json"
 	"flag"
 	"log/slog"
@@ -57,13 +58,13 @@ func TestParsersNameTheCause(t *testing.T) {
 		"9223372036854775808": "largest", "18446744073709551617": "largest", strings.Repeat("9", 1<<20): "largest",
 	} {
 		_, err := firn.ParseID(text)
-		if wantError(t, err, nil, word); len(err.Error()) > 200 {
+		if wantError(t, err, firn.ErrInvalidID, word); len(err.Error()) > 200 {
 			t.Errorf("the error has %d bytes", len(err.Error()))
 		}
 	}
 	for text, word := range map[string]string{"": "not 13", "00000000000000": "not 13", "8000000000000": "largest", "00000000000O0": "character 12", "000000000000_": "character 13"} {
 		_, err := firn.ParseBase32(text)
-		wantError(t, err, nil, word)
+		wantError(t, err, firn.ErrInvalidID, word)
 	}
 }
 
@@ -114,7 +115,7 @@ func TestJSON(t *testing.T) {
 }
 
 func TestSQL(t *testing.T) {
-	for _, src := range []any{int64(42), uint64(42), "42", []byte("42")} {
+	for _, src := range []any{int64(42), uint64(42), "42", []byte("42"), "42   ", []byte("42  "), []byte("42\x00\x00")} {
 		var id firn.ID
 		if must(0, id.Scan(src)); must(id.Value()) != int64(42) {
 			t.Errorf("%T gave %d", src, id)
@@ -143,5 +144,21 @@ func TestAppendingAndParsingDoNotAllocate(t *testing.T) {
 		id.AppendBase32(buf)
 	}); allocs != 0 {
 		t.Errorf("%v allocations", allocs)
+	}
+}
+
+// A MarshalBinary method would suit go-redis, and change what gob and msgpack
+// users have stored.
+func TestGobStoresAnInteger(t *testing.T) {
+	var stored bytes.Buffer
+	var id firn.ID
+	must(0, gob.NewEncoder(&stored).Encode(int64(42)))
+	if must(0, gob.NewDecoder(&stored).Decode(&id)); id != 42 {
+		t.Errorf("read %d", id)
+	}
+	var n int64
+	must(0, gob.NewEncoder(&stored).Encode(id))
+	if must(0, gob.NewDecoder(&stored).Decode(&n)); n != 42 {
+		t.Errorf("wrote %d", n)
 	}
 }

@@ -1,6 +1,12 @@
 package idtext
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/firnid/firn/internal/core/errs"
+)
+
+var errBase32 = errs.KindOf(ErrInvalid, "invalid base32 ID")
 
 // Base32Len is the width of the base32 form: 63 bits at five a character.
 const Base32Len = 13
@@ -50,12 +56,12 @@ func ParseBase32(text string) (int64, error) {
 
 func base32Error(text string) error {
 	if len(text) != Base32Len {
-		return fmt.Errorf("invalid base32 ID %q: it has %d bytes, not %d", excerpt(text), len(text), Base32Len)
+		return fmt.Errorf("%w %q: it has %d bytes, not %d", errBase32, excerpt(text), len(text), Base32Len)
 	}
 	for i := range Base32Len {
 		if base32Values[text[i]] == notInAlphabet {
-			return fmt.Errorf("invalid base32 ID %q: character %d is not one of %s", text, i+1, alphabet)
+			return fmt.Errorf("%w %q: character %d is not one of %s", errBase32, text, i+1, alphabet)
 		}
 	}
-	return fmt.Errorf("invalid base32 ID %q: the largest is 7ZZZZZZZZZZZZ", text)
+	return fmt.Errorf("%w %q: the largest is 7ZZZZZZZZZZZZ", errBase32, text)
 }

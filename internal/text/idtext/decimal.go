@@ -10,6 +10,9 @@ import (
 	"strconv"
 )
 
+// ErrInvalid is matched by every error of the parsers.
+var ErrInvalid = errors.New("invalid ID")
+
 // Text is what the parsers read, without copying it.
 type Text interface{ ~string | ~[]byte }
 
@@ -72,7 +75,7 @@ func ParseDecimal[T Text](text T) (int64, error) {
 
 func decimalError[T Text](text T) error {
 	shown := excerpt(text)
-	return fmt.Errorf("invalid ID %q: %w", shown, whyNotDecimal(shown))
+	return fmt.Errorf("%w %q: %w", ErrInvalid, shown, whyNotDecimal(shown))
 }
 
 func whyNotDecimal(text string) error {
