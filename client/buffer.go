@@ -1,7 +1,9 @@
 package client
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,14 +15,21 @@ import (
 // next twice the size, so a busy caller makes about ten calls a second.
 const batchLife = 100 * time.Millisecond
 
+// The sizes of the first and the smallest batch, unless Config.BatchSize is set.
+const (
+	firstBatch    = 100
+	smallestBatch = 2 // with one, taking it would already fetch the next
+)
+
 // buffer hands out fetched IDs one at a time. It holds the batch in use and
 // at most one more, which it starts to fetch when the first is half gone.
 type buffer struct {
-	fetch            func(n int) ([]int64, error)
+	fetch            func(n int, hurry *haste) ([]int64, error)
 	minSize, maxSize int
-	maxAge           time.Duration
+	maxAge, timeout  time.Duration
 
 	current atomic.Pointer[batch]
+	waiting atomic.Int64
 
 	mu    sync.Mutex
 	spare *batch // arrived or on its way; nil if neither
@@ -31,13 +40,23 @@ type buffer struct {
 // before it is closed, and never again.
 type batch struct {
 	taken   atomic.Int64
+	hurry   *haste
 	arrived chan struct{}
 	ids     []int64
 	err     error
 	at      time.Time
 }
 
+func newBuffer(fetch func(int, *haste) ([]int64, error), cfg Config) *buffer {
+	return &buffer{
+		fetch: fetch, maxSize: cfg.MaxBatchSize, maxAge: cfg.MaxAge, timeout: cfg.Timeout,
+		size:    cmp.Or(cfg.BatchSize, min(firstBatch, cfg.MaxBatchSize)),
+		minSize: cmp.Or(cfg.BatchSize, min(smallestBatch, cfg.MaxBatchSize)),
+	}
+}
+
 func (b *buffer) next(ctx context.Context) (firn.ID, error) {
+	var deadline time.Time
 	for {
 		current := b.current.Load()
 		if current != nil && time.Since(current.at) <= b.maxAge {
@@ -49,13 +68,16 @@ func (b *buffer) next(ctx context.Context) (firn.ID, error) {
 		if awaited == nil {
 			continue
 		}
-		select {
-		case <-awaited.arrived:
-		case <-ctx.Done():
-			return 0, ctx.Err()
+		// The first fetch ends within the timeout by itself, and knows why it
+		// failed. Others may use it up, and then this call has less time left.
+		var late <-chan time.Time
+		if deadline.IsZero() {
+			deadline = time.Now().Add(b.timeout)
+		} else {
+			late = time.After(time.Until(deadline))
 		}
-		if awaited.err != nil {
-			return 0, awaited.err
+		if err := b.await(ctx, awaited, late); err != nil {
+			return 0, err
 		}
 		// These IDs arrived during this call, so they are fresh enough for it
 		// however small maxAge is.
@@ -63,6 +85,20 @@ func (b *buffer) next(ctx context.Context) (firn.ID, error) {
 		if id, ok := b.take(awaited); ok {
 			return id, nil
 		}
+	}
+}
+
+func (b *buffer) await(ctx context.Context, awaited *batch, late <-chan time.Time) error {
+	b.waiting.Add(1)
+	defer b.waiting.Add(-1)
+	awaited.hurry.suit(ctx)
+	select {
+	case <-awaited.arrived:
+		return awaited.err
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-late:
+		return fmt.Errorf("%w: other callers took all that arrived in %v", ErrUnavailable, b.timeout)
 	}
 }
 
@@ -133,15 +169,18 @@ func (b *buffer) promote(arrived *batch) {
 // startFetch needs b.mu. The fetch serves every waiting caller, so no one
 // caller's context may end it.
 func (b *buffer) startFetch() {
-	fetched, size := &batch{arrived: make(chan struct{})}, b.size
+	fetched, size := &batch{arrived: make(chan struct{}), hurry: newHaste()}, b.size
 	b.spare = fetched
 	go func() {
-		fetched.ids, fetched.err = b.fetch(size)
+		fetched.ids, fetched.err = b.fetch(size, fetched.hurry)
 		fetched.at = time.Now()
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		if fetched.err != nil {
 			b.spare = nil // the error is for those who wait now, not for later callers
+		} else {
+			// If this batch is too small for the crowd, the next one is not.
+			b.size = max(b.size, min(int(b.waiting.Load()), b.maxSize))
 		}
 		close(fetched.arrived)
 	}()

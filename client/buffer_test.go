@@ -22,7 +22,7 @@ type source struct {
 	err   error
 }
 
-func (s *source) fetch(n int) ([]int64, error) {
+func (s *source) fetch(n int, _ *haste) ([]int64, error) {
 	time.Sleep(2 * time.Millisecond)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -54,7 +54,7 @@ func (s *source) fetched() []int {
 func simulate(t *testing.T, test func(*testing.T, *buffer, *source)) {
 	synctest.Test(t, func(t *testing.T) {
 		src := &source{}
-		test(t, &buffer{fetch: src.fetch, size: 100, minSize: 100, maxSize: 10_000, maxAge: time.Second}, src)
+		test(t, newBuffer(src.fetch, Config{MaxBatchSize: 10_000, MaxAge: time.Second, Timeout: 5 * time.Second}), src)
 		src.fetched()
 	})
 }
@@ -88,7 +88,7 @@ func TestBatchesFollowDemand(t *testing.T) {
 			t.Errorf("under load: %v, want %v", got, want)
 		}
 		take(t, b, 100, 100*time.Millisecond)
-		if got := src.fetched(); got[len(got)-1] != 100 {
+		if got := src.fetched(); got[len(got)-1] > 4 {
 			t.Errorf("after the load: %v", got)
 		}
 	})
@@ -109,7 +109,7 @@ func TestOldIDsAreDroppedAndAnIdleClientFetchesNothing(t *testing.T) {
 func TestTinyMaxAgeStillMakesProgress(t *testing.T) {
 	simulate(t, func(t *testing.T, b *buffer, _ *source) {
 		b.maxAge = time.Nanosecond
-		if id, _ := take(t, b, 3, time.Millisecond); id != 201 {
+		if id, _ := take(t, b, 3, time.Millisecond); id != 103 {
 			t.Errorf("got %d", id)
 		}
 	})
@@ -154,5 +154,37 @@ func TestConcurrentCallersShareEveryIDOnce(t *testing.T) {
 		if ids[0] != 1 || len(slices.Compact(slices.Clone(ids))) != len(ids) || len(src.fetched()) > 20 {
 			t.Errorf("IDs from %d, not all distinct, or too many fetches: %v", ids[0], src.fetched())
 		}
+	})
+}
+
+func TestARareCallerWastesLittle(t *testing.T) {
+	simulate(t, func(t *testing.T, b *buffer, src *source) {
+		take(t, b, 4, 2*time.Second)
+		if got, want := src.fetched(), []int{100, 2, 2, 2}; !slices.Equal(got, want) {
+			t.Errorf("fetched %v, want %v", got, want)
+		}
+		if _, waited := take(t, b, 1000, time.Millisecond); waited > 10*time.Millisecond {
+			t.Errorf("when demand came back, waited %v for %v", waited, src.fetched())
+		}
+	})
+}
+
+func TestLosingEveryBatchToOthersEndsAtTheTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBuffer(func(int, *haste) ([]int64, error) {
+			time.Sleep(4 * time.Second)
+			return []int64{1}, nil
+		}, Config{MaxBatchSize: 1, MaxAge: time.Hour, Timeout: 5 * time.Second})
+		start := time.Now()
+		var all sync.WaitGroup
+		for range 4 {
+			all.Go(func() {
+				if _, err := b.next(t.Context()); time.Since(start) > 5*time.Second || err != nil && !errors.Is(err, ErrUnavailable) {
+					t.Errorf("after %v: %v", time.Since(start), err)
+				}
+			})
+		}
+		all.Wait()
+		time.Sleep(time.Minute)
 	})
 }

@@ -4,12 +4,13 @@
 // [firn.Source] takes either. It spreads its calls over the servers that are
 // ready, and repeats a failed call on another. Its IDs are unique, but only
 // roughly in time order, because they come from several servers.
+//
+// A [Fallback] issues from a generator of its own, and asks the servers only
+// while that cannot.
 package client
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net"
 	"strings"
 	"sync/atomic"
@@ -20,31 +21,19 @@ import (
 	"github.com/firnid/firn/internal/core/errs"
 )
 
-var (
-	// ErrUnavailable means that no server could answer in time. The error
-	// also wraps the last server's reason, such as [firn.ErrFenced].
-	ErrUnavailable = errors.New("no server can issue IDs")
-
-	// ErrIdentityMismatch means that the servers do not share one namespace,
-	// so their IDs can collide. See [Config].Identity.
-	ErrIdentityMismatch = errors.New("the servers have different namespace identities")
-
-	errNotMade = errors.New("the Client did not come from client.New")
-	errClosed  = fmt.Errorf("client: %w", firn.ErrClosed)
-)
-
 // Client is a connection to the servers of one namespace. It is safe for
 // concurrent use, and a program needs only one.
 type Client struct {
 	cfg     Config
 	servers string // for messages
 
-	ready, every *grpc.ClientConn
-	buffer       *buffer
+	pool      *pool
+	buffer    *buffer
+	bulkTurns chan struct{}
 
-	identity  atomic.Pointer[string]
-	batchMost atomic.Int64 // Config.MaxBatchSize, or a server's lower limit
-	stop      atomic.Pointer[error]
+	identities atomic.Pointer[[]string]
+	batchMost  atomic.Int64 // Config.MaxBatchSize, or a server's lower limit
+	stop       atomic.Pointer[error]
 }
 
 var _ firn.Source = (*Client)(nil)
@@ -52,35 +41,40 @@ var _ firn.Source = (*Client)(nil)
 // New returns a client of the servers at addrs, each HOST or HOST:PORT; the
 // default port is 8471. A DNS name stands for all of its addresses, and is
 // looked up again every ten seconds. New does no I/O: the first call connects.
-func New(addrs []string, cfg Config) (*Client, error) {
+func New(addrs []string, cfg Config) (*Client, error) { return NewWithOptions(addrs, cfg) }
+
+// NewWithOptions is [New] with gRPC options, such as interceptors or a stats
+// handler. They apply to every connection, after the client's own.
+func NewWithOptions(addrs []string, cfg Config, opts ...grpc.DialOption) (*Client, error) {
+	return newClient(addrs, cfg, net.DefaultResolver.LookupHost, opts)
+}
+
+func newClient(texts []string, cfg Config, lookup lookupFunc, opts []grpc.DialOption) (*Client, error) {
 	cfg, err := cfg.resolved()
 	if err != nil {
 		return nil, err
 	}
-	parsed, err := parseAddresses(addrs)
+	identities, err := parseIdentities(cfg.Identity)
 	if err != nil {
 		return nil, err
 	}
-	return newClient(listResolver{parsed, net.DefaultResolver.LookupHost}, cfg)
-}
-
-func newClient(servers listResolver, cfg Config) (c *Client, err error) {
+	addrs, err := parseAddresses(texts)
+	if err != nil {
+		return nil, err
+	}
+	dial, err := newDialer(cfg, opts)
+	if err != nil {
+		return nil, err
+	}
 	var names []string
-	for _, addr := range servers.addrs {
+	for _, addr := range addrs {
 		names = append(names, addr.String())
 	}
-	c = &Client{cfg: cfg, servers: strings.Join(names, ", ")}
-	if c.ready, err = newChannel(servers, cfg, readyServers); err != nil {
-		return nil, err
-	}
-	if c.every, err = newChannel(servers, cfg, everyServer); err != nil {
-		c.ready.Close()
-		return nil, err
-	}
-	c.buffer = &buffer{fetch: c.refill, size: cfg.BatchSize, minSize: cfg.BatchSize, maxSize: cfg.MaxBatchSize, maxAge: cfg.MaxAge}
+	c := &Client{cfg: cfg, servers: strings.Join(names, ", "), pool: newPool(addrs, lookup, dial), bulkTurns: make(chan struct{}, bulkAtOnce)}
+	c.buffer = newBuffer(c.refill, cfg)
 	c.batchMost.Store(int64(cfg.MaxBatchSize))
-	if cfg.Identity != "" {
-		c.identity.Store(&cfg.Identity)
+	if identities != nil {
+		c.identities.Store(&identities)
 	}
 	return c, nil
 }
@@ -100,9 +94,7 @@ func (c *Client) Close() error {
 		return nil
 	}
 	c.stop.Store(&errClosed)
-	// These fail only when called a second time.
-	c.ready.Close()
-	c.every.Close()
+	c.pool.close()
 	return nil
 }
 
@@ -125,23 +117,4 @@ func (c *Client) stopped() error {
 		return *err
 	}
 	return nil
-}
-
-// checkIdentity must pass before any 64-bit ID of a reply is used.
-func (c *Client) checkIdentity(got string) error {
-	if got == "" {
-		return errors.New("the reply names no namespace identity; is this a Firn server?")
-	}
-	c.identity.CompareAndSwap(nil, &got)
-	want := *c.identity.Load()
-	switch {
-	case got == want:
-		return nil
-	case c.cfg.Identity != "":
-		return fmt.Errorf("%w: want %s, but a server has %.64q", ErrIdentityMismatch, want, got)
-	}
-	err := fmt.Errorf("%w, %.64q and %.64q, so their IDs can collide; give every server at %s the same store and namespace, then restart this client",
-		ErrIdentityMismatch, want, got, c.servers)
-	c.stop.CompareAndSwap(nil, &err)
-	return err
 }

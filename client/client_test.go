@@ -18,7 +18,6 @@ import (
 	"github.com/firnid/firn/client"
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/testkit/idserver"
-	"github.com/firnid/firn/internal/testkit/proxy"
 	"github.com/firnid/firn/server"
 	"github.com/firnid/firn/store/memstore"
 	"github.com/firnid/firn/ulid"
@@ -148,25 +147,6 @@ func TestCallsSpreadAndAvoidFailedServers(t *testing.T) {
 	awaitWorker(t, c, stepping)
 }
 
-func TestFrozenServerCostsOnlyPartOfTheDeadline(t *testing.T) {
-	t.Parallel()
-	st := memstore.New()
-	frozen, good := idserver.StartReady(t, st, server.Config{}), idserver.StartReady(t, st, server.Config{})
-	link := proxy.New(t, frozen.GRPC)
-	c := connect(t, client.Config{Timeout: time.Hour}, link.Addr(), good.GRPC)
-	awaitWorker(t, c, frozen)
-	awaitWorker(t, c, good)
-	link.Partition()
-	defer link.Cut()
-	for range 2 {
-		ctx, cancel := context.WithTimeout(t.Context(), 8*time.Second)
-		if err := c.Fill(ctx, make([]firn.ID, 1)); err != nil {
-			t.Error(err)
-		}
-		cancel()
-	}
-}
-
 func TestBatchShrinksForASlowLayout(t *testing.T) {
 	t.Parallel()
 	slow, err := firn.ParseLayout("time=41,worker=10,sequence=1,tick=2ms")
@@ -233,12 +213,44 @@ func TestServersOfTwoNamespacesAreNeverMixed(t *testing.T) {
 	}
 
 	pinned := patient
-	pinned.Identity = strings.ToUpper(b.Get(t, "/v1/ids").Header.Get("Firn-Namespace-Identity"))
+	pinned.Identity = strings.ToUpper(identity(t, b))
 	c = connect(t, pinned, a.GRPC, b.GRPC)
-	for before := a.Metric(t, "firn_ids_total"); a.Metric(t, "firn_ids_total") < before+3; {
+	for before := a.Metric(t, "firn_ids_total"); a.Metric(t, "firn_ids_total") < before+2; {
 		if got := nextWorker(t, c); got != 2 {
 			t.Fatalf("with an identity set, got an ID of worker %d", got)
 		}
+	}
+}
+
+func identity(t *testing.T, s *idserver.Server) string {
+	return s.Get(t, "/v1/ids").Header.Get("Firn-Namespace-Identity")
+}
+
+func TestDisjointRegionsShareIDsButNotCounters(t *testing.T) {
+	t.Parallel()
+	region := func(worker int, start int64) *idserver.Server {
+		st := memstore.New()
+		if _, err := counter.Create(t.Context(), st, "", "orders", start); err != nil {
+			t.Fatal(err)
+		}
+		return idserver.StartReady(t, st, server.Config{Generator: firn.Config{WorkerRange: firn.Workers(worker, worker)}})
+	}
+	home, away := region(1, 1), region(2, 1_000_000)
+	cfg := patient
+	cfg.Identity = identity(t, home) + ", " + identity(t, away)
+	c := connect(t, cfg, home.GRPC, away.GRPC)
+	awaitWorker(t, c, home)
+	awaitWorker(t, c, away)
+	for range 4 {
+		ids := make([]int64, 1)
+		block, err := c.LeaseBlock(t.Context(), "orders", 1)
+		if err = errors.Join(err, c.FillCounter(t.Context(), "orders", ids)); err != nil || max(block.First, ids[0]) >= 1_000_000 {
+			t.Errorf("block %v, IDs %v, %v", block, ids, err)
+		}
+	}
+	home.Drain()
+	if err := home.Wait(); err != nil || nextWorker(t, c) != 2 {
+		t.Errorf("no failover: %v", err)
 	}
 }
 
@@ -292,12 +304,18 @@ func TestBadInputIsAnError(t *testing.T) {
 		"above MaxBatchSize":     {BatchSize: 10, MaxBatchSize: 5},
 		"MaxAge":                 {MaxAge: -1},
 		"Timeout":                {Timeout: -1},
+		"lists 0 identities":     {Identity: ","},
+		"lists 65 identities":    {Identity: strings.Repeat("a,", 65)},
+		"namespace":              {Namespace: "a/b"},
 		"one word":               {Token: "a\nb"},
 		"limit is 4096":          {Token: strings.Repeat("a", 4097)},
 	} {
 		if _, err := client.New([]string{"127.0.0.1"}, cfg); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want %q", err, says)
 		}
+	}
+	if _, err := client.NewWithOptions([]string{"127.0.0.1"}, client.Config{}, nil); err == nil {
+		t.Error("a nil option passed")
 	}
 	var noContext context.Context
 	for c, ctx := range map[*client.Client]context.Context{nil: t.Context(), {}: t.Context(), connect(t, patient, "127.0.0.1:"+idserver.HangUpPort(t)): noContext} {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/internal/text/human"
 )
 
@@ -21,14 +22,21 @@ type Config struct {
 	// certificate must match TLS.ServerName, or else the host in its address.
 	TLS *tls.Config
 
+	// Namespace names one of the servers' namespaces. The default is their own.
+	Namespace string
+
 	// Identity is the namespace identity that the servers must have. The
 	// client then passes over any server that has another. If Identity is
 	// empty, the first reply sets it, and a reply with another identity stops
 	// the client for good, because it cannot know which of the two is right.
+	//
+	// To fail over between regions, list up to 64 identities with commas. You
+	// vouch that they share a layout and no worker. Nothing keeps their
+	// counters apart, so counters come from the first identity alone.
 	Identity string
 
 	// BatchSize is how many IDs Next fetches at a time while demand is low.
-	// The default is 100, or MaxBatchSize if that is smaller.
+	// By default it starts with 100, and follows demand down to 2.
 	BatchSize int
 
 	// MaxBatchSize is the most IDs that one call to a server asks for, up to
@@ -40,13 +48,12 @@ type Config struct {
 	// how far IDs stray from time order. The default is one second.
 	MaxAge time.Duration
 
-	// Timeout bounds the fetching of one batch or block, retries included.
-	// The default is five seconds.
+	// Timeout bounds the fetching of one batch or block, retries included, and
+	// so a call of Next. The default is five seconds.
 	Timeout time.Duration
 }
 
 const (
-	defaultBatchSize    = 100
 	defaultMaxBatchSize = 10_000
 	largestBatchSize    = 100_000 // as UUIDs, just under gRPC's 4 MiB
 	defaultMaxAge       = time.Second
@@ -75,9 +82,14 @@ func (c Config) resolved() (Config, error) {
 	if strings.ContainsFunc(c.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return c, errors.New("the token must be one word of printable ASCII characters")
 	}
-	c.Identity = strings.ToLower(strings.TrimSpace(c.Identity))
+	if c.Namespace = human.Trim(c.Namespace); c.Namespace != "" {
+		var err error
+		if c.Namespace, err = record.NamespaceName(c.Namespace); err != nil {
+			return c, err
+		}
+	}
+	c.Identity = strings.ToLower(human.Trim(c.Identity))
 	c.MaxBatchSize = cmp.Or(c.MaxBatchSize, max(defaultMaxBatchSize, c.BatchSize))
-	c.BatchSize = cmp.Or(c.BatchSize, min(defaultBatchSize, c.MaxBatchSize))
 	c.MaxAge = cmp.Or(c.MaxAge, defaultMaxAge)
 	c.Timeout = cmp.Or(c.Timeout, defaultTimeout)
 	return c, nil

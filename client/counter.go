@@ -32,23 +32,18 @@ func (c *Client) LeaseBlock(ctx context.Context, name string, size int64) (block
 	if size < 1 || size > counter.MaxBlockSize {
 		return block, fmt.Errorf("%w: the block size is %d; use 1 to %d", counter.ErrInvalid, size, counter.MaxBlockSize)
 	}
-	err = c.call(ctx, func(ctx context.Context, server firnv1.IDServiceClient) error {
-		reply, err := server.LeaseBlock(ctx, &firnv1.LeaseBlockRequest{Counter: name, Size: int32(size)})
-		if err != nil {
-			return err
+	return call(ctx, c, c.newTerms(newHaste()), func(ctx context.Context, server firnv1.IDServiceClient, _ int) (counter.Block, error) {
+		reply, err := server.LeaseBlock(ctx, &firnv1.LeaseBlockRequest{Namespace: c.cfg.Namespace, Counter: name, Size: int32(size)})
+		if err == nil {
+			err = c.checkCounterIdentity(reply.NamespaceIdentity)
 		}
-		if err := c.checkIdentity(reply.NamespaceIdentity); err != nil {
-			return err
-		}
-		block = counter.Block{First: reply.First, Last: reply.Last}
-		return nil
+		return counter.Block{First: reply.GetFirst(), Last: reply.GetLast()}, err
 	})
-	return block, err
 }
 
 // Counter returns a counter that hands out IDs in this process, from blocks
-// that it leases through the servers. The servers choose the namespace, not
-// cfg. Close the counter before the client.
+// that it leases through the servers. The namespace is the client's, not
+// cfg's. Close the counter before the client.
 func (c *Client) Counter(name string, cfg counter.Config) (*counter.Counter, error) {
 	if err := c.usable(context.Background()); err != nil {
 		return nil, err

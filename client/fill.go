@@ -3,15 +3,20 @@ package client
 import (
 	"context"
 	"fmt"
-
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	"time"
 
 	"github.com/firnid/firn"
 	firnv1 "github.com/firnid/firn/api/firn/v1"
 	"github.com/firnid/firn/internal/service/errcode"
 	"github.com/firnid/firn/ulid"
 	"github.com/firnid/firn/uuid"
+)
+
+// Only so many large batches are fetched at once. More would be no faster, and
+// would take all of a connection's streams from Next and from small batches.
+const (
+	bulkSize   = 1000
+	bulkAtOnce = 32
 )
 
 // Fill fills ids with Snowflake IDs fresh from the servers, in as many calls
@@ -43,6 +48,13 @@ type order struct {
 
 func (o order) numeric() bool { return o.kind == firnv1.Kind_KIND_SNOWFLAKE || o.counter != "" }
 
+func (o order) count(reply *firnv1.IssueResponse) int {
+	if o.numeric() {
+		return len(reply.Ids)
+	}
+	return len(reply.TextIds)
+}
+
 // reader returns the i-th ID of a reply.
 type reader[T any] func(reply *firnv1.IssueResponse, i int) (T, error)
 
@@ -62,10 +74,11 @@ func fill[T any](ctx context.Context, c *Client, o order, ids []T, read reader[T
 		return err
 	}
 	for rest := ids; len(rest) > 0; {
-		reply, n, err := c.issue(ctx, o, len(rest))
+		reply, err := c.issueInTurn(ctx, o, len(rest))
 		if err != nil {
 			return err
 		}
+		n := o.count(reply)
 		for i := range n {
 			if rest[i], err = read(reply, i); err != nil {
 				return fmt.Errorf("a server sent a bad ID: %w", err)
@@ -76,46 +89,53 @@ func fill[T any](ctx context.Context, c *Client, o order, ids []T, read reader[T
 	return nil
 }
 
-func (c *Client) refill(n int) ([]int64, error) {
-	reply, _, err := c.issue(context.Background(), order{kind: firnv1.Kind_KIND_SNOWFLAKE}, n)
+func (c *Client) refill(n int, hurry *haste) ([]int64, error) {
+	reply, err := c.issue(context.Background(), c.newTerms(hurry), order{kind: firnv1.Kind_KIND_SNOWFLAKE}, n)
 	return reply.GetIds(), err
 }
 
-// issue fetches one batch of n IDs, where n is from 1 to most.
-func (c *Client) issue(ctx context.Context, o order, most int) (reply *firnv1.IssueResponse, n int, err error) {
-	err = c.call(ctx, func(ctx context.Context, server firnv1.IDServiceClient) (err error) {
+func (c *Client) issueInTurn(ctx context.Context, o order, most int) (*firnv1.IssueResponse, error) {
+	terms := c.newTerms(newHaste())
+	if min(most, int(c.batchMost.Load())) >= bulkSize {
+		select {
+		case c.bulkTurns <- struct{}{}:
+			defer func() { <-c.bulkTurns }()
+		case <-ctx.Done():
+			return nil, c.gaveUp(ctx, errNoReply)
+		case <-time.After(time.Until(terms.deadline)):
+			return nil, c.gaveUp(ctx, errNoReply)
+		}
+	}
+	return c.issue(ctx, terms, o, most)
+}
+
+// issue fetches one batch, of 1 to most IDs.
+func (c *Client) issue(ctx context.Context, terms terms, o order, most int) (*firnv1.IssueResponse, error) {
+	return call(ctx, c, terms, func(ctx context.Context, server firnv1.IDServiceClient, silences int) (*firnv1.IssueResponse, error) {
 		for {
-			n = min(most, int(c.batchMost.Load()))
-			reply, err = server.Issue(ctx, &firnv1.IssueRequest{Count: int32(n), Kind: o.kind, Counter: o.counter})
+			// A slow layout or a crowded server may never finish a whole batch in time.
+			n := max(1, min(most, int(c.batchMost.Load()))>>(3*silences))
+			reply, err := server.Issue(ctx, &firnv1.IssueRequest{Namespace: c.cfg.Namespace, Count: int32(n), Kind: o.kind, Counter: o.counter})
 			if err == nil {
-				return c.checkReply(o, reply, n)
-			}
-			if status.Code(err) == codes.DeadlineExceeded {
-				most = max(1, n/8) // a slow layout or a crowded server may never finish n in time
+				return reply, c.checkReply(o, reply, n)
 			}
 			refusal := errcode.FromGRPC(err)
 			if refusal == nil || refusal.Limit < 1 || refusal.Limit >= n {
-				return err
+				return nil, err
 			}
 			c.batchMost.Store(int64(refusal.Limit))
 		}
 	})
-	if err != nil {
-		return nil, 0, err
-	}
-	return reply, n, nil
 }
 
 func (c *Client) checkReply(o order, reply *firnv1.IssueResponse, want int) error {
-	got := len(reply.TextIds)
-	if o.numeric() {
-		got = len(reply.Ids)
-		if err := c.checkIdentity(reply.NamespaceIdentity); err != nil {
-			return err
-		}
-	}
-	if got != want {
+	switch got := o.count(reply); {
+	case got != want:
 		return fmt.Errorf("a server sent %d IDs when asked for %d", got, want)
+	case o.counter != "":
+		return c.checkCounterIdentity(reply.NamespaceIdentity)
+	case o.numeric():
+		return c.checkIdentity("a server", reply.NamespaceIdentity)
 	}
 	return nil
 }
