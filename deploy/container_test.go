@@ -2,7 +2,6 @@ package deploy
 
 import (
 	"encoding/json"
-	"flag"
 	"io"
 	"maps"
 	"os"
@@ -10,8 +9,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"go.etcd.io/etcd/server/v3/embed"
 
 	"github.com/firnid/firn/internal/cli"
 	"github.com/firnid/firn/internal/testkit/etcd"
@@ -66,13 +63,14 @@ func composeServices(t *testing.T) map[string]composeService {
 func TestCompose(t *testing.T) {
 	services, im := composeServices(t), readImage(t)
 
-	config, set := embed.NewConfig(), flag.NewFlagSet("etcd", flag.ContinueOnError)
-	config.AddFlags(set)
-	check(t, set.Parse(services["etcd"].Command[1:]))
-	if config.AutoCompactionRetention == "0" || config.AutoCompactionRetention == "" {
+	// With --version, etcd parses its flags and exits.
+	flags := services["etcd"].Command[1:]
+	quietly(t, must(etcd.Program())(t), slices.Concat(flags, []string{"--version"})...)
+	lines := strings.Join(flags, "\n")
+	if match(t, lines, "--auto-compaction-retention=(.+)") == "0" {
 		t.Error("etcd does not compact")
 	}
-	etcdAddr := match(t, set.Lookup("advertise-client-urls").Value.String(), "http://(.*)")
+	etcdAddr := match(t, lines, "--advertise-client-urls=http://(.*)")
 
 	shared := etcd.New(t)
 	for _, name := range []string{"firn-1", "firn-2"} {

@@ -1,17 +1,12 @@
 package cli
 
 import (
-	"encoding/json"
-	"fmt"
 	"log/slog"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/bwmarrin/snowflake"
-
 	"github.com/firnid/firn"
-	"github.com/firnid/firn/internal/text/decode"
 	"github.com/firnid/firn/store/localstore"
 )
 
@@ -75,53 +70,4 @@ func TestPrintable(t *testing.T) {
 	if got := printable("a\x1b[2J\n\t\"é\u202e\xff"); got != `a\x1b[2J\n\t"é\u202e\xff` {
 		t.Errorf("got %s", got)
 	}
-}
-
-// TestBesideBwmarrin is a rollout: the old generator keeps the lower workers.
-func TestBesideBwmarrin(t *testing.T) {
-	sandbox(t)
-	old, err := snowflake.NewNode(511)
-	if err != nil {
-		t.Fatal(err)
-	}
-	done, made := make(chan struct{}), make(chan []snowflake.ID)
-	go func() {
-		for ids := []snowflake.ID{old.Generate()}; ; ids = append(ids, old.Generate()) {
-			select {
-			case <-done:
-				made <- append(ids, old.Generate())
-				return
-			case <-time.After(100 * time.Microsecond):
-			}
-		}
-	}()
-	start := time.Now().Add(-time.Second)
-	r := run(t, "", "gen -n 20000 --layout twitter --worker-range 512-1023")
-	close(done)
-	theirs := <-made
-
-	twitter, _ := firn.ParseLayout("twitter")
-	for _, text := range strings.Fields(r.ok()) {
-		id, err := snowflake.ParseString(text)
-		fields, _ := twitter.Decode(mustID(t, text))
-		if got := (firn.Fields{Time: time.UnixMilli(id.Time()).UTC(), Worker: int(id.Node()), Sequence: int(id.Step())}); err != nil || got != fields || got.Worker < 512 || got.Time.Before(start) {
-			t.Fatalf("bwmarrin reads %s as %+v, %v; want %+v", text, got, err, fields)
-		}
-	}
-
-	var list strings.Builder
-	for _, id := range theirs {
-		fmt.Fprintln(&list, id)
-	}
-	decoded := json.NewDecoder(strings.NewReader(run(t, list.String(), "decode --json --store local:").ok()))
-	for _, id := range theirs {
-		var got struct {
-			Time             string
-			Worker, Sequence int64
-		}
-		if err := decoded.Decode(&got); err != nil || got.Worker != 511 || got.Sequence != id.Step() || got.Time != time.UnixMilli(id.Time()).UTC().Format(decode.TimeFormat) {
-			t.Fatalf("Firn reads %v as %+v, %v", id, got, err)
-		}
-	}
-	run(t, list.String()+r.stdout, "check --layout twitter").mentions("duplicates  none", plural(int64(20000+len(theirs)), "ID"))
 }

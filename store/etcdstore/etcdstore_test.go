@@ -11,7 +11,6 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/namespace"
-	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
@@ -200,7 +199,7 @@ func TestLeavesAnEndpointThatHangs(t *testing.T) {
 
 func TestQuota(t *testing.T) {
 	t.Parallel()
-	server := etcd.New(t, func(c *embed.Config) { c.QuotaBackendBytes, c.BackendBatchLimit = 1<<20, 1 })
+	server := etcd.New(t, "--quota-backend-bytes=1048576", "--backend-batch-limit=1")
 	var log bytes.Buffer
 	s := must(Open(t.Context(), server.URL(), Options{Logger: slog.New(slog.NewTextHandler(&log, nil))}))
 	defer s.Close()

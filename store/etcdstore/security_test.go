@@ -16,9 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"go.etcd.io/etcd/client/pkg/v3/transport"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.etcd.io/etcd/server/v3/embed"
 
 	"github.com/firnid/firn/internal/testkit/etcd"
 	"github.com/firnid/firn/store"
@@ -88,10 +86,7 @@ func TestTLS(t *testing.T) {
 	t.Parallel()
 	cert, key := selfSigned(t)
 	otherCert, otherKey := selfSigned(t)
-	url := etcd.New(t, func(c *embed.Config) {
-		c.ListenClientUrls[0].Scheme = "https"
-		c.ClientTLSInfo = transport.TLSInfo{CertFile: cert, KeyFile: key, TrustedCAFile: cert, ClientCertAuth: true}
-	}).URL()
+	url := etcd.New(t, "--cert-file="+cert, "--key-file="+key, "--trusted-ca-file="+cert, "--client-cert-auth").URL()
 	trusting, pair := url+"?ca_file="+cert, "&cert_file="+cert+"&key_file="+key
 	if err := refusal(t, trusting+pair); err != nil {
 		t.Fatal(err)

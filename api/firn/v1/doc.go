@@ -6,7 +6,7 @@ package firnv1
 
 import _ "embed" // for the OpenAPI document
 
-//go:generate buf generate ../.. --template ../../buf.gen.yaml --output ../..
+//go:generate sh -c "cd ../.. && buf generate"
 
 //go:embed openapi.yaml
 var openAPI string

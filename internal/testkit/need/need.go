@@ -1,4 +1,4 @@
-// Package need finds the programs that tests depend on.
+// Package need finds and builds the programs that tests depend on.
 package need
 
 import (

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/firnid/firn/bench/internal/page"
+	"github.com/firnid/firn/dev/bench/internal/page"
 )
 
 // The figures of so short a run mean nothing; this shows that they reach the page.
@@ -39,7 +39,7 @@ func TestARunRewritesItsBlocks(t *testing.T) {
 
 func TestThePageHasABlockForEverySection(t *testing.T) {
 	for _, s := range sections {
-		if err := page.Check("../docs/performance.md", s.name); err != nil {
+		if err := page.Check("../../docs/performance.md", s.name); err != nil {
 			t.Error(err)
 		}
 	}

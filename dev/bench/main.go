@@ -2,9 +2,9 @@
 // prints medians and ratios as Markdown. Run it from the repository's root, on
 // a quiet machine:
 //
-//	go run ./bench                   # about five minutes
-//	go run ./bench -only kinds,text  # some sections
-//	go run ./bench -write docs       # also rewrite docs/performance.md and its charts
+//	go -C dev run ./bench                   # about five minutes
+//	go -C dev run ./bench -only kinds,text  # some sections
+//	go -C dev run ./bench -write ../docs       # also rewrite docs/performance.md and its charts
 //
 // A missed target is reported in the tables, and does not change the exit status.
 package main
@@ -23,9 +23,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/firnid/firn/bench/internal/chart"
-	"github.com/firnid/firn/bench/internal/page"
-	"github.com/firnid/firn/bench/internal/service"
+	"github.com/firnid/firn/dev/bench/internal/chart"
+	"github.com/firnid/firn/dev/bench/internal/page"
+	"github.com/firnid/firn/dev/bench/internal/service"
 )
 
 // section is one table of the report, and one marked block of the page.

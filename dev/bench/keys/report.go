@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/firnid/firn/bench/internal/chart"
+	"github.com/firnid/firn/dev/bench/internal/chart"
 )
 
 // table is the results of one engine.
@@ -47,7 +47,7 @@ func (s settings) report(tables []table) string {
 			fmt.Fprintf(&b, "| %s |\n", strings.Join(cells, " | "))
 		}
 	}
-	fmt.Fprintf(&b, "\nMeasured on %s with `go run ./bench/keys -rows %d -pool %d`: %d cores, %s/%s.\n",
+	fmt.Fprintf(&b, "\nMeasured on %s with `go -C dev run ./bench/keys -rows %d -pool %d`: %d cores, %s/%s.\n",
 		time.Now().UTC().Format(time.DateOnly), s.rows, s.poolMB, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
 	return b.String()
 }

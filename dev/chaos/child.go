@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -14,11 +15,11 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/server/v3/embed"
+	"go.uber.org/zap"
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/cli/serve"
 	"github.com/firnid/firn/internal/core/host"
-	"github.com/firnid/firn/internal/testkit/etcd"
 	"github.com/firnid/firn/store/storeurl"
 )
 
@@ -87,8 +88,13 @@ func runIfChild() {
 }
 
 func (m *memberSpec) run(ctx context.Context) error {
-	config := etcd.Config(m.Name, m.Dir, m.Addr, m.Peer)
-	config.InitialCluster = m.Cluster
+	config := embed.NewConfig()
+	config.Name, config.Dir, config.InitialCluster = m.Name, m.Dir, m.Cluster
+	config.ListenClientUrls = []url.URL{{Scheme: "http", Host: m.Addr}}
+	config.ListenPeerUrls = []url.URL{{Scheme: "http", Host: m.Peer}}
+	config.AdvertiseClientUrls, config.AdvertisePeerUrls = config.ListenClientUrls, config.ListenPeerUrls
+	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
+	config.EnableGRPCGateway = false
 	e, err := embed.StartEtcd(config)
 	if err != nil {
 		return err

@@ -3,9 +3,9 @@
 // PostgreSQL, and prints Markdown. Run it from the repository's root, on a
 // quiet machine:
 //
-//	go run ./bench/keys                  # about five minutes
-//	go run ./bench/keys -chart keys.svg  # also draw the insert rates
-//	go run ./bench/keys -write docs      # also rewrite docs/performance.md and its chart
+//	go -C dev run ./bench/keys                  # about five minutes
+//	go -C dev run ./bench/keys -chart keys.svg  # also draw the insert rates
+//	go -C dev run ./bench/keys -write ../docs      # also rewrite docs/performance.md and its chart
 package main
 
 import (
@@ -19,7 +19,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/firnid/firn/bench/internal/page"
+	"github.com/firnid/firn/dev/bench/internal/page"
 )
 
 // settings is the size of a run, and where its results go.

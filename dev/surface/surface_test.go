@@ -2,7 +2,9 @@ package surface
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"flag"
+	"fmt"
 	"go/token"
 	"go/types"
 	"os"
@@ -17,23 +19,28 @@ import (
 )
 
 const (
-	module = "github.com/firnid/firn"
+	checkout = "../.."
+	module   = "github.com/firnid/firn"
 	// A package's file is named after its path from "firn" on, with dots for slashes.
 	parent = "github.com/firnid/"
 	suffix = ".export"
+
+	firstDir   = "testdata/first"
+	currentDir = "testdata/current"
 )
 
 var update = flag.Bool("update", false, "record compatible additions to the API")
 
 func TestGoAPIStaysCompatible(t *testing.T) {
 	present := loadPublic(t)
-	promised := readRecord(t)
-	report := apidiff.ModuleChanges(&apidiff.Module{Path: module, Packages: promised}, &apidiff.Module{Path: module, Packages: present})
-	for _, change := range report.Changes {
-		if !change.Compatible {
-			t.Errorf("this breaks existing programs: %s", change.Message)
-		} else if !*update {
-			t.Errorf("%s; if that is to be supported for good, run: go test ./internal/surface -update", change.Message)
+	for _, dir := range []string{firstDir, currentDir} {
+		report := apidiff.ModuleChanges(&apidiff.Module{Path: module, Packages: readRecord(t, dir)}, &apidiff.Module{Path: module, Packages: present})
+		for _, change := range report.Changes {
+			if !change.Compatible {
+				t.Errorf("this breaks programs written against %s: %s", dir, change.Message)
+			} else if dir == currentDir && !*update {
+				t.Errorf("%s; if that is to be supported for good, run: go -C dev test ./surface -update", change.Message)
+			}
 		}
 	}
 	if *update && !t.Failed() {
@@ -41,9 +48,26 @@ func TestGoAPIStaysCompatible(t *testing.T) {
 	}
 }
 
+func TestFirstRecordIsFrozen(t *testing.T) {
+	// From: cat $(LC_ALL=C ls internal/surface/testdata/*.export) | sha256sum, in the first release.
+	const released = "9d7fe868cfd21f355ddf3d2b4cbe640e99b10479227a558d26472df31ae3663a"
+	files, _ := filepath.Glob(filepath.Join(firstDir, "*"+suffix))
+	sum := sha256.New()
+	for _, file := range files {
+		data, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		sum.Write(data)
+	}
+	if fmt.Sprintf("%x", sum.Sum(nil)) != released {
+		t.Errorf("%s differs from the first release's record; restore it from Git", firstDir)
+	}
+}
+
 func loadPublic(t *testing.T) []*types.Package {
 	t.Helper()
-	names, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedFiles}, module+"/...")
+	names, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedFiles, Dir: checkout}, "./...")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -57,7 +81,7 @@ func loadPublic(t *testing.T) []*types.Package {
 			}
 		}
 	}
-	loaded, err := packages.Load(&packages.Config{Mode: packages.NeedTypes}, paths...)
+	loaded, err := packages.Load(&packages.Config{Mode: packages.NeedTypes, Dir: checkout}, paths...)
 	if err != nil || packages.PrintErrors(loaded) > 0 {
 		t.Fatalf("loading the public packages: %v", err)
 	}
@@ -70,9 +94,12 @@ func loadPublic(t *testing.T) []*types.Package {
 	return public
 }
 
-func readRecord(t *testing.T) (promised []*types.Package) {
+func readRecord(t *testing.T, dir string) (promised []*types.Package) {
 	t.Helper()
-	files, _ := filepath.Glob(filepath.Join("testdata", "*"+suffix))
+	files, _ := filepath.Glob(filepath.Join(dir, "*"+suffix))
+	if len(files) == 0 {
+		t.Fatalf("%s holds no record", dir)
+	}
 	imports := map[string]*types.Package{}
 	for _, file := range files {
 		data, err := os.ReadFile(file)
@@ -98,7 +125,7 @@ func record(t *testing.T, public []*types.Package) {
 			t.Fatal(err)
 		}
 		name := strings.ReplaceAll(strings.TrimPrefix(p.Path(), parent), "/", ".") + suffix
-		if err := os.WriteFile(filepath.Join("testdata", name), data.Bytes(), 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(currentDir, name), data.Bytes(), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}

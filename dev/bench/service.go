@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/firnid/firn/bench/internal/service"
+	"github.com/firnid/firn/dev/bench/internal/service"
 )
 
 var protocolNames = map[string]string{"grpc": "gRPC", "http": "HTTP"}

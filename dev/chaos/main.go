@@ -1,9 +1,9 @@
 // Chaos runs real Firn processes on a real store, all on loopback, breaks
 // them in rounds, and audits every ID that they hand out.
 //
-//	go run ./internal/evidence/chaos -store etcd -duration 1m
-//	go run ./internal/evidence/chaos -store postgres -duration 1m
-//	go run ./internal/evidence/chaos -restore
+//	go -C dev run ./chaos -store etcd -duration 1m
+//	go -C dev run ./chaos -store postgres -duration 1m
+//	go -C dev run ./chaos -restore
 //
 // Every child process is this same program, which is how a server gets a
 // clock that can step while the released binary has no such switch.

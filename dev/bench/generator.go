@@ -9,7 +9,7 @@ import (
 	"github.com/bwmarrin/snowflake"
 
 	"github.com/firnid/firn"
-	"github.com/firnid/firn/bench/internal/chart"
+	"github.com/firnid/firn/dev/bench/internal/chart"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/memstore"
 )

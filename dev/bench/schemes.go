@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/firnid/firn"
-	"github.com/firnid/firn/bench/internal/chart"
-	"github.com/firnid/firn/bench/internal/service"
+	"github.com/firnid/firn/dev/bench/internal/chart"
+	"github.com/firnid/firn/dev/bench/internal/service"
 	"github.com/firnid/firn/internal/testkit/mariadb"
 	"github.com/firnid/firn/store/localstore"
 	"github.com/firnid/firn/ticket"
