@@ -23,6 +23,9 @@ var Presets = []Preset{
 	{"sonyflake2", Layout{TimeBits: 39, WorkerBits: 16, SequenceBits: 8, SequenceFirst: true, TickMillis: 10, Epoch: 1735689600000}},
 	{"mastodon", Layout{TimeBits: 48, SequenceBits: 16, TickMillis: 1}},
 	{"tsid", Layout{TimeBits: 42, WorkerBits: 10, SequenceBits: 12, TickMillis: 1, Epoch: 1577836800000}},
+	// Some of pgEdge's pages put the node above the counter; its worked example has it below.
+	{"pgedge", Layout{TimeBits: 41, WorkerBits: 10, SequenceBits: 12, SequenceFirst: true, TickMillis: 1, Epoch: 1672531200000}},
+	{"unix", Layout{TimeBits: 41, WorkerBits: 10, SequenceBits: 12, TickMillis: 1}},
 }
 
 // Names lists the presets' names.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/publicid"
 )
 
 // TimeFormat is RFC 3339 with milliseconds, for times in UTC.
@@ -22,10 +23,14 @@ type Result struct {
 	Kind string
 	// Time is zero for a kind that has none.
 	Time time.Time
+	// UUID is the UUID in a TypeID.
+	UUID string
 
 	// The rest is set for KindSnowflake only.
 
 	Worker, Sequence int
+	// Public is the public ID that was given for ID, if one was.
+	Public string
 	// Layout is the preset's name, or else the spec.
 	Layout string
 	// Node is the node whose recorded window covers the ID, if there is one.
@@ -43,11 +48,40 @@ type Decoder struct {
 	Namespace *firn.Namespace
 	// Now is the time that plausibility is judged by; zero means the present.
 	Now time.Time
+	// Keys, if set, let Parse and Text read public IDs. That tells what a public
+	// ID hides, so set them only for a reader who may know.
+	Keys *publicid.Keys
+}
+
+// LayoutOf returns the layout that id is read with.
+func (d Decoder) LayoutOf(firn.ID) firn.Layout { return d.Layout }
+
+// LayoutAt returns the layout of the IDs that were made at a time.
+func (d Decoder) LayoutAt(time.Time) firn.Layout { return d.Layout }
+
+// Parse is the package's [Parse], which with Keys also turns a public ID into
+// the 64-bit ID behind it.
+func (d Decoder) Parse(text []byte) (ID, error) {
+	id, err := Parse(text)
+	if err == nil || d.Keys == nil {
+		return id, err
+	}
+	public := string(Clean(text))
+	prefix, notPublic := publicid.Prefix(public)
+	if notPublic != nil {
+		return ID{}, err
+	}
+	codec, err := publicid.New(prefix, *d.Keys)
+	if err != nil {
+		return ID{}, err
+	}
+	n, err := codec.Decode(public)
+	return ID{Hi: uint64(n), text: public}, err
 }
 
 // Text parses and decodes one ID.
 func (d Decoder) Text(text string) (Result, error) {
-	id, err := Parse([]byte(text))
+	id, err := d.Parse([]byte(text))
 	if err != nil {
 		return Result{}, err
 	}
@@ -60,13 +94,17 @@ func (d Decoder) Decode(id ID) (Result, error) {
 	r := Result{ID: id.String(), Kind: id.Kind()}
 	if id.Form != Int64 {
 		r.Time = id.Time()
+		if id.Form == TypeID {
+			r.UUID = id.asUUID().String()
+		}
 		return r, nil
 	}
 	if d.Now.IsZero() {
 		d.Now = time.Now()
 	}
 	n := id.Int64()
-	fields, err := d.Layout.Decode(n)
+	layout := d.LayoutOf(n)
+	fields, err := layout.Decode(n)
 	if err != nil {
 		if names := plausiblePresets(n, d.Now); names != nil {
 			err = fmt.Errorf("%w; it would be plausible under %s", err, strings.Join(names, ", "))
@@ -74,14 +112,14 @@ func (d Decoder) Decode(id ID) (Result, error) {
 		return Result{}, err
 	}
 	r.Time, r.Worker, r.Sequence = fields.Time.UTC(), fields.Worker, fields.Sequence
-	r.Layout = LayoutName(d.Layout)
+	r.Layout, r.Public = LayoutName(layout), id.text
 	if d.Namespace != nil {
 		if worker, ok := d.Namespace.Issuer(n); ok {
 			r.Node = worker.Node
 			return r, nil
 		}
 	}
-	if !plausible(d.Layout, fields.Time, d.Now) {
+	if !plausible(layout, fields.Time, d.Now) {
 		r.Implausible, r.PlausibleLayouts = true, plausiblePresets(n, d.Now)
 	}
 	return r, nil
@@ -109,6 +147,12 @@ func (r Result) AppendJSON(b []byte) []byte {
 		b = strconv.AppendInt(append(b, `,"worker":`...), int64(r.Worker), 10)
 		b = strconv.AppendInt(append(b, `,"sequence":`...), int64(r.Sequence), 10)
 		b = appendString(append(b, `,"layout":`...), r.Layout)
+	}
+	if r.UUID != "" {
+		b = appendString(append(b, `,"uuid":`...), r.UUID)
+	}
+	if r.Public != "" {
+		b = appendString(append(b, `,"public":`...), r.Public)
 	}
 	if r.Node != "" {
 		b = appendString(append(b, `,"node":`...), r.Node)

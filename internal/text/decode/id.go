@@ -12,25 +12,35 @@ import (
 // Form is the family that an ID's spelling belongs to.
 type Form uint8
 
-// The forms of ID.
+// The forms of ID. Those after ULID are foreign: Firn reads them and makes none.
 const (
 	Int64 Form = iota
 	UUID
 	ULID
+	TypeID
+	KSUID
+	ObjectID
+	XID
 )
 
 // The kinds of ID, apart from "uuid1" to "uuid8".
 const (
 	KindSnowflake = "snowflake"
 	KindULID      = "ulid"
+	KindTypeID    = "typeid"
+	KindKSUID     = "ksuid"
+	KindObjectID  = "objectid"
+	KindXID       = "xid"
 	// KindUUID is a UUID with no version of RFC 9562, such as the nil UUID.
 	KindUUID = "uuid"
 )
 
-// ID is an ID of any form. A 64-bit ID lies in Hi.
+// ID is an ID of any form. A 64-bit ID lies in Hi, as does the Unix second of
+// a KSUID, an ObjectId or an xid.
 type ID struct {
 	Hi, Lo uint64
 	Form   Form
+	text   string // of a foreign ID, or of the public ID that a 64-bit ID came from
 }
 
 // FromInt64 returns id as an ID.
@@ -56,21 +66,22 @@ func (id ID) String() string {
 		return uuid.UUID(id.bytes()).String()
 	case ULID:
 		return ulid.ULID(id.bytes()).String()
+	case TypeID, KSUID, ObjectID, XID:
+		return id.text
 	}
 	return id.Int64().String()
 }
+
+var formKinds = [...]string{Int64: KindSnowflake, ULID: KindULID, TypeID: KindTypeID, KSUID: KindKSUID, ObjectID: KindObjectID, XID: KindXID}
 
 var uuidKinds = [...]string{KindUUID, "uuid1", "uuid2", "uuid3", "uuid4", "uuid5", "uuid6", "uuid7", "uuid8"}
 
 // Kind returns one of the Kind constants, or "uuid" and the version.
 func (id ID) Kind() string {
-	switch id.Form {
-	case UUID:
+	if id.Form == UUID {
 		return uuidKinds[id.uuidVersion()]
-	case ULID:
-		return KindULID
 	}
-	return KindSnowflake
+	return formKinds[id.Form]
 }
 
 // uuidVersion returns 0 unless the variant and the version are RFC 9562's.
@@ -81,11 +92,13 @@ func (id ID) uuidVersion() int {
 	return 0
 }
 
-// Time returns the time in a ULID or in a UUID of version 1, 6 or 7, and
-// otherwise the zero time. A 64-bit ID has none without a layout.
+// Time returns the time in id, or the zero time for a UUID of a version other
+// than 1, 6 and 7. A 64-bit ID has none without a layout.
 func (id ID) Time() time.Time {
 	switch {
 	case id.Form == Int64:
+	case id.Form > ULID:
+		return id.foreignTime()
 	case id.Form == ULID, id.uuidVersion() == 7:
 		return time.UnixMilli(int64(id.Hi >> 16)).UTC()
 	case id.uuidVersion() == 6:

@@ -25,9 +25,9 @@ const (
 // maxTextLen is above any spelling of an ID, with its braces or prefix.
 const maxTextLen = 128
 
-// Parse recognises a 64-bit ID in decimal or base32, a UUID or a ULID, in either
-// letter case and after [Clean]. A UUID may have braces, "urn:uuid:", or no
-// hyphens.
+// Parse recognises a 64-bit ID in decimal, base32 or 0x hexadecimal, a UUID, a
+// ULID, a TypeID, a KSUID, an ObjectId or an xid, after [Clean]. A UUID may have
+// braces, "urn:uuid:", or no hyphens.
 func Parse(text []byte) (ID, error) {
 	// Nearly every line of a long list is a plain decimal number.
 	if len(text) > 0 && text[0]-'1' < 9 && len(text) < ulidLen {
@@ -47,16 +47,31 @@ func Parse(text []byte) (ID, error) {
 func ParseInt64(text []byte) (firn.ID, error) {
 	id, err := Parse(text)
 	if err == nil && id.Form != Int64 {
-		return 0, fmt.Errorf("%s is a %s, not a 64-bit ID", id, id.Kind())
+		return 0, fmt.Errorf("%s is of the kind %s, not a 64-bit ID", id, id.Kind())
 	}
 	return id.Int64(), err
 }
+
+// ParseOwn is [Parse] for the kinds that Firn makes, which Hi and Lo hold whole.
+func ParseOwn(text []byte) (ID, error) {
+	id, err := Parse(text)
+	if err == nil && id.Form > ULID {
+		return ID{}, fmt.Errorf("%s is of the kind %s, which only firn decode reads", id, id.Kind())
+	}
+	return id, err
+}
+
+func isDigits(text []byte) bool {
+	return len(text) > 0 && !bytes.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' })
+}
+
+var errTooLarge = fmt.Errorf("is above the largest 64-bit ID, %d", int64(math.MaxInt64))
 
 func parseClean(text []byte) (ID, error) {
 	if len(text) > maxTextLen {
 		return ID{}, fmt.Errorf("is too long for an ID: %d bytes", len(text))
 	}
-	if len(text) > 0 && !bytes.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' }) {
+	if isDigits(text) {
 		return parseDigits(text)
 	}
 	switch len(text) {
@@ -74,6 +89,16 @@ func parseClean(text []byte) (ID, error) {
 			return id, nil
 		}
 	}
+	if hexadecimal.Match(text) {
+		n, err := strconv.ParseInt(string(text[2:]), 16, 64)
+		if err != nil {
+			return ID{}, errTooLarge
+		}
+		return FromInt64(firn.ID(n)), nil
+	}
+	if id, ok := parseForeign(string(text)); ok {
+		return id, nil
+	}
 	return ID{}, explain(text)
 }
 
@@ -90,6 +115,9 @@ func parseDigits(text []byte) (ID, error) {
 		if u.UnmarshalText(text) == nil {
 			return fromBytes(u, ULID), nil
 		}
+	case len(text) == objectIDLen && text[0] != '0':
+		id, _ := parseForeign(string(text)) // any 24 digits are one
+		return id, nil
 	case len(text) == uuidHexLen:
 		if id, ok := parseUUID(text); ok && (id.uuidVersion() != 0 || id.Hi|id.Lo == 0) {
 			return id, nil
@@ -101,7 +129,7 @@ func parseDigits(text []byte) (ID, error) {
 	var n firn.ID
 	err := n.UnmarshalText(text)
 	if err != nil {
-		return ID{}, fmt.Errorf("is above the largest 64-bit ID, %d", int64(math.MaxInt64))
+		return ID{}, errTooLarge
 	}
 	return FromInt64(n), nil
 }
@@ -133,11 +161,12 @@ func parseUUID(text []byte) (ID, bool) {
 var ErrReformatted = errors.New("export the IDs again with the column as text")
 
 var (
-	scientific = regexp.MustCompile(`^\d([.,]\d+[eE][+-]?|[eE][+-])\d+$|^\d[eE]\d\d?$`)
-	grouped    = regexp.MustCompile(`^\d{1,3}([,.' ’\x{a0}\x{202f}]\d{2,3})*[,.' ’\x{a0}\x{202f}]\d{3}([.,]0+)?$`)
-	fraction   = regexp.MustCompile(`^\d+(\.\d+|,0+)$`)
-	negative   = regexp.MustCompile(`^[-−]\d+$`)
-	public     = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9_]*_[\w-]{24,32}$`)
+	hexadecimal = regexp.MustCompile(`^0[xX][[:xdigit:]]{1,16}$`)
+	scientific  = regexp.MustCompile(`^\d([.,]\d+[eE][+-]?|[eE][+-])\d+$|^\d[eE]\d\d?$`)
+	grouped     = regexp.MustCompile(`^\d{1,3}([,.' ’\x{a0}\x{202f}]\d{2,3})*[,.' ’\x{a0}\x{202f}]\d{3}([.,]0+)?$`)
+	fraction    = regexp.MustCompile(`^\d+(\.\d+|,0+)$`)
+	negative    = regexp.MustCompile(`^[-−]\d+$`)
+	public      = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9_]*_[\w-]{24,32}$`)
 )
 
 // explain says why text is no ID, in words that follow the quoted text.
@@ -154,7 +183,7 @@ func explain(text []byte) error {
 	case negative.Match(text):
 		return errors.New("is negative, and no ID is")
 	case public.Match(text):
-		return errors.New("is not an ID; if it is a public ID, use firn public decode")
+		return errors.New("is not an ID; if it is a public ID, it takes its keys, as in firn public decode")
 	case bytes.Count(text, []byte("-")) == 4:
 		return errors.New("is not a UUID: want hexadecimal digits in groups of 8-4-4-4-12")
 	case len(text) == ulidLen:
