@@ -1,26 +1,30 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/text/decode"
+	"github.com/firnid/firn/internal/text/human"
+	"github.com/firnid/firn/ulid"
+	"github.com/firnid/firn/uuid"
 )
 
+// maxPartitions is above what MySQL allows a table, and what PostgreSQL plans well.
+const maxPartitions = 10_000
+
 type boundsJSON struct {
-	Lowest  firn.ID `json:"lowest"`
-	Highest firn.ID `json:"highest"`
-	From    string  `json:"from"`
-	To      string  `json:"to"`
-	Layout  string  `json:"layout"`
+	Lowest  string `json:"lowest"`
+	Highest string `json:"highest"`
+	// Below is where the next partition starts, unless the layout ends first.
+	Below  string `json:"below,omitempty"`
+	From   string `json:"from"`
+	To     string `json:"to"`
+	Layout string `json:"layout,omitempty"`
 }
 
 func (a *app) boundsCommand() *cobra.Command {
@@ -30,80 +34,124 @@ func (a *app) boundsCommand() *cobra.Command {
 		Long: `Print the lowest and the highest ID from one time up to, but not including,
 another: for WHERE id BETWEEN, and for partition boundaries.
 
-A time is a date, an RFC 3339 time or "now". Without a zone it is UTC.`,
+A time is a year, a month, a date, an RFC 3339 time or "now". Without a zone it
+is UTC.`,
 		Example: `  firn bounds --from 2026-03-01 --to 2026-04-01
+  firn bounds --from 2026 --to 2027 --every month --kind uuid7
   firn bounds --from 2026-03-01T09:00:00+01:00 --to now --layout twitter --json`,
 		Args:              arguments(0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	var from, to moment
+	var every period
+	b := bounder{kind: kindSnowflake}
 	cmd.Flags().Var(flags.Value(&from, "TIME", parseMoment), "from", "the start of the range")
 	cmd.Flags().Var(flags.Value(&to, "TIME", parseMoment), "to", "the end of the range, which is not included")
+	cmd.Flags().Var(flags.Value(&every, "PERIOD", parsePeriod), "every", "print a partition for each hour, day, week, month, quarter or year")
+	cmd.Flags().Var(flags.Value(&b.kind, "KIND", parseTimedKind), "kind", "snowflake, uuid7 or ulid (default: snowflake)")
 	flags.Complete(cmd, "from")
 	flags.Complete(cmd, "to", "now")
-	asJSON := cmd.Flags().Bool("json", false, "print a JSON object")
+	flags.Complete(cmd, "every", periods...)
+	flags.Complete(cmd, "kind", kindSnowflake, kindUUID7, kindULID)
+	asJSON := cmd.Flags().Bool("json", false, "print one JSON object a line")
 	shared := addDecoderFlags(cmd)
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if !cmd.Flags().Changed("from") || !cmd.Flags().Changed("to") {
 			return flags.Usagef("both --from and --to are required")
 		}
-		decoder, err := a.decoder(cmd, shared)
+		if b.kind == kindSnowflake {
+			b.decoder, err = a.decoder(cmd, shared)
+		} else {
+			err = flags.Refuse(cmd, "with --kind "+b.kind, flags.Store, flags.Namespace, flags.Layout)
+		}
 		if err != nil {
 			return err
 		}
-		lowest, highest, err := decoder.Layout.Bounds(from.Time, to.Time)
-		if err != nil {
+		whole, err := b.between(from.Time, to.Time)
+		ranges := []boundsJSON{whole}
+		if err == nil && every != "" {
+			ranges, err = b.partitions(from.Time, to.Time, every)
+		}
+		switch {
+		case err != nil:
 			return flags.Usage(err)
+		case *asJSON:
+			return printJSON(a.stdout, ranges...)
+		case every != "":
+			t := table{{"FROM", "TO", "SQL"}}
+			for _, r := range ranges {
+				t.add(r.From, r.To, fmt.Sprintf("FOR VALUES FROM (%s) TO (%s)", b.literal(r.Lowest), b.literal(r.Below)))
+			}
+			return t.print(a.stdout)
 		}
-		layout := decode.LayoutName(decoder.Layout)
-		if *asJSON {
-			return printJSON(a.stdout, boundsJSON{lowest, highest, formatTime(from.Time), formatTime(to.Time), layout})
+		t := table{{"lowest", whole.Lowest}, {"highest", whole.Highest}, {"from", from.describe("included")}, {"to", to.describe("not included")}}
+		if whole.Layout != "" {
+			t.add("layout", whole.Layout)
 		}
-		return table{
-			{"lowest", lowest.String()},
-			{"highest", highest.String()},
-			{"from", from.describe("included")},
-			{"to", to.describe("not included")},
-			{"layout", layout},
-			{"sql", fmt.Sprintf("id BETWEEN %d AND %d", lowest, highest)},
-		}.print(a.stdout)
+		t.add("sql", fmt.Sprintf("id BETWEEN %s AND %s", b.literal(whole.Lowest), b.literal(whole.Highest)))
+		return t.print(a.stdout)
 	}
 	return cmd
 }
 
-// moment is a time as it was typed.
-type moment struct {
-	time.Time
-	zoned bool
+func parseTimedKind(s string) (string, error) {
+	kind, err := parseKind(s)
+	if err != nil || kind == kindUUID4 {
+		return "", errors.New("want a kind that holds a time: snowflake, uuid7 or ulid")
+	}
+	return kind, nil
 }
 
-func (m moment) describe(note string) string {
-	if !m.zoned {
-		note += "; no zone given, so UTC"
-	}
-	return fmt.Sprintf("%s (%s)", formatTime(m.Time), note)
+// bounder finds the bounds of one kind of ID.
+type bounder struct {
+	kind    string
+	decoder decode.Decoder
 }
 
-// parseMoment reads RFC 3339, and its relatives that databases and logs print.
-func parseMoment(text string) (moment, error) {
-	text = strings.ToUpper(string(decode.Clean([]byte(text))))
-	if text == "NOW" {
-		return moment{time.Now(), true}, nil
+func (b bounder) between(from, to time.Time) (r boundsJSON, err error) {
+	var lowest, highest fmt.Stringer
+	switch b.kind {
+	case kindUUID7:
+		lowest, highest, err = uuid.BoundsV7(from, to)
+	case kindULID:
+		lowest, highest, err = ulid.Bounds(from, to)
+	default:
+		layout := b.decoder.LayoutAt(from)
+		r.Layout = decode.LayoutName(layout)
+		lowest, highest, err = layout.Bounds(from, to)
 	}
-	const (
-		date  = `(\d{4}-\d\d-\d\d)`
-		clock = `(\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)?`
-		zone  = `(Z|UTC|GMT|([+-]\d\d):?(\d\d)?(?: [A-Z]+)?)`
-	)
-	parts := regexp.MustCompile(`^` + date + `(?:(?:T| +)` + clock + ` *` + zone + `?)?$`).FindStringSubmatch(text)
-	if parts == nil {
-		return moment{}, errors.New("want a date such as 2026-03-01, or a time such as 2026-03-01T09:30:00+01:00, with the year first and any zone as an offset")
+	r.Lowest, r.Highest, r.From, r.To = lowest.String(), highest.String(), formatTime(from), formatTime(to)
+	return r, err
+}
+
+// partitions returns the whole periods that cover a range.
+func (b bounder) partitions(from, to time.Time, every period) ([]boundsJSON, error) {
+	if every.start(from, maxPartitions).Before(to) {
+		return nil, fmt.Errorf("that is over the limit of %s partitions; choose a longer --every or a shorter range", human.Grouped(maxPartitions))
 	}
-	offset := cmp.Or(parts[5], "+00") + ":" + cmp.Or(parts[6], "00")
-	t, err := time.Parse(time.RFC3339, parts[1]+"T"+cmp.Or(parts[2], "00:00")+cmp.Or(parts[3], ":00")+offset)
-	if err != nil {
-		return moment{}, fmt.Errorf("there is no such time as %s", text)
+	var all []boundsJSON
+	for n := 0; every.start(from, n).Before(to); n++ {
+		end := every.start(from, n+1)
+		r, err := b.between(every.start(from, n), end)
+		if err != nil {
+			return nil, err
+		}
+		if next, err := b.between(end, every.start(from, n+2)); err == nil {
+			r.Below = next.Lowest
+		}
+		all = append(all, r)
 	}
-	return moment{t, parts[4] != ""}, nil
+	return all, nil
+}
+
+// literal returns an ID as SQL has it. No ID stands for one above all others.
+func (b bounder) literal(id string) string {
+	switch {
+	case id == "":
+		return "MAXVALUE"
+	case b.kind == kindSnowflake:
+		return id
+	}
+	return "'" + id + "'"
 }

@@ -27,10 +27,11 @@ space in TMPDIR, which is freed however the command ends.`,
 		Example: `  firn gen -n 1000000 | firn check
   firn check --column id orders.csv refunds.csv`,
 	}
-	in := input[decode.ID]{app: a, parse: decode.Parse}
+	in := input[decode.ID]{app: a, parse: decode.ParseOwn, allowNull: true}
 	shared := flags.Add(cmd, flags.Layout)
 	flags.Describe(cmd, flags.Layout, "a preset's name or a spec, for the time span of 64-bit IDs (default: the default layout)")
 	addColumnFlag(cmd, &in.column)
+	in.addScanFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, files []string) error {
 		if len(files) == 0 {
@@ -48,7 +49,9 @@ space in TMPDIR, which is freed however the command ends.`,
 
 		var source int
 		var seen span
+		var zeros rounding
 		in.use = func(id decode.ID, line int64) error {
+			zeros.add(id)
 			if seen.add(id); line%(1<<14) == 0 {
 				a.console.progress("read", seen.narrow+seen.wide, 0)
 			}
@@ -64,12 +67,20 @@ space in TMPDIR, which is freed however the command ends.`,
 				names[source] = stdinName
 			}
 			before := seen.narrow + seen.wide + in.badLines + in.badFiles
+			nullsBefore := in.nulls
+			zeros = rounding{}
 			if err := in.file(files[source]); err != nil {
 				return in.finish(err)
 			}
 			// A failed export leaves an empty file, which would pass in silence.
 			if seen.narrow+seen.wide+in.badLines+in.badFiles == before {
 				a.console.say(names[source] + " holds no IDs")
+				if in.nulls > nullsBefore {
+					in.badFiles++ // most likely the wrong column
+				}
+			}
+			if zeros.suspect() {
+				a.console.say("every ID in " + names[source] + " ends in zeros, so a spreadsheet or JavaScript may have rounded them; export them again as text")
 			}
 		}
 
@@ -81,6 +92,9 @@ space in TMPDIR, which is freed however the command ends.`,
 			fmt.Fprintln(in.out)
 		}
 		report := summaryTable(sum, in.badLines, in.badFiles)
+		if in.nulls > 0 {
+			report.add("NULL or empty", plural(in.nulls, "row"))
+		}
 		seen.describe(&report, decode.Decoder{Layout: shared.Layout()})
 		if err = report.print(in.out); err == nil && sum.Duplicated > 0 {
 			err = exitFailed
@@ -118,6 +132,25 @@ func summaryTable(sum audit.Summary, badLines, badFiles int64) table {
 	}
 	return t
 }
+
+// rounding watches for IDs that went through a floating-point number.
+type rounding struct {
+	zeros int  // at the ends of all the IDs
+	exact bool // some ID shows no sign of it
+}
+
+func (r *rounding) add(id decode.ID) {
+	const exactBelow = 1e15 // a spreadsheet keeps 15 digits
+	if r.exact = r.exact || id.Form != decode.Int64 || id.Hi < exactBelow || id.Hi%10 != 0; r.exact {
+		return
+	}
+	for n := id.Hi; n%10 == 0; n /= 10 {
+		r.zeros++
+	}
+}
+
+// suspect wants more zeros than a few IDs have by chance.
+func (r *rounding) suspect() bool { return !r.exact && r.zeros >= 6 }
 
 // span is the range of the IDs seen, and of their times.
 type span struct {

@@ -55,12 +55,19 @@ func Main(args []string, opts Options) int {
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
 		// No argument is a URL, and a command would quote one with its password.
+		// With --scan one may be, and only the IDs in it are shown.
+		scanning, _ := cmd.Flags().GetBool(scanFlag)
 		for _, arg := range args {
-			if strings.Contains(arg, "://") && cmd.Name() != cobra.ShellCompRequestCmd {
+			if strings.Contains(arg, "://") && !scanning && cmd.Name() != cobra.ShellCompRequestCmd {
 				return fmt.Errorf("unexpected argument %s; a store is named with --store", quoteArg(arg))
 			}
 		}
 		started = true
+		if cmd.Name() != cobra.ShellCompRequestCmd {
+			for _, warning := range flags.Typos(root, keysVariable, "FIRN_TOKEN") {
+				a.console.say(warning)
+			}
+		}
 		return flags.ApplyEnv(cmd)
 	}
 	cmd, err := root.ExecuteC()
@@ -90,7 +97,7 @@ func newApp(opts Options) *app {
 func (a *app) rootCommand() *cobra.Command {
 	root := group("firn", "Make, inspect and serve unique IDs",
 		a.genCommand(), a.decodeCommand(), a.boundsCommand(), a.checkCommand(), a.workersCommand(),
-		a.layoutCommand(), a.counterCommand(), a.publicCommand(), serve.Command(serve.Options{Now: a.now}))
+		a.layoutCommand(), a.counterCommand(), a.publicCommand(), a.versionCommand(), serve.Command(serve.Options{Now: a.now}))
 	root.Long = `Firn makes unique IDs: 64-bit and time-ordered on leased workers, or UUIDs,
 ULIDs, counters and tickets. It also decodes and audits the IDs that you have.
 
@@ -120,6 +127,17 @@ Exit status: 0 done, 1 failed, 2 wrong call.`
 		}
 	}
 	return root
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the version", Example: "  firn version",
+		Args: arguments(0), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(*cobra.Command, []string) error {
+			_, err := fmt.Fprintln(a.stdout, "firn", version.String())
+			return err
+		},
+	}
 }
 
 // group returns a command that only holds others.
@@ -180,7 +198,11 @@ func quoteArg(arg string) string {
 }
 
 // explainFlagError rewords pflag's errors, which would echo a URL's password.
-func explainFlagError(_ *cobra.Command, err error) error {
+func explainFlagError(cmd *cobra.Command, err error) error {
+	// A flag is unknown if the command before it is.
+	if args := cmd.Flags().Args(); cmd.HasSubCommands() && len(args) > 0 {
+		return cmp.Or(cmd.ValidateArgs(args), err)
+	}
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
 		return fmt.Errorf("--%s: %w", invalid.GetFlag().Name, invalid.Unwrap())
 	}

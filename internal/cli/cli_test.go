@@ -34,7 +34,7 @@ func sandbox(t *testing.T) string {
 		t.Setenv(name, filepath.Join(dir, "state"))
 	}
 	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "FIRN_") {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "FIRN_") || name == "KUBERNETES_SERVICE_HOST" {
 			t.Setenv(name, "")
 		}
 	}
@@ -157,53 +157,58 @@ func TestEveryFlagIsDocumented(t *testing.T) {
 func TestWrongCalls(t *testing.T) {
 	dir := sandbox(t)
 	for line, message := range map[string]string{
-		"gne":                               "did you mean gen?",
-		"layout":                            "set, show",
-		"counter remove x":                  `unknown command "remove"`,
-		"completion tcsh":                   `unknown command "tcsh"`,
-		"help nothing":                      `unknown command "nothing"`,
-		"gen 5":                             `unexpected argument "5"`,
-		"gen -n -1":                         "whole number from 0",
-		"gen -n 1.5":                        "whole number from 0",
-		"gen -n 1 -n 2":                     "already given",
-		"gen --kind uuid":                   "uuid7, uuid4",
-		"gen --store=":                      "empty",
-		"gen --store redis://127.0.0.1":     "local:DIR",
-		"gen --ttl 30":                      "with a unit",
-		"gen --ttl 1ms":                     "TTL",
-		"gen --lanes 0":                     "--lanes",
-		"gen --lanes 2 --layout sonyflake":  "lanes",
-		"gen --layout snow":                 "twitter",
-		"gen --worker-range 9-3":            "--worker-range",
-		"gen --namespace a/b":               "--namespace",
-		"gen --on-clock-back wait":          "stop or borrow",
-		"gen --max-borrow 1m":               "--max-borrow has no effect",
-		"gen --kind ulid --store local:x":   "--store has no effect with --kind ulid",
-		"gen --counter a --kind ulid":       "--kind has no effect with --counter",
-		"gen --counter a --lanes 2":         "--lanes has no effect with --counter",
-		"gen --server 127.0.0.1:1 --node a": "--node has no effect with --server",
-		"gen --tickets x --counter a":       "--counter has no effect with --tickets",
-		"gen --tickets x":                   "mysql://",
-		"gen --ticket-floor 5":              "without --tickets",
-		"gen --server-tls":                  "without --server",
-		"decode --namespace a 1":            "without --store",
-		"decode --column id 1":              "standard input",
-		"decode --lanes 2 1":                "unknown flag",
-		"check --column 0":                  "counted from 1",
-		"bounds --from 2026-03-01":          "--to",
-		"bounds --from 01/02/2026 --to now": "year first",
-		"bounds --from 2026-02-30 --to now": "no such time",
-		"bounds --from now --to 2026-01-02": "empty",
-		"layout show wide --store local:x":  "when a layout is named",
-		"layout show wide --layout js53":    "either",
-		"layout set":                        "a --floor or both",
-		"layout set --floor 1.54182E+18":    "already lost",
-		"counter create":                    "NAME is missing",
-		"counter create a/b":                "counter",
-		"counter raise a many":              "NEXT",
-		"public encode 1":                   "--prefix is required",
-		"public encode --prefix a 1":        "no keys",
-		"public keygen --number 32":         "0 to 31",
+		"gne":                            "did you mean gen?",
+		"layout":                         "set, show",
+		"counter remove x":               `unknown command "remove"`,
+		"completion tcsh":                `unknown command "tcsh"`,
+		"help nothing":                   `unknown command "nothing"`,
+		"gen 5":                          `unexpected argument "5"`,
+		"gen -n -1":                      "whole number from 0",
+		"gen -n 1.5":                     "whole number from 0",
+		"gen -n 1 -n 2":                  "already given",
+		"gen --kind uuid":                "uuid7, uuid4",
+		"gen --store=":                   "empty",
+		"gen --store redis://127.0.0.1":  "local:DIR",
+		"gen --ttl 30":                   "with a unit",
+		"gen --ttl 1ms":                  "from 50ms to 24h",
+		"gen --lanes 0":                  "--lanes: want a whole number from 1 to 1024",
+		"gen --max-wait 8761h":           "--max-wait: want a duration with a unit, such as 30s or 1m30s, from 1ns to 8760h",
+		"counter delete --store local:x": `unknown command "delete"`,
+		"decode --scan --column id":      "with --scan",
+		"bounds --from 2026 --to 2030 --every hour": "10,000 partitions",
+		"bounds --from 2026 --to 2027 --kind uuid4": "holds a time",
+		"gen --lanes 2 --layout sonyflake":          "lanes",
+		"gen --layout snow":                         "twitter",
+		"gen --worker-range 9-3":                    "--worker-range",
+		"gen --namespace a/b":                       "--namespace",
+		"gen --on-clock-back wait":                  "stop or borrow",
+		"gen --max-borrow 1m":                       "--max-borrow has no effect",
+		"gen --kind ulid --store local:x":           "--store has no effect with --kind ulid",
+		"gen --counter a --kind ulid":               "--kind has no effect with --counter",
+		"gen --counter a --lanes 2":                 "--lanes has no effect with --counter",
+		"gen --server 127.0.0.1:1 --node a":         "--node has no effect with --server",
+		"gen --tickets x --counter a":               "--counter has no effect with --tickets",
+		"gen --tickets x":                           "mysql://",
+		"gen --ticket-floor 5":                      "without --tickets",
+		"gen --server-tls":                          "without --server",
+		"decode --namespace a 1":                    "without --store",
+		"decode --column id 1":                      "standard input",
+		"decode --lanes 2 1":                        "unknown flag",
+		"check --column 0":                          "counted from 1",
+		"bounds --from 2026-03-01":                  "--to",
+		"bounds --from 01/02/2026 --to now":         "year first",
+		"bounds --from 2026-02-30 --to now":         "no such time",
+		"bounds --from now --to 2026-01-02":         "empty",
+		"layout show wide --store local:x":          "when a layout is named",
+		"layout show wide --layout js53":            "either",
+		"layout set":                                "a --floor or both",
+		"layout set --floor 1.54182E+18":            "already lost",
+		"counter create":                            "NAME is missing",
+		"counter create a/b":                        "counter",
+		"counter raise a many":                      "NEXT",
+		"public encode 1":                           "--prefix is required",
+		"public encode --prefix a 1":                "no keys",
+		"public keygen --number 32":                 "0 to 31",
 	} {
 		if r := run(t, "", line).fails(2, message); r.stdout != "" {
 			t.Errorf("firn %s printed %q", line, r.stdout)
@@ -259,6 +264,7 @@ func TestHelpVersionAndCompletion(t *testing.T) {
 	run(t, "", "").mentions("Examples:", "serve")
 	run(t, "", "help layout set").mentions("--floor")
 	run(t, "", "--version").mentions("firn ")
+	run(t, "", "version").prints(run(t, "", "--version").ok())
 	for _, shell := range []string{"bash", "zsh", "fish", "powershell"} {
 		run(t, "", "completion", shell).mentions("__complete")
 	}

@@ -94,6 +94,9 @@ lowered. Processes first use up the blocks that they already have.`,
 		}
 		return func(ctx context.Context, st store.Store, namespace string) ([]counter.Info, error) {
 			info, err := counter.Raise(ctx, st, namespace, name, next)
+			if err == nil {
+				a.console.say("running processes first finish the blocks that they hold, so lower numbers can still appear; restart them to stop that")
+			}
 			return []counter.Info{info}, err
 		}, nil
 	})

@@ -15,8 +15,9 @@ func (a *app) decodeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "decode [ID...]",
 		Short: "Show the time and the fields in IDs",
-		Long: `Show what is in each ID: a 64-bit ID in decimal or base32, a UUID or a ULID.
-Without arguments, read a list from standard input.
+		Long: `Show what is in each ID: a 64-bit ID in decimal, base32 or 0x hexadecimal, a
+UUID, a ULID, a TypeID, a KSUID, an ObjectId, an xid, or with its keys a public
+ID. Without arguments, read a list from standard input.
 
 A 64-bit ID does not say which layout made it. When its time comes out
 implausible, decode names the presets that would fit. Given a store, it uses
@@ -24,22 +25,38 @@ the namespace's layout, and names the node whose window covers the ID.`,
 		Example: `  firn decode --layout twitter 1541815603606036480
   firn decode --json 017f22e2-79b0-7cc3-98c4-dc0c0c07398f
   firn decode --column id < orders.csv
+  firn decode --scan < app.log
   firn decode --store local: "$(firn gen)"`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	in := input[decode.ID]{app: a, parse: decode.Parse}
+	in := input[decode.ID]{app: a}
 	shared := addDecoderFlags(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print one JSON object a line")
 	addColumnFlag(cmd, &in.column)
+	in.addScanFlag(cmd)
+	var public codecFlags
+	public.addKeyFile(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		decoder, err := a.decoder(cmd, shared)
 		if err != nil {
 			return err
 		}
+		if public.keyFile != "" || keysInVariable() {
+			keys, _, err := public.load(cmd)
+			switch {
+			case err == nil:
+				decoder.Keys = &keys
+			case cmd.Flags().Changed("key-file"):
+				return err
+			default: // a variable that is meant for another command must not stop this one
+				a.console.say("public IDs cannot be read: " + err.Error())
+			}
+		}
+		in.parse = decoder.Parse
 		rows := decodeTable{withNode: decoder.Namespace != nil}
 		for _, arg := range args {
-			if id, err := decode.Parse([]byte(arg)); err == nil {
+			if id, err := decoder.Parse([]byte(arg)); err == nil {
 				rows.idWidth = max(rows.idWidth, len(id.String()))
 			}
 		}

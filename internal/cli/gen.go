@@ -72,6 +72,9 @@ this user on this host: several hosts need --store or --server.`,
 	}
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := req.weighServerVariable(cmd); err != nil {
+			return err
+		}
 		if err := req.refuseUnused(cmd); err != nil || req.count == 0 {
 			return err
 		}
@@ -100,6 +103,21 @@ func parseKind(s string) (string, error) {
 func parseCounterName(s string) (string, error) { return record.Name("counter", s) }
 
 func parseID(s string) (firn.ID, error) { return decode.ParseInt64([]byte(s)) }
+
+// weighServerVariable lets a flag that names another source outrank FIRN_SERVER.
+func (r *genRequest) weighServerVariable(cmd *cobra.Command) error {
+	typed := cmd.Flags().Changed
+	switch {
+	case r.server.addrs == nil || typed("server"):
+	case typed(flags.Store) || typed("tickets"):
+		r.server.addrs = nil
+	case r.shared.StoreNamed() && r.kind == kindSnowflake:
+		return flags.Usagef("both FIRN_SERVER and FIRN_STORE are set, and their IDs may collide; unset one, or choose with --server or --store")
+	default:
+		return flags.Refuse(cmd, "while FIRN_SERVER is set, since the server has its own settings", flags.All()...)
+	}
+	return nil
+}
 
 // refuseUnused refuses each flag that the chosen source of IDs would ignore.
 func (r *genRequest) refuseUnused(cmd *cobra.Command) error {
@@ -167,6 +185,7 @@ func (a *app) stream(ctx context.Context, source *idSource, count int64) error {
 			lines, err = source.appendLines(ctx, lines[:0], int(n))
 		}
 		if err != nil {
+			err = explainWrongPort(err)
 			if done > 0 {
 				err = fmt.Errorf("stopped after %s of %s IDs: %w", human.Grouped(done), human.Grouped(count), err)
 			}

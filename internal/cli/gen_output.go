@@ -28,7 +28,7 @@ func newLineWriter(w io.Writer) lineWriter {
 			return lineWriter{w, 512}
 		}
 	}
-	return lineWriter{w, math.MaxInt}
+	return lineWriter{wholeLines(w), math.MaxInt}
 }
 
 func (l lineWriter) write(lines []byte) error {

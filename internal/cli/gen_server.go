@@ -34,6 +34,7 @@ func (s *serverFlags) add(cmd *cobra.Command) {
 	set.Var(flags.Value(&s.ca, "FILE", flags.Text), "server-ca", "use TLS, trusting the authorities in this file")
 	set.Var(flags.Value(&s.cert, "FILE", flags.Text), "server-cert", "use TLS, with this client certificate")
 	set.Var(flags.Value(&s.key, "FILE", flags.Text), "server-key", "the key of the client certificate")
+	flags.BindEnv(cmd, "server")
 	flags.BindEnv(cmd, serverAccessFlags...)
 	flags.Complete(cmd, "server")
 }
@@ -76,6 +77,17 @@ func (s *serverFlags) config() (config client.Config, err error) {
 		config.TLS.Certificates = []tls.Certificate{pair}
 	}
 	return config, nil
+}
+
+// explainWrongPort recognises what gRPC makes of an answer in plain HTTP. It has
+// no error value for that.
+func explainWrongPort(err error) error {
+	for _, sign := range []string{"frame too large", "unexpected HTTP status code", "unexpected content-type"} {
+		if strings.Contains(err.Error(), sign) {
+			return fmt.Errorf("--server: the address answers in HTTP, not gRPC; give the server's --grpc address, which has port 8471 by default: %w", err)
+		}
+	}
+	return err
 }
 
 func openServerSource(req *genRequest) (*idSource, error) {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"os"
 	"time"
 
 	"github.com/firnid/firn"
@@ -64,6 +65,9 @@ func (a *app) openSource(ctx context.Context, req *genRequest) (*idSource, error
 			return nil, err
 		}
 		open = a.openGenerator
+	}
+	if !req.shared.StoreNamed() && os.Getenv("KUBERNETES_SERVICE_HOST") != "" {
+		a.console.say("the default store belongs to this pod alone, so other pods can print the same IDs; give --store or --server")
 	}
 	st, err := req.shared.OpenStore(ctx, a.console.logger())
 	if err != nil {

@@ -45,7 +45,7 @@ func TestCounters(t *testing.T) {
 	run(t, "", "gen --counter invoices -n 5000").mentions("10001\n", "\n15000\n")
 	run(t, "", "counter list --json").prints(`{"name":"invoices","next":"15001"}` + "\n")
 	run(t, "", "counter raise invoices 5").fails(1, "never lowered")
-	run(t, "", "counter raise invoices 9223372036854775800").ok()
+	run(t, "", "counter raise invoices 9223372036854775800").fails(0, "finish the blocks")
 	run(t, "", "gen --counter invoices").prints("9223372036854775800\n")
 	run(t, "", "gen --counter invoices -n 100").fails(1, "invoices")
 }

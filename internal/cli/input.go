@@ -6,36 +6,61 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/text/decode"
 	"github.com/firnid/firn/internal/text/idlist"
+	"github.com/firnid/firn/internal/text/rows"
 )
 
-const stdinName = "stdin"
+const (
+	stdinName = "stdin"
+	scanFlag  = "scan"
+	// maxComplaints is how many bad lines of one list are shown.
+	maxComplaints = 100
+)
 
 // input feeds a command with IDs of type T. It reports what it cannot read,
 // and goes on with the rest.
 type input[T any] struct {
 	app    *app
 	out    *bufio.Writer
-	column idlist.Column
+	column rows.Column
 	parse  func([]byte) (T, error)
 	// use gets each ID. An error from it ends the command, unless it is a rejection.
 	use func(id T, line int64) error
 
-	badLines, badFiles int64
+	// scan is nil for a command that has no --scan.
+	scan *bool
+	// allowNull counts a NULL. Otherwise it is a bad line, since the output
+	// would no longer match the input line for line.
+	allowNull bool
+
+	ids, nulls, badLines, badFiles int64
 }
 
 // rejection is an error that concerns one ID only.
 type rejection struct{ error }
 
-func addColumnFlag(cmd *cobra.Command, column *idlist.Column) {
-	cmd.Flags().Var(flags.Value(column, "COLUMN", idlist.ParseColumn), "column", "read one column of a CSV or TSV, by name or by number from 1")
+func addColumnFlag(cmd *cobra.Command, column *rows.Column) {
+	cmd.Flags().Var(flags.Value(column, "COLUMN", rows.ParseColumn), "column", "read one column of a table, by name or by number from 1, or one field of JSON")
 	flags.Complete(cmd, "column")
 }
+
+func (in *input[T]) addScanFlag(cmd *cobra.Command) {
+	in.scan = cmd.Flags().Bool(scanFlag, false, "find the IDs in log lines, URLs or sentences")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if !*in.scan {
+			return nil
+		}
+		return flags.Refuse(cmd, "with --scan", "column")
+	}
+}
+
+func (in *input[T]) scanning() bool { return in.scan != nil && *in.scan }
 
 // argsOrStdin reads the arguments, or standard input if there are none, and
 // ends the command.
@@ -46,6 +71,9 @@ func (in *input[T]) argsOrStdin(cmd *cobra.Command, args []string) error {
 	if err := flags.Refuse(cmd, "on arguments; give the table on standard input", "column"); err != nil {
 		return err
 	}
+	if in.scanning() {
+		return in.finish(in.list("arguments", strings.NewReader(strings.Join(args, "\n"))))
+	}
 	for _, arg := range args {
 		id, err := in.parse(decode.Clean([]byte(arg)))
 		if err == nil {
@@ -55,6 +83,8 @@ func (in *input[T]) argsOrStdin(cmd *cobra.Command, args []string) error {
 			}
 		} else if info, statErr := os.Stat(arg); statErr == nil && !info.IsDir() {
 			err = fmt.Errorf("%w; to read that file, give it on standard input with <", err)
+		} else if in.scan != nil && decode.Scan([]byte(arg)) != nil && strings.ContainsAny(arg, " =/") {
+			err = fmt.Errorf("%w; --scan finds the IDs in a text", err)
 		}
 		if err != nil {
 			in.badLines++
@@ -84,28 +114,49 @@ func (in *input[T]) list(name string, r io.Reader) error {
 	if f, ok := r.(*os.File); ok && isTerminal(f) {
 		in.app.console.say("waiting for IDs on standard input, one a line")
 	}
-	list := idlist.NewReader(flushingReader{r, in.out}, in.column, in.parse)
-	for {
-		id, err := list.Next()
-		if err == nil {
-			if err = in.use(id, list.Line()); err == nil {
-				continue
+	var fatal error
+	idsBefore, badBefore := in.ids, in.badLines
+	visit := func(id T, line int64, bad error) error {
+		if bad == nil {
+			in.ids++
+			if bad = in.use(id, line); bad == nil {
+				return nil
 			}
-			if !errors.As(err, new(rejection)) {
-				return err
+			if !errors.As(bad, new(rejection)) {
+				fatal = bad
+				return fatal
 			}
-			err = &idlist.LineError{Line: list.Line(), Err: err}
 		}
-		if errors.Is(err, io.EOF) {
+		if in.allowNull && errors.Is(bad, idlist.ErrNull) {
+			in.nulls++
 			return nil
 		}
-		in.complain(name + ": " + err.Error())
-		if !errors.As(err, new(*idlist.LineError)) {
-			in.badFiles++
-			return nil
+		if in.scan != nil && errors.Is(bad, idlist.ErrAmongText) {
+			bad = fmt.Errorf("%w, which --scan finds", bad)
 		}
-		in.badLines++
+		if in.badLines++; in.badLines-badBefore <= maxComplaints {
+			in.complain(fmt.Sprintf("%s: line %d: %v", name, line, bad))
+		} else if in.badLines-badBefore == maxComplaints+1 {
+			in.complain(name + ": further bad lines are only counted")
+		}
+		return nil
 	}
+	var err error
+	if r = (flushingReader{r, in.out}); in.scanning() {
+		if err = idlist.Scan(r, in.parse, visit); err == nil && in.ids == idsBefore && in.badLines == badBefore {
+			err = errors.New("--scan found no ID; it takes a number for one only from 15 digits on")
+		}
+	} else {
+		err = idlist.Each(r, in.column, in.parse, visit)
+	}
+	if bad := in.badLines - badBefore; bad > maxComplaints {
+		in.complain(name + ": " + plural(bad, "bad line") + " in all")
+	}
+	if err != nil && fatal == nil {
+		in.badFiles++
+		in.complain(name + ": " + err.Error())
+	}
+	return fatal
 }
 
 // complain keeps a message in its place among the output.

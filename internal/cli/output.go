@@ -2,9 +2,11 @@ package cli
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
+	"io/fs"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -15,7 +17,7 @@ import (
 
 // bufferedOutput returns standard output for a long stream. The caller flushes it.
 func (a *app) bufferedOutput() *bufio.Writer {
-	return bufio.NewWriterSize(clearingWriter{a.stdout, a.console}, 64<<10)
+	return bufio.NewWriterSize(clearingWriter{wholeLines(a.stdout), a.console}, 64<<10)
 }
 
 // clearingWriter keeps output from landing on a line of progress.
@@ -27,6 +29,55 @@ type clearingWriter struct {
 func (w clearingWriter) Write(p []byte) (int, error) {
 	w.console.clearProgress()
 	return w.Writer.Write(p)
+}
+
+// outputFile is what [wholeLines] needs of an [os.File].
+type outputFile interface {
+	io.WriteSeeker
+	Stat() (fs.FileInfo, error)
+	Truncate(size int64) error
+}
+
+// wholeLines makes a failed write to a file, as on a full disk, take back the
+// line that it cut short. That would read as another ID.
+func wholeLines(w io.Writer) io.Writer {
+	if f, ok := w.(outputFile); ok {
+		if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
+			return &wholeLineFile{file: f}
+		}
+	}
+	return w
+}
+
+type wholeLineFile struct {
+	file    outputFile
+	partial int64 // bytes written since the last line end
+}
+
+func (w *wholeLineFile) Write(p []byte) (int, error) {
+	n, err := w.file.Write(p)
+	if end := bytes.LastIndexByte(p[:n], '\n'); end >= 0 {
+		w.partial = int64(n - end - 1)
+	} else {
+		w.partial += int64(n)
+	}
+	if err != nil && w.partial > 0 && !w.takeBack() {
+		err = fmt.Errorf("%w; a line of the output is cut short, and must not be used", err)
+	}
+	return n, err
+}
+
+// takeBack leaves the file alone if another process has written after the line.
+func (w *wholeLineFile) takeBack() bool {
+	end, seekErr := w.file.Seek(0, io.SeekCurrent)
+	info, statErr := w.file.Stat()
+	if seekErr != nil || statErr != nil || info.Size() != end || w.file.Truncate(end-w.partial) != nil {
+		return false
+	}
+	// The shell may hand this offset to the next command.
+	_, err := w.file.Seek(end-w.partial, io.SeekStart)
+	w.partial = 0
+	return err == nil
 }
 
 // table is a short report in aligned columns.

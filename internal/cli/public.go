@@ -3,13 +3,13 @@ package cli
 import (
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/text/decode"
+	"github.com/firnid/firn/internal/text/human"
 	"github.com/firnid/firn/publicid"
 )
 
@@ -53,15 +53,21 @@ type codecFlags struct{ prefix, keyFile string }
 
 func (f *codecFlags) add(cmd *cobra.Command, prefixUsage string) {
 	cmd.Flags().Var(flags.Value(&f.prefix, "PREFIX", flags.Text), "prefix", prefixUsage)
-	cmd.Flags().Var(flags.Value(&f.keyFile, "FILE", flags.Text), "key-file", "the keys, one a line")
-	flags.BindVariable(cmd, "key-file", "FIRN_PUBLIC_KEY_FILE")
 	flags.Complete(cmd, "prefix")
+	f.addKeyFile(cmd)
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 }
 
+func (f *codecFlags) addKeyFile(cmd *cobra.Command) {
+	cmd.Flags().Var(flags.Value(&f.keyFile, "FILE", flags.Text), "key-file", "the keys of public IDs, one a line")
+	flags.BindVariable(cmd, "key-file", "FIRN_PUBLIC_KEY_FILE")
+}
+
+func keysInVariable() bool { return human.Trim(os.Getenv(keysVariable)) != "" }
+
 // load returns the keys, and the codec of the prefix if one was named.
 func (f *codecFlags) load(cmd *cobra.Command) (keys publicid.Keys, codec *publicid.Codec, err error) {
-	switch inVariable := strings.TrimSpace(os.Getenv(keysVariable)) != ""; {
+	switch inVariable := keysInVariable(); {
 	case inVariable && f.keyFile != "" && !cmd.Flags().Changed("key-file"):
 		err = flags.Usagef("both %s and FIRN_PUBLIC_KEY_FILE are set; unset one", keysVariable)
 	case f.keyFile != "":

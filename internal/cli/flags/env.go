@@ -6,6 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/firnid/firn/internal/text/human"
 )
 
 const envAnnotation = "firn_variable"
@@ -41,7 +43,7 @@ func Variable(f *pflag.Flag) string {
 func ApplyEnv(cmd *cobra.Command) error {
 	var err error
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
-		value := strings.TrimSpace(os.Getenv(Variable(f)))
+		value := human.Trim(os.Getenv(Variable(f)))
 		if err != nil || f.Changed || value == "" {
 			return
 		}

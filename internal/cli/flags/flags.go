@@ -3,7 +3,6 @@
 package flags
 
 import (
-	"math"
 	"strings"
 	"time"
 
@@ -27,6 +26,15 @@ const (
 	MaxBorrow   = "max-borrow"
 	MaxSkew     = "max-skew"
 )
+
+// The limits of [firn.Config], so that a refusal can name the flag.
+const (
+	maxLanes = 1024
+	minTTL   = 50 * time.Millisecond
+	maxTTL   = 24 * time.Hour
+)
+
+var clockLimit = duration(time.Nanosecond, 365*24*time.Hour)
 
 // Generator returns the shared flags that matter only to a generator.
 func Generator() []string {
@@ -64,18 +72,18 @@ func Add(cmd *cobra.Command, names ...string) *Shared {
 			set.Var(Value(&c.Layout, "LAYOUT", firn.ParseLayout), name, "a preset's name or a spec (default: the namespace's, else the default layout)")
 			choices = firn.Presets()
 		case TTL:
-			set.Var(Value(&c.TTL, "DURATION", positiveDuration), name, "length of a lease (default: 30s; 3s on a local store)")
+			set.Var(Value(&c.TTL, "DURATION", duration(minTTL, maxTTL)), name, "length of a lease (default: 30s; 3s on a local store)")
 		case Lanes:
-			set.Var(Value(&c.Lanes, "N", Number(1, math.MaxInt32)), name, "workers to hold, which multiplies the rate (default: 1)")
+			set.Var(Value(&c.Lanes, "N", Number(1, maxLanes)), name, "workers to hold, which multiplies the rate (default: 1)")
 		case WorkerRange:
 			set.Var(Value(&c.WorkerRange, "RANGE", firn.ParseWorkerRange), name, "workers that may be claimed, such as 17 or 512-1023 (default: all)")
 		case OnClockBack:
 			set.Var(Value(&c.OnClockBack, "POLICY", parsePolicy), name, "stop or borrow, when the clock steps back past --max-wait (default: stop)")
 			choices = []string{"stop", "borrow"}
 		case MaxWait:
-			set.Var(Value(&c.MaxWait, "DURATION", positiveDuration), name, "largest step back of the clock to wait out (default: 2s)")
+			set.Var(Value(&c.MaxWait, "DURATION", clockLimit), name, "largest step back of the clock to wait out (default: 2s)")
 		case MaxBorrow:
-			set.Var(Value(&c.MaxBorrow, "DURATION", positiveDuration), name, "how far borrow may run ahead of the clock (default: 1h)")
+			set.Var(Value(&c.MaxBorrow, "DURATION", clockLimit), name, "how far borrow may run ahead of the clock (default: 1h)")
 		case MaxSkew:
 			set.Var(Value(&c.MaxSkew, "DURATION", parseSkew), name, "how far the clock may be ahead of the store's, or off (default: two TTLs)")
 		}
@@ -130,5 +138,5 @@ func parseSkew(s string) (time.Duration, error) {
 	if strings.EqualFold(s, "off") {
 		return -1, nil
 	}
-	return positiveDuration(s)
+	return clockLimit(s)
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+
+	"github.com/firnid/firn/internal/text/human"
 )
 
 // Value returns a flag value that stores in dst what parse makes of the text,
@@ -27,7 +29,7 @@ func (v *value[T]) String() string { return v.text }
 func (v *value[T]) Type() string   { return v.placeholder }
 
 func (v *value[T]) Set(text string) error {
-	text = strings.TrimSpace(text)
+	text = human.Trim(text)
 	// An unset shell variable must not quietly select a default.
 	if text == "" {
 		return errors.New("the value is empty")
@@ -58,10 +60,13 @@ func Number[T int | int64](low, high T) func(string) (T, error) {
 	}
 }
 
-func positiveDuration(s string) (time.Duration, error) {
-	d, err := time.ParseDuration(strings.ToLower(s))
-	if err != nil || d <= 0 {
-		return 0, errors.New("want a positive duration with a unit, such as 30s or 1m30s")
+// duration returns a parser of durations from low to high, which is whole hours.
+func duration(low, high time.Duration) func(string) (time.Duration, error) {
+	return func(s string) (time.Duration, error) {
+		d, err := time.ParseDuration(strings.ToLower(s))
+		if err != nil || d < low || d > high {
+			return 0, fmt.Errorf("want a duration with a unit, such as 30s or 1m30s, from %v to %dh", low, high/time.Hour)
+		}
+		return d, nil
 	}
-	return d, nil
 }

@@ -1,4 +1,4 @@
-package idlist
+package rows
 
 import (
 	"bytes"

@@ -1,11 +1,6 @@
-package idlist
+package rows
 
-import (
-	"bytes"
-	"regexp"
-
-	"github.com/firnid/firn/internal/text/decode"
-)
+import "bytes"
 
 // delimiters are the column separators that are recognised. On a tie the
 // earlier wins, being the less likely to stand inside a value.
@@ -16,18 +11,14 @@ const delimiters = "\t;|,"
 // row does not swallow those after it.
 type splitter struct {
 	delimiter byte
-	framed    bool // a bar that starts a row is a frame, not the end of an empty cell
 	cells     [][]byte
 }
 
-// split returns the cells of row, with their quotes and without the empty ones
-// at the end. If a quote is still open, open is its offset in row, else -1.
+// split returns the cells of row, with their quotes. If a quote is still open,
+// open is its offset in row, else -1.
 func (s *splitter) split(row []byte) (cells [][]byte, open int) {
 	cells, open = s.cells[:0], -1
 	rest := row
-	if s.framed && s.delimiter == '|' {
-		rest = bytes.TrimPrefix(rest, []byte("|"))
-	}
 	for {
 		end := 0
 		for end < len(rest) && rest[end] == ' ' {
@@ -48,10 +39,17 @@ func (s *splitter) split(row []byte) (cells [][]byte, open int) {
 		cells, rest = append(cells, rest[:end+n]), rest[end+n+1:]
 	}
 	s.cells = cells
-	for len(cells) > 0 && len(decode.Clean(cells[len(cells)-1])) == 0 {
-		cells = cells[:len(cells)-1]
-	}
 	return cells, open
+}
+
+// splitPlain is split for a row in which quotes mean nothing.
+func (s *splitter) splitPlain(row []byte) [][]byte {
+	s.cells = s.cells[:0]
+	for n := bytes.IndexByte(row, s.delimiter); n >= 0; n = bytes.IndexByte(row, s.delimiter) {
+		s.cells, row = append(s.cells, row[:n]), row[n+1:]
+	}
+	s.cells = append(s.cells, row)
+	return s.cells
 }
 
 // closingQuote returns the offset of the first quote that is not doubled, or -1.
@@ -91,28 +89,22 @@ func (s *splitter) continuation(l *lines) (text []byte, count int64) {
 	}
 }
 
-// isFramed tells MySQL's and Markdown's tables from the output of sqlite3 and
-// psql -A, where a row starts with a bar if its first cell is empty.
-func isFramed(rows [][]byte) bool {
-	votes := 0
-	for _, row := range rows {
-		switch {
-		case isAside(row) || bytes.IndexByte(row, '|') < 0:
-		case row[0] == '|' && (bytes.HasPrefix(row, []byte("| ")) || bytes.HasSuffix(decode.TrimSpace(row), []byte("|"))):
-			votes++
-		default:
-			votes--
+// guessDelimiter returns the delimiter that gives the most rows the same
+// number of cells, and how many rows those are.
+func guessDelimiter(rows [][]byte) (delimiter byte, agreeing int) {
+	delimiter = ','
+	for _, d := range []byte(delimiters) {
+		s, rowsWith := splitter{delimiter: d}, map[int]int{}
+		for _, row := range rows {
+			if isAside(row) || bytes.IndexByte(row, d) < 0 {
+				continue
+			}
+			cells, _ := s.split(row)
+			n := len(cells)
+			if rowsWith[n]++; n > 1 && rowsWith[n] > agreeing {
+				delimiter, agreeing = d, rowsWith[n]
+			}
 		}
 	}
-	return votes > 0
-}
-
-var codeFence = regexp.MustCompile("^```[a-z]*$")
-
-// isRule reports whether line is blank, an empty row, or a line that a SQL
-// shell or Markdown draws in a table.
-func isRule(line []byte) bool {
-	line = decode.TrimSpace(line)
-	return len(bytes.Trim(line, delimiters+`" `)) == 0 || codeFence.Match(line) ||
-		len(bytes.Trim(line, "-+|: ")) == 0 && bytes.Contains(line, []byte("--"))
+	return delimiter, agreeing
 }

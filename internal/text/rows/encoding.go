@@ -1,4 +1,4 @@
-package idlist
+package rows
 
 import (
 	"bytes"
@@ -38,8 +38,6 @@ func asText(r io.Reader) (io.Reader, error) {
 	}
 	if wide := wideEncoding(head); wide != nil {
 		r = wide.NewDecoder().Reader(r)
-	} else if bytes.HasPrefix(head, make([]byte, 4)) {
-		return nil, errors.New("not a text file: it starts with NUL bytes")
 	}
 	return &lineFeeds{r: r}, nil
 }
@@ -77,7 +75,9 @@ func wideEncoding(head []byte) encoding.Encoding {
 	return nil
 }
 
-// lineFeeds turns CRLF and a lone CR into LF.
+var errBinary = errors.New("not a text file: it has NUL bytes, so the rest is not read; " + exportAdvice)
+
+// lineFeeds turns CRLF and a lone CR into LF, and stops at binary data.
 type lineFeeds struct {
 	r       io.Reader
 	afterCR bool
@@ -85,6 +85,9 @@ type lineFeeds struct {
 
 func (l *lineFeeds) Read(p []byte) (int, error) {
 	n, err := l.r.Read(p)
+	if bytes.IndexByte(p[:n], 0) >= 0 {
+		return 0, errBinary
+	}
 	rest, out := p[:n], 0
 	for len(rest) > 0 {
 		if l.afterCR && rest[0] == '\n' {
