@@ -17,26 +17,19 @@ var errDeclined = errors.New("its row declined the draw")
 func (m *member) bump(ctx context.Context, s set, floor, n int64) (last int64, err error) {
 	increment := len(s.ids())
 	var seen int64
-	err = m.do(ctx, func(conn *sql.Conn, d sqldb.Dialect) error {
+	err = m.do(ctx, func(conn *sql.Conn, server *sqldb.Server) error {
 		// Not sooner: the wait for a connection may have spanned a failover.
 		seen = m.seen()
 		args := []any{floor, (n - 1) * int64(increment), string(s), s.ids()[m.offset-1], m.offset, increment, seen}
-		if d == sqldb.Postgres {
-			return sqldb.Returning(ctx, conn, &last, postgresBump(m.table), args...)
-		}
-		if err := checkSession(ctx, conn, d); err != nil {
-			return err
+		if server.Dialect == sqldb.Postgres {
+			return sqldb.Returning(ctx, conn, []any{&last}, postgresBump(m.table), args...)
 		}
 		// The floor appears twice, and MySQL's placeholders have no numbers.
-		result, err := conn.ExecContext(ctx, mysqlBump(m.table), append([]any{floor}, args...)...)
-		if err != nil {
-			return err
+		written, err := server.Write(ctx, conn, mysqlBump(m.table), append([]any{floor}, args...)...)
+		if err == nil && written.Rows == 0 {
+			return sql.ErrNoRows
 		}
-		if changed, err := result.RowsAffected(); err != nil || changed == 0 {
-			return both(sql.ErrNoRows, err)
-		}
-		// SELECT LAST_INSERT_ID() could repeat an earlier statement's ID; the result cannot.
-		last, err = result.LastInsertId()
+		last = written.ID
 		return err
 	})
 	switch {

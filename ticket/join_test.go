@@ -44,7 +44,7 @@ func (d tables) has(name string) bool {
 }
 
 func TestWrongListsAreRefused(t *testing.T) {
-	sqltest.Each(t, func(t *testing.T, kind *sqltest.Kind) {
+	sqltest.All(t, func(t *testing.T, kind *sqltest.Kind) {
 		d := tables{kind.Database(t)}
 		wantIDs(t, take(t, open(t, d.urls(t, "a b")...), 2), 1, 2)
 		open(t, d.urls(t, "x y")...)
@@ -71,7 +71,7 @@ func TestWrongListsAreRefused(t *testing.T) {
 }
 
 func TestFirstStartNeedsEveryServer(t *testing.T) {
-	sqltest.Each(t, func(t *testing.T, kind *sqltest.Kind) {
+	sqltest.All(t, func(t *testing.T, kind *sqltest.Kind) {
 		d := tables{kind.Database(t)}
 		d.refuses(t, "a down", ticket.ErrUnavailable, "the first start needs every server", "ticket server 2")
 		if d.has("a") {
@@ -84,7 +84,7 @@ func TestFirstStartNeedsEveryServer(t *testing.T) {
 }
 
 func TestRepeatedServerAtFirstStartDoesNoHarm(t *testing.T) {
-	sqltest.Each(t, func(t *testing.T, kind *sqltest.Kind) {
+	sqltest.All(t, func(t *testing.T, kind *sqltest.Kind) {
 		d := tables{kind.Database(t)}
 		d.refuses(t, "a a", ticket.ErrMismatch, "the same database")
 		wantIDs(t, take(t, open(t, d.urls(t, "b a")...), 2), 1, 2)
@@ -92,7 +92,7 @@ func TestRepeatedServerAtFirstStartDoesNoHarm(t *testing.T) {
 }
 
 func TestInterruptedFirstStartIsFinished(t *testing.T) {
-	sqltest.Each(t, func(t *testing.T, kind *sqltest.Kind) {
+	sqltest.All(t, func(t *testing.T, kind *sqltest.Kind) {
 		d := tables{kind.Database(t)}
 		undo := map[string]string{
 			"absent": "DROP TABLE %s",
@@ -121,7 +121,7 @@ func TestInterruptedFirstStartIsFinished(t *testing.T) {
 }
 
 func TestInterruptedFirstStartKeepsTheFloor(t *testing.T) {
-	sqltest.Each(t, func(t *testing.T, kind *sqltest.Kind) {
+	sqltest.All(t, func(t *testing.T, kind *sqltest.Kind) {
 		d := tables{kind.Database(t)}
 		for i, c := range []struct {
 			joined, left    string
@@ -145,7 +145,7 @@ func TestInterruptedFirstStartKeepsTheFloor(t *testing.T) {
 }
 
 func TestRacingFirstStarts(t *testing.T) {
-	sqltest.Each(t, func(t *testing.T, kind *sqltest.Kind) {
+	sqltest.All(t, func(t *testing.T, kind *sqltest.Kind) {
 		d := tables{kind.Database(t)}
 		for i, race := range []struct {
 			lists   []string
@@ -194,7 +194,7 @@ func TestRacingFirstStarts(t *testing.T) {
 }
 
 func TestEditedRowIsRefused(t *testing.T) {
-	sqltest.Each(t, func(t *testing.T, kind *sqltest.Kind) {
+	sqltest.All(t, func(t *testing.T, kind *sqltest.Kind) {
 		d := tables{kind.Database(t)}
 		for i, edit := range []string{"format = 2", "id_offset = 2", "id_increment = 1", "state = 'on'", "last_id = -9"} {
 			names := fmt.Sprint("a", i, " b", i)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/firnid/firn/internal/backend/sqldb"
@@ -15,7 +16,7 @@ import (
 // rest is how long a server that failed is tried only as a last resort.
 const rest = time.Second
 
-var errMarked = fmt.Errorf("%w and would repeat IDs; raise its last_id above every ID in use and set its state to 'ready'", ErrSetBack)
+var errMarked = fmt.Errorf("%w and would repeat IDs; raise its last_id above every ID in use with `firn recover` or ticket.Raise", ErrSetBack)
 
 // member is one server, and what this process knows of it.
 type member struct {
@@ -24,12 +25,12 @@ type member struct {
 	db     *sql.DB
 	table  sqldb.Table
 	log    *slog.Logger
+	server atomic.Pointer[sqldb.Server] // nil until it has answered
 
 	mu      sync.Mutex
-	dialect sqldb.Dialect // zero until the server has answered
-	highest int64         // the highest last_id seen
-	setBack bool          // seen to be, and its row does not say so yet
-	retryAt time.Time     // zero while it works
+	highest int64     // the highest last_id seen
+	setBack bool      // seen to be, and no write of that has been acknowledged yet
+	retryAt time.Time // zero while it works
 }
 
 // draw takes n IDs and returns the lowest.
@@ -67,12 +68,11 @@ func (m *member) diagnose(ctx context.Context, s set) error {
 		return err
 	}
 	m.mu.Lock()
-	m.setBack = r.state != stateSetBack && (m.setBack || r.lastID < seen)
+	// A mark that was only read may not last, so it does not clear m.setBack.
+	m.setBack = m.setBack || r.state != stateSetBack && r.lastID < seen
 	setBack := m.setBack
 	m.mu.Unlock()
 	switch {
-	case r.state == stateSetBack:
-		return errMarked
 	case setBack:
 		// A process that starts later cannot see this, so the row must tell it.
 		if err = m.move(ctx, s, r.state, stateSetBack); err == nil {
@@ -81,6 +81,8 @@ func (m *member) diagnose(ctx context.Context, s set) error {
 			m.mu.Unlock()
 		}
 		return both(fmt.Errorf("its last_id went from %d to %d: %w", seen, r.lastID, errMarked), err)
+	case r.state == stateSetBack:
+		return errMarked
 	case r.state == stateJoined:
 		// The first start was cut short, after every server had agreed.
 		return m.move(ctx, s, stateJoined, stateReady)
@@ -138,21 +140,17 @@ func (m *member) setRetry(at time.Time) (before time.Time) {
 
 // do runs work on one connection. The first time, it learns the server's
 // dialect and warns about its settings.
-func (m *member) do(ctx context.Context, work func(*sql.Conn, sqldb.Dialect) error) error {
-	m.mu.Lock()
-	dialect := m.dialect
-	m.mu.Unlock()
-	if dialect == 0 {
+func (m *member) do(ctx context.Context, work func(*sql.Conn, *sqldb.Server) error) error {
+	server := m.server.Load()
+	if server == nil {
 		var err error
-		if dialect, err = sqldb.Detect(ctx, m.db); err != nil {
+		if server, err = sqldb.Identify(ctx, m.db, m.table); err != nil {
 			return err
 		}
-		if err := dialect.Warn(ctx, m.db, m.table, m.log, m.name); err != nil {
+		if err := server.Warn(ctx, m.db, m.log, m.name); err != nil {
 			return err
 		}
-		m.mu.Lock()
-		m.dialect = dialect
-		m.mu.Unlock()
+		m.server.Store(server)
 	}
-	return sqldb.Do(ctx, m.db, func(conn *sql.Conn) error { return work(conn, dialect) })
+	return sqldb.Do(ctx, m.db, func(conn *sql.Conn) error { return work(conn, server) })
 }

@@ -17,28 +17,19 @@ var (
 	errEmpty   = fmt.Errorf("%w: its table has been emptied, so it no longer knows which IDs it gave out", ErrSetBack)
 )
 
-// checkSession refuses a replica, and a session that would not commit.
-func checkSession(ctx context.Context, conn *sql.Conn, d sqldb.Dialect) error {
-	var unfit string
-	if err := conn.QueryRowContext(ctx, `SELECT `+d.Unfit()).Scan(&unfit); err != nil {
-		return err
-	}
-	return sqldb.Check(unfit)
-}
-
 func (m *member) read(ctx context.Context) (row, error) {
 	var r row
-	err := m.do(ctx, func(conn *sql.Conn, d sqldb.Dialect) error {
-		if err := checkSession(ctx, conn, d); err != nil {
+	err := m.do(ctx, func(conn *sql.Conn, server *sqldb.Server) error {
+		if _, err := server.CheckSession(ctx, conn); err != nil {
 			return err
 		}
 		err := conn.QueryRowContext(ctx, `SELECT format, server_id, state, servers, id_offset, id_increment, last_id
-			FROM `+d.Quote(m.table)+` WHERE stub = 'a'`).Scan(&r.format, &r.serverID, &r.state, &r.set, &r.offset, &r.increment, &r.lastID)
+			FROM `+server.Quote(m.table)+` WHERE stub = 'a'`).Scan(&r.format, &r.serverID, &r.state, &r.set, &r.offset, &r.increment, &r.lastID)
 		switch {
 		case errors.Is(err, sql.ErrNoRows):
 			return errEmpty
 		case sqldb.NoTable(err):
-			if err := d.ConfirmAbsent(ctx, conn, m.table); err != nil {
+			if err := server.ConfirmAbsent(ctx, conn, m.table); err != nil {
 				return err
 			}
 			return errNoTable
@@ -75,31 +66,50 @@ func (m *member) move(ctx context.Context, s set, from, to state) error {
 var placeholder = regexp.MustCompile(`\$\d`)
 
 // update runs an UPDATE whose text after SET ends in a condition, and has its
-// placeholders in order.
+// placeholders in order. After it the row lasts, whoever wrote it.
 func (m *member) update(ctx context.Context, text string, args ...any) error {
-	return m.do(ctx, func(conn *sql.Conn, d sqldb.Dialect) error {
-		if err := checkSession(ctx, conn, d); err != nil {
+	return m.do(ctx, func(conn *sql.Conn, server *sqldb.Server) error {
+		table := server.Quote(m.table)
+		// sql_safe_updates wants the key.
+		changed, err := write(ctx, conn, server, `UPDATE `+table+` SET `+text+` AND stub = 'a'`, args...)
+		if changed || err != nil {
 			return err
 		}
-		query := `UPDATE ` + d.Quote(m.table) + ` SET ` + text + ` AND stub = 'a'` // sql_safe_updates wants the key
-		if d == sqldb.Postgres {
-			query += ` AND ` + sqldb.Durable
-		} else {
-			query = placeholder.ReplaceAllString(query, "?")
+		// The row may be from a write that no replica has. Only the acknowledgement
+		// of a later one proves otherwise.
+		rewrite := `UPDATE ` + table + ` SET format = format WHERE stub = 'a'`
+		if server.Dialect == sqldb.MySQL { // It logs no write that changes nothing, so change it and change it back.
+			rewrite = `INSERT INTO ` + table + ` SELECT r.* FROM ` + table + ` r, (SELECT 1 UNION ALL SELECT 2) twice
+				WHERE r.stub = 'a' FOR UPDATE ON DUPLICATE KEY UPDATE ` + table + `.format = -` + table + `.format`
 		}
-		_, err := conn.ExecContext(ctx, query, args...)
+		if changed, err = write(ctx, conn, server, rewrite); err == nil && !changed {
+			return errEmpty
+		}
 		return err
 	})
+}
+
+// write reports whether a statement changed the row and was acknowledged.
+func write(ctx context.Context, conn *sql.Conn, server *sqldb.Server, query string, args ...any) (bool, error) {
+	if server.Dialect == sqldb.MySQL {
+		written, err := server.Write(ctx, conn, placeholder.ReplaceAllString(query, "?"), args...)
+		return written.Rows > 0, err
+	}
+	err := sqldb.Returning(ctx, conn, []any{new(int)}, query+` AND `+sqldb.Durable+` RETURNING 1`, args...)
+	if errors.Is(err, sql.ErrNoRows) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // create makes the table, unless another process does, and returns its row.
 // Table and row appear together, so an empty table always means a lost row.
 func (m *member) create(ctx context.Context) (row, error) {
-	err := m.do(ctx, func(conn *sql.Conn, d sqldb.Dialect) error {
-		if d == sqldb.Postgres {
+	err := m.do(ctx, func(conn *sql.Conn, server *sqldb.Server) error {
+		if server.Dialect == sqldb.Postgres {
 			return createOnPostgres(ctx, conn, m.table)
 		}
-		return createOnMySQL(ctx, conn, m.table)
+		return createOnMySQL(ctx, conn, server, m.table)
 	})
 	if sqldb.Denied(err) {
 		return row{}, fmt.Errorf("this account may not create table %s; make the first start with one that may: %w", m.table, err)
@@ -124,7 +134,8 @@ func createTable(table string) string {
 }
 
 func insertRow(table string) string {
-	return fmt.Sprintf(`INSERT INTO %s VALUES ('a', %d, '%s', '%s', '', 0, 0, 0)`, table, format, rand.Text(), stateNew)
+	// MariaDB can take an empty literal for NULL.
+	return fmt.Sprintf(`INSERT INTO %s VALUES ('a', %d, '%s', '%s', REPEAT('a', 0), 0, 0, 0)`, table, format, rand.Text(), stateNew)
 }
 
 func createOnPostgres(ctx context.Context, conn *sql.Conn, t sqldb.Table) error {
@@ -140,17 +151,17 @@ func createOnPostgres(ctx context.Context, conn *sql.Conn, t sqldb.Table) error 
 }
 
 // createOnMySQL fills a draft and renames it, since DDL there is not transactional.
-func createOnMySQL(ctx context.Context, conn *sql.Conn, t sqldb.Table) error {
+func createOnMySQL(ctx context.Context, conn *sql.Conn, server *sqldb.Server, t sqldb.Table) error {
 	draft := sqldb.MySQL.Quote(t.Suffixed("_new_" + strings.ToLower(rand.Text()[:10])))
-	for _, statement := range []string{
-		createTable(draft) + ` ENGINE=InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin`,
-		insertRow(draft),
-		`RENAME TABLE ` + draft + ` TO ` + sqldb.MySQL.Quote(t),
-	} {
-		if _, err := conn.ExecContext(ctx, statement); err != nil {
-			_, _ = conn.ExecContext(ctx, `DROP TABLE IF EXISTS `+draft) // a leftover is harmless
-			return err
-		}
+	_, err := conn.ExecContext(ctx, createTable(draft)+` ENGINE=InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin`)
+	if err == nil {
+		_, err = server.Write(ctx, conn, insertRow(draft))
 	}
-	return nil
+	if err == nil {
+		_, err = conn.ExecContext(ctx, `RENAME TABLE `+draft+` TO `+sqldb.MySQL.Quote(t))
+	}
+	if err != nil {
+		_, _ = conn.ExecContext(ctx, `DROP TABLE IF EXISTS `+draft) // a leftover is harmless
+	}
+	return err
 }

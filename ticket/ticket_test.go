@@ -83,7 +83,7 @@ func wantDistinct(t *testing.T, ids []firn.ID) {
 }
 
 func TestOneServerCountsInOrder(t *testing.T) {
-	sqltest.Each(t, func(t *testing.T, kind *sqltest.Kind) {
+	sqltest.All(t, func(t *testing.T, kind *sqltest.Kind) {
 		url := kind.Database(t).URL()
 		s := open(t, url)
 		wantIDs(t, take(t, s, 2), 1, 2)
@@ -143,11 +143,11 @@ func TestConcurrentCallsLeaveNoGap(t *testing.T) {
 		db := sqltest.Postgres.Database(t)
 		check(t, db.Via(db.Server.(*postgres.Server).Pooler(t)))
 	})
-	sqltest.Each(t, func(t *testing.T, kind *sqltest.Kind) { check(t, kind.Database(t).URL()) })
+	sqltest.All(t, func(t *testing.T, kind *sqltest.Kind) { check(t, kind.Database(t).URL()) })
 }
 
 func TestFloor(t *testing.T) {
-	sqltest.Each(t, func(t *testing.T, kind *sqltest.Kind) {
+	sqltest.All(t, func(t *testing.T, kind *sqltest.Kind) {
 		urls := []string{kind.Database(t).URL(), kind.Database(t).URL()}
 		cfg := patient
 		cfg.Floor = 1001
@@ -163,7 +163,7 @@ func TestFloor(t *testing.T) {
 }
 
 func TestIDsEndWithoutWrapping(t *testing.T) {
-	sqltest.Each(t, func(t *testing.T, kind *sqltest.Kind) {
+	sqltest.All(t, func(t *testing.T, kind *sqltest.Kind) {
 		cfg := patient
 		cfg.Floor = math.MaxInt64 - 2
 		s, err := tryWith(t, cfg, kind.Database(t).URL())
@@ -209,7 +209,7 @@ func columns(t *testing.T, db *sqltest.Database, table string) []string {
 }
 
 func TestDocumentedGrantsSuffice(t *testing.T) {
-	sqltest.Each(t, func(t *testing.T, kind *sqltest.Kind) {
+	sqltest.All(t, func(t *testing.T, kind *sqltest.Kind) {
 		db := kind.Database(t)
 		heading, account := "MySQL and MariaDB", "CREATE USER IF NOT EXISTS firn IDENTIFIED BY 'test-password'"
 		if kind == sqltest.Postgres {

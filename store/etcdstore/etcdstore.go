@@ -13,18 +13,24 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/firnid/firn/store"
 )
 
-const maxPrefixLen = 512
+const (
+	maxPrefixLen = 512
+	rootsPage    = 256
+)
 
 // Options adjusts a store. The zero value is the default.
 type Options struct {
@@ -79,14 +85,15 @@ func (s *Store) Get(ctx context.Context, req store.GetRequest) (store.GetResult,
 	if err := req.Validate(); err != nil {
 		return store.GetResult{}, err
 	}
-	entries, err := s.read(ctx, req.Key)
+	found, err := s.read(ctx, req.Key)
 	if err != nil {
 		return store.GetResult{}, err
 	}
-	if len(entries) == 0 {
-		return store.GetResult{Entry: store.Entry{Key: req.Key}}, nil
+	res := store.GetResult{Entry: store.Entry{Key: req.Key}, Lineage: found.Lineage}
+	if len(found.Entries) > 0 {
+		res.Entry = found.Entries[0]
 	}
-	return store.GetResult{Entry: entries[0]}, nil
+	return res, nil
 }
 
 // List implements [store.Store].
@@ -94,19 +101,53 @@ func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResu
 	if err := req.Validate(); err != nil {
 		return store.ListResult{}, err
 	}
-	entries, err := s.read(ctx, req.Prefix, clientv3.WithPrefix())
-	return store.ListResult{Entries: entries}, err
+	return s.read(ctx, req.Prefix, clientv3.WithPrefix())
+}
+
+// Roots implements [store.Browser]. It reads a page of keys at a time, and
+// skips the rest of the root in which a page ends.
+func (s *Store) Roots(ctx context.Context) ([]string, error) {
+	roots := map[string]bool{}
+	for from, more := "", true; more; {
+		var page *clientv3.GetResponse
+		err := s.do(ctx, func(ctx context.Context, c *clientv3.Client) (err error) {
+			page, err = c.Get(ctx, s.records+from, clientv3.WithRange(clientv3.GetPrefixRangeEnd(s.records)),
+				clientv3.WithKeysOnly(), clientv3.WithLimit(rootsPage))
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, kv := range page.Kvs {
+			root, _, deeper := strings.Cut(strings.TrimPrefix(string(kv.Key), s.records), "/")
+			roots[root] = true
+			if from = root + "\x00"; deeper {
+				from = clientv3.GetPrefixRangeEnd(root + "/")
+			}
+		}
+		more = page.More
+	}
+	return slices.Collect(maps.Keys(roots)), nil
+}
+
+// lineage is the cluster's ID, which outlasts elections and changes of members.
+// A restore changes it only if it names another cluster token or other peers.
+func lineage(header *etcdserverpb.ResponseHeader) string {
+	if header.GetClusterId() == 0 {
+		return ""
+	}
+	return "etcd:" + strconv.FormatUint(header.GetClusterId(), 16)
 }
 
 // read takes records and their markers from one revision.
-func (s *Store) read(ctx context.Context, path string, opts ...clientv3.OpOption) ([]store.Entry, error) {
+func (s *Store) read(ctx context.Context, path string, opts ...clientv3.OpOption) (store.ListResult, error) {
 	var res *clientv3.TxnResponse
 	err := s.do(ctx, func(ctx context.Context, c *clientv3.Client) (err error) {
 		res, err = c.Txn(ctx).Then(clientv3.OpGet(s.records+path, opts...), clientv3.OpGet(s.markers+path, opts...)).Commit()
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return store.ListResult{}, err
 	}
 	marked := map[string]int64{}
 	for _, kv := range found(res, 1) {
@@ -119,7 +160,7 @@ func (s *Store) read(ctx context.Context, path string, opts ...clientv3.OpOption
 			entries = append(entries, store.Entry{Key: key, Value: kv.Value, Version: version(kv.ModRevision, kv.Value), Held: marked[key] != 0})
 		}
 	}
-	return entries, nil
+	return store.ListResult{Entries: entries, Lineage: lineage(res.Header)}, nil
 }
 
 // found returns what the i-th operation of a transaction read.

@@ -71,7 +71,7 @@ func (s *Store) swap(ctx context.Context, c *clientv3.Client, req store.SwapRequ
 		revoke(ctx, c, before)
 	}
 	s.watchHistory(c, res.Header.GetRevision())
-	return store.SwapResult{Version: written, TTL: l.granted}, nil
+	return store.SwapResult{Version: written, TTL: l.granted, Lineage: lineage(res.Header)}, nil
 }
 
 // revoke ends a lease that holds no key. If it fails, the lease runs out by itself.

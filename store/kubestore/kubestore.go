@@ -14,7 +14,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -102,6 +105,31 @@ func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResu
 	return store.ListResult{Entries: entries, Now: middle(date)}, nil
 }
 
+// Roots implements [store.Browser].
+func (s *Store) Roots(ctx context.Context) ([]string, error) {
+	if err := s.made(); err != nil {
+		return nil, err
+	}
+	roots := map[string]bool{}
+	for next, more := "", true; more; more = next != "" {
+		var page coordinationv1.LeaseList
+		req := s.client.leases(http.MethodGet).Param("labelSelector", parentLabel).Param("limit", "500").Param("continue", next)
+		if _, err := s.client.do(ctx, req, &page); err != nil {
+			return nil, err
+		}
+		for i := range page.Items {
+			entry, err := entryOf(&page.Items[i], time.Time{})
+			if err != nil {
+				return nil, err
+			}
+			root, _, _ := strings.Cut(entry.Key, "/")
+			roots[root] = true
+		}
+		next = page.Continue
+	}
+	return slices.Collect(maps.Keys(roots)), nil
+}
+
 // Swap implements [store.Store]. It rounds the TTL up to whole seconds.
 func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResult, error) {
 	if err := cmp.Or(s.made(), req.Validate()); err != nil {
@@ -110,10 +138,16 @@ func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResu
 	l := newLease(req)
 	write := s.client.leases(http.MethodPost)
 	if req.Version != "" {
-		var ok bool
-		if l.UID, l.ResourceVersion, ok = parseVersion(req.Version); !ok {
+		// An update replaces the whole object, and the role has no right to patch.
+		var old coordinationv1.Lease
+		_, err := s.client.do(ctx, s.client.leases(http.MethodGet).Name(l.Name), &old)
+		if notFound(err, "leases") || err == nil && versionOf(&old) != req.Version {
 			return store.SwapResult{}, store.ErrConflict
 		}
+		if err != nil {
+			return store.SwapResult{}, err
+		}
+		inherit(l, &old)
 		write = s.client.leases(http.MethodPut).Name(l.Name)
 	}
 	var written coordinationv1.Lease

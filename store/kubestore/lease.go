@@ -6,13 +6,12 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/firnid/firn/store"
 )
@@ -50,17 +49,21 @@ func hash(s string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// versionOf includes the UID: an update that has only a resource version
-// brings a deleted Lease back.
+// versionOf includes the write's random name, because a restored cluster uses
+// resource versions again.
 func versionOf(l *coordinationv1.Lease) store.Version {
-	return store.Version(string(l.UID) + "/" + l.ResourceVersion)
+	return store.Version(string(l.UID) + "/" + l.ResourceVersion + "/" + l.Annotations[writeAnnotation])
 }
 
-// parseVersion refuses what the server would take as "any version".
-func parseVersion(v store.Version) (uid types.UID, resourceVersion string, ok bool) {
-	id, resourceVersion, _ := strings.Cut(string(v), "/")
-	n, err := strconv.ParseUint(resourceVersion, 10, 63)
-	return types.UID(id), resourceVersion, id != "" && err == nil && n > 0
+// inherit makes l an update of old that keeps what others have put there:
+// labels, annotations, finalizers and owners. The UID and the resource version
+// come along as the update's preconditions.
+func inherit(l, old *coordinationv1.Lease) {
+	meta := old.ObjectMeta
+	meta.Labels = labels.Merge(old.Labels, l.Labels)
+	meta.Annotations = labels.Merge(old.Annotations, l.Annotations)
+	meta.ManagedFields = nil // the server keeps its own
+	l.ObjectMeta = meta
 }
 
 // newLease returns the object that a swap writes, without its preconditions.

@@ -5,14 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/store"
 )
 
@@ -78,23 +79,22 @@ func fill(path string) error {
 	return errors.Join(db.Update(initialize), db.Close())
 }
 
-// makeDir is a durable os.MkdirAll.
+// makeDir is a durable os.MkdirAll. It syncs the parents that it finds too,
+// since whoever made them may have died before doing so.
 func makeDir(dir string) error {
-	parent := filepath.Dir(dir)
-	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || parent == dir {
-		return err
-	}
-	if err := makeDir(parent); err != nil {
-		return err
-	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	return syncDir(parent)
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if err := syncDir(filepath.Dir(dir)); err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) {
+			return err
+		}
+	}
+	return nil
 }
 
-// transact opens and locks the file for one transaction.
-func (s *Store) transact(ctx context.Context, write bool, body func(*bolt.Tx, *os.File) error) error {
+// transact opens and locks the file for one transaction, and returns its lineage.
+func (s *Store) transact(ctx context.Context, write bool, body func(*bolt.Tx, *os.File) error) (string, error) {
 	var file *os.File
 	options := bolt.Options{
 		ReadOnly: !write,
@@ -107,24 +107,25 @@ func (s *Store) transact(ctx context.Context, write bool, body func(*bolt.Tx, *o
 			return file, err
 		},
 	}
-	for pause := time.Millisecond; ctx.Err() == nil; pause = min(2*pause, 16*time.Millisecond) {
+	system, backoff := host.NewSystem(), host.Backoff{Limit: 16 * time.Millisecond}
+	for ctx.Err() == nil {
 		db, err := bolt.Open(s.path, 0, &options)
 		switch {
 		case errors.Is(err, bolterrors.ErrTimeout):
-			time.Sleep(rand.N(pause))
+			_ = backoff.Wait(ctx, system) // the loop sees the context end
 			continue
 		case errors.Is(err, bolterrors.ErrInvalid), errors.Is(err, bolterrors.ErrChecksum), errors.Is(err, bolterrors.ErrVersionMismatch):
-			return damage("its header is not valid")
+			return "", damage("its header is not valid")
 		case err != nil:
-			return err
+			return "", err
 		}
 		defer db.Close()
 		if write {
-			return db.Update(func(tx *bolt.Tx) error { return body(tx, file) })
+			return lineage(file), db.Update(func(tx *bolt.Tx) error { return body(tx, file) })
 		}
-		return db.View(func(tx *bolt.Tx) error { return body(tx, file) })
+		return lineage(file), db.View(func(tx *bolt.Tx) error { return body(tx, file) })
 	}
-	return ctx.Err()
+	return "", ctx.Err()
 }
 
 // openExisting keeps bbolt from starting afresh on a missing or empty file.

@@ -12,10 +12,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -90,7 +92,8 @@ func (*Store) DefaultTTL() time.Duration { return 3 * time.Second }
 func (s *Store) Get(ctx context.Context, req store.GetRequest) (store.GetResult, error) {
 	return call(ctx, s, req.Validate(), func() (store.GetResult, error) {
 		res := store.GetResult{Entry: store.Entry{Key: req.Key}}
-		err := s.scan(ctx, func(key string) bool { return key == req.Key }, func(e store.Entry) { res.Entry = e })
+		var err error
+		res.Lineage, err = s.scan(ctx, func(key string) bool { return key == req.Key }, func(e store.Entry) { res.Entry = e })
 		return res, err
 	})
 }
@@ -102,8 +105,21 @@ func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResu
 		return ok && !strings.Contains(name, "/")
 	}
 	return call(ctx, s, req.Validate(), func() (res store.ListResult, err error) {
-		err = s.scan(ctx, below, func(e store.Entry) { res.Entries = append(res.Entries, e) })
+		res.Lineage, err = s.scan(ctx, below, func(e store.Entry) { res.Entries = append(res.Entries, e) })
 		return res, err
+	})
+}
+
+// Roots implements [store.Browser].
+func (s *Store) Roots(ctx context.Context) ([]string, error) {
+	return call(ctx, s, nil, func() ([]string, error) {
+		roots := map[string]bool{}
+		_, err := s.scan(ctx, func(key string) bool {
+			root, _, _ := strings.Cut(key, "/")
+			roots[root] = true
+			return false
+		}, nil)
+		return slices.Collect(maps.Keys(roots)), err
 	})
 }
 
@@ -114,14 +130,15 @@ func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResu
 	return call(ctx, s, req.Validate(), func() (store.SwapResult, error) {
 		// Only a reader can check the file before bbolt trusts it.
 		var found store.Version
-		err := s.scan(ctx, func(key string) bool { return key == req.Key }, func(e store.Entry) { found = e.Version })
+		_, err := s.scan(ctx, func(key string) bool { return key == req.Key }, func(e store.Entry) { found = e.Version })
 		if err == nil && found != req.Version {
 			err = store.ErrConflict
 		}
+		res := store.SwapResult{Version: next.Version, TTL: req.TTL}
 		if err == nil {
-			err = s.write(ctx, req.Key, req.Version, next, req.TTL)
+			res.Lineage, err = s.write(ctx, req.Key, req.Version, next, req.TTL)
 		}
-		return store.SwapResult{Version: next.Version, TTL: req.TTL}, err
+		return res, err
 	})
 }
 
@@ -163,6 +180,7 @@ func call[R any](ctx context.Context, s *Store, invalid error, op func() (R, err
 			done <- err
 		}()
 		debug.SetPanicOnFault(true)
+		defer queue(filepath.Dir(s.path))()
 		result, err = op()
 	}()
 	select {

@@ -36,7 +36,7 @@ func wantUnusable(t *testing.T, err error, text string) {
 
 func edit(t *testing.T, s *Store, change func(*bolt.Tx) error) {
 	t.Helper()
-	if err := s.transact(t.Context(), true, func(tx *bolt.Tx, _ *os.File) error { return change(tx) }); err != nil {
+	if _, err := s.transact(t.Context(), true, func(tx *bolt.Tx, _ *os.File) error { return change(tx) }); err != nil {
 		t.Fatal(err)
 	}
 }

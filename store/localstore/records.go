@@ -82,10 +82,11 @@ func (s *Store) contents(tx *bolt.Tx) (*bolt.Bucket, uint64, error) {
 	return records, total, nil
 }
 
-// scan checks the whole file, and passes the wanted entries to found.
-func (s *Store) scan(ctx context.Context, wanted func(key string) bool, found func(store.Entry)) error {
+// scan checks the whole file, and passes the wanted entries to found, and returns
+// the lineage.
+func (s *Store) scan(ctx context.Context, wanted func(key string) bool, found func(store.Entry)) (string, error) {
 	if exists, err := s.exists(); !exists {
-		return err
+		return "", err
 	}
 	return s.transact(ctx, false, func(tx *bolt.Tx, file *os.File) error {
 		if err := verifyPages(file, tx.DB().Info().PageSize, tx.Size()); err != nil {
@@ -112,10 +113,11 @@ func (s *Store) scan(ctx context.Context, wanted func(key string) bool, found fu
 	})
 }
 
-// write replaces the key's item if that still has the given version.
-func (s *Store) write(ctx context.Context, key string, version store.Version, next item, ttl time.Duration) error {
+// write replaces the key's item if that still has the given version, and
+// returns the lineage.
+func (s *Store) write(ctx context.Context, key string, version store.Version, next item, ttl time.Duration) (string, error) {
 	if err := s.create(); err != nil {
-		return err
+		return "", err
 	}
 	return s.transact(ctx, true, func(tx *bolt.Tx, _ *os.File) error {
 		records, total, err := s.contents(tx)

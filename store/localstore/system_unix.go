@@ -35,3 +35,21 @@ func syncDir(dir string) error {
 	}
 	return nil
 }
+
+// queue waits in the kernel for this process's turn at the directory. Hundreds
+// that polled for the file's lock would starve each other, and the writers
+// most. Safety rests on the file's lock alone, so a failure here is ignored.
+func queue(dir string) (leave func()) {
+	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return func() {}
+	}
+	for errors.Is(unix.Flock(fd, unix.LOCK_EX), unix.EINTR) {
+		continue
+	}
+	return func() {
+		// A child that is being started may share the descriptor for a moment.
+		_ = unix.Flock(fd, unix.LOCK_UN)
+		_ = unix.Close(fd)
+	}
+}

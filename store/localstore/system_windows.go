@@ -16,3 +16,6 @@ func uptime() time.Duration { return windows.DurationSinceBoot() }
 
 // syncDir does nothing: Windows cannot sync a directory opened for reading.
 func syncDir(string) error { return nil }
+
+// queue does nothing: Windows cannot lock a directory.
+func queue(string) (leave func()) { return func() {} }

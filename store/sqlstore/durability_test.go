@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/firnid/firn/internal/backend/sqldb"
+	"github.com/firnid/firn/internal/testkit/mariadb"
 	"github.com/firnid/firn/internal/testkit/sqltest"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/sqlstore"
@@ -47,12 +48,12 @@ func TestFailedCommitIsNoSuccess(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		scanned := false
 		err := sqldb.Do(ctx, db.DB, func(conn *sql.Conn) error {
-			return sqldb.Returning(ctx, conn, scanFunc(func() {
+			return sqldb.Returning(ctx, conn, []any{scanFunc(func() {
 				if scanned = true; interrupt {
 					cancel()
 					time.Sleep(100 * time.Millisecond) // lets database/sql queue up to close the rows
 				}
-			}), "INSERT INTO once VALUES ($1) RETURNING n", 1)
+			})}, "INSERT INTO once VALUES ($1) RETURNING n", 1)
 		})
 		cancel()
 		if !scanned || err == nil {
@@ -63,7 +64,7 @@ func TestFailedCommitIsNoSuccess(t *testing.T) {
 
 // These checks reconfigure their server, so they take turns on one of their own.
 func TestServerSettings(t *testing.T) {
-	sqltest.Each(t, func(t *testing.T, kind *sqltest.Kind) {
+	sqltest.All(t, func(t *testing.T, kind *sqltest.Kind) {
 		db := kind.DatabaseOn(t, kind.Private(t))
 		t.Run("TLS", func(t *testing.T) { checkTLS(t, db) })
 		t.Run("crash", func(t *testing.T) { checkCrash(t, db) })
@@ -71,27 +72,24 @@ func TestServerSettings(t *testing.T) {
 		t.Run("warnings", func(t *testing.T) { checkWarnings(t, db) })
 		if kind == sqltest.Postgres {
 			t.Run("standby", func(t *testing.T) { checkCancelledWaitForStandby(t, db) })
+			return
 		}
+		db.Run(t, "DROP TABLE firn_records")
+		t.Run("lineage", func(t *testing.T) { checkMySQLLineage(t, db.Server.(*mariadb.Server), kind) })
+		t.Run("killed wait", func(t *testing.T) { checkKilledWaitForReplica(t, kind.DatabaseOn(t, db.Server)) })
+		t.Run("stall", func(t *testing.T) { checkStalledWritesDoNotPileUp(t, kind.DatabaseOn(t, db.Server)) })
+		t.Run("modes", func(t *testing.T) { checkUnusualModes(t, db) })
 	})
 }
 
 // A job that cancels slow statements makes PostgreSQL acknowledge a commit that
 // no standby has.
 func checkCancelledWaitForStandby(t *testing.T, db *sqltest.Database) {
-	db.Run(t, "ALTER TABLE firn_records SET LOGGED")
-	must(t, db.Server.RestartWith("synchronous_standby_names=absent"))
-	st, done := open(t, db.URL()), make(chan error, 1)
-	go func() { done <- create(t, st, "unreplicated") }()
-	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); {
-		select {
-		case err := <-done:
-			sqltest.WantError(t, err, "synchronous standby")
-			return
-		case <-time.After(20 * time.Millisecond):
-			_, _ = db.Exec("SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'")
-		}
-	}
-	t.Fatal("the swap did not return")
+	// The second statement would silence the server's only word of it.
+	db.Run(t, "ALTER TABLE firn_records SET LOGGED", "ALTER ROLE postgres SET client_min_messages = error")
+	db.AwaitAbsentReplica(t)
+	st := open(t, db.URL())
+	sqltest.WantError(t, db.CancellingWaits(t, nil, func() error { return create(t, st, "unreplicated") }), "synchronous standby")
 }
 
 // The server is set so that an ordinary client's write would be lost.
@@ -175,10 +173,24 @@ func checkWarnings(t *testing.T, db *sqltest.Database) {
 		db.Run(t, "ALTER TABLE firn_records ENGINE=MyISAM")
 		must(t, db.Server.RestartWith("innodb-flush-log-at-trx-commit=2", "log-bin=log", "sync-binlog=0"))
 	}
+	wantFindings(t, open(t, db.URL()), want...)
 	got := warnings()
 	for _, cause := range want {
 		if strings.Count(got, cause) != 1 {
 			t.Errorf("want one warning that %s in:\n%s", cause, got)
 		}
 	}
+}
+
+func checkUnusualModes(t *testing.T, db *sqltest.Database) {
+	db.Run(t, "SET GLOBAL binlog_format = 'STATEMENT'", "SET GLOBAL TRANSACTION ISOLATION LEVEL READ COMMITTED")
+	if db.Kind == sqltest.MariaDB {
+		db.Run(t, "SET GLOBAL sql_mode = 'EMPTY_STRING_IS_NULL,STRICT_ALL_TABLES'")
+	}
+	st := open(t, db.URL())
+	must(t, create(t, st, "a"))
+	entry, err := get(t, st, "a")
+	must(t, err)
+	_, err = st.Swap(t.Context(), store.SwapRequest{Key: "a", Version: entry.Version, Value: []byte("v")})
+	must(t, err)
 }

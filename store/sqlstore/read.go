@@ -1,11 +1,11 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/firnid/firn/internal/backend/sqldb"
 	"github.com/firnid/firn/store"
@@ -19,7 +19,7 @@ func (s *Store) Get(ctx context.Context, req store.GetRequest) (store.GetResult,
 		if err != nil {
 			return err
 		}
-		res = store.GetResult{Entry: store.Entry{Key: req.Key}, Now: found.Now}
+		res = store.GetResult{Entry: store.Entry{Key: req.Key}, Now: found.Now, Lineage: found.Lineage}
 		if len(found.Entries) > 0 {
 			res.Entry = found.Entries[0]
 		}
@@ -41,56 +41,55 @@ func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResu
 	return res, err
 }
 
+// Roots implements [store.Browser].
+func (s *Store) Roots(ctx context.Context) ([]string, error) {
+	var roots []string
+	err := s.do(ctx, nil, func(conn *sql.Conn, stmts *statements) error {
+		found, err := s.read(ctx, conn, stmts, stmts.roots)
+		for _, e := range found.Entries {
+			roots = append(roots, e.Key)
+		}
+		return err
+	})
+	return roots, err
+}
+
 // read takes an absent table for an empty one, so that reading creates nothing.
-func (s *Store) read(ctx context.Context, conn *sql.Conn, stmts *statements, query, arg string) (store.ListResult, error) {
-	res, err := queryEntries(ctx, conn, query, arg)
+func (s *Store) read(ctx context.Context, conn *sql.Conn, stmts *statements, query string, args ...any) (store.ListResult, error) {
+	res, err := queryEntries(ctx, conn, query, args)
 	if !sqldb.NoTable(err) {
 		return res, err
 	}
-	if err := stmts.dialect.ConfirmAbsent(ctx, conn, s.table); err != nil {
+	if err := stmts.server.ConfirmAbsent(ctx, conn, s.table); err != nil {
 		return store.ListResult{}, err
 	}
-	now, err := checkSession(ctx, conn, stmts)
-	return store.ListResult{Now: now}, err
+	session, err := stmts.server.CheckSession(ctx, conn)
+	return store.ListResult{Now: session.Now()}, err
 }
 
-func queryEntries(ctx context.Context, conn *sql.Conn, query, arg string) (store.ListResult, error) {
-	rows, err := conn.QueryContext(ctx, query, arg)
+func queryEntries(ctx context.Context, conn *sql.Conn, query string, args []any) (store.ListResult, error) {
+	rows, err := conn.QueryContext(ctx, query, args...)
 	if err != nil {
 		return store.ListResult{}, err
 	}
 	defer rows.Close()
 	var (
 		entries      []store.Entry
-		micros       int64
-		unfit        string
+		session      sqldb.Session
 		key, version sql.NullString
 		value        []byte
 		held         sql.NullBool
 	)
 	for rows.Next() {
-		if err := rows.Scan(&micros, &unfit, &key, &value, &version, &held); err != nil {
+		if err := rows.Scan(&session.Micros, &session.Fitness, &session.Lineage, &key, &value, &version, &held); err != nil {
 			return store.ListResult{}, err
 		}
 		if key.Valid {
 			entries = append(entries, store.Entry{Key: key.String, Value: value, Version: store.Version(version.String), Held: held.Bool})
 		}
 	}
-	if err := rows.Err(); err != nil {
+	if err := cmp.Or(rows.Err(), session.Check()); err != nil {
 		return store.ListResult{}, err
 	}
-	if err := sqldb.Check(unfit); err != nil {
-		return store.ListResult{}, err
-	}
-	return store.ListResult{Entries: entries, Now: time.UnixMicro(micros)}, nil
-}
-
-// checkSession returns the server's clock, if the session can be trusted.
-func checkSession(ctx context.Context, conn *sql.Conn, stmts *statements) (time.Time, error) {
-	var micros int64
-	var unfit string
-	if err := conn.QueryRowContext(ctx, stmts.session).Scan(&micros, &unfit); err != nil {
-		return time.Time{}, err
-	}
-	return time.UnixMicro(micros), sqldb.Check(unfit)
+	return store.ListResult{Entries: entries, Now: session.Now(), Lineage: session.Lineage.String}, nil
 }

@@ -17,6 +17,7 @@ import (
 	"log/slog"
 	"sync/atomic"
 
+	"github.com/firnid/firn/internal/backend/checkup"
 	"github.com/firnid/firn/internal/backend/sqldb"
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/store"
@@ -44,6 +45,7 @@ type Store struct {
 
 	stmts       atomic.Pointer[statements] // nil until the server has answered
 	introducing chan struct{}              // a lock that a context can give up on
+	warned      bool                       // guarded by introducing
 	sawPrimary  atomic.Bool
 	closed      atomic.Bool
 }
@@ -78,17 +80,45 @@ func (s *Store) Close() error {
 	return nil
 }
 
-// do runs one request on one connection and explains its error.
-func (s *Store) do(ctx context.Context, invalid error, request func(*sql.Conn, *statements) error) error {
+// Inspect reports unsafe settings and missing privileges to the firn command.
+func (s *Store) Inspect(ctx context.Context) ([]checkup.Finding, error) {
+	if err := s.admit(ctx); err != nil {
+		return nil, err
+	}
+	server, err := sqldb.Identify(ctx, s.db, s.table)
+	if err == nil {
+		err = server.FindLineage(ctx, s.db)
+	}
+	if err != nil {
+		return nil, sqldb.Explain(ctx, s.name, err)
+	}
+	found, err := server.Inspect(ctx, s.db, "name", "SELECT", "INSERT", "UPDATE")
+	if !server.HasLineage() {
+		found = append(found, checkup.Finding{
+			Kind:   checkup.Unknown,
+			Cause:  "the server shows this account no lineage, so a new process cannot notice a restore or a failover",
+			Remedy: "add a witness, or run firn recover after each",
+		})
+	}
+	return found, sqldb.Explain(ctx, s.name, err)
+}
+
+func (s *Store) admit(ctx context.Context) error {
 	switch {
-	case invalid != nil:
-		return invalid
 	case ctx == nil:
 		return errs.ErrNilContext
 	case s == nil || s.db == nil:
 		return fmt.Errorf("%w: the SQL store was not made by New or Open", store.ErrUnusable)
 	case s.closed.Load():
 		return fmt.Errorf("%w: %s is closed", store.ErrUnusable, s.name)
+	}
+	return nil
+}
+
+// do runs one request on one connection and explains its error.
+func (s *Store) do(ctx context.Context, invalid error, request func(*sql.Conn, *statements) error) error {
+	if err := cmp.Or(invalid, s.admit(ctx)); err != nil {
+		return err
 	}
 	stmts, err := s.introduce(ctx)
 	if err == nil {
@@ -98,6 +128,8 @@ func (s *Store) do(ctx context.Context, invalid error, request func(*sql.Conn, *
 	case err == nil || errors.Is(err, store.ErrConflict):
 		s.sawPrimary.Store(true)
 		return err
+	case sqldb.Denied(err):
+		s.stmts.Store(nil) // It may be only the lineage that the account can no longer read.
 	case errors.Is(err, sqldb.ErrReplica) && !s.sawPrimary.Load():
 		// At the start this is a wrong address. Later it is a failover, which passes.
 		err = fmt.Errorf("%w: %w", store.ErrUnusable, err)
@@ -119,14 +151,18 @@ func (s *Store) introduce(ctx context.Context) (*statements, error) {
 	if stmts := s.stmts.Load(); stmts != nil {
 		return stmts, nil
 	}
-	dialect, err := sqldb.Detect(ctx, s.db)
+	server, err := sqldb.Identify(ctx, s.db, s.table)
+	if err == nil {
+		err = server.FindLineage(ctx, s.db)
+	}
+	if err == nil && !s.warned {
+		err = server.Warn(ctx, s.db, s.log, s.name)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if err := dialect.Warn(ctx, s.db, s.table, s.log, s.name); err != nil {
-		return nil, err
-	}
-	stmts := statementsFor(dialect, s.table)
+	s.warned = true
+	stmts := statementsFor(server, s.table)
 	s.stmts.Store(stmts)
 	return stmts, nil
 }

@@ -77,7 +77,7 @@ func pooler(t *testing.T, db *sqltest.Database) string {
 }
 
 func TestConformance(t *testing.T) {
-	sqltest.Each(t, func(t *testing.T, kind *sqltest.Kind) {
+	sqltest.All(t, func(t *testing.T, kind *sqltest.Kind) {
 		db := kind.Database(t)
 		conform(t, db, func(t *testing.T) store.Store { return open(t, db.URL()) })
 	})
@@ -106,8 +106,11 @@ func TestConformanceOnCallersPgxPool(t *testing.T) {
 }
 
 func TestConformanceOnCallersMySQLPool(t *testing.T) {
-	t.Parallel()
-	db := sqltest.MariaDB.Database(t)
+	sqltest.On(t, conformOnCallersMySQLPool, sqltest.MariaDB, sqltest.MySQL)
+}
+
+func conformOnCallersMySQLPool(t *testing.T, kind *sqltest.Kind) {
+	db := kind.Database(t)
 	pool := callersMySQL(t, db, "clientFoundRows=true&parseTime=true&charset=latin1&time_zone=%27%2B05:45%27&sql_mode=%27ANSI,NO_BACKSLASH_ESCAPES%27")
 	conform(t, db, func(t *testing.T) store.Store {
 		st, err := sqlstore.New(pool, sqlstore.Options{})
@@ -118,7 +121,7 @@ func TestConformanceOnCallersMySQLPool(t *testing.T) {
 }
 
 func TestManyCreateTheTableAtOnce(t *testing.T) {
-	sqltest.Each(t, func(t *testing.T, kind *sqltest.Kind) {
+	sqltest.All(t, func(t *testing.T, kind *sqltest.Kind) {
 		db := kind.Database(t)
 		for round := range 4 {
 			table := fmt.Sprint("round", round)
@@ -146,7 +149,7 @@ func TestManyCreateTheTableAtOnce(t *testing.T) {
 }
 
 func TestOnlyAFirstWriteCreatesTheTable(t *testing.T) {
-	sqltest.Each(t, func(t *testing.T, kind *sqltest.Kind) {
+	sqltest.All(t, func(t *testing.T, kind *sqltest.Kind) {
 		db := kind.Database(t)
 		st := open(t, db.URL())
 		list, err := st.List(t.Context(), store.ListRequest{Prefix: "a/"})
@@ -167,7 +170,7 @@ func TestOnlyAFirstWriteCreatesTheTable(t *testing.T) {
 }
 
 func TestDocumentedDDLServesAnAccountThatMayNotCreateTables(t *testing.T) {
-	sqltest.Each(t, func(t *testing.T, kind *sqltest.Kind) {
+	sqltest.All(t, func(t *testing.T, kind *sqltest.Kind) {
 		db := kind.Database(t)
 		heading := "PostgreSQL"
 		if kind == sqltest.Postgres {
@@ -204,7 +207,7 @@ func TestTableInAnotherSchemaIsNotCreatedAgain(t *testing.T) {
 }
 
 func TestSomebodyElsesTableIsRefused(t *testing.T) {
-	sqltest.Each(t, func(t *testing.T, kind *sqltest.Kind) {
+	sqltest.All(t, func(t *testing.T, kind *sqltest.Kind) {
 		db := kind.Database(t)
 		db.Run(t, "CREATE TABLE orders (id INT)")
 		wantUnusable(t, create(t, open(t, db.URL()+"&table=orders"), "a"), "olumn")

@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/firnid/firn/internal/backend/sqldb"
 	"github.com/firnid/firn/store"
@@ -16,9 +15,10 @@ import (
 // Swap implements [store.Store].
 func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResult, error) {
 	// A counter would come back after a delete or a restore; a random version does not.
-	res := store.SwapResult{Version: store.Version(rand.Text()), TTL: req.TTL}
+	next := store.Version(rand.Text())
+	var session sqldb.Session
 	err := s.do(ctx, req.Validate(), func(conn *sql.Conn, stmts *statements) (err error) {
-		res.Now, err = write(ctx, conn, stmts, req, res.Version)
+		session, err = write(ctx, conn, stmts, req, next)
 		if !sqldb.NoTable(err) {
 			return err
 		}
@@ -28,53 +28,39 @@ func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResu
 		if err := s.createTable(ctx, conn, stmts); err != nil {
 			return err
 		}
-		res.Now, err = write(ctx, conn, stmts, req, res.Version)
+		session, err = write(ctx, conn, stmts, req, next)
 		return err
 	})
 	if err != nil {
 		return store.SwapResult{}, err
 	}
-	return res, nil
+	return store.SwapResult{Version: next, TTL: req.TTL, Now: session.Now(), Lineage: session.Lineage.String}, nil
 }
 
-// write returns the server's clock once the swap has committed.
-func write(ctx context.Context, conn *sql.Conn, stmts *statements, req store.SwapRequest, next store.Version) (time.Time, error) {
+// write returns once the swap has committed.
+func write(ctx context.Context, conn *sql.Conn, stmts *statements, req store.SwapRequest, next store.Version) (sqldb.Session, error) {
 	ttlMicros := sql.NullInt64{Int64: (req.TTL - 1).Microseconds() + 1, Valid: req.TTL > 0}
 	query, args := stmts.insert, []any{hex.EncodeToString(req.Value), string(next), ttlMicros, req.Key}
 	if req.Version != "" {
 		query, args = stmts.update, append(args, string(req.Version))
 	}
-	if stmts.dialect == sqldb.Postgres {
-		var micros int64
-		err := sqldb.Returning(ctx, conn, &micros, query, args...)
+	if stmts.server.Dialect == sqldb.Postgres {
+		var session sqldb.Session
+		err := sqldb.Returning(ctx, conn, []any{&session.Micros, &session.Lineage}, query, args...)
 		if errors.Is(err, sql.ErrNoRows) {
 			err = store.ErrConflict
 		}
-		return time.UnixMicro(micros), err
+		return session, err
 	}
-
-	// MySQL has no RETURNING, and would take a write without autocommit, or
-	// from an administrator on a replica.
-	now, err := checkSession(ctx, conn, stmts)
-	if err != nil {
-		return now, err
-	}
-	result, err := conn.ExecContext(ctx, query, args...)
-	if sqldb.Duplicate(err) {
-		return now, store.ErrConflict
-	}
-	if err != nil {
-		return now, err
-	}
-	changed, err := result.RowsAffected()
-	if err == nil && changed == 0 {
+	written, err := stmts.server.Write(ctx, conn, query, args...)
+	if sqldb.Duplicate(err) || err == nil && written.Rows == 0 {
 		err = store.ErrConflict
 	}
-	return now, err
+	return written.Session, err
 }
 
 func (s *Store) createTable(ctx context.Context, conn *sql.Conn, stmts *statements) error {
-	if err := stmts.dialect.ConfirmAbsent(ctx, conn, s.table); err != nil {
+	if err := stmts.server.ConfirmAbsent(ctx, conn, s.table); err != nil {
 		return err
 	}
 	_, err := conn.ExecContext(ctx, stmts.create)

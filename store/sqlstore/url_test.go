@@ -68,7 +68,7 @@ func TestWrongLogin(t *testing.T) {
 		db := sqltest.Postgres.Database(t)
 		check(t, db, db.Via(pooler(t, db)))
 	})
-	sqltest.Each(t, func(t *testing.T, kind *sqltest.Kind) {
+	sqltest.All(t, func(t *testing.T, kind *sqltest.Kind) {
 		db := kind.Database(t)
 		check(t, db, db.URL())
 	})
@@ -88,7 +88,7 @@ func TestPasswordFromFileOrEnvironment(t *testing.T) {
 }
 
 func TestUnreachableServerIsWorthRetrying(t *testing.T) {
-	sqltest.Each(t, func(t *testing.T, kind *sqltest.Kind) {
+	sqltest.All(t, func(t *testing.T, kind *sqltest.Kind) {
 		addr, err := proc.FreeAddr()
 		must(t, err)
 		err = create(t, open(t, kind.URL(addr, "db")), "a")

@@ -61,6 +61,8 @@ var checks = []check{
 	{"Release", release},
 	{"Takeover", takeover},
 	{"Clock", clock},
+	{"Lineage", lineage},
+	{"Roots", roots},
 	{"EndedContext", endedContext},
 	{"InvalidRequest", invalidRequest},
 	{"Close", closed},

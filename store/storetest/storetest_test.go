@@ -30,11 +30,28 @@ func TestMemstore(t *testing.T) {
 	})
 }
 
+func TestOptionalPartsMayBeMissing(t *testing.T) {
+	mem := memstore.New()
+	for _, c := range []check{{"Lineage", lineage}, {"Roots", roots}} {
+		runCheck(t, c, 0, func() store.Store { return struct{ store.Store }{shared{mem}} }, mem.Delete)
+	}
+}
+
 // broken is a memory store with one planted fault.
 type broken struct {
 	shared
 	swap func(context.Context, *memstore.Store, store.SwapRequest) (store.SwapResult, error)
 	read func(*store.Entry)
+	// lineage, if set, is called for each Get.
+	lineage func() string
+	hidden  bool // from Roots
+}
+
+func (b broken) Roots(ctx context.Context) ([]string, error) {
+	if b.hidden {
+		return nil, nil
+	}
+	return b.shared.Roots(ctx)
 }
 
 func (b broken) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResult, error) {
@@ -48,6 +65,9 @@ func (b broken) Get(ctx context.Context, req store.GetRequest) (store.GetResult,
 	res, err := b.shared.Get(ctx, req)
 	if b.read != nil {
 		b.read(&res.Entry)
+	}
+	if b.lineage != nil {
+		res.Lineage = b.lineage()
 	}
 	return res, err
 }
@@ -128,6 +148,8 @@ func TestCatchesBrokenStores(t *testing.T) {
 				*e = store.Entry{Key: e.Key}
 			}
 		}}},
+		{"only Get has a lineage", "Lineage", broken{lineage: func() string { return "a" }}},
+		{"roots are missing", "Roots", broken{hidden: true}},
 		{"long values are cut", "Values", broken{read: func(e *store.Entry) { e.Value = e.Value[:min(len(e.Value), 255)] }}},
 	} {
 		mem := memstore.New()

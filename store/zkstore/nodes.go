@@ -3,6 +3,7 @@ package zkstore
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/go-zookeeper/zk"
@@ -39,6 +40,18 @@ func keysOf(prefix string, names []string) []string {
 		}
 	}
 	return keys
+}
+
+// rootsOf picks the first segments of keys among the children of the root.
+func rootsOf(names []string) []string {
+	var roots []string
+	for _, name := range names {
+		if name = strings.TrimSuffix(name, recordSuffix); (store.GetRequest{Key: name}).Validate() == nil {
+			roots = append(roots, name)
+		}
+	}
+	slices.Sort(roots)
+	return slices.Compact(roots)
 }
 
 // versionOf includes the time, because a restored server uses zxids again.

@@ -109,6 +109,24 @@ func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResu
 	})
 }
 
+// Roots implements [store.Browser]. A root whose records were deleted by hand
+// is listed until its own node is deleted too.
+func (s *Store) Roots(ctx context.Context) ([]string, error) {
+	if err := s.made(); err != nil {
+		return nil, err
+	}
+	return call(ctx, s, 0, func(ses session) ([]string, error) {
+		if err := s.sync(ses); err != nil {
+			return nil, err
+		}
+		names, _, err := ses.client().Children(s.root)
+		if err != nil && !errors.Is(err, zk.ErrNoNode) {
+			return nil, err
+		}
+		return rootsOf(names), nil
+	})
+}
+
 // Swap implements [store.Store]. The TTL that it grants is a session timeout.
 func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResult, error) {
 	if err := cmp.Or(s.made(), req.Validate()); err != nil {

@@ -51,6 +51,11 @@ func Duplicate(err error) bool { return hasCode(err, "23505", "42P07", "42710", 
 // Denied reports a missing privilege.
 func Denied(err error) bool { return hasCode(err, "42501", "1044", "1142", "1143", "1227") }
 
+// withheld reports a function or a variable that the server lacks, or keeps from this account.
+func withheld(err error) bool {
+	return Denied(err) || hasCode(err, "42883", "0A000", "55000", "1064", "1193", "1235")
+}
+
 // OutOfRange reports an integer overflow.
 func OutOfRange(err error) bool { return hasCode(err, "22003", "2200H", "1264", "1690") }
 

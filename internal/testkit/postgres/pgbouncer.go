@@ -37,7 +37,7 @@ server_round_robin = 1
 server_login_retry = 1
 default_pool_size = 4
 max_client_conn = 1000
-`, s.port, port, users))
+`, s.Port(), port, users))
 	must(err)
 	p, err := s.run(program, config)
 	must(err)

@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -19,6 +18,7 @@ import (
 
 	"github.com/firnid/firn/internal/testkit/need"
 	"github.com/firnid/firn/internal/testkit/proc"
+	"github.com/firnid/firn/internal/testkit/sqlserver"
 )
 
 // The administrator's account.
@@ -33,12 +33,8 @@ var programDirs = []string{"/usr/lib/postgresql/*/bin", "/usr/pgsql-*/bin", "/op
 
 // Server is one PostgreSQL cluster on loopback.
 type Server struct {
-	dir       string
-	bin       string
-	port      int
-	settings  []string
-	process   *proc.Process
-	databases atomic.Int32
+	*sqlserver.Server
+	bin string
 }
 
 // Need skips the test if PostgreSQL is not installed.
@@ -63,25 +59,35 @@ func New(tb testing.TB, settings ...string) *Server {
 // directory if dir is empty or closed to the server's account. Each setting is
 // name=value. Call Close when done.
 func Start(dir string, settings ...string) (*Server, error) {
+	s, err := prepare(dir, settings)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.Begin(s.initialize); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// prepare returns a server that has no data yet.
+func prepare(dir string, settings []string) (*Server, error) {
 	initdb, err := filepath.EvalSymlinks(need.Find("initdb", programDirs...))
 	if err != nil || initdb == "." {
 		return nil, errors.New("initdb is not installed: " + install)
 	}
-	s := &Server{bin: filepath.Dir(initdb), settings: settings}
-	if s.port, err = proc.FreePort(); err != nil {
+	if dir, err = serverDir(dir); err != nil {
 		return nil, err
 	}
-	if s.dir, err = serverDir(dir); err != nil {
-		return nil, err
-	}
-	if err = s.initialize(); err == nil {
-		err = s.Restart()
-	}
-	if err != nil {
-		s.Close()
-		return nil, err
-	}
-	return s, nil
+	s := &Server{bin: filepath.Dir(initdb)}
+	s.Server, err = sqlserver.New(dir, sqlserver.Engine{
+		Launch:   s.launch,
+		Open:     func(database string) (*sql.DB, error) { return sql.Open("pgx", URL(s.Addr(), database)) },
+		Own:      giveToServer,
+		Database: "postgres",
+		Stop:     os.Interrupt,
+		Crash:    syscall.SIGQUIT,
+	}, settings)
+	return s, err
 }
 
 func (s *Server) initialize() error {
@@ -90,52 +96,33 @@ func (s *Server) initialize() error {
 		return err
 	}
 	// MD5 keeps a login cheap, where SCRAM takes long under the race detector.
-	p, err := s.run(filepath.Join(s.bin, "initdb"), "--pgdata=data", "--username="+User, "--pwfile="+passwordFile,
+	return s.tool("initdb", "--pgdata=data", "--username="+User, "--pwfile="+passwordFile,
 		"--auth=md5", "--encoding=UTF8", "--locale=C", "--no-sync")
-	if err != nil {
-		return err
+}
+
+func (s *Server) launch(settings []string) (*proc.Process, error) {
+	args := []string{"-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(s.Port()), "-k", ""}
+	for _, setting := range append([]string{"shared_buffers=16MB", "max_connections=300"}, settings...) {
+		args = append(args, "-c", setting)
 	}
-	if err := p.Wait(); err != nil {
-		return fmt.Errorf("initdb: %w\n%s", err, p.LogTail())
+	return s.run(filepath.Join(s.bin, "postgres"), args...)
+}
+
+// tool runs one of PostgreSQL's programs to its end.
+func (s *Server) tool(name string, args ...string) error {
+	if err := sqlserver.Finish(s.run(filepath.Join(s.bin, name), args...)); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil
 }
 
 func (s *Server) run(program string, args ...string) (*proc.Process, error) {
 	cmd := exec.Command(program, args...)
-	cmd.Dir = s.dir
+	cmd.Dir = s.Path(".")
 	if err := runUnprivileged(cmd); err != nil {
 		return nil, err
 	}
-	return proc.Start(cmd, filepath.Join(s.dir, filepath.Base(program)+".log"))
-}
-
-// WriteFile puts a file that the server can read beside the directory "data",
-// and returns its path.
-func (s *Server) WriteFile(name string, content []byte) (string, error) {
-	path := filepath.Join(s.dir, name)
-	if err := os.WriteFile(path, content, 0o600); err != nil {
-		return "", err
-	}
-	return path, giveToServer(path)
-}
-
-// Restart stops the server if it runs, and starts it on the same port and data.
-func (s *Server) Restart() error { return s.RestartWith() }
-
-// RestartWith is Restart with more settings, which last.
-func (s *Server) RestartWith(settings ...string) error {
-	s.Stop()
-	s.settings = append(s.settings, settings...)
-	args := []string{"-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(s.port), "-k", ""}
-	for _, setting := range append([]string{"shared_buffers=16MB", "max_connections=300"}, s.settings...) {
-		args = append(args, "-c", setting)
-	}
-	var err error
-	if s.process, err = s.run(filepath.Join(s.bin, "postgres"), args...); err != nil {
-		return err
-	}
-	return s.process.WaitReady(ping(s.URL()))
+	return proc.Start(cmd, s.Path(filepath.Base(program)+".log"))
 }
 
 func ping(url string) func(context.Context) error {
@@ -148,28 +135,6 @@ func ping(url string) func(context.Context) error {
 	}
 }
 
-// Stop shuts the server down cleanly.
-func (s *Server) Stop() { s.end(os.Interrupt) }
-
-// Kill ends every process of the server at once, as a crash would: what it has
-// not written is lost, and the next start runs recovery.
-func (s *Server) Kill() { s.end(syscall.SIGQUIT) }
-
-func (s *Server) end(sig os.Signal) {
-	if s.process != nil {
-		s.process.Stop(sig)
-	}
-}
-
-// Close ends the server and removes its data.
-func (s *Server) Close() {
-	s.Kill()
-	_ = os.RemoveAll(s.dir)
-}
-
-// Addr is the server's host:port.
-func (s *Server) Addr() string { return proc.Addr(s.port) }
-
 // URL leads the administrator to the database "postgres".
 func (s *Server) URL() string { return URL(s.Addr(), "postgres") }
 
@@ -177,21 +142,4 @@ func (s *Server) URL() string { return URL(s.Addr(), "postgres") }
 // It has a query already, so add parameters with '&'.
 func URL(addr, database string) string {
 	return "postgres://" + User + ":" + Password + "@" + addr + "/" + database + "?sslmode=disable"
-}
-
-// Open connects the administrator to a database.
-func (s *Server) Open(database string) (*sql.DB, error) {
-	return sql.Open("pgx", URL(s.Addr(), database))
-}
-
-// CreateDatabase makes an empty database and returns its name.
-func (s *Server) CreateDatabase() (string, error) {
-	db, err := s.Open("postgres")
-	if err != nil {
-		return "", err
-	}
-	defer db.Close()
-	name := fmt.Sprint("db", s.databases.Add(1))
-	_, err = db.Exec("CREATE DATABASE " + name)
-	return name, err
 }

@@ -1,5 +1,5 @@
-// Package sqltest lets one test run on both PostgreSQL and MariaDB, on servers
-// that the tests of a package share.
+// Package sqltest lets one test run on PostgreSQL, MariaDB and MySQL, on
+// servers that the tests of a package share.
 package sqltest
 
 import (
@@ -12,7 +12,7 @@ import (
 	"github.com/firnid/firn/internal/testkit/postgres"
 )
 
-// Server is what the two kinds of server have in common.
+// Server is what the kinds of server have in common.
 type Server interface {
 	Addr() string
 	Open(database string) (*sql.DB, error)
@@ -42,6 +42,7 @@ type Kind struct {
 var (
 	Postgres = &Kind{Name: "PostgreSQL", URL: postgres.URL, need: postgres.Need, start: func() (Server, error) { return postgres.Start("") }}
 	MariaDB  = &Kind{Name: "MariaDB", URL: mariadb.URL, need: mariadb.Need, start: func() (Server, error) { return mariadb.Start("") }}
+	MySQL    = &Kind{Name: "MySQL", URL: mariadb.URL, need: mariadb.NeedMySQL, start: func() (Server, error) { return mariadb.StartMySQL("") }}
 )
 
 // Main is the TestMain of a package that uses shared servers.
@@ -49,17 +50,23 @@ func Main(m *testing.M) {
 	// These tests mostly wait, so more than one may share a core. The command line overrides this.
 	_ = flag.Set("test.parallel", "6")
 	m.Run()
-	for _, k := range []*Kind{Postgres, MariaDB} {
+	for _, k := range []*Kind{Postgres, MariaDB, MySQL} {
 		if k.shared != nil && k.err == nil {
 			k.shared.Close()
 		}
 	}
 }
 
-// Each runs test on each kind of server, in parallel with other tests.
-func Each(t *testing.T, test func(*testing.T, *Kind)) {
+// Each runs test on PostgreSQL and MariaDB, in parallel with other tests.
+func Each(t *testing.T, test func(*testing.T, *Kind)) { On(t, test, Postgres, MariaDB) }
+
+// All is [Each] with MySQL too, which takes several seconds to start.
+func All(t *testing.T, test func(*testing.T, *Kind)) { On(t, test, Postgres, MariaDB, MySQL) }
+
+// On is [Each] on the given kinds.
+func On(t *testing.T, test func(*testing.T, *Kind), kinds ...*Kind) {
 	t.Parallel()
-	for _, k := range []*Kind{Postgres, MariaDB} {
+	for _, k := range kinds {
 		t.Run(k.Name, func(t *testing.T) {
 			t.Parallel()
 			k.need(t)

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"log/slog"
 
+	"github.com/firnid/firn/internal/backend/checkup"
 	"github.com/firnid/firn/internal/backend/sqldb/myurl"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/sqlstore"
@@ -63,6 +64,14 @@ func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResu
 // Swap implements [store.Store].
 func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResult, error) {
 	return s.inner().Swap(ctx, req)
+}
+
+// Roots implements [store.Browser].
+func (s *Store) Roots(ctx context.Context) ([]string, error) { return s.inner().Roots(ctx) }
+
+// Inspect is [sqlstore.Store.Inspect].
+func (s *Store) Inspect(ctx context.Context) ([]checkup.Finding, error) {
+	return s.inner().Inspect(ctx)
 }
 
 // Close closes the connections that the store opened.

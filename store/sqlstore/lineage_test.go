@@ -1,0 +1,164 @@
+package sqlstore_test
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/firnid/firn/internal/testkit/mariadb"
+	pgserver "github.com/firnid/firn/internal/testkit/postgres"
+	"github.com/firnid/firn/internal/testkit/sqltest"
+	"github.com/firnid/firn/store"
+	"github.com/firnid/firn/store/sqlstore"
+)
+
+// history follows one record, and the lineage, through what befalls a server.
+type history struct {
+	t        *testing.T
+	lineage  string
+	versions []store.Version
+}
+
+// after reads and writes through url, and checks whether the lineage changed.
+func (h *history) after(event, url string, wantChange bool) {
+	h.t.Helper()
+	st := open(h.t, url)
+	defer st.Close()
+	got, err := st.Get(h.t.Context(), store.GetRequest{Key: "a/k"})
+	must(h.t, err)
+	swapped, err := st.Swap(h.t.Context(), store.SwapRequest{Key: "a/k", Version: got.Entry.Version, Value: []byte("v")})
+	must(h.t, err)
+	if got.Lineage == "" || swapped.Lineage != got.Lineage || (got.Lineage != h.lineage) != wantChange {
+		h.t.Errorf("after %s the lineage went from %q to %q, and to %q in a swap; want a change: %t", event, h.lineage, got.Lineage, swapped.Lineage, wantChange)
+	}
+	if slices.Contains(h.versions, swapped.Version) {
+		h.t.Errorf("after %s the version %s came back", event, swapped.Version)
+	}
+	h.lineage, h.versions = got.Lineage, append(h.versions, swapped.Version)
+}
+
+// documentedAccount sets up the table and the account as the manual says.
+func documentedAccount(t *testing.T, db *sqltest.Database) {
+	if db.Kind == sqltest.Postgres {
+		db.Run(t, "CREATE USER firn PASSWORD 'firn-password'")
+		db.Run(t, sqltest.Documented(t, "../../docs/stores.md", "PostgreSQL")...)
+	} else {
+		db.Run(t, "CREATE USER firn IDENTIFIED BY 'firn-password'")
+		db.Run(t, sqltest.Documented(t, "../../docs/stores.md", "MySQL and MariaDB")...)
+	}
+}
+
+func asFirn(url string) string { return withAccount(url, "firn:firn-password") }
+
+func wantFormat(t *testing.T, lineage, pattern string) {
+	t.Helper()
+	if !regexp.MustCompile(pattern).MatchString(lineage) {
+		t.Errorf("the lineage %q does not have the stored format %s", lineage, pattern)
+	}
+}
+
+func TestLineageOnPostgres(t *testing.T) {
+	t.Parallel()
+	server := pgserver.New(t)
+	db := sqltest.Postgres.DatabaseOn(t, server)
+	documentedAccount(t, db)
+	url, h := asFirn(db.URL()), history{t: t}
+	h.after("the start", url, true)
+	wantFormat(t, h.lineage, `^postgres:\d+:00000001:\d+:\d+$`)
+	h.after("a change of account and a pooler", db.Via(pooler(t, db)), false)
+	must(t, server.Restart())
+	h.after("a restart", url, false)
+	server.Kill()
+	must(t, server.Restart())
+	h.after("a crash", url, false)
+	db.Run(t, "VACUUM FULL firn_records")
+	h.after("VACUUM FULL", url, false)
+	db.Run(t, "TRUNCATE firn_records")
+	h.after("TRUNCATE", url, false)
+
+	dump, err := server.Dump(db.Name)
+	must(t, err)
+	h.after("a dump", url, false)
+	must(t, server.Restore(db.Name, dump))
+	h.after("a restored dump", url, true)
+
+	original := h.lineage
+	for event, recovery := range map[string]bool{"a disk snapshot": false, "a point-in-time recovery": true} {
+		restored, err := server.StartCopy(recovery)
+		must(t, err)
+		t.Cleanup(restored.Close)
+		h.after(event, asFirn(db.Via(restored.Addr())), recovery)
+		h.lineage = original
+	}
+
+	replica, err := server.StartReplica()
+	must(t, err)
+	t.Cleanup(replica.Close)
+	must(t, replica.Synchronous())
+	h.after("a replica's start", url, false)
+	must(t, replica.Hold())
+	must(t, replica.Promote())
+	h.after("a promotion", asFirn(db.Via(replica.Addr())), true)
+	replica.Kill()
+	must(t, replica.Restart())
+	h.after("a crash after a promotion", asFirn(db.Via(replica.Addr())), false)
+}
+
+func TestStoreWorksWithoutTheRightToItsLineage(t *testing.T) {
+	t.Parallel()
+	db := sqltest.Postgres.Database(t)
+	db.Run(t, "CREATE USER "+db.Name+" PASSWORD 'firn-password'", "GRANT CREATE ON SCHEMA public TO "+db.Name)
+	st := open(t, withAccount(db.URL(), db.Name+":firn-password"))
+	must(t, create(t, st, "a"))
+	db.Run(t, "REVOKE EXECUTE ON FUNCTION pg_control_system FROM PUBLIC")
+	_, _ = get(t, st, "a") // learns of it
+	if got, err := st.Get(t.Context(), store.GetRequest{Key: "a"}); err != nil || got.Lineage != "" || got.Entry.Version == "" {
+		t.Errorf("Get = %+v, %v", got, err)
+	}
+	wantFindings(t, st, "no lineage")
+}
+
+// checkMySQLLineage needs a server of its own.
+func checkMySQLLineage(t *testing.T, server *mariadb.Server, kind *sqltest.Kind) {
+	db := kind.DatabaseOn(t, server)
+	documentedAccount(t, db)
+	url, h := asFirn(db.URL()), history{t: t}
+	h.after("the start", url, true)
+	wantFormat(t, h.lineage, `^(mysql:[-0-9a-f]{36}|mariadb:\d+):\d{10}$`)
+	nextSecond := func() { time.Sleep(1100 * time.Millisecond) }
+
+	st, err := sqlstore.New(callersMySQL(t, db, "time_zone=%27%2B05:45%27&charset=latin1"), sqlstore.Options{})
+	must(t, err)
+	if got, err := st.List(t.Context(), store.ListRequest{Prefix: "a/"}); err != nil || got.Lineage != h.lineage {
+		t.Errorf("in another time zone the lineage is %q, not %q: %v", got.Lineage, h.lineage, err)
+	}
+	nextSecond()
+	server.Stop()
+	// Kubernetes does this to a volume at each start.
+	must(t, filepath.WalkDir(server.Path("data"), func(path string, _ fs.DirEntry, err error) error {
+		return errors.Join(err, os.Chmod(path, 0o770))
+	}))
+	must(t, server.Restart())
+	h.after("a restart", url, false)
+	server.Kill()
+	must(t, server.Restart())
+	h.after("a crash", url, false)
+	db.Run(t, "DELETE FROM firn_records")
+	h.after("deleted rows", url, false)
+
+	db.Run(t, "DROP TABLE firn_records") // as a dump does
+	db.Run(t, sqltest.Documented(t, "../../docs/stores.md", "MySQL and MariaDB")...)
+	h.after("a restored dump", url, true)
+
+	// A replica has the same data under another identity.
+	if kind == sqltest.MySQL {
+		must(t, os.Remove(server.Path("data/auto.cnf")))
+	}
+	must(t, server.RestartWith("server-id=2"))
+	h.after("a move to another server", url, true)
+}
