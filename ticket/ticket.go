@@ -36,8 +36,9 @@ var (
 	ErrMismatch = errors.New("the list of ticket servers is not the one that they were set up with")
 
 	// ErrSetBack reports a server that has forgotten IDs that it gave out,
-	// because its table was emptied or it was restored from a backup.
-	ErrSetBack = errors.New("the ticket server was set back")
+	// because its table was emptied or it was restored from a backup. It also
+	// matches the root package's error of that name.
+	ErrSetBack = error(setBack{})
 
 	// ErrExhausted reports that a server has reached the largest ID.
 	ErrExhausted = errors.New("the ticket server has too few IDs left below 2^63")
@@ -45,6 +46,11 @@ var (
 	// ErrUnavailable reports that no server could issue. It wraps each one's error.
 	ErrUnavailable = errors.New("no ticket server can issue")
 )
+
+type setBack struct{}
+
+func (setBack) Error() string { return "the ticket server was set back" }
+func (setBack) Unwrap() error { return errs.ErrSetBack }
 
 // Server is one database of a set.
 type Server struct {
@@ -90,6 +96,20 @@ var _ firn.Source = (*Source)(nil)
 // The first start creates the tables, and needs every server. After that one
 // is enough, and each of the others is checked when it answers.
 func New(ctx context.Context, servers []Server, cfg Config) (*Source, error) {
+	s, err := newSource(ctx, servers, cfg)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.join(ctx); err != nil {
+		return nil, err
+	}
+	// Short-lived processes would otherwise all draw from the first server.
+	s.turn.Store(rand.Uint32())
+	return s, nil
+}
+
+// newSource checks its arguments and does no I/O.
+func newSource(ctx context.Context, servers []Server, cfg Config) (*Source, error) {
 	switch {
 	case ctx == nil:
 		return nil, errs.ErrNilContext
@@ -115,11 +135,6 @@ func New(ctx context.Context, servers []Server, cfg Config) (*Source, error) {
 		}
 		s.members = append(s.members, &member{name: name, offset: i + 1, db: server.DB, table: table, log: s.log})
 	}
-	if err := s.join(ctx); err != nil {
-		return nil, err
-	}
-	// Short-lived processes would otherwise all draw from the first server.
-	s.turn.Store(rand.Uint32())
 	return s, nil
 }
 

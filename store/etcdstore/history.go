@@ -3,11 +3,17 @@ package etcdstore
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"strings"
 	"sync"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/firnid/firn/internal/backend/checkup"
 )
 
 const (
@@ -50,20 +56,56 @@ func (s *Store) watchHistory(c *clientv3.Client, revision int64) {
 }
 
 func (s *Store) checkHistory(ctx context.Context, c *clientv3.Client, revision int64) {
-	const remedy = "run etcd with --auto-compaction-retention=1h; at its quota it refuses writes, and IDs stop"
+	for _, f := range s.historyFindings(ctx, c, revision) {
+		s.logger.Warn(f.Cause, "remedy", f.Remedy)
+	}
+}
+
+func (s *Store) historyFindings(ctx context.Context, c *clientv3.Client, revision int64) []checkup.Finding {
+	found := func(format string, args ...any) []checkup.Finding {
+		return []checkup.Finding{{
+			Kind: checkup.Capacity, Cause: fmt.Sprintf(format, args...),
+			Remedy: "run etcd with --auto-compaction-retention=1h; at its quota it refuses writes, and IDs stop",
+		}}
+	}
 	if conn := c.ActiveConnection(); conn != nil {
 		if st, err := etcdserverpb.NewMaintenanceClient(conn).Status(ctx, &etcdserverpb.StatusRequest{}); err == nil {
 			if quota := cmp.Or(st.DbSizeQuota, defaultQuota); quota > 0 && st.DbSizeInUse > quota/2 {
-				s.logger.Warn("etcd has used over half its quota, usually on uncompacted history",
-					"used_bytes", st.DbSizeInUse, "quota_bytes", quota, "remedy", remedy)
+				return found("etcd has used over half its quota, usually on uncompacted history: used_bytes=%d quota_bytes=%d", st.DbSizeInUse, quota)
 			}
-			return
+			return nil
 		}
 	}
 	// Some versions show their size only to root, but anyone can read the past.
 	if revision > longHistory {
 		if _, err := c.Get(ctx, s.records, clientv3.WithRev(revision-longHistory)); err == nil {
-			s.logger.Warn("etcd's history is growing uncompacted", "revisions_at_least", longHistory, "remedy", remedy)
+			return found("etcd's history is growing uncompacted: revisions_at_least=%d", longHistory)
 		}
 	}
+	return nil
+}
+
+// Inspect reports a missing permission and a growing history to the firn
+// command. It changes nothing.
+func (s *Store) Inspect(ctx context.Context) ([]checkup.Finding, error) {
+	var found []checkup.Finding
+	err := s.do(ctx, func(ctx context.Context, c *clientv3.Client) error {
+		res, err := c.Get(ctx, s.records)
+		if err != nil {
+			return err
+		}
+		found = s.historyFindings(ctx, c, res.Header.GetRevision())
+		// etcd checks the rights for a branch that it does not take.
+		never := clientv3.Compare(clientv3.Version(s.records), "<", 0)
+		_, err = c.Txn(ctx).If(never).Then(clientv3.OpPut(s.records, ""), clientv3.OpPut(s.markers, "")).Commit()
+		if !errors.Is(err, rpctypes.ErrPermissionDenied) {
+			return err
+		}
+		found = append(found, checkup.Finding{
+			Kind: checkup.Rights, Cause: "this user may not write",
+			Remedy: fmt.Sprintf("give it readwrite permission on the prefix %q", strings.TrimSuffix(s.records, "records/")),
+		})
+		return nil
+	})
+	return found, err
 }

@@ -12,12 +12,13 @@ import (
 // login keeps the token of a password login. The client's own login would
 // block Open while etcd is down, and hash the password at every keepalive.
 type login struct {
-	user, password string
-	token          atomic.Pointer[string] // nil until logged in
-	turn           chan struct{}
+	user     string
+	password func() string
+	token    atomic.Pointer[string] // nil until logged in
+	turn     chan struct{}
 }
 
-func newLogin(user, password string) *login {
+func newLogin(user string, password func() string) *login {
 	return &login{user: user, password: password, turn: make(chan struct{}, 1)}
 }
 
@@ -59,7 +60,7 @@ func (l *login) ensure(ctx context.Context, c *clientv3.Client) (*string, error)
 		return token, nil
 	}
 	token := new(string)
-	res, err := c.Authenticate(ctx, l.user, l.password)
+	res, err := c.Authenticate(ctx, l.user, l.password())
 	if err == nil {
 		*token = res.Token
 	} else if !errors.Is(err, rpctypes.ErrAuthNotEnabled) {

@@ -67,9 +67,9 @@ func open(url string, opts Options) (*Store, error) {
 	switch {
 	case len(addrs) > maxEndpoints:
 		return nil, fmt.Errorf("store URL names %d hosts; the limit is %d", len(addrs), maxEndpoints)
-	case u.User == "" && password != "":
+	case u.User == "" && password() != "":
 		return nil, errors.New("store URL has a password but no user; write etcd://USER@HOST")
-	case u.User != "" && password == "":
+	case u.User != "" && password() == "":
 		return nil, errors.New("store URL has a user but no password; add password_file or password_env")
 	case u.Path != "" && opts.Prefix != "" && u.Path != strings.Trim(opts.Prefix, "/"):
 		return nil, errors.New("the store URL's path and Options.Prefix name different prefixes")
@@ -93,7 +93,7 @@ func open(url string, opts Options) (*Store, error) {
 
 // newEndpoint gives each member a client of its own. One client would take
 // the members in turn, and so keep sending requests to one that hangs.
-func newEndpoint(addr string, secure *tls.Config, user, password string) (*endpoint, error) {
+func newEndpoint(addr string, secure *tls.Config, user string, password func() string) (*endpoint, error) {
 	e := &endpoint{addr: addr, owned: true, tls: secure}
 	dial := []grpc.DialOption{grpc.WithConnectParams(grpc.ConnectParams{
 		// gRPC's own backoff grows to two minutes, far longer than a lease.

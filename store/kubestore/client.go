@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-logr/logr"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
@@ -39,6 +40,7 @@ type client struct {
 	replies   atomic.Uint64
 	probing   atomic.Bool
 	closed    atomic.Bool
+	pause     pause
 }
 
 func newClient(config *rest.Config, namespace string, logger *slog.Logger) (*client, error) {
@@ -102,7 +104,21 @@ func (c *client) do(ctx context.Context, req *rest.Request, into runtime.Object)
 	return date, nil
 }
 
-func (c *client) send(ctx context.Context, req *rest.Request, into runtime.Object) (time.Time, error) {
+// send obeys Retry-After. It repeats only a request that was turned away unread.
+func (c *client) send(ctx context.Context, req *rest.Request, into runtime.Object) (date time.Time, err error) {
+	for range throttledAttempts {
+		if err = c.pause.wait(ctx); err != nil {
+			break
+		}
+		date, err = c.sendOnce(ctx, req, into)
+		if !c.pause.note(err) || !apierrors.IsTooManyRequests(err) {
+			break
+		}
+	}
+	return date, err
+}
+
+func (c *client) sendOnce(ctx context.Context, req *rest.Request, into runtime.Object) (time.Time, error) {
 	result, date, err := await(ctx, req)
 	if err == nil {
 		err = result.Into(into)

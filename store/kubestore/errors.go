@@ -24,7 +24,7 @@ func (c *client) explain(ctx context.Context, err error) error {
 	if advice := c.advice(err); advice != "" {
 		return fmt.Errorf("%w: the Kubernetes API server at %s: %w; %s", store.ErrUnusable, c.address, err, advice)
 	}
-	if ctx.Err() != nil {
+	if ctx.Err() != nil && !errors.Is(err, errThrottled) {
 		return fmt.Errorf("no reply from the Kubernetes API server at %s: %w", c.address, ctx.Err())
 	}
 	return fmt.Errorf("the Kubernetes API server at %s: %w", c.address, err)

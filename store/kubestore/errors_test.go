@@ -80,7 +80,12 @@ func testEveryVerbIsNeeded(t *testing.T, c cluster) {
 		_, getErr := st.Get(t.Context(), store.GetRequest{Key: "k"})
 		_, listErr := st.List(t.Context(), store.ListRequest{Prefix: "k/"})
 		_, createErr := st.Swap(t.Context(), store.SwapRequest{Key: "k", Value: []byte("v")})
-		_, updateErr := st.Swap(t.Context(), store.SwapRequest{Key: "k", Version: "uid/1", Value: []byte("v")})
+		var version store.Version
+		if verb == "update" {
+			awaitRole(t, st)
+			version = must(st.Swap(t.Context(), store.SwapRequest{Key: "u", Value: []byte("v")}))(t).Version
+		}
+		_, updateErr := st.Swap(t.Context(), store.SwapRequest{Key: "u", Version: version, Value: []byte("v")})
 		wantUnusable(t, []error{getErr, listErr, createErr, updateErr}[i], "cannot "+verb+` resource "leases"`)
 	}
 }

@@ -94,6 +94,9 @@ func TestServer(t *testing.T) {
 		"WrongSettings":       testWrongSettings,
 		"Unreachable":         testUnreachable,
 		"DeadConnection":      testDeadConnection,
+		"OthersMetadataStays": testOthersMetadataStays,
+		"FlowSchema":          testFlowSchema,
+		"Inspect":             testInspect,
 		"ForeignLease":        testForeignLease,
 	} {
 		all.Go(func() { t.Run(name, func(t *testing.T) { test(t, c) }) })

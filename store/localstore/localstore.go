@@ -22,6 +22,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/firnid/firn/internal/backend/checkup"
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/store"
 )
@@ -139,6 +140,15 @@ func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResu
 			res.Lineage, err = s.write(ctx, req.Key, req.Version, next, req.TTL)
 		}
 		return res, err
+	})
+}
+
+// Inspect reports a directory that will not last, or may not be written, to
+// the firn command. It changes nothing.
+func (s *Store) Inspect(ctx context.Context) ([]checkup.Finding, error) {
+	return call(ctx, s, nil, func() ([]checkup.Finding, error) {
+		_, err := s.scan(ctx, func(string) bool { return false }, nil)
+		return inspectPath(s.path), err
 	})
 }
 

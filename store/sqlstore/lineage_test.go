@@ -138,11 +138,6 @@ func checkMySQLLineage(t *testing.T, server *mariadb.Server, kind *sqltest.Kind)
 		t.Errorf("in another time zone the lineage is %q, not %q: %v", got.Lineage, h.lineage, err)
 	}
 	nextSecond()
-	server.Stop()
-	// Kubernetes does this to a volume at each start.
-	must(t, filepath.WalkDir(server.Path("data"), func(path string, _ fs.DirEntry, err error) error {
-		return errors.Join(err, os.Chmod(path, 0o770))
-	}))
 	must(t, server.Restart())
 	h.after("a restart", url, false)
 	server.Kill()
@@ -151,6 +146,15 @@ func checkMySQLLineage(t *testing.T, server *mariadb.Server, kind *sqltest.Kind)
 	db.Run(t, "DELETE FROM firn_records")
 	h.after("deleted rows", url, false)
 
+	// Kubernetes can do this to a volume at each start. MariaDB dates a table by its file.
+	server.Stop()
+	must(t, filepath.WalkDir(server.Path("data"), func(path string, _ fs.DirEntry, err error) error {
+		return errors.Join(err, os.Chmod(path, 0o770))
+	}))
+	must(t, server.Restart())
+	h.after("a chmod", url, kind == sqltest.MariaDB)
+
+	nextSecond()
 	db.Run(t, "DROP TABLE firn_records") // as a dump does
 	db.Run(t, sqltest.Documented(t, "../../docs/stores.md", "MySQL and MariaDB")...)
 	h.after("a restored dump", url, true)

@@ -4,9 +4,12 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
+	"fmt"
+	"math/big"
 	"net"
 	"os"
 	"path/filepath"
@@ -43,6 +46,11 @@ func TestWrongURLsFailInOpen(t *testing.T) {
 		"postgres://u:a-password@h/db?connect_timeout=soon":               "connect_timeout",
 		"postgres://u:a-password@h/db?password_env=X":                     "more than one password",
 		"postgres://u:a-password@h/db?sslmode=verify-ca&sslrootcert=/no/": "/no/",
+		"postgres://u:a-password@h/db?gssencmode=require":                 "GSSAPI",
+		"postgres://u:a-password@h/db?keepalives_idle=soon":               "keepalives_idle",
+		"postgres://u:a-password@a,b/db?hostaddr=127.0.0.1":               "one for each",
+		"postgres://u:a-password@h/db?sslcrl=/no/crl":                     "/no/crl",
+		"postgres://u:a-password@h/db?ssl_min_protocol_version=SSLv3":     "TLSv1.2",
 		"mysql://u:a-password@h":                                          "no database",
 		"mysql://u:a-password@tcp(h:3306)/db":                             "Go DSN",
 		"mysql://u:a-password@a,b/db":                                     "one host",
@@ -61,7 +69,11 @@ func TestWrongLogin(t *testing.T) {
 		user, _, _ := strings.Cut(url[strings.Index(url, "//")+2:], ":")
 		wantUnusable(t, create(t, open(t, withAccount(url, user+":wrong-password")), "a"), "password", "127.0.0.1")
 		wantUnusable(t, create(t, open(t, strings.Replace(url, "/"+db.Name+"?", "/nowhere?", 1)), "a"), "database", "nowhere")
-		wantUnusable(t, create(t, open(t, withoutQuery(url)+"?tls=true"), "a"), "TLS")
+		cause := "TLS"
+		if db.Kind == sqltest.MySQL { // It makes itself a certificate.
+			cause = "certificate"
+		}
+		wantUnusable(t, create(t, open(t, withoutQuery(url)+"?tls=true"), "a"), cause)
 	}
 	t.Run("PgBouncer", func(t *testing.T) {
 		t.Parallel()
@@ -84,6 +96,38 @@ func TestPasswordFromFileOrEnvironment(t *testing.T) {
 			must(t, create(t, open(t, url+"&password_file="+file), "a"))
 			must(t, create(t, open(t, url+"&password_env=FIRN_TEST_PASSWORD"), "b"))
 		})
+	}
+}
+
+func TestRotatedPassword(t *testing.T) {
+	sqltest.All(t, func(t *testing.T, kind *sqltest.Kind) {
+		db, file := kind.Database(t), filepath.Join(t.TempDir(), "secret")
+		must(t, create(t, open(t, db.URL()), "a"))
+		set := " IDENTIFIED BY "
+		if kind == sqltest.Postgres {
+			set = " PASSWORD "
+		}
+		db.Run(t, "CREATE USER "+db.Name+set+"'old-password'", "GRANT SELECT, INSERT ON firn_records TO "+db.Name)
+		must(t, os.WriteFile(file, []byte("old-password"), 0o600))
+		st := open(t, withAccount(db.URL(), db.Name)+"&password_file="+file)
+		db.Run(t, "ALTER USER "+db.Name+set+"'new-password'")
+		wantUnusable(t, create(t, st, "b"), "password")
+		must(t, os.WriteFile(file, []byte("new-password"), 0o600))
+		must(t, create(t, st, "b"))
+	})
+}
+
+func TestLibpqParameters(t *testing.T) {
+	t.Parallel()
+	db := sqltest.Postgres.Database(t)
+	_, port, _ := strings.Cut(db.Server.Addr(), ":")
+	for i, url := range []string{
+		db.URL() + "&keepalives=1&keepalives_idle=30&keepalives_interval=5&keepalives_count=3&tcp_user_timeout=1000",
+		db.URL() + "&keepalives=0&gssencmode=disable&load_balance_hosts=random&ssl_min_protocol_version=TLSv1.3&fallback_application_name=a",
+		db.Via("absent.invalid:"+port) + "&hostaddr=127.0.0.1",
+		db.Via("") + "&hostaddr=127.0.0.1&port=" + port,
+	} {
+		must(t, create(t, open(t, url), fmt.Sprint("k", i)))
 	}
 }
 
@@ -114,6 +158,7 @@ func selfSigned(t *testing.T) (cert, key []byte) {
 	must(t, err)
 	template := &x509.Certificate{
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(24 * time.Hour), IsCA: true, BasicConstraintsValid: true,
+		SerialNumber: big.NewInt(1), KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
 	}
 	template.Subject.CommonName = "test"
 	cert, err = x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
@@ -121,6 +166,18 @@ func selfSigned(t *testing.T) (cert, key []byte) {
 	key, err = x509.MarshalPKCS8PrivateKey(private)
 	must(t, err)
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})
+}
+
+// revoking returns an authority's list that revokes one serial number.
+func revoking(t *testing.T, cert, key []byte, serial int64) []byte {
+	pair, err := tls.X509KeyPair(cert, key)
+	must(t, err)
+	list, err := x509.CreateRevocationList(rand.Reader, &x509.RevocationList{
+		Number:                    big.NewInt(1),
+		RevokedCertificateEntries: []x509.RevocationListEntry{{SerialNumber: big.NewInt(serial), RevocationTime: time.Now()}},
+	}, pair.Leaf, pair.PrivateKey.(*ecdsa.PrivateKey))
+	must(t, err)
+	return pem.EncodeToMemory(&pem.Block{Type: "X509 CRL", Bytes: list})
 }
 
 func checkTLS(t *testing.T, db *sqltest.Database) {
@@ -134,8 +191,11 @@ func checkTLS(t *testing.T, db *sqltest.Database) {
 	cert, key, other := write("cert.pem", certPEM), write("key.pem", keyPEM), write("other.pem", otherPEM)
 	url := withoutQuery(db.URL())
 	if db.Kind == sqltest.Postgres {
-		must(t, db.Server.RestartWith("ssl=on", "ssl_cert_file="+cert, "ssl_key_file="+key))
-		must(t, create(t, open(t, url+"?sslmode=verify-full&sslrootcert="+cert), "libpq"))
+		must(t, db.Server.RestartWith("ssl=on", "ssl_max_protocol_version=TLSv1.2", "ssl_cert_file="+cert, "ssl_key_file="+key))
+		libpq := url + "?sslmode=verify-full&sslrootcert=" + cert
+		must(t, create(t, open(t, libpq+"&sslcrl="+write("none.crl", revoking(t, certPEM, keyPEM, 2))), "libpq"))
+		wantUnusable(t, create(t, open(t, libpq+"&sslcrl="+write("own.crl", revoking(t, certPEM, keyPEM, 1))), "a"), "revoked")
+		wantUnusable(t, create(t, open(t, libpq+"&ssl_min_protocol_version=TLSv1.3"), "a"), "protocol version")
 	} else {
 		must(t, db.Server.RestartWith("ssl-cert="+cert, "ssl-key="+key))
 	}

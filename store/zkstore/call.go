@@ -55,6 +55,7 @@ func (s *Store) explain(ses session, err error) error {
 	case errors.Is(err, store.ErrConflict), errors.Is(err, store.ErrUnusable):
 		return err
 	case errors.Is(err, zk.ErrNoAuth), errors.Is(err, zk.ErrAuthFailed), errors.Is(err, zk.ErrInvalidACL):
+		ses.denied()
 		return fmt.Errorf("%w: ZooKeeper at %s denied access under %s (%w); check the user, the password and the nodes' ACL",
 			store.ErrUnusable, addr, s.root, err)
 	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):

@@ -59,14 +59,14 @@ func parseURL(url string) (p *pool, root string, err error) {
 		return nil, "", err
 	}
 	switch {
-	case (u.User == "") != (password == ""):
+	case (u.User == "") != (password() == ""):
 		return nil, "", errors.New("a ZooKeeper URL needs both a user and a password, or neither")
 	case strings.Contains(u.User, ":"):
 		return nil, "", errors.New("a ZooKeeper user's name cannot contain ':'")
-	case len(u.User)+len(password) > maxRequestLen/2:
+	case len(u.User)+len(password()) > maxRequestLen/2:
 		return nil, "", fmt.Errorf("a ZooKeeper user's name and password have at most %d bytes together", maxRequestLen/2)
 	case u.User != "":
-		p.digest = []byte(u.User + ":" + password)
+		p.digest = func() string { return u.User + ":" + password() }
 	}
 	if p.tls, err = u.TLS(); err != nil {
 		return nil, "", err

@@ -51,6 +51,13 @@ func testDigest(t *testing.T, s *zookeeper.Server) {
 	version := swap(t, open(t, "zookeeper://firn:"+secret+"@"+place), "a/k", "", 0).Version
 	version = swap(t, open(t, "zookeeper://firn@"+place+"?password_file="+file), "a/k", version, 0).Version
 
+	check(t, os.WriteFile(file, []byte("stale"), 0o600))
+	rotated := open(t, "zookeeper://firn@"+place+"?password_file="+file)
+	_, err := rotated.Roots(t.Context())
+	wantUnusable(t, err, "password")
+	check(t, os.WriteFile(file, []byte(secret), 0o600))
+	must(rotated.Roots(t.Context()))(t)
+
 	for _, login := range []string{"", "firn:not-" + secret + "@", "other:" + secret + "@"} {
 		st := open(t, "zookeeper://"+login+place)
 		_, getErr := st.Get(t.Context(), store.GetRequest{Key: "a/k"})

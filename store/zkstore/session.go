@@ -18,6 +18,8 @@ type session interface {
 	client() *zk.Conn
 	// authenticate must precede requests.
 	authenticate() error
+	// denied makes the next authenticate look for a rotated password.
+	denied()
 	// granted is the session timeout, once the server has replied to anything.
 	granted() time.Duration
 	// state returns the address and, if the client cannot connect, the cause.
@@ -45,6 +47,7 @@ func (b *borrowed) get(time.Duration) (session, error) { return b, nil }
 func (b *borrowed) close(bool)                         {}
 func (b *borrowed) client() *zk.Conn                   { return b.conn }
 func (b *borrowed) authenticate() error                { return nil }
+func (b *borrowed) denied()                            {}
 func (b *borrowed) granted() time.Duration             { return b.timeout }
 func (b *borrowed) state() (string, error)             { return b.conn.Server(), nil }
 func (b *borrowed) dropIfSilent()                      {}
@@ -62,7 +65,7 @@ const (
 type pool struct {
 	addrs  []string
 	tls    *tls.Config
-	digest []byte // user:password, or nil
+	digest func() string // user:password, or nil
 	logger *slog.Logger
 
 	mu     sync.Mutex
@@ -138,7 +141,8 @@ type owned struct {
 	*link
 	conn *zk.Conn
 
-	digest        []byte
+	digest        func() string
+	sent          string // the last digest, guarded by authenticator
 	authenticated atomic.Bool
 	authenticator singleflight.Group
 }
@@ -151,14 +155,19 @@ func (o *owned) authenticate() error {
 		return nil
 	}
 	_, err, _ := o.authenticator.Do("", func() (any, error) {
-		if err := o.conn.AddAuth("digest", o.digest); err != nil {
-			return nil, err
+		if digest := o.digest(); digest != o.sent {
+			if err := o.conn.AddAuth("digest", []byte(digest)); err != nil {
+				return nil, err
+			}
+			o.sent = digest
 		}
 		o.authenticated.Store(true)
 		return nil, nil
 	})
 	return err
 }
+
+func (o *owned) denied() { o.authenticated.Store(false) }
 
 // abandon stops the client without a word to the server.
 func (o *owned) abandon() {

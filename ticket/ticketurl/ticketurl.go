@@ -10,10 +10,13 @@ import (
 	"strings"
 
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/internal/backend/checkup"
 	"github.com/firnid/firn/internal/backend/sqldb"
 	"github.com/firnid/firn/internal/backend/sqldb/myurl"
 	"github.com/firnid/firn/internal/backend/sqldb/pgurl"
 	"github.com/firnid/firn/internal/backend/storeconf"
+	"github.com/firnid/firn/internal/core/errs"
+	"github.com/firnid/firn/internal/text/human"
 	"github.com/firnid/firn/ticket"
 )
 
@@ -43,6 +46,65 @@ func Open(ctx context.Context, list string, cfg ticket.Config) (*Source, error) 
 	return s, nil
 }
 
+// Survey is [ticket.Survey] for a list of URLs.
+func Survey(ctx context.Context, list string, cfg ticket.Config) ([]ticket.Status, error) {
+	return visit(list, func(servers []ticket.Server) ([]ticket.Status, error) { return ticket.Survey(ctx, servers, cfg) })
+}
+
+// Raise is [ticket.Raise] for a list of URLs.
+func Raise(ctx context.Context, list string, above firn.ID, cfg ticket.Config) ([]ticket.Status, error) {
+	return visit(list, func(servers []ticket.Server) ([]ticket.Status, error) { return ticket.Raise(ctx, servers, above, cfg) })
+}
+
+func visit(list string, do func([]ticket.Server) ([]ticket.Status, error)) ([]ticket.Status, error) {
+	var s Source
+	defer s.Close()
+	servers, err := s.connect(list)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrBadURL, err)
+	}
+	return do(servers)
+}
+
+// Inspect reports each server's unsafe settings and missing privileges to the
+// firn command. It changes nothing.
+func Inspect(ctx context.Context, list string) ([]checkup.Finding, error) {
+	var s Source
+	defer s.Close()
+	servers, err := s.connect(list)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrBadURL, err)
+	}
+	if err := errs.ContextErr(ctx); err != nil {
+		return nil, err
+	}
+	var all []checkup.Finding
+	for _, server := range servers {
+		found, failure := inspect(ctx, server)
+		for _, f := range found {
+			f.Cause = server.Name + ": " + f.Cause
+			all = append(all, f)
+		}
+		err = errors.Join(err, sqldb.Explain(ctx, server.Name, failure))
+	}
+	return all, err
+}
+
+func inspect(ctx context.Context, s ticket.Server) ([]checkup.Finding, error) {
+	table, err := sqldb.ParseTable(s.Table, "firn_tickets")
+	if err != nil {
+		return nil, err
+	}
+	server, err := sqldb.Identify(ctx, s.DB, table)
+	if err != nil {
+		return nil, err
+	}
+	if server.Dialect == sqldb.Postgres {
+		return server.Inspect(ctx, s.DB, "stub", "SELECT", "UPDATE")
+	}
+	return server.Inspect(ctx, s.DB, "stub", "SELECT", "INSERT", "UPDATE", "DELETE")
+}
+
 func (s *Source) connect(list string) ([]ticket.Server, error) {
 	if limit := ticket.MaxServers * storeconf.MaxURLLen; len(list) > limit {
 		return nil, fmt.Errorf("it has %d bytes; the limit is %d", len(list), limit)
@@ -67,7 +129,7 @@ func (s *Source) connect(list string) ([]ticket.Server, error) {
 var separator = regexp.MustCompile(`[,\s]+([A-Za-z][A-Za-z0-9+.-]*://)`)
 
 func split(list string) []string {
-	list = strings.Trim(storeconf.Trim(list), ", \t\r\n")
+	list = strings.Trim(human.Trim(list), ", \t\r\n")
 	if list == "" {
 		return nil
 	}

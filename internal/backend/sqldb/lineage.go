@@ -53,6 +53,8 @@ func (s *Server) postgresLineage() string {
 }
 
 // mysqlLineage names the server and the second in which the table was created.
+// MariaDB takes that from the file, so a chmod or a chown changes it too: a
+// needless break, but it has no other sign of a restored dump.
 func (s *Server) mysqlLineage() string {
 	server := `'mysql:', @@server_uuid`
 	if s.mariaDB() { // Its server_uid changes with the network card.

@@ -26,7 +26,7 @@ func read(raw string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("%s|%s|%s|%s|%t", u.User, password, strings.Join(addrs, " "), u.Path, secure != nil), u.Done()
+	return fmt.Sprintf("%s|%s|%s|%s|%t", u.User, password(), strings.Join(addrs, " "), u.Path, secure != nil), u.Done()
 }
 
 func TestAccepted(t *testing.T) {

@@ -1,7 +1,6 @@
 package storeconf
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -9,6 +8,8 @@ import (
 	"io"
 	"os"
 	"strings"
+
+	"github.com/firnid/firn/internal/text/human"
 )
 
 // maxPEMLen is far above a system's whole bundle of authorities.
@@ -39,7 +40,7 @@ func (u *URL) TLS() (*tls.Config, error) {
 	}
 	config := &tls.Config{ServerName: name, MinVersion: tls.VersionTLS12}
 	if ca != "" {
-		pem, err := readPEM("ca_file", ca)
+		pem, err := ReadPEM("ca_file", ca)
 		if err != nil {
 			return nil, err
 		}
@@ -65,11 +66,11 @@ func (u *URL) TLS() (*tls.Config, error) {
 }
 
 func loadPair(certPath, keyPath string) (*tls.Certificate, error) {
-	cert, err := readPEM("cert_file", certPath)
+	cert, err := ReadPEM("cert_file", certPath)
 	if err != nil {
 		return nil, err
 	}
-	key, err := readPEM("key_file", keyPath)
+	key, err := ReadPEM("key_file", keyPath)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +81,8 @@ func loadPair(certPath, keyPath string) (*tls.Certificate, error) {
 	return &pair, nil
 }
 
-func readPEM(param, path string) ([]byte, error) {
+// ReadPEM reads the file that a parameter names.
+func ReadPEM(param, path string) ([]byte, error) {
 	if strings.Contains(path, "-----") {
 		return nil, fmt.Errorf("%s takes the path of a file, not its content", param)
 	}
@@ -100,7 +102,7 @@ func readPEM(param, path string) ([]byte, error) {
 	if len(pem) > maxPEMLen {
 		return nil, fmt.Errorf("%s %s is larger than %d bytes", param, path, maxPEMLen)
 	}
-	return bytes.TrimPrefix(pem, []byte("\ufeff")), nil
+	return []byte(human.Trim(string(pem))), nil
 }
 
 // IsCertificateError reports whether a TLS handshake failed because one side

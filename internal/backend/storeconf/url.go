@@ -16,6 +16,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/firnid/firn/internal/text/human"
 )
 
 // MaxURLLen bounds a store URL, in bytes.
@@ -47,18 +49,13 @@ var (
 	errEscape = errors.New("store URL has a '%' that starts no escape; write it as %25")
 )
 
-// Trim removes the white space and byte order mark that files and shells leave around a URL.
-func Trim(raw string) string {
-	return strings.TrimFunc(raw, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' })
-}
-
 // Scheme returns a URL's scheme in lower case, and what follows the colon.
 // Unless "//" follows, the scheme may be a user name: do not quote it.
 func Scheme(raw string) (scheme, rest string, err error) {
 	if len(raw) > MaxURLLen {
 		return "", "", fmt.Errorf("store URL has %d bytes; the limit is %d", len(raw), MaxURLLen)
 	}
-	raw = Trim(raw)
+	raw = human.Trim(raw)
 	scheme, rest, found := strings.Cut(raw, ":")
 	switch {
 	case raw == "":

@@ -2,6 +2,7 @@
 package myurl
 
 import (
+	"context"
 	"errors"
 	"strings"
 
@@ -38,8 +39,15 @@ func configure(u *storeconf.URL) (*mysql.Config, error) {
 	config.InterpolateParams = true // one round trip for a statement, not three
 	config.Params = map[string]string{"autocommit": "1"}
 	config.Logger = &mysql.NopLogger{} // the default writes to standard error
-	var err error
-	if config.Passwd, err = u.Password(); err != nil {
+	password, err := u.Password()
+	if err != nil {
+		return nil, err
+	}
+	err = config.Apply(mysql.BeforeConnect(func(_ context.Context, c *mysql.Config) error {
+		c.Passwd = password()
+		return nil
+	}))
+	if err != nil {
 		return nil, err
 	}
 	if config.TLS, err = u.TLS(); err != nil {

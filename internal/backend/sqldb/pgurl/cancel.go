@@ -32,11 +32,11 @@ type graceConnector struct {
 
 type connectingKey struct{}
 
-func newGraceConnector(config pgx.ConnConfig, grace time.Duration) *graceConnector {
+func newGraceConnector(config pgx.ConnConfig, grace time.Duration, opts ...stdlib.OptionOpenDB) *graceConnector {
 	c := &graceConnector{grace: grace}
 	config.DialFunc = c.delayCancels(config.DialFunc)
 	config.AfterConnect = c.detectPooler
-	c.Connector = stdlib.GetConnector(config)
+	c.Connector = stdlib.GetConnector(config, opts...)
 	return c
 }
 

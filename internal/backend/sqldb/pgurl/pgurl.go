@@ -2,6 +2,8 @@
 package pgurl
 
 import (
+	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/firnid/firn/internal/backend/sqldb"
 	"github.com/firnid/firn/internal/backend/storeconf"
@@ -28,13 +31,25 @@ func Open(raw string) (*sqldb.Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, err := configure(u)
+	password, err := u.Password()
+	if err != nil {
+		return nil, err
+	}
+	config, settings, err := configure(u)
 	if err != nil {
 		return nil, err
 	}
 	needsTLS := config.TLSConfig != nil &&
 		!slices.ContainsFunc(config.Fallbacks, func(f *pgconn.FallbackConfig) bool { return f.TLSConfig == nil })
-	return target.Open(newGraceConnector(*config, cancelGrace), func(err error) error {
+	login := stdlib.OptionBeforeConnect(func(_ context.Context, c *pgx.ConnConfig) error {
+		if current := password(); current != "" {
+			c.Password = current
+		} else if fresh, err := parse(settings); err == nil { // .pgpass may be rotated too
+			c.Password = fresh.Password
+		}
+		return nil
+	})
+	return target.Open(newGraceConnector(*config, cancelGrace, login), func(err error) error {
 		switch {
 		case sqldb.Says(err, "received unexpected message", "unknown message type", "invalid body length", " body must have length", " body is invalid"):
 			return errors.New("the server does not speak PostgreSQL's protocol; check the URL's scheme and port")
@@ -45,40 +60,37 @@ func Open(raw string) (*sqldb.Pool, error) {
 	}), nil
 }
 
-func configure(u *storeconf.URL) (*pgx.ConnConfig, error) {
-	password, err := u.Password()
-	if err != nil {
-		return nil, err
-	}
+// configure also returns the libpq settings that the configuration came from.
+func configure(u *storeconf.URL) (*pgx.ConnConfig, url.Values, error) {
 	before := len(u.Rest())
 	secure, err := u.TLS()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	settings := u.Rest()
 	if len(settings) < before { // The URL has Firn's own TLS parameters.
 		for name := range settings {
-			if strings.HasPrefix(name, "ssl") {
-				return nil, errors.New("the URL has both kinds of TLS parameter; keep sslmode and its like, or tls and ca_file and their like")
+			if strings.HasPrefix(name, "ssl") && !strings.HasPrefix(name, "ssl_") {
+				return nil, nil, errors.New("the URL has both kinds of TLS parameter; keep sslmode and its like, or tls and ca_file and their like")
 			}
 		}
 		settings.Set("sslmode", "disable") // secure takes its place below
 	}
 	if err := addAddress(settings, u); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	config, err := parse(settings)
 	if err != nil {
-		return nil, err
-	}
-	if password != "" {
-		config.Password = password
+		return nil, nil, err
 	}
 	if secure != nil {
 		config.TLSConfig = forHost(secure, config.Host)
 		for _, f := range config.Fallbacks {
 			f.TLSConfig = forHost(secure, f.Host)
 		}
+	}
+	if err := applyLibpq(config); err != nil {
+		return nil, nil, err
 	}
 	// A named prepared statement would not survive a pooler in transaction mode.
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec
@@ -89,7 +101,7 @@ func configure(u *storeconf.URL) (*pgx.ConnConfig, error) {
 	if len(u.Hosts) > 1 && config.ValidateConnect == nil {
 		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsPrimary
 	}
-	return config, nil
+	return config, settings, nil
 }
 
 func addAddress(settings url.Values, u *storeconf.URL) error {
@@ -100,6 +112,10 @@ func addAddress(settings url.Values, u *storeconf.URL) error {
 		settings.Set("dbname", u.Path)
 	}
 	if settings.Has("host") || len(u.Hosts) == 0 && (settings.Has("service") || os.Getenv("PGHOST") != "") {
+		return nil
+	}
+	if addrs := cmp.Or(settings.Get("hostaddr"), os.Getenv("PGHOSTADDR")); len(u.Hosts) == 0 && addrs != "" {
+		settings.Set("host", addrs)
 		return nil
 	}
 	addrs, err := u.Addrs(5432)

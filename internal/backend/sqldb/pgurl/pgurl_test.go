@@ -27,7 +27,7 @@ func TestPortIsChosenAsByLibpq(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		config, err := configure(u)
+		config, _, err := configure(u)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -1,0 +1,56 @@
+package kubestore
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/firnid/firn/internal/backend/checkup"
+	"github.com/firnid/firn/internal/core/errs"
+)
+
+// Inspect reports the verbs that the account lacks to the firn command. It
+// changes nothing.
+func (s *Store) Inspect(ctx context.Context) ([]checkup.Finding, error) {
+	if err := s.made(); err != nil {
+		return nil, err
+	}
+	if err := errs.ContextErr(ctx); err != nil {
+		return nil, err
+	}
+	var found []checkup.Finding
+	for _, verb := range []string{"get", "list", "create", "update"} {
+		allowed, err := s.client.may(ctx, verb)
+		if err != nil {
+			return nil, s.client.explain(ctx, err)
+		}
+		if !allowed {
+			found = append(found, checkup.Finding{
+				Kind:   checkup.Rights,
+				Cause:  fmt.Sprintf("this account may not %s leases in namespace %q", verb, s.client.namespace),
+				Remedy: "bind it to the role in deploy/rbac.yaml",
+			})
+		}
+	}
+	return found, nil
+}
+
+// may asks for a self-review, which every account is allowed.
+func (c *client) may(ctx context.Context, verb string) (bool, error) {
+	question := fmt.Appendf(nil, `{"spec": {"resourceAttributes":
+		{"namespace": %q, "group": "coordination.k8s.io", "resource": "leases", "verb": %q}}}`, c.namespace, verb)
+	result, _, err := await(ctx, c.rest.Post().AbsPath("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews").MaxRetries(0).
+		SetHeader("Content-Type", runtime.ContentTypeJSON).SetHeader("Accept", runtime.ContentTypeJSON).Body(question))
+	if err != nil {
+		return false, err
+	}
+	reply, err := result.Raw()
+	if err != nil {
+		return false, err
+	}
+	var review struct{ Status struct{ Allowed bool } }
+	err = json.Unmarshal(reply, &review)
+	return review.Status.Allowed, err
+}
