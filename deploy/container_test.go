@@ -34,7 +34,7 @@ func readImage(t *testing.T) image {
 	return im
 }
 
-// The release command's tests check the build step.
+// dev/release/check compares the build step with the release's.
 func TestDockerfile(t *testing.T) {
 	im := readImage(t)
 	accepted(t, im.cmd, im.env)
