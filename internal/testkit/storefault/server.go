@@ -10,6 +10,7 @@ import (
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/testkit/need"
 	"github.com/firnid/firn/store"
 )
 
@@ -106,16 +107,10 @@ func fixtures(w *world) {
 	}
 }
 
-// fixture looks upwards from the calling package's directory.
 func (w *world) fixture(name string) []byte {
-	dir, err := os.Getwd()
+	top, err := need.Checkout()
 	w.check(err)
-	for {
-		value, err := os.ReadFile(filepath.Join(dir, "internal", "record", "testdata", name))
-		if err == nil || dir == filepath.Dir(dir) {
-			w.check(err)
-			return bytes.TrimSpace(value)
-		}
-		dir = filepath.Dir(dir)
-	}
+	value, err := os.ReadFile(filepath.Join(top, "internal", "core", "record", "testdata", name))
+	w.check(err)
+	return bytes.TrimSpace(value)
 }
