@@ -116,6 +116,9 @@ func TestSurface(t *testing.T) {
 				line += " " + f.Value.Type()
 			}
 			if variable := flags.Variable(f); variable != "" {
+				if variable == "FIRN_SERVER" { // the flag was released without it, and its line stays
+					fmt.Fprintln(&got, line)
+				}
 				line += " $" + variable
 			}
 			fmt.Fprintln(&got, line)

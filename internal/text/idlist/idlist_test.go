@@ -137,6 +137,9 @@ func TestLists(t *testing.T) {
 		{"JSON in a TSV", "2", "{\"a\":1}\t11\n", "11@1", ""},
 		{"UUID in braces", "", "{017f22e2-79b0-7cc3-98c4-dc0c0c07398f}", "017f22e2-79b0-7cc3-98c4-dc0c0c07398f@1", ""},
 
+		{"line break in the header", "id", "\"long\nname\",id\na,11\n", "11@3", ""},
+		{"line break in the first row", "2", "\"a\nb\",11\nc,22\n", "11@1 22@3", ""},
+		{"JSON under a comment", "id", "# export\n{\"id\":11}\n", "!", "line 2 starts JSON"},
 		{"unknown column", "id", "name,total\na,11\n", "!", `no column is named "id"; line 1 has "name", "total"`},
 		{"ambiguous column", "id", "id,ID\n11,22\n", "!", "columns 1 and 2"},
 	} {
@@ -146,6 +149,12 @@ func TestLists(t *testing.T) {
 				break
 			}
 		}
+	}
+}
+
+func TestStrayNULIsNotBinary(t *testing.T) {
+	if got, messages := read(t, strings.NewReader("name,id\nsome\x00one with a long name,11\n"), "id"); got != "11@2" {
+		t.Errorf("got %q (%s)", got, messages)
 	}
 }
 
@@ -242,7 +251,7 @@ func TestAgainstCSVWriter(t *testing.T) {
 		w.Comma, w.UseCRLF = delimiter, delimiter == ';'
 		table, want, line := [][]string{{"before", "id", "after"}}, []string{}, 2
 		for i := range 4000 {
-			row := []string{noise(), fmt.Sprint(10000+i), noise()}
+			row := []string{noise(), fmt.Sprint(10000 + i), noise()}
 			table, want = append(table, row), append(want, fmt.Sprint(10000+i, "@", line))
 			line += 1 + strings.Count(row[0]+row[2], "\n")
 		}

@@ -75,7 +75,22 @@ func wideEncoding(head []byte) encoding.Encoding {
 	return nil
 }
 
-var errBinary = errors.New("not a text file: it has NUL bytes, so the rest is not read; " + exportAdvice)
+var errBinary = errors.New("not a text file: it has NUL bytes and other binary data, so the rest is not read; " + exportAdvice)
+
+// isBinary lets a stray NUL in a text pass. Of random bytes, one in nine is a
+// control character.
+func isBinary(data []byte) bool {
+	if bytes.IndexByte(data, 0) < 0 {
+		return false
+	}
+	controls := 0
+	for _, c := range data {
+		if c < ' ' && c != '\t' && c != '\n' && c != '\r' {
+			controls++
+		}
+	}
+	return controls > len(data)/20
+}
 
 // lineFeeds turns CRLF and a lone CR into LF, and stops at binary data.
 type lineFeeds struct {
@@ -85,7 +100,7 @@ type lineFeeds struct {
 
 func (l *lineFeeds) Read(p []byte) (int, error) {
 	n, err := l.r.Read(p)
-	if bytes.IndexByte(p[:n], 0) >= 0 {
+	if isBinary(p[:n]) {
 		return 0, errBinary
 	}
 	rest, out := p[:n], 0

@@ -72,9 +72,24 @@ func (t *table) open(column Column) (headerLine int64, err error) {
 	if at < 0 || err != nil {
 		return 0, err
 	}
-	cells := t.shape(sample[at])
+	cells := t.shape(t.wholeRow(sample[at:]))
 	t.header, t.wrapped = bytes.Clone(decode.Clean(cells[t.index])), false
 	return t.number + int64(at) + 1, nil
+}
+
+// wholeRow returns the first row of a CSV's lines, which may span several.
+func (t *table) wholeRow(lines [][]byte) []byte {
+	row := lines[0]
+	for n := 1; t.alwaysQuotes() && len(row) < readLen; n++ {
+		if _, open := t.split(row); open < 0 {
+			return row
+		}
+		if n == len(lines) {
+			break
+		}
+		row = slices.Concat(row, []byte("\n"), lines[n])
+	}
+	return lines[0]
 }
 
 // shape takes line for the table's first row, and returns its cells.
@@ -106,7 +121,7 @@ func (t *table) findNamed(sample [][]byte, column Column) (int, error) {
 	var found string
 	for at, line := range sample {
 		for _, t.delimiter = range candidates {
-			cells := t.shape(line)
+			cells := t.shape(t.wholeRow(sample[at:]))
 			if t.index = slices.IndexFunc(cells, column.matches); t.index < 0 {
 				if len(cells) > widest && !isAside(line) {
 					widest, found = len(cells), fmt.Sprintf("; line %d has %s", t.number+int64(at)+1, quoteCells(cells))
@@ -121,6 +136,9 @@ func (t *table) findNamed(sample [][]byte, column Column) (int, error) {
 	}
 	if t.index, t.width = 0, 1; widest == 0 {
 		return -1, nil // an empty file
+	}
+	if at := slices.IndexFunc(sample, func(line []byte) bool { return isJSON(line, column) }); at >= 0 {
+		return 0, fmt.Errorf("no column is named %q; if line %d starts JSON, remove the lines round that", column.name, t.number+int64(at)+1)
 	}
 	if widest == 1 {
 		found += "; if that is a table, " + exportAdvice
@@ -148,6 +166,7 @@ func (t *table) findNumbered(sample [][]byte, column Column) (int, error) {
 		if isAside(line) {
 			continue
 		}
+		line = t.wholeRow(sample[at:])
 		cells := t.shape(line)
 		var chosen []byte
 		if t.index < len(cells) {
@@ -170,7 +189,7 @@ func (t *table) findNumbered(sample [][]byte, column Column) (int, error) {
 		t.width = column.number
 		return -1, nil
 	}
-	if cells := t.shape(sample[first]); t.index >= len(cells) {
+	if cells := t.shape(t.wholeRow(sample[first:])); t.index >= len(cells) {
 		return 0, fmt.Errorf("there is no column %d: line %d has %s", column.number, t.number+int64(first)+1, quoteCells(cells))
 	}
 	t.wrapped = false

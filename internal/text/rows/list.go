@@ -21,8 +21,8 @@ func (in *reader) readList() error {
 		anyValue bool
 	)
 	err := in.eachLine(func(line []byte) error {
-		row := Row{Line: in.number, Text: line, Value: line}
-		if anyValue && isBare(line) {
+		row := Row{Line: in.number, Text: line}
+		if row.Value = decode.Clean(line); anyValue && isBare(row.Value) && !bytes.EqualFold(row.Value, header) {
 			return in.emit(row)
 		}
 		if isAside(line) || isComment(line) {
@@ -71,9 +71,11 @@ func isBare(line []byte) bool {
 	if len(line) == 0 {
 		return false
 	}
-	last := line[len(line)-1]
-	return line[0]-'0' < 10 && (last-'0' < 10 || (last|0x20)-'a' < 26) && bytes.IndexByte(line, ' ') < 0
+	const longestWord = len(`"sep=x"`) // of those that mean something else, such as NULL
+	return (line[0]-'0' < 10 || isAlnum(line[0]) && len(line) > longestWord) && isAlnum(line[len(line)-1]) && bytes.IndexByte(line, ' ') < 0
 }
+
+func isAlnum(c byte) bool { return c-'0' < 10 || (c|0x20)-'a' < 26 }
 
 // trimFrame strips the empty columns after a lone value, and a table's frame.
 func trimFrame(line []byte) []byte {

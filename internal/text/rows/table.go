@@ -63,9 +63,9 @@ func (t *table) skips(row *Row) bool {
 	case row.Err != nil:
 		// A row whose first text starts with "# " is no comment.
 		return isAside(row.Text) || isComment(row.Text) && (bytes.IndexByte(row.Text, t.delimiter) < 0 || !hasNumber(row.Text))
-	case isBare(row.Value) && !bytes.Equal(row.Value, t.header):
+	case isBare(row.Value) && !bytes.EqualFold(row.Value, t.header):
 		return false
-	case t.header != nil && bytes.EqualFold(row.Value, t.header):
+	case len(t.header) > 0 && bytes.EqualFold(row.Value, t.header):
 		return true
 	case t.drawn && row.Null && t.width > 1:
 		return false
@@ -134,7 +134,7 @@ func (t *table) refuseSwallowed(text []byte) error {
 			value = decode.Clean(cells[t.index])
 		}
 		// A small number in a text is unlike the values of the rows round it.
-		if len(value) > 0 && len(value) >= length && t.isValue(value) {
+		if len(value) > 0 && (count == 0 || max(len(value)-length, length-len(value)) <= 1) && t.isValue(value) {
 			count, length = count+1, len(value)
 		} else if count == 0 {
 			break
