@@ -22,6 +22,7 @@ builds:
     main: ./cmd/firn
     env: [CGO_ENABLED=0]
     flags: [-trimpath]
+    mod_timestamp: "1767225600" # the time that the archives give every file
     ldflags: ["-s -w -X github.com/firnid/firn/internal/version.release=v{{ .Version }}"]
   - <<: *build
     id: others
