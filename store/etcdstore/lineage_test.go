@@ -1,6 +1,7 @@
 package etcdstore
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -102,5 +103,17 @@ func TestLimitedUserWhosePasswordIsRotated(t *testing.T) {
 	}
 	if found := must(mustOpen(t, "etcd://firn:hunter2@"+server.Addr()+"/read").Inspect(ctx)); len(found) != 1 || found[0].Kind != checkup.Rights {
 		t.Errorf("without the right to write, Inspect = %q", found)
+	}
+}
+
+func TestLostClaimWritesNothing(t *testing.T) {
+	t.Parallel()
+	ctx, server := t.Context(), etcd.New(t)
+	s, admin := mustOpen(t, server.URL()), plainClient(t, server)
+	must(hold(ctx, s, "k", "", 0))
+	before := must(admin.Status(ctx, server.Addr())).RaftIndex
+	_, err := hold(ctx, s, "k", "", time.Minute)
+	if writes := must(admin.Status(ctx, server.Addr())).RaftIndex - before; !errors.Is(err, store.ErrConflict) || writes != 0 {
+		t.Errorf("got %v after %d writes", err, writes)
 	}
 }

@@ -37,6 +37,17 @@ func (s *Store) swap(ctx context.Context, c *clientv3.Client, req store.SwapRequ
 	}
 	l := s.leases.take(req.Key, req.Version)
 	mark := clientv3.OpDelete(marker)
+	if req.TTL > 0 && l.id == clientv3.NoLease {
+		// Most claims in a crowd lose. A read tells them so, where a grant, the
+		// swap and a revocation would be three writes for etcd to sync.
+		res, err := c.Txn(ctx).If(conditions...).Commit()
+		if err != nil {
+			return store.SwapResult{}, err
+		}
+		if !res.Succeeded {
+			return store.SwapResult{}, store.ErrConflict
+		}
+	}
 	if req.TTL > 0 {
 		if err := l.extend(ctx, c, req.TTL); err != nil {
 			s.leases.put(req.Key, req.Version, l)

@@ -143,3 +143,30 @@ func openExisting(path string, flag int) (*os.File, error) {
 	}
 	return os.OpenFile(path, flag&^os.O_CREATE, 0)
 }
+
+// awaitPlace waits for this process's turn at the directory, and returns nil if
+// ctx ends first. The next call then inherits the place, so that retries with
+// short deadlines still reach the front of a long queue.
+func (s *Store) awaitPlace(ctx context.Context) (leave func()) {
+	for leave == nil {
+		if s.place == nil {
+			s.place = make(chan func())
+			go func(place chan<- func()) {
+				defer close(place)
+				leave := queue(filepath.Dir(s.path))
+				select {
+				case place <- leave:
+				case <-time.After(time.Millisecond): // Nobody wants it any more.
+					leave()
+				}
+			}(s.place)
+		}
+		select {
+		case leave = <-s.place:
+			s.place = nil
+		case <-ctx.Done():
+			return nil
+		}
+	}
+	return leave
+}

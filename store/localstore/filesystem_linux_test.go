@@ -1,6 +1,7 @@
 package localstore
 
 import (
+	"context"
 	"errors"
 	"os"
 	"slices"
@@ -40,5 +41,31 @@ func TestInspectFindsADirectoryInMemory(t *testing.T) {
 	found := must(must(Open("/dev/shm/firn-absent/store")).Inspect(t.Context()))
 	if !slices.ContainsFunc(found, func(f checkup.Finding) bool { return f.Kind == checkup.Durability }) {
 		t.Errorf("Inspect = %q", found)
+	}
+}
+
+func TestCallThatTimesOutLeavesItsPlaceToTheNext(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	s, leave := must(Open(dir)), queue(dir)
+	var places []chan func()
+	for len(places) < 2 {
+		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		_, err := s.Get(ctx, store.GetRequest{Key: "k"})
+		cancel()
+		if !errors.Is(err, context.DeadlineExceeded) {
+			t.Fatalf("behind another process, got %v", err)
+		}
+		if s.place != nil {
+			places = append(places, s.place)
+		}
+	}
+	if places[0] != places[1] {
+		t.Error("the second call went to the back of the queue")
+	}
+	leave()
+	// A place that nobody takes up holds up nobody.
+	if err := errors.Join(create(t, must(Open(dir)), "a", 0), create(t, s, "b", 0)); err != nil {
+		t.Error(err)
 	}
 }

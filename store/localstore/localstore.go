@@ -41,6 +41,8 @@ type Store struct {
 	// seen says that the file has existed, so that its absence is a loss.
 	seen      bool
 	dirSynced bool
+	// place is this store's place in the queue of processes, if it has one.
+	place chan func()
 }
 
 // DefaultDir returns the directory that the firn command uses when it is
@@ -179,6 +181,11 @@ func call[R any](ctx context.Context, s *Store, invalid error, op func() (R, err
 	case <-ctx.Done():
 		return none, s.busy(ctx)
 	}
+	leave := s.awaitPlace(ctx)
+	if leave == nil {
+		<-s.turn
+		return none, s.busy(ctx)
+	}
 	done := make(chan error, 1)
 	go func() {
 		var err error
@@ -190,7 +197,7 @@ func call[R any](ctx context.Context, s *Store, invalid error, op func() (R, err
 			done <- err
 		}()
 		debug.SetPanicOnFault(true)
-		defer queue(filepath.Dir(s.path))()
+		defer leave()
 		result, err = op()
 	}()
 	select {
