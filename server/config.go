@@ -7,26 +7,46 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/grpc"
+
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/counter"
 )
 
 // Config describes a [Server]. The zero Config serves the default namespace,
 // without TLS, to anyone who can connect.
 type Config struct {
 	// Generator configures the server's generator. Its Namespace, OnEvent and
-	// Logger apply to the whole server.
+	// Logger apply to the whole server. Other namespaces get the same settings,
+	// but their own layout and one lane. The audit log goes to Logger.
 	Generator firn.Config
 
 	// MaxCount is the most IDs in one reply, up to 100,000. The default is 10,000.
 	MaxCount int
 
+	// MaxBlock is the largest block of a counter that any caller may lease, up
+	// to the default of 1,000,000,000.
+	MaxBlock int
+
+	// MaxNamespaces is the most namespaces that the server opens, its own
+	// included. The default is 256.
+	MaxNamespaces int
+
 	// MaxConnections is the most open connections on each listener. The
 	// default is 10,000.
 	MaxConnections int
 
-	// CertFile and KeyFile turn on TLS. Like the two files below, they are
-	// read again every second, and a file that has become unusable leaves
-	// its last good content in force.
+	// IdleTimeout is how long a connection may go unused. The default is two minutes.
+	IdleTimeout time.Duration
+
+	// MaxConnectionAge is about how long a connection lasts before its client
+	// is asked to reconnect, so that new servers get load. The default is ten
+	// minutes, and a negative value means for ever.
+	MaxConnectionAge time.Duration
+
+	// CertFile and KeyFile turn on TLS. Like the files below, they are read
+	// again every second.
 	CertFile, KeyFile string
 
 	// ClientCAFile makes callers show a certificate that one of the file's
@@ -36,6 +56,24 @@ type Config struct {
 	// TokenFile makes callers show one of the file's bearer tokens, which
 	// stand one to a line. The health checks need none.
 	TokenFile string
+
+	// CallersFile names callers, by token or client certificate, with their
+	// rights and quotas. Only they can use other namespaces than the server's.
+	CallersFile string
+
+	// PublicKeyFile holds keys of package publicid, with which the server then
+	// encodes and decodes public IDs.
+	PublicKeyFile string
+
+	// LeafRoutes adds Leaf's /api/snowflake/get/KEY and /api/segment/get/KEY.
+	LeafRoutes bool
+
+	// GRPCOptions follow the server's own. They suit interceptors and stats
+	// handlers, and must not set a tap handle or a codec.
+	GRPCOptions []grpc.ServerOption
+
+	// Registerer, if set, also gets the server's firn_ metrics.
+	Registerer prometheus.Registerer
 
 	// OpenMetrics serves /metrics without a token or a client certificate.
 	OpenMetrics bool
@@ -50,20 +88,13 @@ type Config struct {
 }
 
 const (
-	defaultMaxCount       = 10_000
-	largestMaxCount       = 100_000 // as UUIDs, just under gRPC clients' 4 MiB
-	defaultMaxConnections = 10_000
-	defaultDrainTimeout   = 10 * time.Second
-
-	maxStreamCount   = 1_000_000_000
-	defaultBlockSize = 10_000
-
-	maxHeaderBytes       = 16 << 10
-	maxRequestBytes      = 4 << 10
-	maxCallsOnConnection = 256
-	maxBulkStreams       = 256
-	requestTimeout       = 10 * time.Second // to shake hands, or to send a request
-	idleTimeout          = 2 * time.Minute
+	defaultMaxCount         = 10_000
+	largestMaxCount         = 100_000 // as UUIDs, just under gRPC clients' 4 MiB
+	defaultMaxConnections   = 10_000
+	defaultDrainTimeout     = 10 * time.Second
+	defaultMaxNamespaces    = 256
+	defaultIdleTimeout      = 2 * time.Minute
+	defaultMaxConnectionAge = 10 * time.Minute
 )
 
 // resolved checks c and fills in the defaults.
@@ -71,6 +102,12 @@ func (c Config) resolved() (Config, error) {
 	switch {
 	case c.MaxCount < 0 || c.MaxCount > largestMaxCount:
 		return c, fmt.Errorf("the most IDs in a reply is set to %d; use 1 to %d", c.MaxCount, largestMaxCount)
+	case c.MaxBlock < 0 || c.MaxBlock > counter.MaxBlockSize:
+		return c, fmt.Errorf("the largest block is set to %d; use 1 to %d", c.MaxBlock, counter.MaxBlockSize)
+	case c.MaxNamespaces < 0:
+		return c, fmt.Errorf("the most namespaces is set to %d; it cannot be negative", c.MaxNamespaces)
+	case c.IdleTimeout < 0:
+		return c, fmt.Errorf("the idle timeout (%v) cannot be negative", c.IdleTimeout)
 	case c.MaxConnections < 0:
 		return c, fmt.Errorf("the most connections is set to %d; it cannot be negative", c.MaxConnections)
 	case c.DrainDelay < 0 || c.DrainTimeout < 0:
@@ -82,6 +119,10 @@ func (c Config) resolved() (Config, error) {
 	}
 	c.MaxCount = cmp.Or(c.MaxCount, defaultMaxCount)
 	c.MaxConnections = cmp.Or(c.MaxConnections, defaultMaxConnections)
+	c.MaxBlock = cmp.Or(c.MaxBlock, counter.MaxBlockSize)
+	c.MaxNamespaces = cmp.Or(c.MaxNamespaces, defaultMaxNamespaces)
+	c.IdleTimeout = cmp.Or(c.IdleTimeout, defaultIdleTimeout)
+	c.MaxConnectionAge = cmp.Or(c.MaxConnectionAge, defaultMaxConnectionAge)
 	c.DrainTimeout = cmp.Or(c.DrainTimeout, defaultDrainTimeout)
 	c.Generator.Logger = cmp.Or(c.Generator.Logger, slog.Default())
 	return c, c.Generator.Validate()

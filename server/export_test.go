@@ -1,18 +1,15 @@
 package server
 
-import "time"
+import (
+	"time"
 
-const MaxBulkStreams = maxBulkStreams
+	"github.com/firnid/firn/internal/service/grpcapi"
+)
+
+const MaxBulkStreams = grpcapi.MaxStreams
 
 func WithStallTimeout(d time.Duration) func(*Server) {
-	return func(s *Server) { s.stallTimeout = d }
+	return func(s *Server) { s.policy.Stall = d }
 }
 
-// Routes returns each route's methods by its path.
-func (s *Server) Routes() map[string][]string {
-	methods := map[string][]string{}
-	for _, r := range s.routes() {
-		methods[r.path] = r.methods
-	}
-	return methods
-}
+func (s *Server) Routes() map[string][]string { return s.http.Routes() }

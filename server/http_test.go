@@ -102,7 +102,7 @@ func TestHTTPRefusesWrongCalls(t *testing.T) {
 		says               string
 	}{
 		{"GET", "/v1/ids?kind=counter", "", 400, errcode.BadRequest, "snowflake, uuid7, uuid4 or ulid"},
-		{"GET", "/v1/ids?n=5", "", 400, errcode.BadRequest, "takes count and kind"},
+		{"GET", "/v1/ids?n=5", "", 400, errcode.BadRequest, "takes count, kind, namespace"},
 		{"GET", "/v1/ids?count=1&count=2", "", 400, errcode.BadRequest, "twice"},
 		{"POST", "/v1/ids", `{"count":5}`, 400, errcode.BadRequest, "in the query"},
 		{"POST", "/v1/ids", strings.Repeat(" ", 5000), 413, errcode.BodyTooLarge, "4096"},
@@ -117,7 +117,7 @@ func TestHTTPRefusesWrongCalls(t *testing.T) {
 		{"GET", "//v1/ids", "", 404, errcode.NotFound, "openapi"},
 		{"GET", "/v1/decode/nonsense", "", 400, errcode.BadID, ""},
 		{"GET", "/v1/decode/", "", 400, errcode.BadID, ""},
-		{"GET", "/v1/decode/1?layout=twitter", "", 400, errcode.BadRequest, "takes none"},
+		{"GET", "/v1/decode/1?layout=twitter", "", 400, errcode.BadRequest, "takes namespace"},
 	} {
 		wantHTTPError(t, s.Do(t, c.method, c.path, c.body), c.status, c.code, c.says)
 	}

@@ -1,5 +1,6 @@
-// Package server is the ID service: one generator, UUIDs, ULIDs and counters
-// over gRPC and HTTP, with health checks, metrics and a status page.
+// Package server is the ID service: Snowflake IDs, UUIDs, ULIDs and counters
+// over gRPC, HTTP and the Redis protocol, with callers' rights, health checks,
+// metrics and a status page.
 //
 // The command `firn serve` runs it. Use this package to serve from a store of
 // your own, or to start a real server in a test.
@@ -8,6 +9,7 @@ package server
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -15,27 +17,34 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc"
 
 	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/service"
+	"github.com/firnid/firn/internal/service/conns"
+	"github.com/firnid/firn/internal/service/grpcapi"
+	"github.com/firnid/firn/internal/service/httpapi"
+	"github.com/firnid/firn/internal/service/respapi"
 	"github.com/firnid/firn/store"
 )
 
-// Server serves the IDs of one namespace.
+// probeConnections is how many HTTP connections beyond the limit are let in,
+// so that a busy server is not taken for a dead one.
+const probeConnections = 256
+
+// Server serves the IDs of its own namespace, and of those that its callers may use.
 type Server struct {
-	cfg Config
-	log *slog.Logger
+	cfg    Config
+	log    *slog.Logger
+	svc    *service.Service
+	policy *conns.Policy
+	health *grpcapi.Health
+	http   *httpapi.Handler
 
-	access   *access
-	issuer   *issuer
-	counters *counters
-	census   *census
-	metrics  *serverMetrics
-
-	// stallTimeout is how long a caller may leave a reply unread.
-	stallTimeout time.Duration
-	served       atomic.Bool
+	served, embedded atomic.Bool
 }
 
 // New checks cfg and reads the files that it names. It does not touch the
@@ -48,20 +57,52 @@ func New(st store.Store, cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{cfg: cfg, log: cfg.Generator.Logger, stallTimeout: time.Minute}
-	if s.access, err = newAccess(cfg); err != nil {
+	log := cfg.Generator.Logger
+	s := &Server{
+		cfg: cfg, log: log, health: grpcapi.NewHealth(),
+		policy: &conns.Policy{IdleTimeout: cfg.IdleTimeout, MaxAge: cfg.MaxConnectionAge, Stall: time.Minute, Log: log},
+	}
+	s.svc, err = service.New(st, service.Config{
+		Generator: cfg.Generator, MaxCount: cfg.MaxCount, MaxBlock: cfg.MaxBlock, MaxNamespaces: cfg.MaxNamespaces,
+		CertFile: cfg.CertFile, KeyFile: cfg.KeyFile, ClientCAFile: cfg.ClientCAFile,
+		TokenFile: cfg.TokenFile, CallersFile: cfg.CallersFile, PublicKeyFile: cfg.PublicKeyFile,
+		OnReadiness: s.health.SetReady,
+	})
+	if err != nil {
 		return nil, err
 	}
-	s.issuer = newIssuer(st, cfg.Generator)
-	s.counters = newCounters(st, cfg.Generator)
-	s.census = &census{store: st, namespace: cfg.Generator.Namespace}
-	s.metrics = newServerMetrics(s)
+	if cfg.Registerer != nil {
+		if err := cfg.Registerer.Register(s.svc.Collector()); err != nil {
+			return nil, fmt.Errorf("registering the server's metrics: %w", err)
+		}
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(s.svc.Collector(), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	s.http = httpapi.New(s.svc, s.policy, httpapi.Options{
+		Metrics: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), OpenMetrics: cfg.OpenMetrics, Leaf: cfg.LeafRoutes,
+	})
 	return s, nil
 }
 
-// Listeners are the sockets of a [Server], without TLS. One may be nil.
+// Handler returns the HTTP routes, to wrap or to mount in a server of your own,
+// which then sees to TLS and the limits on connections. They issue while
+// [Server.Serve] runs, which needs no listener once Handler has been called.
+func (s *Server) Handler() http.Handler {
+	if s == nil || s.svc == nil {
+		return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, "this Server did not come from server.New", http.StatusInternalServerError)
+		})
+	}
+	s.embedded.Store(true)
+	return s.http
+}
+
+// Listeners are the sockets of a [Server], without TLS. Those that are not
+// wanted are nil.
 type Listeners struct {
 	HTTP, GRPC net.Listener
+	// RESP speaks the Redis protocol.
+	RESP net.Listener
 }
 
 // Serve answers calls until ctx ends. Then it goes unready, finishes the calls
@@ -71,16 +112,16 @@ type Listeners struct {
 // While the store is down, Serve stays alive and unready. It gives up only on
 // what waiting cannot cure, such as a wrong password or another layout.
 func (s *Server) Serve(ctx context.Context, on Listeners) error {
-	for _, l := range []net.Listener{on.HTTP, on.GRPC} {
+	for _, l := range []net.Listener{on.HTTP, on.GRPC, on.RESP} {
 		if l != nil {
 			defer l.Close()
 		}
 	}
 	switch {
-	case s == nil || s.issuer == nil || ctx == nil:
+	case s == nil || s.svc == nil || ctx == nil:
 		return errors.New("serving needs a context, and a Server from New")
-	case on.HTTP == nil && on.GRPC == nil:
-		return errors.New("the server needs an HTTP or a gRPC listener")
+	case on.HTTP == nil && on.GRPC == nil && on.RESP == nil && !s.embedded.Load():
+		return errors.New("the server needs an HTTP, a gRPC or a RESP listener")
 	case s.served.Swap(true):
 		return errors.New("this Server has already served; make a new one")
 	}
@@ -90,29 +131,35 @@ func (s *Server) Serve(ctx context.Context, on Listeners) error {
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	tasks, failed := errgroup.WithContext(running)
-	httpServer, grpcServer := s.newHTTPServer(), s.newGRPCServer(running)
+	httpServer := s.http.NewServer()
+	grpcServer := grpcapi.New(s.svc, s.policy, s.health, s.cfg.GRPCOptions)
+	respServer := respapi.New(s.svc, s.policy)
 	if on.HTTP != nil {
-		tasks.Go(func() error { return serveHTTP(httpServer, s.limit(on.HTTP, overHTTP)) })
+		tasks.Go(func() error { return httpapi.Serve(httpServer, s.limit(on.HTTP, service.HTTP, probeConnections)) })
 	}
 	if on.GRPC != nil {
-		tasks.Go(func() error { return serveGRPC(grpcServer, handshakeListener{s.limit(on.GRPC, overGRPC), running}) })
+		tasks.Go(func() error { return grpcServer.Serve(s.limit(on.GRPC, service.GRPC, 0)) })
 	}
-	tasks.Go(func() error { return s.issuer.run(running) })
-	tasks.Go(func() error { s.access.watch(running); return nil })
+	if on.RESP != nil {
+		tasks.Go(func() error { return respServer.Serve(s.limit(on.RESP, service.RESP, 0)) })
+	}
+	tasks.Go(func() error { return s.svc.Run(running) })
 
 	select {
 	case <-ctx.Done():
-		s.issuer.drain()
+		s.svc.Drain()
 		host.Sleep(failed, s.cfg.DrainDelay)
 	case <-failed.Done():
-		s.issuer.drain()
+		s.svc.Drain()
 	}
 	stop()
-	s.finishCalls(httpServer, grpcServer)
+	s.finishCalls(grpcServer.Shutdown, respServer.Shutdown, func(ctx context.Context) {
+		if httpServer.Shutdown(ctx) != nil {
+			httpServer.Close()
+		}
+	})
 	err := tasks.Wait()
-	s.census.close()
-	s.counters.close()
-	s.issuer.close()
+	s.svc.Close()
 	s.log.Info("stopped")
 	return err
 }
@@ -122,32 +169,36 @@ func (s *Server) announce(on Listeners) {
 		if l == nil {
 			return "off"
 		}
-		if beyondLoopback(l) && s.cfg.CertFile == "" && s.cfg.TokenFile == "" {
+		if beyondLoopback(l) && s.cfg.CertFile == "" && !s.svc.Restricted() {
 			s.log.Warn("listening beyond loopback with neither TLS nor tokens: anyone who can connect can take IDs", "address", l.Addr().String())
 		}
 		return l.Addr().String()
 	}
-	s.log.Info("listening", "http", addr(on.HTTP), "grpc", addr(on.GRPC))
+	s.log.Info("listening", "http", addr(on.HTTP), "grpc", addr(on.GRPC), "resp", addr(on.RESP))
 }
 
-func (s *Server) limit(l net.Listener, p protocol) net.Listener {
-	return limitListener{
-		Listener: l, limit: s.cfg.MaxConnections,
-		open: &s.metrics.connections[p], refused: s.metrics.refusedConnections[p].Inc,
-	}
+// beyondLoopback reports whether other machines can reach a listener.
+func beyondLoopback(l net.Listener) bool {
+	addr, ok := l.Addr().(*net.TCPAddr)
+	return ok && !addr.IP.IsLoopback()
 }
 
-func (s *Server) finishCalls(httpServer *http.Server, grpcServer *grpc.Server) {
+func (s *Server) limit(l net.Listener, p service.Protocol, spares int) net.Listener {
+	open, refused := s.svc.Connections(p)
+	return &conns.Listener{Listener: l, Policy: s.policy, Limit: s.cfg.MaxConnections, Spares: spares, Open: open, Refused: refused}
+}
+
+// finishCalls shuts the protocols down side by side. Each cuts its calls off
+// when its context ends.
+func (s *Server) finishCalls(shutdowns ...func(context.Context)) {
 	ctx, cancel := context.WithTimeout(context.Background(), s.cfg.DrainTimeout)
 	defer cancel()
-	cutOff := context.AfterFunc(ctx, func() {
+	var all sync.WaitGroup
+	for _, shutdown := range shutdowns {
+		all.Go(func() { shutdown(ctx) })
+	}
+	all.Wait()
+	if ctx.Err() != nil {
 		s.log.Warn("cutting off calls that outlasted the drain timeout", "timeout", s.cfg.DrainTimeout)
-		httpServer.Close()
-		grpcServer.Stop()
-	})
-	var both sync.WaitGroup
-	both.Go(func() { _ = httpServer.Shutdown(ctx) }) // its failure is the cut-off above
-	both.Go(grpcServer.GracefulStop)
-	both.Wait()
-	cutOff()
+	}
 }

@@ -651,6 +651,226 @@ func (x *DecodeResponse) GetSequence() int32 {
 	return 0
 }
 
+// EncodePublicRequest names the ID to encode.
+type EncodePublicRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Any ID that is not negative.
+	Id int64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The type of thing, such as "ord".
+	Prefix string `protobuf:"bytes,2,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	// As in IssueRequest.
+	Namespace     string `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EncodePublicRequest) Reset() {
+	*x = EncodePublicRequest{}
+	mi := &file_firn_v1_firn_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EncodePublicRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EncodePublicRequest) ProtoMessage() {}
+
+func (x *EncodePublicRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_firn_v1_firn_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EncodePublicRequest.ProtoReflect.Descriptor instead.
+func (*EncodePublicRequest) Descriptor() ([]byte, []int) {
+	return file_firn_v1_firn_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *EncodePublicRequest) GetId() int64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *EncodePublicRequest) GetPrefix() string {
+	if x != nil {
+		return x.Prefix
+	}
+	return ""
+}
+
+func (x *EncodePublicRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+// EncodePublicResponse holds a public ID.
+type EncodePublicResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The prefix, an underscore and 27 characters.
+	PublicId      string `protobuf:"bytes,1,opt,name=public_id,json=publicId,proto3" json:"public_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EncodePublicResponse) Reset() {
+	*x = EncodePublicResponse{}
+	mi := &file_firn_v1_firn_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EncodePublicResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EncodePublicResponse) ProtoMessage() {}
+
+func (x *EncodePublicResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_firn_v1_firn_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EncodePublicResponse.ProtoReflect.Descriptor instead.
+func (*EncodePublicResponse) Descriptor() ([]byte, []int) {
+	return file_firn_v1_firn_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *EncodePublicResponse) GetPublicId() string {
+	if x != nil {
+		return x.PublicId
+	}
+	return ""
+}
+
+// DecodePublicRequest names the public ID to decode.
+type DecodePublicRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The public ID, exactly as it was made.
+	PublicId string `protobuf:"bytes,1,opt,name=public_id,json=publicId,proto3" json:"public_id,omitempty"`
+	// If set, a public ID with another prefix is refused.
+	Prefix string `protobuf:"bytes,2,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	// As in IssueRequest.
+	Namespace     string `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DecodePublicRequest) Reset() {
+	*x = DecodePublicRequest{}
+	mi := &file_firn_v1_firn_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DecodePublicRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DecodePublicRequest) ProtoMessage() {}
+
+func (x *DecodePublicRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_firn_v1_firn_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DecodePublicRequest.ProtoReflect.Descriptor instead.
+func (*DecodePublicRequest) Descriptor() ([]byte, []int) {
+	return file_firn_v1_firn_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *DecodePublicRequest) GetPublicId() string {
+	if x != nil {
+		return x.PublicId
+	}
+	return ""
+}
+
+func (x *DecodePublicRequest) GetPrefix() string {
+	if x != nil {
+		return x.Prefix
+	}
+	return ""
+}
+
+func (x *DecodePublicRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+// DecodePublicResponse holds the ID behind a public ID.
+type DecodePublicResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The ID that was encoded.
+	Id            int64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DecodePublicResponse) Reset() {
+	*x = DecodePublicResponse{}
+	mi := &file_firn_v1_firn_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DecodePublicResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DecodePublicResponse) ProtoMessage() {}
+
+func (x *DecodePublicResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_firn_v1_firn_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DecodePublicResponse.ProtoReflect.Descriptor instead.
+func (*DecodePublicResponse) Descriptor() ([]byte, []int) {
+	return file_firn_v1_firn_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *DecodePublicResponse) GetId() int64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
 var File_firn_v1_firn_proto protoreflect.FileDescriptor
 
 const file_firn_v1_firn_proto_rawDesc = "" +
@@ -696,7 +916,19 @@ const file_firn_v1_firn_proto_rawDesc = "" +
 	"\x06worker\x18\x04 \x01(\x05H\x00R\x06worker\x88\x01\x01\x12\x1f\n" +
 	"\bsequence\x18\x05 \x01(\x05H\x01R\bsequence\x88\x01\x01B\t\n" +
 	"\a_workerB\v\n" +
-	"\t_sequence*_\n" +
+	"\t_sequence\"_\n" +
+	"\x13EncodePublicRequest\x12\x12\n" +
+	"\x02id\x18\x01 \x01(\x03B\x020\x01R\x02id\x12\x16\n" +
+	"\x06prefix\x18\x02 \x01(\tR\x06prefix\x12\x1c\n" +
+	"\tnamespace\x18\x03 \x01(\tR\tnamespace\"3\n" +
+	"\x14EncodePublicResponse\x12\x1b\n" +
+	"\tpublic_id\x18\x01 \x01(\tR\bpublicId\"h\n" +
+	"\x13DecodePublicRequest\x12\x1b\n" +
+	"\tpublic_id\x18\x01 \x01(\tR\bpublicId\x12\x16\n" +
+	"\x06prefix\x18\x02 \x01(\tR\x06prefix\x12\x1c\n" +
+	"\tnamespace\x18\x03 \x01(\tR\tnamespace\"*\n" +
+	"\x14DecodePublicResponse\x12\x12\n" +
+	"\x02id\x18\x01 \x01(\x03B\x020\x01R\x02id*_\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eKIND_SNOWFLAKE\x10\x01\x12\x0e\n" +
@@ -710,7 +942,10 @@ const file_firn_v1_firn_proto_rawDesc = "" +
 	"\vIssueStream\x12\x1b.firn.v1.IssueStreamRequest\x1a\x1c.firn.v1.IssueStreamResponse0\x01\x12E\n" +
 	"\n" +
 	"LeaseBlock\x12\x1a.firn.v1.LeaseBlockRequest\x1a\x1b.firn.v1.LeaseBlockResponse\x129\n" +
-	"\x06Decode\x12\x16.firn.v1.DecodeRequest\x1a\x17.firn.v1.DecodeResponseBH\n" +
+	"\x06Decode\x12\x16.firn.v1.DecodeRequest\x1a\x17.firn.v1.DecodeResponse2\xab\x01\n" +
+	"\x0fPublicIDService\x12K\n" +
+	"\fEncodePublic\x12\x1c.firn.v1.EncodePublicRequest\x1a\x1d.firn.v1.EncodePublicResponse\x12K\n" +
+	"\fDecodePublic\x12\x1c.firn.v1.DecodePublicRequest\x1a\x1d.firn.v1.DecodePublicResponseBH\n" +
 	"\x19com.github.firnid.firn.v1P\x01Z)github.com/firnid/firn/api/firn/v1;firnv1b\x06proto3"
 
 var (
@@ -726,7 +961,7 @@ func file_firn_v1_firn_proto_rawDescGZIP() []byte {
 }
 
 var file_firn_v1_firn_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_firn_v1_firn_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_firn_v1_firn_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_firn_v1_firn_proto_goTypes = []any{
 	(Kind)(0),                     // 0: firn.v1.Kind
 	(*IssueRequest)(nil),          // 1: firn.v1.IssueRequest
@@ -737,25 +972,33 @@ var file_firn_v1_firn_proto_goTypes = []any{
 	(*LeaseBlockResponse)(nil),    // 6: firn.v1.LeaseBlockResponse
 	(*DecodeRequest)(nil),         // 7: firn.v1.DecodeRequest
 	(*DecodeResponse)(nil),        // 8: firn.v1.DecodeResponse
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(*EncodePublicRequest)(nil),   // 9: firn.v1.EncodePublicRequest
+	(*EncodePublicResponse)(nil),  // 10: firn.v1.EncodePublicResponse
+	(*DecodePublicRequest)(nil),   // 11: firn.v1.DecodePublicRequest
+	(*DecodePublicResponse)(nil),  // 12: firn.v1.DecodePublicResponse
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
 }
 var file_firn_v1_firn_proto_depIdxs = []int32{
-	0, // 0: firn.v1.IssueRequest.kind:type_name -> firn.v1.Kind
-	0, // 1: firn.v1.IssueStreamRequest.kind:type_name -> firn.v1.Kind
-	9, // 2: firn.v1.DecodeResponse.time:type_name -> google.protobuf.Timestamp
-	1, // 3: firn.v1.IDService.Issue:input_type -> firn.v1.IssueRequest
-	3, // 4: firn.v1.IDService.IssueStream:input_type -> firn.v1.IssueStreamRequest
-	5, // 5: firn.v1.IDService.LeaseBlock:input_type -> firn.v1.LeaseBlockRequest
-	7, // 6: firn.v1.IDService.Decode:input_type -> firn.v1.DecodeRequest
-	2, // 7: firn.v1.IDService.Issue:output_type -> firn.v1.IssueResponse
-	4, // 8: firn.v1.IDService.IssueStream:output_type -> firn.v1.IssueStreamResponse
-	6, // 9: firn.v1.IDService.LeaseBlock:output_type -> firn.v1.LeaseBlockResponse
-	8, // 10: firn.v1.IDService.Decode:output_type -> firn.v1.DecodeResponse
-	7, // [7:11] is the sub-list for method output_type
-	3, // [3:7] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	0,  // 0: firn.v1.IssueRequest.kind:type_name -> firn.v1.Kind
+	0,  // 1: firn.v1.IssueStreamRequest.kind:type_name -> firn.v1.Kind
+	13, // 2: firn.v1.DecodeResponse.time:type_name -> google.protobuf.Timestamp
+	1,  // 3: firn.v1.IDService.Issue:input_type -> firn.v1.IssueRequest
+	3,  // 4: firn.v1.IDService.IssueStream:input_type -> firn.v1.IssueStreamRequest
+	5,  // 5: firn.v1.IDService.LeaseBlock:input_type -> firn.v1.LeaseBlockRequest
+	7,  // 6: firn.v1.IDService.Decode:input_type -> firn.v1.DecodeRequest
+	9,  // 7: firn.v1.PublicIDService.EncodePublic:input_type -> firn.v1.EncodePublicRequest
+	11, // 8: firn.v1.PublicIDService.DecodePublic:input_type -> firn.v1.DecodePublicRequest
+	2,  // 9: firn.v1.IDService.Issue:output_type -> firn.v1.IssueResponse
+	4,  // 10: firn.v1.IDService.IssueStream:output_type -> firn.v1.IssueStreamResponse
+	6,  // 11: firn.v1.IDService.LeaseBlock:output_type -> firn.v1.LeaseBlockResponse
+	8,  // 12: firn.v1.IDService.Decode:output_type -> firn.v1.DecodeResponse
+	10, // 13: firn.v1.PublicIDService.EncodePublic:output_type -> firn.v1.EncodePublicResponse
+	12, // 14: firn.v1.PublicIDService.DecodePublic:output_type -> firn.v1.DecodePublicResponse
+	9,  // [9:15] is the sub-list for method output_type
+	3,  // [3:9] is the sub-list for method input_type
+	3,  // [3:3] is the sub-list for extension type_name
+	3,  // [3:3] is the sub-list for extension extendee
+	0,  // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_firn_v1_firn_proto_init() }
@@ -770,9 +1013,9 @@ func file_firn_v1_firn_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_firn_v1_firn_proto_rawDesc), len(file_firn_v1_firn_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   8,
+			NumMessages:   12,
 			NumExtensions: 0,
-			NumServices:   1,
+			NumServices:   2,
 		},
 		GoTypes:           file_firn_v1_firn_proto_goTypes,
 		DependencyIndexes: file_firn_v1_firn_proto_depIdxs,

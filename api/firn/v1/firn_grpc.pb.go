@@ -261,3 +261,153 @@ var IDService_ServiceDesc = grpc.ServiceDesc{
 	},
 	Metadata: "firn/v1/firn.proto",
 }
+
+const (
+	PublicIDService_EncodePublic_FullMethodName = "/firn.v1.PublicIDService/EncodePublic"
+	PublicIDService_DecodePublic_FullMethodName = "/firn.v1.PublicIDService/DecodePublic"
+)
+
+// PublicIDServiceClient is the client API for PublicIDService service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+//
+// PublicIDService converts 64-bit IDs to and from a form that reveals nothing,
+// with keys that stay on the server. Its errors are as IDService's.
+type PublicIDServiceClient interface {
+	// EncodePublic returns the public form of an ID.
+	EncodePublic(ctx context.Context, in *EncodePublicRequest, opts ...grpc.CallOption) (*EncodePublicResponse, error)
+	// DecodePublic returns the ID behind a public ID.
+	DecodePublic(ctx context.Context, in *DecodePublicRequest, opts ...grpc.CallOption) (*DecodePublicResponse, error)
+}
+
+type publicIDServiceClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewPublicIDServiceClient(cc grpc.ClientConnInterface) PublicIDServiceClient {
+	return &publicIDServiceClient{cc}
+}
+
+func (c *publicIDServiceClient) EncodePublic(ctx context.Context, in *EncodePublicRequest, opts ...grpc.CallOption) (*EncodePublicResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(EncodePublicResponse)
+	err := c.cc.Invoke(ctx, PublicIDService_EncodePublic_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *publicIDServiceClient) DecodePublic(ctx context.Context, in *DecodePublicRequest, opts ...grpc.CallOption) (*DecodePublicResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DecodePublicResponse)
+	err := c.cc.Invoke(ctx, PublicIDService_DecodePublic_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// PublicIDServiceServer is the server API for PublicIDService service.
+// All implementations must embed UnimplementedPublicIDServiceServer
+// for forward compatibility.
+//
+// PublicIDService converts 64-bit IDs to and from a form that reveals nothing,
+// with keys that stay on the server. Its errors are as IDService's.
+type PublicIDServiceServer interface {
+	// EncodePublic returns the public form of an ID.
+	EncodePublic(context.Context, *EncodePublicRequest) (*EncodePublicResponse, error)
+	// DecodePublic returns the ID behind a public ID.
+	DecodePublic(context.Context, *DecodePublicRequest) (*DecodePublicResponse, error)
+	mustEmbedUnimplementedPublicIDServiceServer()
+}
+
+// UnimplementedPublicIDServiceServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedPublicIDServiceServer struct{}
+
+func (UnimplementedPublicIDServiceServer) EncodePublic(context.Context, *EncodePublicRequest) (*EncodePublicResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method EncodePublic not implemented")
+}
+func (UnimplementedPublicIDServiceServer) DecodePublic(context.Context, *DecodePublicRequest) (*DecodePublicResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DecodePublic not implemented")
+}
+func (UnimplementedPublicIDServiceServer) mustEmbedUnimplementedPublicIDServiceServer() {}
+func (UnimplementedPublicIDServiceServer) testEmbeddedByValue()                         {}
+
+// UnsafePublicIDServiceServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to PublicIDServiceServer will
+// result in compilation errors.
+type UnsafePublicIDServiceServer interface {
+	mustEmbedUnimplementedPublicIDServiceServer()
+}
+
+func RegisterPublicIDServiceServer(s grpc.ServiceRegistrar, srv PublicIDServiceServer) {
+	// If the following call panics, it indicates UnimplementedPublicIDServiceServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&PublicIDService_ServiceDesc, srv)
+}
+
+func _PublicIDService_EncodePublic_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EncodePublicRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PublicIDServiceServer).EncodePublic(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PublicIDService_EncodePublic_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PublicIDServiceServer).EncodePublic(ctx, req.(*EncodePublicRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _PublicIDService_DecodePublic_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DecodePublicRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PublicIDServiceServer).DecodePublic(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PublicIDService_DecodePublic_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PublicIDServiceServer).DecodePublic(ctx, req.(*DecodePublicRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// PublicIDService_ServiceDesc is the grpc.ServiceDesc for PublicIDService service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var PublicIDService_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "firn.v1.PublicIDService",
+	HandlerType: (*PublicIDServiceServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "EncodePublic",
+			Handler:    _PublicIDService_EncodePublic_Handler,
+		},
+		{
+			MethodName: "DecodePublic",
+			Handler:    _PublicIDService_DecodePublic_Handler,
+		},
+	},
+	Streams:  []grpc.StreamDesc{},
+	Metadata: "firn/v1/firn.proto",
+}

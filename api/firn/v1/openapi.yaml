@@ -16,6 +16,7 @@ security:
 paths:
   /v1/ids:
     parameters:
+      - $ref: "#/components/parameters/namespace"
       - $ref: "#/components/parameters/count"
       - name: kind
         in: query
@@ -44,6 +45,7 @@ paths:
       summary: Issue a batch of a counter's IDs
       parameters:
         - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/count"
       responses:
         "200": { $ref: "#/components/responses/IDs" }
@@ -55,6 +57,7 @@ paths:
       summary: Lease a block of consecutive IDs, for good
       parameters:
         - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/namespace"
         - name: size
           in: query
           description: How many IDs the block holds. A counter's very last block may hold fewer.
@@ -64,6 +67,7 @@ paths:
           description: The block. Both ends belong to it.
           headers:
             Firn-Namespace-Identity: { $ref: "#/components/headers/identity" }
+            Firn-Coasting: { $ref: "#/components/headers/coasting" }
           content:
             application/json:
               schema: { $ref: "#/components/schemas/Block" }
@@ -74,10 +78,11 @@ paths:
       operationId: decode
       summary: Show the fields of an ID
       parameters:
+        - $ref: "#/components/parameters/namespace"
         - name: id
           in: path
           required: true
-          description: An ID of any kind. A 64-bit ID is read with the server's layout.
+          description: An ID of any kind. A 64-bit ID is read with the namespace's layout.
           schema: { type: string }
       responses:
         "200":
@@ -85,6 +90,52 @@ paths:
           content:
             application/json:
               schema: { $ref: "#/components/schemas/Decoded" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/layout:
+    get:
+      operationId: layout
+      summary: Show a namespace's layout
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Layout" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/public/encode/{id}:
+    get:
+      operationId: encodePublic
+      summary: Give a 64-bit ID its public form
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - { name: id, in: path, required: true, schema: { type: string } }
+        - { name: prefix, in: query, required: true, description: "The type of thing, such as ord.", schema: { type: string } }
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/PublicID" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/public/decode/{public_id}:
+    get:
+      operationId: decodePublic
+      summary: Find the ID behind a public ID
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - { name: public_id, in: path, required: true, schema: { type: string } }
+        - { name: prefix, in: query, description: The only prefix to accept., schema: { type: string } }
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/ID" }
         "503": { $ref: "#/components/responses/Unavailable" }
         default: { $ref: "#/components/responses/Error" }
   /healthz:
@@ -129,6 +180,7 @@ paths:
       operationId: statusPage
       summary: The status page, for people
       parameters:
+        - $ref: "#/components/parameters/namespace"
         - name: id
           in: query
           description: An ID to decode on the page.
@@ -145,11 +197,16 @@ components:
     token:
       type: http
       scheme: bearer
-      description: Needed when the server has a token file.
+      description: Needed when the server has a token file or a callers file.
     clientCertificate:
       type: mutualTLS
       description: Needed when the server has a client CA.
   parameters:
+    namespace:
+      name: namespace
+      in: query
+      description: The namespace to ask. The default is the server's own.
+      schema: { type: string }
     count:
       name: count
       in: query
@@ -162,6 +219,9 @@ components:
       description: The name of an existing counter.
       schema: { type: string }
   headers:
+    coasting:
+      description: Present while the server has lost its store and is coasting. Prefer another.
+      schema: { type: boolean }
     identity:
       description: >-
         The namespace within which 64-bit IDs are unique; absent for UUIDs and
@@ -172,6 +232,7 @@ components:
       description: Exactly as many IDs as were asked for.
       headers:
         Firn-Namespace-Identity: { $ref: "#/components/headers/identity" }
+        Firn-Coasting: { $ref: "#/components/headers/coasting" }
       content:
         application/json:
           schema: { $ref: "#/components/schemas/IDs" }
@@ -192,7 +253,11 @@ components:
         application/json:
           schema: { $ref: "#/components/schemas/Error" }
     Error:
-      description: The call is wrong, and another server would refuse it too.
+      description: The call is wrong, and another server would refuse it too; or the caller is over its rate (429).
+      headers:
+        Retry-After:
+          description: With 429, the seconds to wait.
+          schema: { type: integer }
       content:
         application/json:
           schema: { $ref: "#/components/schemas/Error" }
@@ -204,12 +269,40 @@ components:
         ids:
           type: array
           items: { type: string }
+        coasting: { type: boolean, description: As the header Firn-Coasting. }
     Block:
       type: object
       required: [first, last]
       properties:
         first: { type: string }
         last: { type: string }
+        coasting: { type: boolean, description: As the header Firn-Coasting. }
+    ID:
+      type: object
+      required: [id]
+      properties:
+        id: { type: string }
+    PublicID:
+      type: object
+      required: [public_id]
+      properties:
+        public_id: { type: string }
+    Layout:
+      type: object
+      properties:
+        layout: { type: string, description: "The preset's name, or else the spec." }
+        spec: { type: string }
+        time_bits: { type: integer }
+        worker_bits: { type: integer }
+        sequence_bits: { type: integer }
+        tick_ms: { type: integer }
+        workers: { type: integer }
+        ids_per_second: { type: number, description: For each worker. }
+        epoch: { type: string, format: date-time }
+        end: { type: string, format: date-time }
+        namespace: { type: string }
+        identity: { type: string }
+        floor: { type: string, description: Absent if there is none. }
     Decoded:
       type: object
       required: [id, kind]
@@ -261,4 +354,4 @@ components:
                 - overloaded
                 - canceled
             message: { type: string, description: For people. Its wording may change. }
-            limit: { type: integer, description: "With bad_count, the largest number allowed." }
+            limit: { type: integer, description: "The limit that was passed, if there is one." }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/server"
 )
@@ -22,15 +23,15 @@ const off = "off"
 
 // settings holds the values of the flags.
 type settings struct {
-	shared     *flags.Shared
-	http, grpc string
-	server     server.Config
-	logJSON    bool
-	logLevel   slog.Level
+	shared           *flags.Shared
+	http, grpc, resp string
+	server           server.Config
+	logJSON          bool
+	logLevel         slog.Level
 }
 
 func addFlags(cmd *cobra.Command) *settings {
-	s := &settings{shared: flags.Add(cmd, flags.All()...), http: "127.0.0.1:8470", grpc: "127.0.0.1:8471"}
+	s := &settings{shared: flags.Add(cmd, flags.All()...), http: "127.0.0.1:8470", grpc: "127.0.0.1:8471", resp: off}
 	c := &s.server
 	add := func(name string, value pflag.Value, usage string, choices ...string) {
 		cmd.Flags().Var(value, name, usage)
@@ -41,14 +42,24 @@ func addFlags(cmd *cobra.Command) *settings {
 	}
 	add("http", flags.Value(&s.http, "ADDR", parseAddress), "HOST:PORT for HTTP, or off (default: "+s.http+")")
 	add("grpc", flags.Value(&s.grpc, "ADDR", parseAddress), "HOST:PORT for gRPC, or off (default: "+s.grpc+")")
+	add("resp", flags.Value(&s.resp, "ADDR", parseAddress), "HOST:PORT for the Redis protocol, or off (default: off)")
+	cmd.Flags().BoolVar(&c.LeafRoutes, "leaf-routes", false, "also answer Leaf's /api/snowflake/get/KEY and /api/segment/get/KEY")
+	flags.BindEnv(cmd, "leaf-routes")
 	add("tls-cert", flags.Value(&c.CertFile, "FILE", flags.Text), "PEM certificate chain; turns on TLS")
 	add("tls-key", flags.Value(&c.KeyFile, "FILE", flags.Text), "PEM private key of --tls-cert")
 	add("tls-client-ca", flags.Value(&c.ClientCAFile, "FILE", flags.Text), "PEM authorities, one of which must have signed each caller's certificate")
 	add("token-file", flags.Value(&c.TokenFile, "FILE", flags.Text), "bearer tokens, one a line, one of which each caller must show")
+	add("callers", flags.Value(&c.CallersFile, "FILE", flags.Text), "named callers, with their rights and quotas; see firn callers")
+	// Not FIRN_PUBLIC_KEY_FILE: keys that were set for `firn public` must not be served unasked.
+	add("key-file", flags.Value(&c.PublicKeyFile, "FILE", flags.Text), "keys with which to encode and decode public IDs")
 	cmd.Flags().BoolVar(&c.OpenMetrics, "open-metrics", false, "serve /metrics without a token or a client certificate")
 	flags.BindEnv(cmd, "open-metrics")
 	add("max-count", flags.Value(&c.MaxCount, "N", flags.Number(1, 100_000)), "most IDs in one reply (default: 10000)")
 	add("max-connections", flags.Value(&c.MaxConnections, "N", flags.Number(1, math.MaxInt32)), "most open connections for each protocol (default: 10000)")
+	add("max-block", flags.Value(&c.MaxBlock, "N", flags.Number(1, counter.MaxBlockSize)), "largest block of a counter, for any caller (default: 1000000000)")
+	add("max-namespaces", flags.Value(&c.MaxNamespaces, "N", flags.Number(1, math.MaxInt32)), "most namespaces to open (default: 256)")
+	add("idle-timeout", flags.Value(&c.IdleTimeout, "DURATION", durationFrom(time.Second)), "how long a connection may go unused (default: 2m)")
+	add("max-connection-age", flags.Value(&c.MaxConnectionAge, "DURATION", parseAge), "when to have a client reconnect, or off (default: 10m)")
 	add("drain-delay", flags.Value(&c.DrainDelay, "DURATION", durationFrom(0)), "on stopping, how long to keep answering while unready (default: 0s)")
 	add("drain-timeout", flags.Value(&c.DrainTimeout, "DURATION", durationFrom(time.Millisecond)), "then, how long to wait for calls in flight (default: 10s)")
 	add("log-format", flags.Value(&s.logJSON, "FORMAT", parseLogFormat), "text or json (default: text)", "text", "json")
@@ -59,9 +70,11 @@ func addFlags(cmd *cobra.Command) *settings {
 func (s *settings) config() (cfg server.Config, err error) {
 	cfg = s.server
 	switch {
-	case s.http == off && s.grpc == off:
+	case s.http == off && s.grpc == off && s.resp == off:
 		return cfg, flags.Usagef("--http and --grpc are both off, so there is nothing to serve")
-	case s.http == s.grpc && !strings.HasSuffix(s.http, ":0"):
+	case clash(s.resp, s.http), clash(s.resp, s.grpc):
+		return cfg, flags.Usagef("--resp is %s, as another protocol is; each needs a port of its own", s.resp)
+	case clash(s.http, s.grpc):
 		return cfg, flags.Usagef("--http and --grpc are both %s; each needs a port of its own", s.http)
 	case (cfg.CertFile == "") != (cfg.KeyFile == ""):
 		return cfg, flags.Usagef("TLS needs both --tls-cert and --tls-key")
@@ -72,12 +85,30 @@ func (s *settings) config() (cfg server.Config, err error) {
 	return cfg, err
 }
 
+func clash(a, b string) bool { return a == b && a != off && !strings.HasSuffix(a, ":0") }
+
 func (s *settings) logger(w io.Writer) *slog.Logger {
 	opts := &slog.HandlerOptions{Level: s.logLevel}
 	if s.logJSON {
+		opts.ReplaceAttr = durationAsText
 		return slog.New(slog.NewJSONHandler(w, opts))
 	}
 	return slog.New(slog.NewTextHandler(w, opts))
+}
+
+// durationAsText writes 30s where JSON would have 30000000000.
+func durationAsText(_ []string, a slog.Attr) slog.Attr {
+	if a.Value.Kind() == slog.KindDuration {
+		return slog.String(a.Key, a.Value.Duration().String())
+	}
+	return a
+}
+
+func parseAge(text string) (time.Duration, error) {
+	if strings.EqualFold(text, off) {
+		return -1, nil
+	}
+	return durationFrom(time.Second)(text)
 }
 
 func parseAddress(text string) (string, error) {

@@ -31,12 +31,13 @@ func Command(opts Options) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve IDs over gRPC and HTTP",
-		Long: `Serve IDs over gRPC and HTTP, with health checks, metrics and a status page.
+		Long: `Serve IDs over gRPC, HTTP and, with --resp, the Redis protocol, with health
+checks, metrics and a status page.
 
 With no flags it listens on loopback and uses this user's local store. To listen
 beyond loopback, or in Kubernetes, name the store that every server shares.
 
-The TLS and token files are read again when they change. On SIGTERM or SIGINT
+The files that flags name are read again when they change. On SIGTERM or SIGINT
 the server goes unready, finishes its calls and releases its workers.`,
 		Example: `  firn serve
   curl 'http://127.0.0.1:8470/v1/ids?count=3'
@@ -86,14 +87,19 @@ func run(ctx context.Context, s *settings, logger *slog.Logger, opts Options) er
 	}
 
 	var on server.Listeners
-	if on.HTTP, err = listen("http", s.http); err != nil {
-		return err
-	}
-	if on.GRPC, err = listen("grpc", s.grpc); err != nil {
-		if on.HTTP != nil {
-			on.HTTP.Close()
+	for _, p := range []struct {
+		flag, addr string
+		listener   *net.Listener
+	}{{"http", s.http, &on.HTTP}, {"grpc", s.grpc, &on.GRPC}, {"resp", s.resp, &on.RESP}} {
+		if p.addr == off {
+			continue
 		}
-		return err
+		l, err := net.Listen("tcp", p.addr)
+		if err != nil {
+			return fmt.Errorf("%w; choose another address with --%s", err, p.flag)
+		}
+		defer l.Close()
+		*p.listener = l
 	}
 	// The server's live heap is so small that the collector would run every few
 	// thousand calls. These untouched pages space its runs out at a fixed cost,
@@ -103,17 +109,6 @@ func run(ctx context.Context, s *settings, logger *slog.Logger, opts Options) er
 	return srv.Serve(ctx, on)
 }
 
-func listen(flag, addr string) (net.Listener, error) {
-	if addr == off {
-		return nil, nil
-	}
-	l, err := net.Listen("tcp", addr)
-	if err != nil {
-		return nil, fmt.Errorf("%w; choose another address with --%s", err, flag)
-	}
-	return l, nil
-}
-
 // allowDefaultStore refuses the default store wherever there is likely to be
 // a second server, which would have a store of its own.
 func allowDefaultStore(ctx context.Context, s *settings) error {
@@ -121,7 +116,7 @@ func allowDefaultStore(ctx context.Context, s *settings) error {
 	if os.Getenv("KUBERNETES_SERVICE_HOST") != "" {
 		return flags.Usagef("no store is named, and this is Kubernetes: " + why + "name a shared one, such as --store kubernetes://NAMESPACE")
 	}
-	for _, addr := range []string{s.http, s.grpc} {
+	for _, addr := range []string{s.http, s.grpc, s.resp} {
 		if addr != off && !isLoopback(ctx, addr) {
 			return flags.Usagef("no store is named, and %s is beyond loopback: "+why+
 				"name a shared one with --store, or --store local:DIR if this is the only server", addr)

@@ -140,7 +140,7 @@ func For(err error) Code {
 type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
-	// Limit is the largest number allowed, with BadCount.
+	// Limit is the limit that was passed: a count, a size or a rate.
 	Limit int `json:"limit,omitempty"`
 	// RetryAfter is how long to wait before asking again, with RateLimited.
 	RetryAfter time.Duration `json:"-"`

@@ -23,8 +23,8 @@ import (
 
 // Server is a running server on free loopback ports.
 type Server struct {
-	// URL is the base of the HTTP routes, and GRPC is a HOST:PORT.
-	URL, GRPC string
+	// URL is the base of the HTTP routes, and GRPC and RESP are each a HOST:PORT.
+	URL, GRPC, RESP string
 	// Log is what the server has logged.
 	Log Log
 	// Client makes the requests of Do. Replace it for TLS.
@@ -51,8 +51,8 @@ func Start(tb testing.TB, st store.Store, cfg server.Config, tune ...func(*serve
 	for _, f := range tune {
 		f(srv)
 	}
-	on := server.Listeners{HTTP: listen(tb), GRPC: listen(tb)}
-	s.URL, s.GRPC = "http://"+on.HTTP.Addr().String(), on.GRPC.Addr().String()
+	on := server.Listeners{HTTP: listen(tb), GRPC: listen(tb), RESP: listen(tb)}
+	s.URL, s.GRPC, s.RESP = "http://"+on.HTTP.Addr().String(), on.GRPC.Addr().String(), on.RESP.Addr().String()
 	if cfg.CertFile != "" {
 		s.URL = "https://" + on.HTTP.Addr().String()
 	}

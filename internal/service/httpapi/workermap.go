@@ -1,9 +1,10 @@
-package server
+package httpapi
 
 import (
 	"time"
 
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/internal/service"
 )
 
 // maxPageWorkers bounds the size of the status page.
@@ -30,18 +31,11 @@ type workerCell struct {
 	State string
 }
 
-func allowedWorkers(r firn.WorkerRange, layout firn.Layout) (first, last int) {
-	if first, last, ok := r.Limits(); ok {
-		return first, last
-	}
-	return 0, layout.Workers() - 1
-}
-
 func newWorkerMap(ns *firn.Namespace, status firn.Status, now time.Time) *workerMap {
 	m := &workerMap{Total: ns.Layout.Workers()}
 	m.Columns = min(m.Total, max(64, 2<<((ns.Layout.WorkerBits()+1)/2)))
 	m.Rows = m.Total / m.Columns
-	first, last := allowedWorkers(status.WorkerRange, ns.Layout)
+	first, last := service.AllowedWorkers(status.WorkerRange, ns.Layout)
 	m.Barred = append(m.cover(0, first), m.cover(last+1, m.Total)...)
 
 	mine := map[int]bool{}

@@ -1,20 +1,21 @@
-package server
+package httpapi
 
 import (
+	"context"
 	"crypto/sha256"
 	_ "embed" // for the page's files
 	"encoding/base64"
 	"html/template"
-	"net/http"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/firnid/firn"
+	"github.com/firnid/firn/internal/service"
 	"github.com/firnid/firn/internal/service/errcode"
 	"github.com/firnid/firn/internal/text/decode"
 	"github.com/firnid/firn/internal/text/human"
 	"github.com/firnid/firn/internal/version"
+	"github.com/firnid/firn/publicid"
 )
 
 var (
@@ -27,7 +28,7 @@ var (
 var pageTemplate = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
 		"css":      func() template.CSS { return template.CSS(styleSheet()) },
-		"time":     func(t time.Time) string { return t.UTC().Format(decode.TimeFormat) },
+		"time":     formatTime,
 		"duration": roughly,
 		"count":    human.Grouped[uint64],
 		"number":   human.Grouped[int],
@@ -47,43 +48,69 @@ var pagePolicy = sync.OnceValue(func() string {
 
 // page is what page.html shows.
 type page struct {
+	service.Overview
 	Version string
 	Now     time.Time
-	Status  firn.Status
-	Unready *errcode.Error
-
-	Workers    *workerMap
-	ListedAt   time.Time
-	ListingErr error
+	Workers *workerMap
 
 	Pasted    string
+	WasPublic bool
 	Decoded   *decode.Result
 	DecodeErr *errcode.Error
 }
 
-func (s *Server) servePage(w http.ResponseWriter, r *http.Request, _ string) *errcode.Error {
-	listed := s.census.get(r.Context(), time.Second, time.Second)
-	p := page{
-		Version: version.String(), Now: time.Now(), Status: s.issuer.status(), Unready: s.issuer.unready(),
-		ListedAt: listed.at, ListingErr: listed.err, Pasted: strings.TrimSpace(r.URL.Query().Get("id")),
+// pageBytes is the room that a page takes, with a worker map of the usual size.
+const pageBytes = 1 << 20
+
+func (h *Handler) servePage(x *exchange) *errcode.Error {
+	w, ctx, query := x.w, x.r.Context(), x.r.URL.Query()
+	x.call.Namespace = query.Get("namespace")
+	overview, refusal := h.svc.Overview(ctx, x.call)
+	if refusal != nil {
+		return refusal
 	}
-	if listed.namespace != nil {
-		p.Workers = newWorkerMap(listed.namespace, p.Status, listed.at)
+	hold, refusal := h.policy.Hold(ctx, x.conn, pageBytes)
+	if refusal != nil {
+		return refusal
+	}
+	defer hold.Release()
+	p := page{Overview: overview, Version: version.String(), Now: time.Now(), Pasted: human.Trim(query.Get("id"))}
+	if listed := p.Listing.Namespace; listed != nil {
+		p.Workers = newWorkerMap(listed, p.Status, p.Listing.At)
 	}
 	if p.Pasted != "" {
-		var result decode.Result
-		if result, p.DecodeErr = s.decode(p.Pasted, listed.namespace); p.DecodeErr == nil {
-			p.Decoded = &result
+		x.call.Namespace = p.Status.Namespace
+		if p.DecodeErr = h.decodePasted(ctx, x.call, &p); p.DecodeErr != nil && p.DecodeErr.Code == errcode.Forbidden {
+			h.svc.Refused(x.call, p.DecodeErr)
 		}
 	}
+	h.sending(x, hold)
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.Header().Set("Content-Security-Policy", pagePolicy())
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	if err := pageTemplate().Execute(w, p); err != nil {
-		s.log.Info("the status page was cut short", "error", err)
+		h.policy.Log.Info("the status page was cut short", "error", err)
 	}
 	return nil
 }
+
+func (h *Handler) decodePasted(ctx context.Context, call service.Call, p *page) *errcode.Error {
+	text := p.Pasted
+	if _, err := publicid.Prefix(text); err == nil {
+		id, refusal := h.svc.DecodePublic(ctx, call, "", text)
+		if refusal != nil {
+			return refusal
+		}
+		text, p.WasPublic = id.String(), true
+	}
+	result, refusal := h.svc.Decode(ctx, call, text, p.Listing.Namespace)
+	if refusal == nil {
+		p.Decoded = &result
+	}
+	return refusal
+}
+
+func formatTime(t time.Time) string { return t.UTC().Format(decode.TimeFormat) }
 
 func roughly(d time.Duration) string {
 	if d.Abs() < time.Second {

@@ -1,18 +1,18 @@
-package server
+package service
 
 import (
 	"encoding"
 	"strconv"
 )
 
-// appendText appends the IDs with sep between them.
-func (b *batch) appendText(dst []byte, sep string) []byte {
-	switch b.kind {
-	case kindSnowflake:
+// AppendText appends the IDs with sep between them.
+func (b *Batch) AppendText(dst []byte, sep string) []byte {
+	switch b.Kind {
+	case Snowflake:
 		dst = appendNumbers(dst, b.snowflakes, sep)
-	case kindCounter:
+	case Counter:
 		dst = appendNumbers(dst, b.numbers, sep)
-	case kindULID:
+	case ULID:
 		dst = appendEach(dst, b.ulids, sep)
 	default:
 		dst = appendEach(dst, b.uuids, sep)

@@ -1,4 +1,4 @@
-package server
+package service
 
 import (
 	"context"
@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/firnid/firn"
@@ -15,32 +14,39 @@ import (
 	"github.com/firnid/firn/metrics"
 )
 
-type protocol uint8
+// Protocol is the transport that a call came by.
+type Protocol uint8
 
+// The protocols.
 const (
-	overHTTP protocol = iota
-	overGRPC
+	HTTP Protocol = iota
+	GRPC
+	RESP
 	protocolCount
 )
 
-var protocolNames = [protocolCount]string{"http", "grpc"}
+var protocolNames = [protocolCount]string{"http", "grpc", "resp"}
 
-// call is a kind of call whose latency is measured.
-type call uint8
+func (p Protocol) String() string { return protocolNames[p] }
+
+// operation is a kind of call whose latency is measured.
+type operation uint8
 
 const (
-	callIssue call = iota
+	callIssue operation = iota
 	callLeaseBlock
 	callDecode
+	callPublic
 	callCount
 )
 
-var callNames = [callCount]string{"issue", "lease_block", "decode"}
+var callNames = [callCount]string{"issue", "lease_block", "decode", "public"}
 
 // serverMetrics looks up its labelled series once, not on every call. Every
 // series exists from the start, so that increase() sees the first event.
 type serverMetrics struct {
-	registry           *prometheus.Registry
+	all                []prometheus.Collector
+	callerRefusals     *prometheus.CounterVec
 	ids                [kindCount]prometheus.Counter
 	latency            [protocolCount][callCount]prometheus.Observer
 	errors             *prometheus.CounterVec
@@ -48,14 +54,40 @@ type serverMetrics struct {
 	refusedConnections [protocolCount]prometheus.Counter
 }
 
-func newServerMetrics(s *Server) *serverMetrics {
-	m := &serverMetrics{registry: prometheus.NewRegistry()}
-	m.registry.MustRegister(
-		collectors.NewGoCollector(),
-		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		metrics.NewCollector(s.statusForMetrics),
-	)
-	with := promauto.With(m.registry)
+// Register collects what promauto makes.
+func (m *serverMetrics) Register(c prometheus.Collector) error {
+	m.MustRegister(c)
+	return nil
+}
+
+func (m *serverMetrics) MustRegister(cs ...prometheus.Collector) { m.all = append(m.all, cs...) }
+func (m *serverMetrics) Unregister(prometheus.Collector) bool    { return false }
+
+func (m *serverMetrics) Describe(ch chan<- *prometheus.Desc) {
+	for _, c := range m.all {
+		c.Describe(ch)
+	}
+}
+
+func (m *serverMetrics) Collect(ch chan<- prometheus.Metric) {
+	for _, c := range m.all {
+		c.Collect(ch)
+	}
+}
+
+// Collector returns all of the service's metrics.
+func (s *Service) Collector() prometheus.Collector { return s.metrics }
+
+// Connections returns a protocol's count of open connections, and the function
+// that counts a refused one.
+func (s *Service) Connections(p Protocol) (open *atomic.Int64, refused func()) {
+	return &s.metrics.connections[p], s.metrics.refusedConnections[p].Inc
+}
+
+func newServerMetrics(s *Service) *serverMetrics {
+	m := new(serverMetrics)
+	m.MustRegister(metrics.NewCollector(s.statusForMetrics), usageCollector{s})
+	with := promauto.With(m)
 	gauge := func(name, help string, labels prometheus.Labels, value func() float64) {
 		with.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: labels}, value)
 	}
@@ -64,7 +96,7 @@ func newServerMetrics(s *Server) *serverMetrics {
 	}
 
 	gauge("firn_server_info", "Always 1; the label gives the version.", prometheus.Labels{"version": version.String()}, func() float64 { return 1 })
-	gauge("firn_server_reload_failing", "1 while a TLS or token file cannot be reloaded.", nil, func() float64 {
+	gauge("firn_server_reload_failing", "1 while a TLS, token, callers or key file has a fault.", nil, func() float64 {
 		if s.access.failing.Load() {
 			return 1
 		}
@@ -78,6 +110,9 @@ func newServerMetrics(s *Server) *serverMetrics {
 	for _, code := range errcode.All() {
 		m.errors.WithLabelValues(string(code))
 	}
+	m.callerRefusals = with.NewCounterVec(prometheus.CounterOpts{
+		Name: "firn_server_caller_refusals_total", Help: "Calls refused for a caller's rights or rate.",
+	}, []string{"caller", "code"})
 	refused := counter("firn_server_refused_connections_total", "Connections closed because too many were open.", "protocol")
 	latency := with.NewHistogramVec(prometheus.HistogramOpts{
 		Name:    "firn_server_call_duration_seconds",
@@ -95,25 +130,21 @@ func newServerMetrics(s *Server) *serverMetrics {
 	return m
 }
 
-func (m *serverMetrics) observe(p protocol, c call, start time.Time) {
+func (m *serverMetrics) observe(p Protocol, c operation, start time.Time) {
 	m.latency[p][c].Observe(time.Since(start).Seconds())
-}
-
-func (m *serverMetrics) refused(refusal *errcode.Error) {
-	m.errors.WithLabelValues(string(refusal.Code)).Inc()
 }
 
 // statusForMetrics adds what the server knows beyond its generator. A
 // generator counts the held workers only when it claims, perhaps weeks ago.
-func (s *Server) statusForMetrics() firn.Status {
-	status := s.issuer.status()
-	status.Counts.SetBacks += s.counters.setBacks.Load()
+func (s *Service) statusForMetrics() firn.Status {
+	status := s.own.status()
+	status.Counts.SetBacks += s.setBacks.Load()
 	if status.Identity == "" {
 		return status
 	}
 	// A scrape matters most when the store is down, so it hardly waits.
-	if ns := s.census.get(context.Background(), time.Minute, 100*time.Millisecond).namespace; ns != nil {
-		first, last := allowedWorkers(status.WorkerRange, ns.Layout)
+	if ns := s.own.census.get(context.Background(), time.Minute, 100*time.Millisecond).Namespace; ns != nil {
+		first, last := AllowedWorkers(status.WorkerRange, ns.Layout)
 		status.WorkersHeld = 0
 		for _, w := range ns.Workers {
 			if w.Held && first <= w.Number && w.Number <= last {
@@ -122,4 +153,12 @@ func (s *Server) statusForMetrics() firn.Status {
 		}
 	}
 	return status
+}
+
+// AllowedWorkers returns the workers that a range leaves of a layout.
+func AllowedWorkers(r firn.WorkerRange, layout firn.Layout) (first, last int) {
+	if first, last, ok := r.Limits(); ok {
+		return first, last
+	}
+	return 0, layout.Workers() - 1
 }

@@ -1,4 +1,4 @@
-package server
+package service
 
 import (
 	"context"
@@ -18,23 +18,23 @@ type census struct {
 	namespace string
 
 	mu      sync.Mutex
-	last    listing
+	last    Listing
 	endedAt time.Time          // of the last attempt
 	done    chan struct{}      // of the last attempt; nil before the first
 	cancel  context.CancelFunc // not nil while an attempt is under way
 	closed  bool
 }
 
-// listing is the last good view of the namespace.
-type listing struct {
-	namespace *firn.Namespace // nil if there never was one
-	at        time.Time
-	err       error // why there is no newer one
+// Listing is the last good view of the namespace.
+type Listing struct {
+	Namespace *firn.Namespace // nil if there never was one
+	At        time.Time
+	Err       error // why there is no newer one
 }
 
 // get returns the last listing. If that is older than maxAge it starts
 // another, and waits up to patience for it.
-func (c *census) get(ctx context.Context, maxAge, patience time.Duration) listing {
+func (c *census) get(ctx context.Context, maxAge, patience time.Duration) Listing {
 	if done := c.refresh(maxAge); done != nil {
 		select {
 		case <-done:
@@ -62,9 +62,9 @@ func (c *census) refresh(maxAge time.Duration) <-chan struct{} {
 		ns, err := firn.Inspect(ctx, c.store, c.namespace)
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.cancel, c.endedAt, c.last.err = nil, time.Now(), err
+		c.cancel, c.endedAt, c.last.Err = nil, time.Now(), err
 		if err == nil {
-			c.last.namespace, c.last.at = &ns, c.endedAt
+			c.last.Namespace, c.last.At = &ns, c.endedAt
 		}
 	}()
 	return done

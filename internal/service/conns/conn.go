@@ -1,0 +1,95 @@
+// Package conns bounds what the service's connections can hold: their number,
+// their age, and the bytes of replies that are being made or lie unread.
+package conns
+
+import (
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+)
+
+// Limits that every protocol shares.
+const (
+	MaxHeaderBytes  = 16 << 10
+	MaxRequestBytes = 4 << 10
+	// MaxCalls is the most calls at once on one connection.
+	MaxCalls = 256
+	// RequestTimeout is the time to shake hands, or to send a request.
+	RequestTimeout = 10 * time.Second
+)
+
+// Policy is how every protocol treats its connections.
+type Policy struct {
+	IdleTimeout time.Duration
+	// MaxAge is negative if connections do not age.
+	MaxAge time.Duration
+	// Stall is how long a caller may leave a reply unread.
+	Stall time.Duration
+	Log   *slog.Logger
+
+	pools [classCount]pool
+}
+
+// Conn is an accepted connection.
+type Conn struct {
+	net.Conn
+	// Peer is the remote address.
+	Peer string
+	// Spare marks a connection beyond the limit, which may only serve a probe.
+	Spare bool
+
+	expires time.Time // zero for never
+	shares  [classCount]*semaphore.Weighted
+	life    context.Context
+	closing func()
+}
+
+func (p *Policy) newConn(raw net.Conn, closed func()) *Conn {
+	life, end := context.WithCancel(context.Background())
+	c := &Conn{Conn: raw, Peer: raw.RemoteAddr().String(), life: life, closing: sync.OnceFunc(func() { end(); closed() })}
+	if p.MaxAge > 0 { // spread out, so that clients do not all return together
+		c.expires = time.Now().Add(p.MaxAge - rand.N(p.MaxAge/5+1))
+	}
+	for class := range c.shares {
+		c.shares[class] = semaphore.NewWeighted(connBytes[class])
+	}
+	return c
+}
+
+// Old reports whether the connection should make way for a new one.
+func (c *Conn) Old() bool { return !c.expires.IsZero() && time.Until(c.expires) < 0 }
+
+// Close closes the connection, and frees what its replies hold.
+func (c *Conn) Close() error {
+	c.closing()
+	return c.Conn.Close()
+}
+
+// CloseWrite lets a refusal be delivered before a connection is dropped whose
+// request has not been read to the end.
+func (c *Conn) CloseWrite() error {
+	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+		return tcp.CloseWrite()
+	}
+	return nil
+}
+
+// LocalAddr leads back to c through [Of]. It is all that gRPC tells a handler
+// of its connection.
+func (c *Conn) LocalAddr() net.Addr { return localAddr{c.Conn.LocalAddr(), c} }
+
+type localAddr struct {
+	net.Addr
+	conn *Conn
+}
+
+// Of returns the connection with a local address, or nil if it is an embedder's.
+func Of(local net.Addr) *Conn {
+	addr, _ := local.(localAddr)
+	return addr.conn
+}
