@@ -1,0 +1,1 @@
+CREATE TABLE payments (id bigint PRIMARY KEY, cents bigint NOT NULL);
