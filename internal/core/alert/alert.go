@@ -2,6 +2,8 @@
 // package exports it and says what each kind means.
 package alert
 
+import "log/slog"
+
 // EventKind names an alert.
 type EventKind string
 
@@ -17,6 +19,9 @@ const (
 	WorkerLost    EventKind = "worker_lost"
 	StoreSetBack  EventKind = "store_set_back"
 	RecordSkipped EventKind = "record_skipped"
+	Coasting      EventKind = "coasting"
+	ReserveLow    EventKind = "reserve_low"
+	Break         EventKind = "break"
 	Recovered     EventKind = "recovered"
 )
 
@@ -34,4 +39,15 @@ type Event struct {
 // New returns the alert for an error.
 func New(kind EventKind, worker int, err error) Event {
 	return Event{Kind: kind, Worker: worker, Message: err.Error(), Err: err}
+}
+
+// Level is how an event is logged.
+func Level(k EventKind) slog.Level {
+	switch k {
+	case Recovered:
+		return slog.LevelInfo
+	case Fenced, ClockBehind, ClockAhead, LayoutEnded, StoreSetBack, ReserveLow:
+		return slog.LevelError
+	}
+	return slog.LevelWarn
 }

@@ -8,6 +8,7 @@ package host
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 )
@@ -56,4 +57,28 @@ func (s Signal) Notify() {
 // Jitter shortens d by a random part of at most 1/divisor of it.
 func Jitter(h Host, d time.Duration, divisor int64) time.Duration {
 	return d - time.Duration(h.Uint64()%uint64(int64(d)/divisor+1))
+}
+
+// Token returns 64 random bits as text.
+func Token(h Host) string { return fmt.Sprintf("%016x", h.Uint64()) }
+
+// Each runs job for 0 to n-1 at once, and returns when all have. The jobs must
+// end by themselves.
+func Each(h Host, n int, job func(int)) {
+	if n == 0 {
+		return
+	}
+	done := make(chan struct{}, n)
+	for i := 1; i < n; i++ {
+		h.Go(func() {
+			job(i)
+			done <- struct{}{}
+		})
+	}
+	job(0)
+	for left := n - 1; left > 0; {
+		if ended, _ := h.Wait(context.Background(), done, Forever); ended {
+			left--
+		}
+	}
 }

@@ -130,3 +130,12 @@ func parseEpoch(value string) (Millis, error) {
 	}
 	return epoch, nil
 }
+
+// MarshalText writes the spec.
+func (l Layout) MarshalText() ([]byte, error) { return []byte(l.String()), nil }
+
+// UnmarshalText reads as Parse does.
+func (l *Layout) UnmarshalText(text []byte) (err error) {
+	*l, err = Parse(string(text))
+	return err
+}

@@ -1,6 +1,8 @@
 package record
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"strconv"
 	"strings"
@@ -27,11 +29,69 @@ func Name(kind, name string) (string, error) {
 		return "", fmt.Errorf("a %s name has 1 to %d characters, not %d", kind, maxNameLen, len(name))
 	}
 	for _, r := range name {
-		if r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && r != '-' {
+		if !isWordChar(r) {
 			return "", fmt.Errorf("%s name %q has %q; use letters a-z, digits, '_' and '-'", kind, name, r)
 		}
 	}
 	return strings.ToLower(name), nil
+}
+
+// maxCounterLen and maxCounterParts bound a counter's name that has ':' or '.'.
+const (
+	maxCounterLen   = 200
+	maxCounterParts = 8
+)
+
+// CounterName is Name for a counter, which may also have ':' and '.'. A name
+// that ends in ":*" is a family's.
+func CounterName(name string) (string, error) {
+	if name = human.Trim(name); !isHashed(name) {
+		return Name("counter", name)
+	}
+	stem, _ := strings.CutSuffix(name, ":*")
+	switch at := strings.IndexFunc(stem, func(r rune) bool { return !isWordChar(r) && r != ':' && r != '.' }); {
+	case len(name) > maxCounterLen || strings.Count(name, ":") >= maxCounterParts:
+		return "", fmt.Errorf("a counter name with ':' or '.' has at most %d characters and %d colons", maxCounterLen, maxCounterParts-1)
+	case at >= 0:
+		return "", fmt.Errorf("counter name %q has %q; use letters a-z, digits, '_', '-', ':' and '.', and end a family's name in \":*\"", name, []rune(stem[at:])[0])
+	case stem == "" || !isWordChar(rune(stem[0])):
+		return "", fmt.Errorf("counter name %q must begin with a letter, a digit, '_' or '-'", name)
+	}
+	return strings.ToLower(name), nil
+}
+
+func isWordChar(r rune) bool {
+	return r <= unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_' || r == '-')
+}
+
+// IsFamily reports whether a counter's name is a family's.
+func IsFamily(name string) bool { return strings.HasSuffix(name, ":*") }
+
+// Families returns the names of the families that could hold a counter, the narrowest first.
+func Families(name string) (families []string) {
+	for at := len(name) - 1; at > 0; at-- {
+		if name[at-1] == ':' && name[at:] != "*" {
+			families = append(families, name[:at]+"*")
+		}
+	}
+	return families
+}
+
+// isHashed reports whether a counter's name is outside the alphabet of keys.
+func isHashed(name string) bool { return strings.ContainsAny(name, ":.*") }
+
+// CounterPrefixes list a namespace's counters: those whose key is their name, then the others.
+func CounterPrefixes(namespace string) [2]string {
+	return [2]string{namespace + "/counters/", namespace + "/named/"}
+}
+
+// CounterKey is the key of a counter's record, and what its Name field must hold.
+func CounterKey(namespace, name string) (key, field string) {
+	if !isHashed(name) {
+		return CounterPrefixes(namespace)[0] + name, ""
+	}
+	sum := sha256.Sum256([]byte(name))
+	return CounterPrefixes(namespace)[1] + hex.EncodeToString(sum[:16]), name
 }
 
 // NamespaceName is Name for a namespace, where none means the default.

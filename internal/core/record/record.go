@@ -1,127 +1,111 @@
 // Package record is the stored format: the keys, and the one line of JSON
 // under each. Every later release must read what this one writes; testdata
 // holds a fixture of each record.
+//
+// Each kind of record has its own format number. A record is written in the
+// lowest format that says all that a reader must not ignore, so that an older
+// release can share a namespace until an operator turns a newer feature on.
 package record
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
+	"maps"
+	"reflect"
+	"strings"
 
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/text/idtext"
 )
 
-// format is raised only by a change that an older release must not write over.
-const format = 1
+// The highest format of each kind that this release reads.
+const (
+	namespaceFormat = 2
+	workerFormat    = 2
+	counterFormat   = 2
+)
 
-// Namespace is what all generators of a namespace agree on.
-type Namespace struct {
-	// Identity is random, and tells this namespace from another of its name.
-	Identity string
-	Layout   layout.Layout
-	Floor    int64
-	// Change is the token of a layout change under way, or "".
-	Change string
+// stored is the JSON form of a record.
+type stored interface {
+	namespaceJSON | workerJSON | counterJSON
 }
 
-// Worker outlives the holders of one worker.
-type Worker struct {
-	// Holder is the token of the claim, or "" once that has been given up.
-	Holder string
-	Node   string
-	// The latest window is above Start and up to Ceiling.
-	Start, Ceiling layout.Millis
-	// Written is the holder's clock at its last write, or its last tick if
-	// that was later.
-	Written layout.Millis
-}
+// unknown is the fields that a later release added, as a JSON object or "".
+// They are written back as they came.
+type unknown string
 
-type namespaceJSON struct {
-	Format   int    `json:"format"`
-	Identity string `json:"identity"`
-	Layout   string `json:"layout"`
-	// Floor is a string because JSON tools round large numbers.
-	Floor  string `json:"floor"`
-	Change string `json:"change,omitempty"`
-}
-
-// workerJSON has pointers so that a missing time cannot pass for zero.
-type workerJSON struct {
-	Format  int            `json:"format"`
-	Holder  string         `json:"holder"`
-	Node    string         `json:"node"`
-	Start   *layout.Millis `json:"start_ms"`
-	Ceiling *layout.Millis `json:"ceiling_ms"`
-	Written *layout.Millis `json:"written_ms"`
-}
-
-// Encode returns the stored form.
-func (n Namespace) Encode() []byte {
-	return encode(namespaceJSON{format, n.Identity, n.Layout.String(), strconv.FormatInt(n.Floor, 10), n.Change})
-}
-
-// Encode returns the stored form.
-func (w Worker) Encode() []byte {
-	return encode(workerJSON{format, w.Holder, w.Node, &w.Start, &w.Ceiling, &w.Written})
-}
-
-func encode[T namespaceJSON | workerJSON](fields T) []byte {
+func encode[T stored](fields T, rest unknown) []byte {
 	value, _ := json.Marshal(fields) // Strings and integers cannot fail.
-	return value
+	if rest == "" {
+		return value
+	}
+	value[len(value)-1] = ','
+	return append(value, rest[1:]...)
 }
 
-// DecodeNamespace reads the value stored under key.
-func DecodeNamespace(key string, value []byte) (Namespace, error) {
-	var j namespaceJSON
-	err := json.Unmarshal(value, &j)
-	if err := checkFormat(j.Format, err); err != nil {
-		return Namespace{}, unreadable(key, err)
+// decode fills fields as far as it can, so that the format shows even after an error.
+func decode[T stored](value []byte, fields *T) (unknown, error) {
+	strict := json.NewDecoder(bytes.NewReader(value))
+	strict.DisallowUnknownFields()
+	if strict.Decode(fields) == nil && strict.InputOffset() == int64(len(value)) {
+		return "", nil
 	}
-	l, err := layout.Parse(j.Layout)
-	if err != nil {
-		return Namespace{}, unreadable(key, err)
+	var all map[string]json.RawMessage
+	if err := cmp.Or(json.Unmarshal(value, fields), json.Unmarshal(value, &all)); err != nil {
+		return "", err
 	}
-	floor, err := idtext.ParseDecimal(j.Floor)
-	if err != nil {
-		return Namespace{}, unreadable(key, fmt.Errorf("floor: %w", err))
+	for field := range reflect.TypeFor[T]().Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		maps.DeleteFunc(all, func(key string, _ json.RawMessage) bool { return strings.EqualFold(key, name) })
 	}
-	if j.Identity == "" {
-		return Namespace{}, unreadable(key, errors.New("it has no identity"))
+	if len(all) == 0 {
+		return "", nil
 	}
-	return Namespace{Identity: j.Identity, Layout: l, Floor: floor, Change: j.Change}, nil
-}
-
-// DecodeWorker reads the value stored under key.
-func DecodeWorker(key string, value []byte) (Worker, error) {
-	var j workerJSON
-	err := json.Unmarshal(value, &j)
-	if err := checkFormat(j.Format, err); err != nil {
-		return Worker{}, unreadable(key, err)
-	}
-	for _, m := range []*layout.Millis{j.Start, j.Ceiling, j.Written} {
-		if m == nil || *m < layout.MinMillis-1 || *m > layout.MaxMillis {
-			return Worker{}, unreadable(key, errors.New("start_ms, ceiling_ms or written_ms is missing or is not a time"))
-		}
-	}
-	return Worker{Holder: j.Holder, Node: j.Node, Start: *j.Start, Ceiling: *j.Ceiling, Written: *j.Written}, nil
+	rest, err := json.Marshal(all)
+	return unknown(rest), err
 }
 
 // checkFormat puts a newer format before a decoding error, which it may have caused.
-func checkFormat(found int, decodeErr error) error {
+func checkFormat(found, highest int, decodeErr error) error {
 	switch {
-	case found > format:
-		return fmt.Errorf("it has format %d, and this release reads format %d: upgrade Firn", found, format)
+	case found > highest:
+		return fmt.Errorf("it has format %d, and this release reads up to format %d: upgrade Firn", found, highest)
 	case decodeErr != nil:
 		return decodeErr
-	case found != format:
+	case found < 1:
 		return errors.New("it has no format version")
 	}
 	return nil
 }
 
+func formatFor(newFeature bool) int {
+	if newFeature {
+		return 2
+	}
+	return 1
+}
+
+func isTime(times ...layout.Millis) bool {
+	for _, m := range times {
+		if m < layout.MinMillis-1 || m > layout.MaxMillis {
+			return false
+		}
+	}
+	return true
+}
+
 func unreadable(key string, cause error) error {
 	return fmt.Errorf("%w at %s, left as it is: %w", errs.ErrBadRecord, key, cause)
+}
+
+// IsFrozen reports whether a worker's or a counter's record is the last that
+// its store will hold, because that store is being dropped.
+func IsFrozen(value []byte) bool {
+	var j struct {
+		Frozen bool `json:"frozen"`
+	}
+	return bytes.Contains(value, []byte(`"frozen"`)) && json.Unmarshal(value, &j) == nil && j.Frozen
 }

@@ -1,4 +1,4 @@
-package block
+package record
 
 import (
 	"bytes"
@@ -14,8 +14,8 @@ func TestTheFixtureIsReadAndWrittenUnchanged(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := Record{Ceiling: 1<<53 + 1, Stamp: "5f0c2a91d47be3086c1e9a7740b2d5f3"}
-	if got, err := Decode("k", fixture); got != want || err != nil {
+	want := Counter{Ceiling: 1<<53 + 1, Stamp: "5f0c2a91d47be3086c1e9a7740b2d5f3"}
+	if got, err := DecodeCounter("k", fixture); got != want || err != nil {
 		t.Errorf("Decode = %v, %v", got, err)
 	}
 	if got := want.Encode(); !bytes.Equal(got, bytes.TrimSpace(fixture)) {
@@ -26,7 +26,7 @@ func TestTheFixtureIsReadAndWrittenUnchanged(t *testing.T) {
 var damaged = []string{
 	``, `null`, `{}`, `7`,
 	`{"format":1,"ceiling":"5","stamp":"a"`,
-	`{"format":2,"ceiling":"5","stamp":"a"}`,
+	`{"format":3,"ceiling":"5","stamp":"a"}`,
 	`{"ceiling":"5","stamp":"a"}`,
 	`{"format":1,"stamp":"a"}`,
 	`{"format":1,"ceiling":"5"}`,
@@ -38,23 +38,23 @@ var damaged = []string{
 
 func TestADamagedRecordIsRefused(t *testing.T) {
 	for _, value := range damaged {
-		if got, err := Decode("k", []byte(value)); !errors.Is(err, errs.ErrBadRecord) {
+		if got, err := DecodeCounter("k", []byte(value)); !errors.Is(err, errs.ErrBadRecord) {
 			t.Errorf("%s gave %v, %v", value, got, err)
 		}
 	}
 }
 
-func FuzzDecode(f *testing.F) {
-	f.Add(Record{Ceiling: -1, Stamp: "a"}.Encode())
+func FuzzDecodeCounter(f *testing.F) {
+	f.Add(Counter{Ceiling: -1, Stamp: "a"}.Encode())
 	for _, value := range damaged {
 		f.Add([]byte(value))
 	}
 	f.Fuzz(func(t *testing.T, value []byte) {
-		r, err := Decode("k", value)
+		r, err := DecodeCounter("k", value)
 		if errors.Is(err, errs.ErrBadRecord) {
 			return
 		}
-		if again, err := Decode("k", r.Encode()); again != r || err != nil || r.Ceiling < -1 {
+		if again, err := DecodeCounter("k", r.Encode()); again != r || err != nil || r.Ceiling < -1 {
 			t.Fatalf("%q gave %v, and that %v, %v", value, r, again, err)
 		}
 	})
