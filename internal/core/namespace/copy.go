@@ -1,0 +1,118 @@
+package namespace
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/store"
+)
+
+// Each runs job on the copies of every key in a listing. After a lost swap it
+// reads that key again and repeats the job, until ctx ends.
+func (g *Guard) Each(ctx context.Context, keys [][]Copy, job func([]Copy) error) error {
+	for _, copies := range keys {
+		for pause := (host.Backoff{Limit: 16 * time.Millisecond}); ; {
+			err := job(copies)
+			if err == nil {
+				break
+			}
+			if !errors.Is(err, store.ErrConflict) || pause.Wait(ctx, g.opt.Host) != nil {
+				return err
+			}
+			r, err := g.Get(ctx, copies[0].Key)
+			if err != nil {
+				return err
+			}
+			copies = r.Copies
+		}
+	}
+	return nil
+}
+
+// EachWorker runs job on every worker, as Each does.
+func (g *Guard) EachWorker(ctx context.Context, job func(Worker) error) error {
+	keys, _, err := g.List(ctx, record.WorkerPrefix(g.opt.Name))
+	if err != nil {
+		return err
+	}
+	return g.Each(ctx, keys, func(copies []Copy) error {
+		number, ok := record.WorkerNumber(copies[0].Key)
+		if !ok {
+			return nil
+		}
+		w := NewWorker(number, copies)
+		if w.Err != nil {
+			return w.Err
+		}
+		return job(w)
+	})
+}
+
+// EachCounter runs job on every counter and family, as Each does.
+func (g *Guard) EachCounter(ctx context.Context, job func(Counter) error) error {
+	for _, prefix := range record.CounterPrefixes(g.opt.Name) {
+		keys, _, err := g.List(ctx, prefix)
+		if err != nil {
+			return err
+		}
+		if err := g.Each(ctx, keys, func(copies []Copy) error {
+			c := NewCounter(copies)
+			if c.Err != nil || !c.Found {
+				return c.Err
+			}
+			return job(c)
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CopyWorker gives each store the higher ceiling.
+func (g *Guard) CopyWorker(ctx context.Context, w Worker) error {
+	for i, rec := range w.Records {
+		// A holder that is between its two writes has used nothing above the lower ceiling.
+		midRenewal := w.Held && rec.Holder == w.Holder && rec.Holder != "" && w.Copies[i].Held
+		if rec.Frozen || w.Copies[i].Exists() && rec.Ceiling == w.Ceiling || midRenewal && g.view.Dropping == "" {
+			continue
+		}
+		// A token tells its holder that all above the record's start is its own.
+		// Only that holder's own swap in this store can prove that.
+		copied := w.Worker
+		copied.Holder = ""
+		if err := g.SwapOne(ctx, w.Copies[i], copied.Encode()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CopyAll gives each store what only the other has.
+func (g *Guard) CopyAll(ctx context.Context) error {
+	if err := g.EachWorker(ctx, func(w Worker) error { return g.CopyWorker(ctx, w) }); err != nil {
+		return err
+	}
+	return g.EachCounter(ctx, func(c Counter) error {
+		if c.Lowest == c.Ceiling && !g.view.Required {
+			return nil
+		}
+		c.Witness = g.view.Required
+		_, err := g.Swap(ctx, c.Copies, c.Encode(), 0)
+		return err
+	})
+}
+
+// copyInBackground keeps a record that nobody uses from living in one store only.
+func (g *Guard) copyInBackground() {
+	other := &Guard{opt: Options{Host: g.opt.Host, Name: g.opt.Name}, stores: g.stores, order: g.order, view: g.view}
+	g.opt.Host.Go(func() {
+		ctx, cancel := g.opt.Host.WithTimeout(g.opt.Life, time.Minute)
+		defer cancel()
+		if err := other.CopyAll(ctx); err != nil && g.opt.Life.Err() == nil {
+			g.opt.Logger.Warn("could not copy every record between the two stores; run `firn recover`", "error", err)
+		}
+	})
+}

@@ -1,0 +1,51 @@
+package namespace
+
+import (
+	"slices"
+	"sync"
+)
+
+// News passes a break from whoever finds it to the other users of that
+// namespace in one process. A nil News passes nothing on.
+type News struct {
+	mu        sync.Mutex
+	listeners []*listener
+}
+
+// Process is this process's news.
+var Process = new(News)
+
+type listener struct {
+	identity string
+	hear     func()
+}
+
+// Listen calls hear after each break in a namespace, until stop is called.
+func (n *News) Listen(identity string, hear func()) (stop func()) {
+	if n == nil {
+		return func() {}
+	}
+	l := &listener{identity, hear}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.listeners = append(n.listeners, l)
+	return func() {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		n.listeners = slices.DeleteFunc(n.listeners, func(other *listener) bool { return other == l })
+	}
+}
+
+func (n *News) announce(identity string) {
+	if n == nil {
+		return
+	}
+	n.mu.Lock()
+	listeners := slices.Clone(n.listeners)
+	n.mu.Unlock()
+	for _, l := range listeners {
+		if l.identity == identity {
+			l.hear()
+		}
+	}
+}
