@@ -27,7 +27,7 @@ type Policy struct {
 	MaxWait, MaxBorrow time.Duration
 }
 
-// Options configure an Issuer. All are required.
+// Options configure an Issuer.
 type Options struct {
 	Host host.Host
 	// ExactWall reads the wall clock on every call.
@@ -38,6 +38,8 @@ type Options struct {
 	Alert func(alert.Event)
 	// Renew is notified when a window may be about to end.
 	Renew host.Signal
+	// Crowded, if set, is notified when a caller has to wait.
+	Crowded host.Signal
 }
 
 // Issuer is the issuing half of a generator.
@@ -53,11 +55,12 @@ type Issuer struct {
 	queue queue
 	tally tally
 
-	mu     sync.Locker
-	layout layout.Layout
-	floor  int64
-	// lanes is sorted by worker.
-	lanes []*lane
+	mu  sync.Locker
+	era Era
+	// past has the eras that have been left.
+	past map[Era]bool
+	// lanes are the present era's, sorted by worker, and aside those of other eras.
+	lanes, aside []*lane
 	// open says that the span is unsealed, and so holds the true cursor.
 	open   bool
 	cursor cursor
@@ -74,11 +77,13 @@ type Issuer struct {
 	// inWindowAt is the last time that no renewal was being waited for.
 	inWindowAt host.Mono
 	closed     bool
+	gauge      gauge
 }
 
 // New returns an Issuer with no layout and no lanes.
 func New(opt Options) *Issuer {
-	i := &Issuer{opt: opt, random: opt.Host.Uint64, mu: opt.Host.NewLock(), queue: newQueue(), layout: layout.Default}
+	i := &Issuer{opt: opt, random: opt.Host.Uint64, mu: opt.Host.NewLock(), era: Era{Layout: layout.Default}, past: map[Era]bool{}}
+	i.queue.init()
 	i.cursor.tick = noTick
 	i.mark.Store(int64(nanosOf(earliest)))
 	i.clock.init(opt.Host, opt.ExactWall)
@@ -91,7 +96,8 @@ func New(opt Options) *Issuer {
 // ErrNotOpened is the error of a nil Issuer.
 var ErrNotOpened = errors.New("the generator did not come from a successful firn.Open")
 
-// Next returns one ID.
+// Next returns one ID. It checks the fence and the clock. That the word's tick
+// is inside the window was checked by take or publish, which put it there.
 func (i *Issuer) Next(ctx context.Context) (int64, error) {
 	if i == nil {
 		return 0, ErrNotOpened
@@ -119,50 +125,50 @@ func (i *Issuer) Next(ctx context.Context) (int64, error) {
 }
 
 func (i *Issuer) nextSlowly(ctx context.Context, now reading) (int64, error) {
-	g, err := i.reserve(ctx, 1, now)
+	b, err := i.reserve(ctx, 1, now)
 	if err != nil {
 		return 0, err
 	}
-	return g.span.id(g.first), nil
+	return b.span.id(b.first), nil
 }
 
 // Fill fills ids in rising order, with one reservation for each tick. After an
 // error all of ids is zero.
 func Fill[T ~int64](ctx context.Context, i *Issuer, ids []T) error {
 	for rest := ids; len(rest) > 0; {
-		g, err := i.reserve(ctx, len(rest), i.clock.read())
+		b, err := i.reserve(ctx, len(rest), i.clock.read())
 		if err != nil {
 			clear(ids)
 			return err
 		}
-		write(rest[:g.count], g)
-		rest = rest[g.count:]
+		write(rest[:b.count], b)
+		rest = rest[b.count:]
 	}
 	return nil
 }
 
 // attempt reserves up to want IDs without blocking. With none and no error,
 // it says how long to wait.
-func (i *Issuer) attempt(want int, now reading) (grant, time.Duration, error) {
+func (i *Issuer) attempt(want int, now reading) (batch, time.Duration, error) {
 	for {
 		s := i.span.Load()
-		if g, wait := i.take(s, want, now); g.count > 0 || wait > 0 {
-			return g, wait, nil
+		if b, wait := i.take(s, want, now); b.count > 0 || wait > 0 {
+			return b, wait, nil
 		}
 		var v verdict
 		if now, v = i.reopen(s); v.err != nil || v.wait > 0 {
-			return grant{}, v.wait, v.err
+			return batch{}, v.wait, v.err
 		}
 	}
 }
 
 // take reserves from s without the lock. With no IDs and no wait, s cannot
 // serve and must be replaced.
-func (i *Issuer) take(s *span, want int, now reading) (grant, time.Duration) {
+func (i *Issuer) take(s *span, want int, now reading) (batch, time.Duration) {
 	for {
 		old := word(s.word.Load())
 		if old&sealed != 0 {
-			return grant{}, 0
+			return batch{}, 0
 		}
 		if old.pos() > 2*maxCapacity {
 			// Refused calls have overshot for a long time. The tick stays full.
@@ -172,18 +178,24 @@ func (i *Issuer) take(s *span, want int, now reading) (grant, time.Duration) {
 		from := s.unpack(old)
 		behind := max(nanos(i.mark.Load()), nanosOf(s.layout.Start(from.tick))).sub(now.wall)
 		if now.mono >= s.fence || behind > s.maxLead {
-			return grant{}, 0
+			return batch{}, 0
 		}
-		to, ok := from.advance(&s.layout, now.wall, i.random)
+		var to cursor
+		var ok bool
+		if s.coasting {
+			to, ok = from.coast(&s.layout, now.wall)
+		} else {
+			to, ok = from.advance(&s.layout, now.wall, i.random)
+		}
 		if !ok && !s.borrowed {
-			return grant{}, nanosOf(s.layout.Start(from.tick + 1)).sub(now.wall)
+			return batch{}, nanosOf(s.layout.Start(from.tick + 1)).sub(now.wall)
 		}
 		if !ok || to.tick > s.last {
-			return grant{}, 0
+			return batch{}, 0
 		}
-		g := grant{span: s, first: s.pack(to), count: int(min(uint64(want), to.capacity-to.pos))}
-		if i.tally.move(from, to, func() bool { return s.word.CompareAndSwap(uint64(old), uint64(g.first)+uint64(g.count)) }) {
-			return g, 0
+		b := batch{span: s, first: s.pack(to), count: int(min(uint64(want), to.capacity-to.pos))}
+		if i.tally.move(from, to, func() bool { return s.word.CompareAndSwap(uint64(old), uint64(b.first)+uint64(b.count)) }) {
+			return b, 0
 		}
 	}
 }

@@ -32,13 +32,13 @@ func newStepped() (*Issuer, *stepped) {
 		Host: h, Policy: Policy{MaxWait: 2 * time.Second}, Logger: slog.New(slog.DiscardHandler),
 		Alert: func(alert.Event) {}, Renew: host.NewSignal(),
 	})
-	i.SetLayout(virtual, 0)
+	i.Begin(Era{Layout: virtual})
 	return i, h
 }
 
-func grantNow(i *Issuer, h host.Host) {
+func extendNow(i *Issuer, h host.Host) {
 	now := layout.At(h.Wall())
-	i.Grant(Lease{Start: now - 1, Ceiling: now.Add(time.Minute), Fence: h.Mono().Add(time.Minute)})
+	i.Extend(Window{Era: Era{Layout: virtual}, Start: now - 1, Ceiling: now.Add(time.Minute), Fence: h.Mono().Add(time.Minute)})
 }
 
 func wantPresent(t *testing.T, i *Issuer, h host.Host) {
@@ -54,7 +54,7 @@ func TestStepBeforeTheFirstWindow(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			i, h := newStepped()
 			h.by.Add(int64(by))
-			grantNow(i, h)
+			extendNow(i, h)
 			wantPresent(t, i, h)
 		})
 	}
@@ -63,7 +63,7 @@ func TestStepBeforeTheFirstWindow(t *testing.T) {
 func TestWatcherFollowsSteps(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		i, h := newStepped()
-		grantNow(i, h)
+		extendNow(i, h)
 		go i.Watch(t.Context())
 		step := func(by time.Duration) {
 			h.by.Add(int64(by))
@@ -87,13 +87,13 @@ func TestWatcherFollowsSteps(t *testing.T) {
 func TestOvershootIsReset(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		i, h := newStepped()
-		grantNow(i, h)
+		extendNow(i, h)
 		wantPresent(t, i, h)
 		s := i.span.Load()
 		s.word.Add(2 * maxCapacity)
-		g, wait := i.take(s, 1, i.clock.read())
-		if w := word(s.word.Load()); g.count != 0 || wait != time.Millisecond || w.pos() != s.capacity || w.ticks() != 0 {
-			t.Errorf("granted %d, with a wait of %v and the word %x", g.count, wait, w)
+		b, wait := i.take(s, 1, i.clock.read())
+		if w := word(s.word.Load()); b.count != 0 || wait != time.Millisecond || w.pos() != s.capacity || w.ticks() != 0 {
+			t.Errorf("granted %d, with a wait of %v and the word %x", b.count, wait, w)
 		}
 	})
 }

@@ -10,26 +10,48 @@ import (
 // noTick comes before every tick that can be issued.
 const noTick layout.Tick = -1
 
-// Lease is what the store has acknowledged for one worker.
-type Lease struct {
-	Worker int
-	// The window is above Start and up to Ceiling.
-	Start, Ceiling layout.Millis
-	Fence          host.Mono
+// Era is a layout with the floor above which it issues. Of two eras, the later
+// has the higher floor.
+type Era struct {
+	Layout layout.Layout
+	Floor  int64
 }
 
-// lane is a Lease in ticks.
+// Window is the times in which a claim may issue in one era.
+type Window struct {
+	// Claim tells one tenure of a worker from another.
+	Claim  string
+	Worker int
+	Era    Era
+	// The times are above Start and up to Ceiling.
+	Start, Ceiling layout.Millis
+	// Fence is when the lease may be ending.
+	Fence host.Mono
+	// If CoastUntil is not zero, ticks follow the clock only up to CoastFrom,
+	// and the window may be used past the fence, until then.
+	CoastFrom  layout.Millis
+	CoastUntil host.Mono
+}
+
+// End returns when the window may no longer be used.
+func (w Window) End() host.Mono {
+	if w.CoastUntil != 0 {
+		return max(w.Fence, w.CoastUntil)
+	}
+	return w.Fence
+}
+
+// lane is a Window in ticks.
 type lane struct {
-	worker         int
-	start, ceiling layout.Millis
-	first, last    layout.Tick
-	fence          host.Mono
+	Window
+	first, last layout.Tick
+	end         host.Mono
 	// used is the highest tick that may have been issued, as of the last seal.
 	used layout.Tick
 }
 
 func (l *lane) serves(tick layout.Tick, now host.Mono) bool {
-	return now < l.fence && l.first <= tick && tick <= l.last
+	return now < l.end && l.first <= tick && tick <= l.last
 }
 
 // change runs edit on a sealed issuer, then has a waiting caller look again.
@@ -44,21 +66,61 @@ func (i *Issuer) change(edit func()) {
 	i.queue.changed.Notify()
 }
 
-// SetLayout starts on a namespace's settings. There must be no lanes.
-func (i *Issuer) SetLayout(l layout.Layout, floor int64) {
-	i.change(func() {
-		// The floor of a new layout is above all that the old one's ticks could make.
-		if l != i.layout {
-			i.skipTo(noTick)
+// Begin names the era in which the first window is expected.
+func (i *Issuer) Begin(era Era) { i.change(func() { i.enter(era) }) }
+
+// enter makes an era the present one. The span must be sealed.
+func (i *Issuer) enter(era Era) {
+	// The floor of a new layout is above all that the old one's ticks could make.
+	tick := i.cursor.tick
+	if era.Layout != i.era.Layout {
+		tick = noTick
+	}
+	i.skipTo(tick)
+	i.era, i.aside, i.lanes = era, append(i.aside, i.lanes...), nil
+	i.aside = slices.DeleteFunc(i.aside, func(l *lane) bool {
+		if l.Era == era {
+			i.insert(l)
 		}
-		i.layout, i.floor = l, floor
+		return l.Era == era
 	})
 }
 
-// Resume takes every tick up to the time reached as used.
-func (i *Issuer) Resume(reached layout.Millis) {
+// turn enters the next era once one of its windows has begun, or the present
+// era has nothing left. There is no way back, so IDs keep rising.
+func (i *Issuer) turn(now reading) {
+	var next *lane
+	for _, l := range i.aside {
+		if l.Era.Floor >= i.era.Floor && !i.past[l.Era] && now.mono < l.end && l.first <= l.last &&
+			(next == nil || l.Era.Floor < next.Era.Floor || l.Era == next.Era && l.first < next.first) {
+			next = l
+		}
+	}
+	if next == nil {
+		return
+	}
+	c, at := i.peek(), now.wall.millis()
+	if from, coasts := i.coastsFrom(now); coasts && at > next.CoastFrom {
+		at = from
+	}
+	needed := max(c.tick, i.era.Layout.TickAt(at))
+	if c.full() {
+		needed = max(needed, c.tick+1)
+	}
+	left := slices.ContainsFunc(i.lanes, func(l *lane) bool { return now.mono < l.end && l.last >= max(needed, l.first) })
+	if left && next.Era.Layout.Start(next.first) > at {
+		return
+	}
+	i.seal()
+	i.past[i.era] = true
+	i.enter(next.Era)
+	i.turn(now)
+}
+
+// SkipTo takes every tick up to the time reached as used.
+func (i *Issuer) SkipTo(reached layout.Millis) {
 	i.change(func() {
-		if tick := min(i.layout.TickAt(reached), i.layout.LastTick()); tick > i.cursor.tick {
+		if tick := min(i.era.Layout.TickAt(reached), i.era.Layout.LastTick()); tick > i.cursor.tick {
 			i.skipTo(tick)
 		}
 	})
@@ -69,51 +131,63 @@ func (i *Issuer) skipTo(tick layout.Tick) {
 	i.cursor, i.cursorLanes = cursor{tick: tick}, i.cursorLanes[:0]
 }
 
-// Grant adds a lane, or moves the ceiling and the fence of the worker's lane.
-func (i *Issuer) Grant(lease Lease) {
-	// The window is in true wall time, and before the first one nobody watches the clock.
+// Extend adds a lane for each window, or moves the lane that its claim has in that era.
+func (i *Issuer) Extend(windows ...Window) {
+	// A window is in true wall time, and before the first one nobody watches the clock.
 	i.followClock()
 	i.change(func() {
-		at, found := i.find(lease.Worker)
-		if !found {
-			i.lanes = slices.Insert(i.lanes, at, &lane{worker: lease.Worker, used: noTick})
+		for _, w := range windows {
+			l := i.laneFor(w)
+			l.Window, l.end = w, w.End()
+			l.first, l.last = w.Era.Layout.Window(w.Start, w.Ceiling)
+			l.first = max(l.first, w.Era.Layout.FirstTickAbove(w.Era.Floor))
 		}
-		l := i.lanes[at]
-		l.start, l.ceiling, l.fence = lease.Start, lease.Ceiling, lease.Fence
-		l.first, l.last = i.layout.Window(lease.Start, lease.Ceiling)
-		l.first = max(l.first, i.layout.FirstTickAbove(i.floor))
-		i.trouble = nil
 		i.raiseMark(i.clock.read())
 	})
 }
 
-// Revoke ends a worker's lane. Once it returns, no call can reserve from that
-// lane. It returns the last millisecond of the lane's highest used tick.
-func (i *Issuer) Revoke(worker int) (usedUntil layout.Millis) {
-	usedUntil = layout.MinMillis
-	i.change(func() {
-		at, found := i.find(worker)
-		if !found {
-			return
+func (i *Issuer) laneFor(w Window) *lane {
+	for _, lanes := range [2][]*lane{i.lanes, i.aside} {
+		if at := slices.IndexFunc(lanes, func(l *lane) bool { return l.Worker == w.Worker && l.Claim == w.Claim && l.Era == w.Era }); at >= 0 {
+			return lanes[at]
 		}
-		l := i.lanes[at]
+	}
+	l := &lane{Window: w, used: noTick}
+	if w.Era == i.era {
+		i.insert(l)
+	} else {
+		i.aside = append(i.aside, l)
+	}
+	return l
+}
+
+func (i *Issuer) insert(l *lane) {
+	at, _ := slices.BinarySearchFunc(i.lanes, l.Worker, func(l *lane, worker int) int { return l.Worker - worker })
+	i.lanes = slices.Insert(i.lanes, at, l)
+}
+
+// Seal ends a claim's lanes. Once it returns, no call can reserve from them.
+// It returns the last millisecond of their highest used tick.
+func (i *Issuer) Seal(claim string) (usedUntil layout.Millis) {
+	usedUntil = layout.MinMillis
+	ends := func(l *lane) bool {
+		if l.Claim != claim {
+			return false
+		}
 		if l.used != noTick {
-			usedUntil = i.layout.Finish(l.used)
+			usedUntil = max(usedUntil, l.Era.Layout.Finish(l.used))
 		}
 		l.last = noTick // The cursor may still refer to it.
-		i.lanes = slices.Delete(i.lanes, at, at+1)
-	})
+		return true
+	}
+	i.change(func() { i.lanes, i.aside = slices.DeleteFunc(i.lanes, ends), slices.DeleteFunc(i.aside, ends) })
 	return usedUntil
 }
 
-func (i *Issuer) find(worker int) (int, bool) {
-	return slices.BinarySearchFunc(i.lanes, worker, func(l *lane, worker int) int { return l.worker - worker })
-}
-
-// Close refuses every later call. The lanes stay, for the keeper to revoke.
+// Close refuses every later call. The lanes stay, for the keeper to seal.
 func (i *Issuer) Close() { i.change(func() { i.closed = true }) }
 
-// SetTrouble records why the keeper's last attempt failed, for errors to name.
+// SetTrouble records why the keeper's last attempt failed, or nil, for errors to name.
 func (i *Issuer) SetTrouble(err error) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
@@ -121,28 +195,12 @@ func (i *Issuer) SetTrouble(err error) {
 	i.queue.changed.Notify()
 }
 
-// Trouble returns what SetTrouble recorded, unless a Grant has followed.
-func (i *Issuer) Trouble() error {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	return i.trouble
-}
-
 // Reached returns the start of the last tick that was issued from.
 func (i *Issuer) Reached() layout.Millis {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	if tick := i.peek().tick; tick != noTick {
-		return i.layout.Start(tick)
+		return i.era.Layout.Start(tick)
 	}
 	return layout.MinMillis
-}
-
-// lastFence returns the latest fence. There must be a lane.
-func (i *Issuer) lastFence() host.Mono {
-	fence := i.lanes[0].fence
-	for _, l := range i.lanes {
-		fence = max(fence, l.fence)
-	}
-	return fence
 }

@@ -3,6 +3,7 @@ package issue
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -18,38 +19,49 @@ const maxNap = 20 * time.Millisecond
 // a timer, so a tick costs one wake-up however many there are.
 type queue struct {
 	length atomic.Int32
-	// turn and bulkTurn each hold one token. A batch needs both, so a caller
-	// of one ID never has more than one batch before it.
-	turn, bulkTurn host.Signal
+	// Each gate holds one token. A caller needs that of every gate that its size
+	// reaches, so it never has more than one caller of a larger class before it.
+	gates [len(gateSizes)]host.Signal
 	// changed wakes the caller whose turn it is.
 	changed host.Signal
 }
 
-func newQueue() queue {
-	turn, bulkTurn := host.NewSignal(), host.NewSignal()
-	turn.Notify()
-	bulkTurn.Notify()
-	return queue{turn: turn, bulkTurn: bulkTurn, changed: host.NewSignal()}
+// gateSizes are the least requests that pass each gate, in the order of passing.
+var gateSizes = [...]int{4097, 257, 17, 2, 1}
+
+func (q *queue) init() {
+	q.changed = host.NewSignal()
+	for at := range q.gates {
+		q.gates[at] = host.NewSignal()
+		q.gates[at].Notify()
+	}
+}
+
+// leave gives back the tokens of the gates from first up to end.
+func (q *queue) leave(first int, end *int) {
+	for at := *end - 1; at >= first; at-- {
+		q.gates[at].Notify()
+	}
 }
 
 // reserve returns between 1 and want IDs of one tick, waiting if it must.
-func (i *Issuer) reserve(ctx context.Context, want int, now reading) (g grant, err error) {
+func (i *Issuer) reserve(ctx context.Context, want int, now reading) (b batch, err error) {
 	// A batch that jumped the queue could take each tick before the waiters woke.
 	if want == 1 || i.queue.length.Load() == 0 {
-		g, _, err = i.attempt(want, now)
+		b, _, err = i.attempt(want, now)
 	}
-	if g.count == 0 && err == nil {
-		g, err = i.await(ctx, want, now.mono)
+	if b.count == 0 && err == nil {
+		b, err = i.await(ctx, want, now.mono)
 	}
 	if err != nil {
 		i.tally.refuse(err)
 	}
-	return g, err
+	return b, err
 }
 
-func (i *Issuer) await(ctx context.Context, want int, since host.Mono) (grant, error) {
+func (i *Issuer) await(ctx context.Context, want int, since host.Mono) (batch, error) {
 	if ctx == nil {
-		return grant{}, errs.ErrNilContext
+		return batch{}, errs.ErrNilContext
 	}
 	h, q := i.opt.Host, &i.queue
 	q.length.Add(1)
@@ -58,23 +70,21 @@ func (i *Issuer) await(ctx context.Context, want int, since host.Mono) (grant, e
 		i.tally.waits.Add(1)
 		i.tally.waited.Add(int64(h.Mono().Sub(since)))
 	}()
-	if want > 1 {
-		if _, err := h.Wait(ctx, q.bulkTurn, host.Forever); err != nil {
-			return grant{}, i.gaveUp(err)
+	i.opt.Crowded.Notify()
+	gate := slices.IndexFunc(gateSizes[:], func(least int) bool { return want >= least })
+	defer q.leave(gate, &gate)
+	for ; gate < len(q.gates); gate++ {
+		if _, err := h.Wait(ctx, q.gates[gate], host.Forever); err != nil {
+			return batch{}, i.gaveUp(err)
 		}
-		defer q.bulkTurn.Notify()
 	}
-	if _, err := h.Wait(ctx, q.turn, host.Forever); err != nil {
-		return grant{}, i.gaveUp(err)
-	}
-	defer q.turn.Notify()
 	for {
-		g, wait, err := i.attempt(want, i.clock.read())
-		if g.count > 0 || err != nil {
-			return g, err
+		b, wait, err := i.attempt(want, i.clock.read())
+		if b.count > 0 || err != nil {
+			return b, err
 		}
 		if _, err := h.Wait(ctx, q.changed, min(wait, maxNap)); err != nil {
-			return grant{}, i.gaveUp(err)
+			return batch{}, i.gaveUp(err)
 		}
 	}
 }
@@ -83,9 +93,8 @@ func (i *Issuer) await(ctx context.Context, want int, since host.Mono) (grant, e
 func (i *Issuer) gaveUp(ctxErr error) error {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	c := i.peek()
-	now := i.clock.read()
-	switch v, behind := i.decide(c, now), i.behind(c, now); {
+	c, now, v := i.look()
+	switch behind := i.behind(c, now); {
 	case v.err != nil:
 		return fmt.Errorf("%w: %w", ctxErr, v.err)
 	case v.windowEnded:
@@ -94,7 +103,7 @@ func (i *Issuer) gaveUp(ctxErr error) error {
 		return fmt.Errorf("%w while waiting %v for the clock to catch up: %w", ctxErr, behind, errs.ErrClockBehind)
 	}
 	if first, _ := i.firstTick(now); first > c.tick {
-		return fmt.Errorf("%w while waiting for the first tick above the floor and the worker's earlier windows, at %v", ctxErr, i.layout.Start(first))
+		return fmt.Errorf("%w while waiting for the first tick above the floor and the worker's earlier windows, at %v", ctxErr, i.era.Layout.Start(first))
 	}
 	return fmt.Errorf("%w while waiting for the next tick: the sequence is used up, and more lanes would raise the rate", ctxErr)
 }

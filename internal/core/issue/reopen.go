@@ -17,6 +17,7 @@ type verdict struct {
 	next cursor
 	// windowEnded says that the wait is for a renewal.
 	windowEnded bool
+	coasting    bool
 }
 
 // reopen replaces a span that could not serve. It returns the reading by which
@@ -29,9 +30,10 @@ func (i *Issuer) reopen(stale *span) (reading, verdict) {
 	}
 	i.seal()
 	now := i.clock.read()
+	i.turn(now)
 	v := i.decide(i.cursor, now)
 	if v.err == nil && v.wait == 0 {
-		i.publish(v.next, now)
+		i.publish(v.next, v.coasting, now)
 	}
 	i.observe(v, now)
 	i.mu.Unlock()
@@ -75,11 +77,14 @@ func (i *Issuer) decide(c cursor, now reading) verdict {
 		// Positions mean other workers without that lane, so the tick is over.
 		c.pos = c.capacity
 	}
-	next, ok := c.advance(&i.layout, now.wall, i.random)
+	if from, coasts := i.coastsFrom(now); coasts && !i.borrows(c, now) {
+		return i.decideCoasting(c, from, now)
+	}
+	next, ok := c.advance(&i.era.Layout, now.wall, i.random)
 	if !ok || next.tick < first {
-		present := i.layout.TickAt(now.wall.millis())
-		next = cursor{tick: max(c.tick+1, first, present), pos: scatter(&i.layout, i.random)}
-		wait := nanosOf(i.layout.Start(next.tick)).sub(now.wall)
+		present := i.era.Layout.TickAt(now.wall.millis())
+		next = cursor{tick: max(c.tick+1, first, present), pos: scatter(&i.era.Layout, i.random)}
+		wait := nanosOf(i.era.Layout.Start(next.tick)).sub(now.wall)
 		if wait > 0 && i.borrows(c, now) {
 			wait = i.nextBorrow.Sub(now.mono)
 		}
@@ -88,12 +93,15 @@ func (i *Issuer) decide(c cursor, now reading) verdict {
 		}
 	}
 	switch {
-	case next.tick > i.layout.LastTick():
-		return verdict{err: i.layout.Covers(i.layout.Start(next.tick))}
+	case next.tick > i.era.Layout.LastTick():
+		return verdict{err: i.era.Layout.Covers(i.era.Layout.Start(next.tick))}
 	case slices.ContainsFunc(i.lanes, func(l *lane) bool { return l.serves(next.tick, now.mono) }):
 		return verdict{next: next}
 	case errors.Is(i.trouble, errs.ErrClockAhead):
 		return verdict{err: i.trouble}
+	case !slices.ContainsFunc(i.lanes, func(l *lane) bool { return now.mono < l.Fence }):
+		// Only a window that may coast outlives its fence, and no renewal is near.
+		return verdict{err: i.withTrouble(fmt.Errorf("%w: its window is used up", errs.ErrFenced))}
 	}
 	return verdict{wait: maxNap, windowEnded: true}
 }
@@ -104,7 +112,7 @@ func (i *Issuer) admit(c cursor, now reading) (layout.Tick, error) {
 		return 0, errs.ErrClosed
 	}
 	// A borrower may have a clock from before the epoch: its ticks do not come from it.
-	if err := CheckClock(i.layout, now.wall.millis()); err != nil && (c.tick == noTick || !errors.Is(err, errs.ErrClockBehind)) {
+	if err := CheckClock(i.era.Layout, now.wall.millis()); err != nil && (c.tick == noTick || !errors.Is(err, errs.ErrClockBehind)) {
 		return 0, err
 	}
 	first, ok := i.firstTick(now)
@@ -127,7 +135,7 @@ func (i *Issuer) admit(c cursor, now reading) (layout.Tick, error) {
 // firstTick returns the first tick that the floor and any unfenced lane allow.
 func (i *Issuer) firstTick(now reading) (first layout.Tick, ok bool) {
 	for _, l := range i.lanes {
-		if now.mono < l.fence && (!ok || l.first < first) {
+		if now.mono < l.end && (!ok || l.first < first) {
 			first, ok = l.first, true
 		}
 	}
@@ -140,7 +148,7 @@ func (i *Issuer) behind(c cursor, now reading) time.Duration {
 	if first, ok := i.firstTick(now); ok {
 		reached = max(reached, first-1)
 	}
-	return max(0, max(i.layout.Start(reached), nanos(i.mark.Load()).millis()).Sub(now.wall.millis()))
+	return max(0, max(i.era.Layout.Start(reached), nanos(i.mark.Load()).millis()).Sub(now.wall.millis()))
 }
 
 // borrows reports whether ticks come from logical time. Once begun, that lasts
@@ -155,16 +163,19 @@ func (i *Issuer) borrows(c cursor, now reading) bool {
 }
 
 // publish opens a span at next, which decide has allowed.
-func (i *Issuer) publish(next cursor, now reading) {
+func (i *Issuer) publish(next cursor, coasting bool, now reading) {
 	s := i.spare
 	if i.spare = nil; s == nil {
 		s = new(span)
 	}
-	l := &i.layout
+	l := &i.era.Layout
 	s.layout, s.base, s.baseNanos, s.tickNanos = *l, next.tick, nanosOf(l.Start(next.tick)), int64(l.TickLength())
 	s.timeShift, s.sequenceBits, s.sequenceShift = l.TimeShift(), l.SequenceBits, l.SequenceShift()
 	s.sequenceMask = uint64(l.Sequences() - 1)
 	s.lifetimes = [2]time.Duration{lifetime(l, false), lifetime(l, true)}
+	if s.coasting = coasting; coasting {
+		s.lifetimes = [2]time.Duration{coastingLifetime, coastingLifetime}
+	}
 	s.borrowed, s.maxLead = i.borrows(i.cursor, now), i.opt.Policy.MaxWait
 	if s.borrowed {
 		s.maxLead = i.opt.Policy.MaxBorrow
@@ -197,16 +208,22 @@ func (i *Issuer) publish(next cursor, now reading) {
 
 // bound gives s the cursor's lanes, and ends it where that set must change.
 func (i *Issuer) bound(s *span, now reading) {
-	s.last = min(s.base+layout.Tick(tickMask), i.layout.LastTick())
-	s.fence = i.cursorLanes[0].fence
+	s.last = min(s.base+layout.Tick(tickMask), i.era.Layout.LastTick())
+	s.fence = i.cursorLanes[0].end
+	// cursorLanes is in the order of lanes.
+	follows, rest := layout.MinMillis, i.cursorLanes
 	for _, l := range i.lanes {
-		if slices.Contains(i.cursorLanes, l) {
-			s.workers = append(s.workers, int64(l.worker)<<i.layout.WorkerShift())
-			s.last, s.fence = min(s.last, l.last), min(s.fence, l.fence)
-		} else if now.mono < l.fence && l.last > s.base {
+		if len(rest) > 0 && rest[0] == l {
+			rest = rest[1:]
+			s.workers = append(s.workers, int64(l.Worker)<<i.era.Layout.WorkerShift())
+			s.last, s.fence, follows = min(s.last, l.last), min(s.fence, l.end), max(follows, l.CoastFrom)
+		} else if now.mono < l.end && l.last > s.base {
 			// This lane joins in a later tick.
 			s.last = min(s.last, max(s.base, l.first-1))
 		}
+	}
+	if !s.coasting && i.cursorLanes[0].CoastUntil != 0 {
+		s.last = min(s.last, max(s.base, i.era.Layout.TickAt(follows)))
 	}
 	s.capacity = min(uint64(len(s.workers))<<s.sequenceBits, maxCapacity)
 }
@@ -214,7 +231,10 @@ func (i *Issuer) bound(s *span, now reading) {
 func (i *Issuer) fencedError(now reading) error {
 	why := "it holds no worker"
 	if len(i.lanes) > 0 {
-		why = fmt.Sprintf("its lease ran out %v ago", now.mono.Sub(i.lastFence()).Round(time.Millisecond))
+		ago := now.mono.Sub(i.lastEnd()).Round(time.Millisecond)
+		if why = fmt.Sprintf("its lease ran out %v ago", ago); i.lanes[0].CoastUntil != 0 {
+			why = fmt.Sprintf("the time for which it may coast ran out %v ago", ago)
+		}
 	}
 	return i.withTrouble(fmt.Errorf("%w: %s", errs.ErrFenced, why))
 }

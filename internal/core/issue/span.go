@@ -35,7 +35,7 @@ type span struct {
 	_ [120]byte
 
 	capacity uint64
-	// fence is the earliest of the lanes'.
+	// fence is the earliest of the lanes' ends.
 	fence     host.Mono
 	baseNanos nanos
 	tickNanos int64
@@ -49,9 +49,9 @@ type span struct {
 	// workers holds each lane's worker, shifted into place.
 	workers []int64
 
-	base, last layout.Tick
-	layout     layout.Layout
-	borrowed   bool
+	base, last         layout.Tick
+	layout             layout.Layout
+	borrowed, coasting bool
 }
 
 // hasRoom reports whether w is unsealed and has a position left.
@@ -87,16 +87,16 @@ func (s *span) pack(c cursor) word {
 	return w
 }
 
-// grant is count positions of one tick, from first on, that belong to one caller.
-type grant struct {
+// batch is count positions of one tick, from first on, that belong to one caller.
+type batch struct {
 	span  *span
 	first word
 	count int
 }
 
-// write fills ids, which has the grant's length.
-func write[T ~int64](ids []T, g grant) {
-	s, w := g.span, g.first
+// write fills ids, which has the batch's length.
+func write[T ~int64](ids []T, b batch) {
+	s, w := b.span, b.first
 	step := T(1) << s.sequenceShift
 	for len(ids) > 0 {
 		inLane := min(uint64(len(ids)), s.sequenceMask+1-w.pos()&s.sequenceMask)

@@ -6,7 +6,6 @@ import (
 
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/host"
-	"github.com/firnid/firn/internal/core/layout"
 )
 
 // stallLimit is how long calls may wait for a renewal before the status says so.
@@ -15,11 +14,13 @@ const stallLimit = time.Second
 // Status is the issuer at one instant.
 type Status struct {
 	// Err is nil if a call would get an ID, perhaps after a short wait.
-	Err       error
-	Now       host.Mono
-	Layout    layout.Layout
-	Floor     int64
-	Leases    []Lease
+	Err      error
+	Now      host.Mono
+	Era      Era
+	Windows  []Window
+	Coasting bool
+	// Reserve is zero unless it coasts.
+	Reserve   Reserve
 	Behind    time.Duration
 	Borrowing bool
 	Counts    Counts
@@ -29,18 +30,37 @@ type Status struct {
 func (i *Issuer) Status() Status {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	c := i.peek()
-	now := i.clock.read()
-	v := i.decide(c, now)
+	c, now, v := i.look()
 	s := Status{
-		Err: v.err, Now: now.mono, Layout: i.layout, Floor: i.floor,
+		Err: v.err, Now: now.mono, Era: i.era, Coasting: v.coasting,
 		Behind: i.behind(c, now), Borrowing: i.borrows(c, now), Counts: i.counts(),
 	}
 	if v.windowEnded && (i.trouble != nil || now.mono.Sub(i.inWindowAt) > stallLimit) {
 		s.Err = i.withTrouble(fmt.Errorf("%w: the clock has left the window, and the store has not extended it", errs.ErrFenced))
 	}
 	for _, l := range i.lanes {
-		s.Leases = append(s.Leases, Lease{l.worker, l.start, l.ceiling, l.fence})
+		s.Windows = append(s.Windows, l.Window)
+	}
+	if from, _ := i.coastsFrom(now); v.coasting {
+		s.Reserve = i.reserveAt(c, from, now)
 	}
 	return s
+}
+
+// look returns what a call would be told now. It needs the lock.
+func (i *Issuer) look() (cursor, reading, verdict) {
+	if len(i.aside) > 0 {
+		i.turn(i.clock.read())
+	}
+	// Read after the cursor, the clock is not behind it.
+	c := i.peek()
+	now := i.clock.read()
+	return c, now, i.decide(c, now)
+}
+
+// Counts returns the running totals.
+func (i *Issuer) Counts() Counts {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	return i.counts()
 }

@@ -12,7 +12,7 @@ import (
 type Counts struct {
 	Issued, Exhaustions, Waits                                               uint64
 	Waited                                                                   time.Duration
-	Fences, StepsBack, StepsForward                                          uint64
+	Fences, Coasts, StepsBack, StepsForward                                  uint64
 	RefusedFenced, RefusedClockBehind, RefusedClockAhead, RefusedLayoutEnded uint64
 }
 
@@ -25,10 +25,10 @@ type tally struct {
 	// reported keeps Issued from falling while a move is half done.
 	reported int64
 
-	exhaustions, waits              atomic.Uint64
-	waited                          atomic.Int64
-	fences, stepsBack, stepsForward atomic.Uint64
-	fenced, behind, ahead, ended    atomic.Uint64
+	exhaustions, waits                      atomic.Uint64
+	waited                                  atomic.Int64
+	fences, coasts, stepsBack, stepsForward atomic.Uint64
+	fenced, behind, ahead, ended            atomic.Uint64
 }
 
 // move counts a move of the cursor, if commit makes it. It subtracts before
@@ -71,7 +71,7 @@ func (i *Issuer) counts() Counts {
 	return Counts{
 		Issued: uint64(t.reported), Exhaustions: t.exhaustions.Load(),
 		Waits: t.waits.Load(), Waited: time.Duration(t.waited.Load()),
-		Fences: t.fences.Load(), StepsBack: t.stepsBack.Load(), StepsForward: t.stepsForward.Load(),
+		Fences: t.fences.Load(), Coasts: t.coasts.Load(), StepsBack: t.stepsBack.Load(), StepsForward: t.stepsForward.Load(),
 		RefusedFenced: t.fenced.Load(), RefusedClockBehind: t.behind.Load(),
 		RefusedClockAhead: t.ahead.Load(), RefusedLayoutEnded: t.ended.Load(),
 	}

@@ -28,15 +28,14 @@ func (i *Issuer) Watch(ctx context.Context) {
 		i.followClock()
 
 		i.mu.Lock()
-		c := i.peek()
-		now := i.clock.read()
-		v := i.decide(c, now)
-		if v.err != nil || i.span.Load().borrowed != i.borrows(c, now) {
+		c, now, v := i.look()
+		if s := i.span.Load(); v.err != nil || s.borrowed != i.borrows(c, now) || s.coasting != v.coasting {
 			i.seal()
 		}
 		i.raiseMark(now)
 		i.observe(v, now)
-		l := i.layout
+		i.measure(now)
+		l := i.era.Layout
 		i.mu.Unlock()
 
 		if left := l.End().Sub(now.wall.millis()); left > 0 && left < endingSoon && l != warnedOf {
@@ -68,7 +67,7 @@ func (i *Issuer) followClock() {
 // ahead and is set right again leaves no trace.
 func (i *Issuer) raiseMark(now reading) {
 	wall := now.wall.millis()
-	if int64(now.wall) > i.mark.Load() && slices.ContainsFunc(i.lanes, func(l *lane) bool { return wall <= l.ceiling }) {
+	if int64(now.wall) > i.mark.Load() && slices.ContainsFunc(i.lanes, func(l *lane) bool { return wall <= l.Ceiling }) {
 		i.mark.Store(int64(now.wall))
 	}
 }
@@ -93,6 +92,8 @@ func (i *Issuer) observe(v verdict, now reading) {
 		condition = alert.ClockAhead
 	case errors.Is(cause, errs.ErrLayoutEnded):
 		condition = alert.LayoutEnded
+	case v.coasting:
+		condition = alert.Coasting
 	case i.borrowing:
 		condition = alert.Borrowing
 	}
@@ -105,6 +106,11 @@ func (i *Issuer) observe(v verdict, now reading) {
 		event.Kind, event.Message = alert.Recovered, fmt.Sprintf("issuing normally again after %s", i.condition)
 	case alert.Borrowing:
 		event.Message = fmt.Sprintf("the clock is %v behind, and IDs carry logical time until it catches up; fix the clock", i.behind(c, now))
+	case alert.Coasting:
+		from, _ := i.coastsFrom(now)
+		event.Message = fmt.Sprintf("the store has not renewed the window, so the time in IDs stands near %v while its last %d IDs are used up; bring the store back",
+			from, i.reserveAt(c, from, now).IDs)
+		i.tally.coasts.Add(1)
 	default:
 		event.Message = v.err.Error()
 	}
