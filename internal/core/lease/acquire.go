@@ -8,6 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/record"
+
 	"github.com/firnid/firn/internal/core/alert"
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/host"
@@ -23,61 +26,91 @@ const floorPatience = time.Minute
 // acquire makes one attempt to claim the missing lanes, and schedules the next.
 func (k *Keeper) acquire(ctx context.Context) error {
 	err := k.claimLanes(ctx)
-	pause := k.retryPause()
+	var pause time.Duration
 	switch {
+	case err == nil:
 	case errors.Is(err, store.ErrConflict):
 		k.losses++
-		pause = host.Jitter(k.host, min(2*time.Millisecond<<min(k.losses, 8), k.cfg.TTL/3), 1)
-	case awaitsOthers(err) && k.canIssue():
+		pause, k.progressAt = k.lossPause.Next(k.host), k.host.Mono()
+	case awaitsOthers(err) && k.hasLane():
 		// A listing costs the store more than a renewal, and a spare lane can wait.
 		pause = host.Jitter(k.host, k.cfg.TTL, 2)
 	case awaitsOthers(err):
 		pause = host.Jitter(k.host, min(k.cfg.TTL/10, time.Second), 2)
+	default:
+		pause = k.retryPause()
 	}
-	k.claimAt = max(k.quarantine, k.host.Mono().Add(pause))
+	k.claimAt = k.host.Mono().Add(pause)
 	return err
 }
 
 func (k *Keeper) claimLanes(ctx context.Context) error {
-	if err := k.checkNamespace(ctx); err != nil {
+	if err := k.confirm(ctx); err != nil {
 		return err
 	}
 	now, choice, err := k.look(ctx)
 	if err != nil {
 		return err
 	}
-	had := len(k.claims)
-	defer k.note(func(r *Report) { r.WorkersHeld = choice.held + max(0, len(k.claims)-had) })
-	// Claiming many lanes on a slow store must not delay the first one's renewal.
-	for stopAt := now.mono.Add(k.cfg.TTL / 3); err == nil && k.wantsLanes() && (len(k.claims) == had || k.host.Mono() < stopAt); {
-		w, ok := choice.pick(k.host.Uint64(), k.losses)
-		if !ok {
-			err = choice.noneFree(now.logical)
-		} else if !slices.ContainsFunc(k.claims, func(c *claim) bool { return c.worker == w.Number }) {
-			err = k.claim(ctx, w, now)
-		}
-		// The first lane does not wait for the spare ones. Without it, the choice may be another layout's.
-		if err == nil && len(k.claims) > had && !k.canIssue() {
-			if err := k.confirm(ctx); !k.canIssue() {
-				return err
-			}
+	fresh, err := k.pick(choice, now)
+	if len(fresh) > 0 {
+		k.claims = append(k.claims, fresh...)
+		err = k.write(ctx, fresh, now)
+	}
+	won := 0
+	for _, t := range fresh {
+		switch {
+		case t.seen != nil:
+			won++
+		case !errors.Is(t.failure, store.ErrConflict):
+			t.retryAt = k.host.Mono().Add(k.retryPause())
+		case !k.view.Witnessed:
+			// With one store, a lost swap has written nothing.
+			k.claims = slices.DeleteFunc(k.claims, func(other *tenure) bool { return other == t })
 		}
 	}
-	return cmp.Or(k.confirm(ctx), err)
+	k.note(func(r *Report) { r.WorkersHeld = choice.held + won })
+	if won == 0 {
+		return err
+	}
+	confirmErr := k.confirm(ctx)
+	for _, t := range fresh {
+		if t.unconfirmed != nil {
+			t.retryAt = k.host.Mono().Add(k.retryPause())
+		}
+	}
+	return cmp.Or(confirmErr, err)
 }
 
-// confirm turns acknowledged claims into lanes, or has renew try again soon.
-func (k *Keeper) confirm(ctx context.Context) error {
-	if !slices.ContainsFunc(k.claims, func(c *claim) bool { return c.acknowledged && !c.granted }) {
-		return nil
-	}
-	err := k.checkNamespace(ctx)
-	for _, c := range k.claims {
-		if !c.granted {
-			c.renewAt = k.host.Mono().Add(k.retryPause())
+// pick returns a claim for each missing lane, as far as the choice goes.
+func (k *Keeper) pick(choice *choice, now instant) (fresh []*tenure, err error) {
+	l, have := k.layoutAt(now.logical), k.staying()
+	for want := min(k.missingLanes(), atOnce); len(fresh) < want; {
+		if have+len(fresh) >= k.cfg.Lanes && choice.free()*freeShare <= choice.usable() {
+			k.demand.lanes = have + len(fresh)
+			return fresh, fmt.Errorf("%w: the rest are left to newcomers", errs.ErrNoWorker)
 		}
+		w, ok := choice.pick(k.host.Uint64(), k.losses)
+		if !ok {
+			return fresh, choice.noneFree(now.logical)
+		}
+		start, renewed := l.Start(l.TickAt(now.logical))-1, false
+		for _, t := range k.claims {
+			if t.worker == w.Number {
+				// Even if a store has forgotten it, no two lanes may share a worker's time.
+				start, renewed = max(start, t.acked), renewed || t.state != leaving
+			}
+		}
+		if renewed || start.Sub(now.logical) > k.cfg.Policy.MaxWait {
+			continue
+		}
+		if w.Copies == nil {
+			w = namespace.NewWorker(w.Number, k.guard.Absent(record.WorkerKey(k.cfg.Namespace, w.Number)))
+		}
+		c := newClaim(w, k.self+"-"+host.Token(k.host), k.cfg.MaxCoast > 0, start)
+		fresh = append(fresh, &tenure{claim: c, ttl: k.cfg.TTL})
 	}
-	return err
+	return fresh, nil
 }
 
 // look lists the workers and, if the clock is fit to claim with, returns the choice.
@@ -93,7 +126,7 @@ func (k *Keeper) look(ctx context.Context) (instant, *choice, error) {
 		return instant{}, nil, err
 	}
 	for _, w := range found.workers {
-		if w.Err != nil && k.allowed.has(w.Number) {
+		if w.Err != nil && k.allowed.Has(w.Number) {
 			k.skip(w.Number, w.Err)
 		}
 	}
@@ -106,37 +139,19 @@ func (k *Keeper) look(ctx context.Context) (instant, *choice, error) {
 	if err := k.checkFloor(now.logical); err != nil {
 		return instant{}, nil, err
 	}
-	return now, newChoice(found.workers, k.allowed, k.cfg.Node, now.logical, k.cfg.Policy.MaxWait), nil
-}
-
-// claim writes a new holder into a worker's record. A write whose outcome is
-// unknown stays among the claims, for renew to settle.
-func (k *Keeper) claim(ctx context.Context, w Worker, now instant) error {
-	l := k.namespace.Layout
-	c := &claim{
-		worker: w.Number, token: k.self + "-" + newToken(k.host), version: w.Version, ttl: k.cfg.TTL,
-		start: max(w.Ceiling, l.Start(l.TickAt(now.logical))-1), asked: layout.MinMillis,
-	}
-	err := k.hold(ctx, c, now, max(w.Ceiling, now.logical))
-	if err != nil {
-		c.retryAt = k.host.Mono().Add(k.retryPause())
-	}
-	if !errors.Is(err, store.ErrConflict) {
-		k.claims = append(k.claims, c)
-	}
-	return err
+	return now, newChoice(found.workers, k.allowed, k.terms(now.logical), k.cfg.Node, now.logical, k.cfg.Policy.MaxWait), nil
 }
 
 // checkRestart applies the clock-back policy across a restart, which shows as
 // a record of this node that was written in the future.
-func (k *Keeper) checkRestart(workers []Worker, now layout.Millis, ref reference) error {
+func (k *Keeper) checkRestart(workers []namespace.Worker, now layout.Millis, ref reference) error {
 	policy := k.cfg.Policy
-	var latest *Worker
+	var latest *namespace.Worker
 	for i, w := range workers {
-		if w.Err != nil || w.Node != k.cfg.Node || !k.allowed.has(w.Number) {
+		if w.Err != nil || w.Node != k.cfg.Node || !k.allowed.Has(w.Number) {
 			continue
 		}
-		if w.free(now, policy.MaxWait) && w.Written.Sub(now) <= policy.MaxWait {
+		if isFree(w, now, policy.MaxWait) && w.Written.Sub(now) <= policy.MaxWait {
 			return nil
 		}
 		if w.Written.Sub(now) > policy.MaxWait && (latest == nil || w.Written > latest.Written) {
@@ -152,9 +167,9 @@ func (k *Keeper) checkRestart(workers []Worker, now layout.Millis, ref reference
 		k.skip(latest.Number, fmt.Errorf("this node wrote the record of worker %d at %v, which is %v in the future, and %s says that the clock is right now",
 			latest.Number, latest.Written, behind, ref.source))
 	case policy.Borrow && behind <= policy.MaxBorrow && latest.Held:
-		k.Issuer.Resume(latest.Written)
+		k.Issuer.SkipTo(latest.Written)
 	case policy.Borrow && behind <= policy.MaxBorrow:
-		k.Issuer.Resume(latest.Ceiling)
+		k.Issuer.SkipTo(latest.Ceiling)
 	default:
 		remedy := "fix the clock, wait for it, or set the clock-back policy to borrow"
 		if policy.Borrow {
@@ -168,7 +183,11 @@ func (k *Keeper) checkRestart(workers []Worker, now layout.Millis, ref reference
 
 // checkFloor reports why the namespace has no ID for the time now, if it has none.
 func (k *Keeper) checkFloor(now layout.Millis) error {
-	l, floor := k.namespace.Layout, k.namespace.Floor
+	term := k.terms(now)[0]
+	if ahead := term.From.Sub(now); ahead > k.cfg.Policy.MaxWait {
+		return fmt.Errorf("the namespace changes to %s in %v", term.Layout.Describe(), ahead)
+	}
+	l, floor := term.Layout, term.Floor
 	if err := issue.CheckClock(l, now); err != nil {
 		return err
 	}
@@ -185,6 +204,6 @@ func (k *Keeper) checkFloor(now layout.Millis) error {
 func (k *Keeper) skip(worker int, why error) {
 	if !k.skipped[worker] {
 		k.skipped[worker] = true
-		k.cfg.Alert(alert.New(alert.RecordSkipped, worker, why))
+		k.alert(alert.New(alert.RecordSkipped, worker, why))
 	}
 }

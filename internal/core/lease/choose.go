@@ -8,6 +8,8 @@ import (
 
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/layout"
+	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/record"
 )
 
 // longIdle is when a worker's node is taken not to be coming back. Using such
@@ -17,64 +19,91 @@ const longIdle = 10 * time.Minute
 // choice is the workers that may be claimed, in tiers from best to worst. It
 // reads no clock and does no I/O.
 type choice struct {
-	allowed Range
+	allowed layout.Range
 	// own is sorted with the node's latest worker first.
-	own, idle, other []Worker
-	// recorded lists, in order, the allowed workers that are not new.
-	recorded []int
+	own, idle, other []namespace.Worker
+	// fresh has, in order, the runs of allowed workers that have no record.
+	fresh layout.Ranges
 
-	held, cooling, unreadable int
+	held, cooling, unreadable, reserved int
 	// nextFree is the earliest time at which another worker may come free.
 	nextFree layout.Millis
 }
 
-func newChoice(workers []Worker, allowed Range, node string, now layout.Millis, maxWait time.Duration) *choice {
+// newChoice offers the workers that every one of terms allows.
+func newChoice(workers []namespace.Worker, allowed layout.Range, terms []record.Term, node string, now layout.Millis, maxWait time.Duration) *choice {
 	c := &choice{allowed: allowed, nextFree: layout.MaxMillis}
-	for _, w := range workers {
-		if !allowed.has(w.Number) {
-			continue
-		}
-		c.recorded = append(c.recorded, w.Number)
-		switch {
-		case w.Err != nil:
-			c.unreadable++
-		case w.Held:
-			c.held++
-			c.nextFree = min(c.nextFree, w.Ceiling)
-		case !w.free(now, maxWait):
-			c.cooling++
-			c.nextFree = min(c.nextFree, w.Ceiling.Add(-maxWait))
-		case w.Node == node:
-			c.own = append(c.own, w)
-		case now.Sub(w.Ceiling) >= longIdle:
-			c.idle = append(c.idle, w)
-		default:
-			c.other = append(c.other, w)
+	for _, term := range terms {
+		c.allowed.Last = min(c.allowed.Last, term.Layout.Workers()-1)
+	}
+	open := layout.Ranges{c.allowed}
+	for _, term := range terms {
+		for _, r := range term.Reservations {
+			if r.Ended == 0 || r.Ended.Sub(now) > maxWait {
+				open = open.Without(r.Workers)
+			}
 		}
 	}
-	slices.SortStableFunc(c.own, func(a, b Worker) int { return cmp.Compare(b.Written, a.Written) })
+	c.reserved = c.allowed.Size() - open.Size()
+
+	// Walking the records, and never the range, which can be a billion long.
+	for _, run := range open {
+		at, _ := slices.BinarySearchFunc(workers, run.First, func(w namespace.Worker, number int) int { return w.Number - number })
+		for _, w := range workers[at:] {
+			if w.Number > run.Last {
+				break
+			}
+			c.fresh, run.First = c.fresh.With(layout.Range{First: run.First, Last: w.Number - 1}), w.Number+1
+			c.sort(w, node, now, maxWait)
+		}
+		c.fresh = c.fresh.With(run)
+	}
+	slices.SortStableFunc(c.own, func(a, b namespace.Worker) int { return cmp.Compare(b.Written, a.Written) })
 	return c
 }
 
-func (w Worker) free(now layout.Millis, maxWait time.Duration) bool {
+func (c *choice) sort(w namespace.Worker, node string, now layout.Millis, maxWait time.Duration) {
+	switch {
+	case w.Err != nil:
+		c.unreadable++
+	case w.Held:
+		c.held++
+		c.nextFree = min(c.nextFree, w.Ceiling)
+	case !isFree(w, now, maxWait):
+		c.cooling++
+		c.nextFree = min(c.nextFree, w.Ceiling.Add(-maxWait))
+	case w.Node == node:
+		c.own = append(c.own, w)
+	case now.Sub(w.Ceiling) >= longIdle:
+		c.idle = append(c.idle, w)
+	default:
+		c.other = append(c.other, w)
+	}
+}
+
+func isFree(w namespace.Worker, now layout.Millis, maxWait time.Duration) bool {
 	return w.Err == nil && !w.Held && w.Ceiling.Sub(now) <= maxWait
 }
 
+// free counts the workers left to pick, and usable all that are not reserved.
+func (c *choice) free() int   { return len(c.own) + len(c.idle) + c.fresh.Size() + len(c.other) }
+func (c *choice) usable() int { return c.allowed.Size() - c.reserved }
+
 // pick removes a worker from the choice. Each claim lost so far widens the
 // draw to more tiers, so that many starters do not keep meeting on a few records.
-func (c *choice) pick(random uint64, losses int) (Worker, bool) {
+// A worker that has no record comes without copies.
+func (c *choice) pick(random uint64, losses int) (namespace.Worker, bool) {
 	if losses == 0 && len(c.own) > 0 {
 		return remove(&c.own, 0), true
 	}
-	fresh := c.allowed.size() - len(c.recorded)
-	pool := 0
+	fresh, pool := c.fresh.Size(), 0
 	for _, tier := range []int{len(c.own), len(c.idle), fresh, len(c.other)} {
 		if pool < 1<<min(4*losses, 20) {
 			pool += tier
 		}
 	}
 	if pool == 0 {
-		return Worker{}, false
+		return namespace.Worker{}, false
 	}
 	at := int(random % uint64(pool))
 	if at < len(c.own) {
@@ -84,25 +113,14 @@ func (c *choice) pick(random uint64, losses int) (Worker, bool) {
 		return remove(&c.idle, at), true
 	}
 	if at -= len(c.idle); at < fresh {
-		return c.takeNew(at), true
+		number := c.fresh.Nth(at)
+		c.fresh = c.fresh.Without(layout.Range{First: number, Last: number})
+		return namespace.Worker{Worker: namespace.Unused, Number: number}, true
 	}
 	return remove(&c.other, at-fresh), true
 }
 
-// takeNew returns the nth worker that has no record, without walking the
-// range, which can be a billion long.
-func (c *choice) takeNew(nth int) Worker {
-	number, at := c.allowed.First+nth, 0
-	for ; at < len(c.recorded) && c.recorded[at] <= number; at++ {
-		number++
-	}
-	c.recorded = slices.Insert(c.recorded, at, number)
-	w := Worker{Number: number}
-	w.Ceiling = layout.MinMillis
-	return w
-}
-
-func remove(workers *[]Worker, at int) Worker {
+func remove(workers *[]namespace.Worker, at int) namespace.Worker {
 	w := (*workers)[at]
 	*workers = slices.Delete(*workers, at, at+1)
 	return w
@@ -110,7 +128,10 @@ func remove(workers *[]Worker, at int) Worker {
 
 // noneFree explains an empty choice.
 func (c *choice) noneFree(now layout.Millis) error {
-	state := fmt.Sprintf("%d of %d workers are held", c.held, c.allowed.size())
+	state := fmt.Sprintf("%d of %d workers are held", c.held, c.allowed.Size())
+	if c.reserved > 0 {
+		state += fmt.Sprintf(", %d are reserved", c.reserved)
+	}
 	if c.cooling > 0 {
 		state += fmt.Sprintf(", %d have a ceiling ahead of this clock", c.cooling)
 	}

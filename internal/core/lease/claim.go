@@ -1,124 +1,229 @@
 package lease
 
 import (
-	"context"
-	"fmt"
 	"time"
 
 	"github.com/firnid/firn/internal/core/host"
-	"github.com/firnid/firn/internal/core/issue"
 	"github.com/firnid/firn/internal/core/layout"
+	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
-	"github.com/firnid/firn/store"
 )
 
-// claim is one holder's tenure of one worker.
+// state is where a claim stands in its life.
+type state int
+
+const (
+	// claiming has no window yet.
+	claiming state = iota
+	// holding has a window, and renews it.
+	holding
+	// leaving no longer renews, and keeps its window until another claim has one.
+	leaving
+	// ended must be sealed, and released wherever its token still stands.
+	ended
+)
+
+// claim is one holder's tenure of one worker. Only step changes it.
 type claim struct {
 	worker int
 	token  string
-	start  layout.Millis
-	// asked is the highest ceiling sent, and ceiling the highest acknowledged.
-	asked, ceiling layout.Millis
-	// written is the time in the last record sent.
-	written layout.Millis
-	version store.Version
-	// unsure says that the last write failed, so version may be out of date.
-	unsure bool
+	coasts bool
+	state  state
 
-	// acknowledged says that a write has succeeded, and granted that the
-	// issuer has been given the window.
-	acknowledged, granted bool
-	// ttl is the one last granted, or at first the one asked for.
-	ttl   time.Duration
+	// since is where the tenure began, start is what its record says, and from
+	// is where its window begins. They differ only after a store lost the token.
+	since, start, from layout.Millis
+	// asked is the highest ceiling sent, and acked the highest that every store acknowledged.
+	asked, acked layout.Millis
+	// seen is the record as last read or written, and nil after a failed write.
+	seen *namespace.Worker
+
+	// unconfirmed is an acknowledged write that awaits a read of the namespace.
+	unconfirmed *wrote
+	// Since the window last grew, rebased says that a store has lacked the token,
+	// and lapsed that a write was sent without a lease. Either makes the
+	// write as good as a new claim.
+	rebased, lapsed bool
+	// fence is that of the last confirmed write.
 	fence host.Mono
-	// The claim is renewed at renewAt or when its window runs low, but never before retryAt.
-	renewAt, retryAt host.Mono
-	// lowAt is the time from which the window counts as low.
-	lowAt layout.Millis
 }
 
-func (c *claim) dueAt(now instant) host.Mono {
-	return max(c.retryAt, min(c.renewAt, now.mono.Add(min(c.lowAt.Sub(now.logical), c.ttl))))
+const never = layout.MinMillis
+
+func newClaim(w namespace.Worker, token string, coasts bool, start layout.Millis) claim {
+	start = max(start, w.Ceiling)
+	return claim{worker: w.Number, token: token, coasts: coasts, since: start, start: start, from: start, asked: start, acked: never, seen: &w}
 }
 
-// hold writes the claim's record with the ceiling a TTL above from, and takes
-// the lease. Only the store's acknowledgement moves the window or the fence.
-func (k *Keeper) hold(ctx context.Context, c *claim, now instant, from layout.Millis) error {
-	l := k.namespace.Layout
-	// Rounding up makes a tick usable even if it is longer than the TTL.
-	c.asked = max(c.asked, l.Finish(l.TickAt(from.Add(c.ttl))))
-	c.written = now.logical
-	rec := record.Worker{Holder: c.token, Node: k.cfg.Node, Start: c.start, Ceiling: c.asked, Written: c.written}
-	req := store.SwapRequest{Key: record.WorkerKey(k.cfg.Namespace, c.worker), Version: c.version, Value: rec.Encode(), TTL: k.cfg.TTL}
+// event is something that the stores have said.
+type event interface{ isEvent() }
 
-	sent := k.host.Mono()
-	res, err := k.swap(ctx, req)
-	if err == nil && res.TTL <= 0 {
-		err = fmt.Errorf("%w: it granted no lease on %s", store.ErrUnusable, req.Key)
+// sending: a write with this ceiling is about to go out.
+type sending struct{ ceiling layout.Millis }
+
+// wrote: every store has acknowledged it.
+type wrote struct {
+	record namespace.Worker
+	sent   host.Mono
+	ttl    time.Duration
+	// generation is that of the namespace as read before the write.
+	generation int
+}
+
+// read: the record after a write that failed.
+type read struct {
+	namespace.Worker
+	now     instant
+	maxWait time.Duration
+}
+
+// checked: the namespace, read after any write that is unconfirmed.
+type checked struct {
+	generation int
+	// usable says that the worker is neither reserved nor outside every era.
+	usable bool
+	// changing says that a change refuses claims, and quarantined that a break does.
+	changing, quarantined bool
+	// limit is a standing proposal's cut-over.
+	limit layout.Millis
+}
+
+func (sending) isEvent() {}
+func (wrote) isEvent()   {}
+func (read) isEvent()    {}
+func (checked) isEvent() {}
+
+// outcome is what the keeper must do or report after a step, besides acting on the state.
+type outcome struct {
+	// open has the write whose window may now be used.
+	open *wrote
+	// again asks for another write at once.
+	again bool
+	// lost says that a store lacks a write that it acknowledged.
+	lost bool
+	// taken says that the token is gone, or a rival's has come.
+	taken bool
+}
+
+// step returns the claim after an event. It reads no clock and does no I/O.
+func (c claim) step(e event) (claim, outcome) {
+	switch e := e.(type) {
+	case sending:
+		// Until the reply comes, nothing is known of the record.
+		c.asked, c.seen, c.unconfirmed = max(c.asked, e.ceiling), nil, nil
+	case wrote:
+		c.acked, c.seen, c.unconfirmed = c.asked, &e.record, &e
+		c.lapsed = c.lapsed || c.state == claiming || e.sent >= c.fence
+	case read:
+		return c.afterRead(e)
+	case checked:
+		return c.afterCheck(e)
 	}
-	if c.unsure = err != nil; c.unsure {
-		return err
-	}
-	c.acknowledged, c.version, c.ceiling = true, res.Version, c.asked
-	c.lowAt = c.ceiling.Add(-c.ttl / 2)
-	c.ttl = res.TTL
-	c.fence = sent.Add(c.ttl - c.ttl/10)
-	// A little early, to leave a last attempt after the longest outage that is promised to pass.
-	c.renewAt = sent.Add(host.Jitter(k.host, c.ttl/3-c.ttl/100, 12))
-	k.note(func(r *Report) {
-		r.TTL = res.TTL
-		if !res.Now.IsZero() {
-			r.ClockOffset = now.wall.Sub(layout.At(res.Now))
-		}
-	})
-	return nil
+	return c, outcome{}
 }
 
-// grant gives the issuer what the store has acknowledged.
-func (k *Keeper) grant(c *claim) {
-	k.Issuer.Grant(issue.Lease{Worker: c.worker, Start: c.start, Ceiling: c.ceiling, Fence: c.fence})
-	if c.granted {
-		return
-	}
-	c.granted, k.started, k.failing, k.losses = true, true, false, 0
-	k.note(func(r *Report) { r.Claims++ })
-	k.cfg.Logger.Info("claimed a worker", "worker", c.worker, "window_start", c.start.Time(), "ceiling", c.ceiling.Time(), "ttl", c.ttl)
-}
-
-// standing is what a worker's record says of a claim on it.
-type standing int
-
-const (
-	ours standing = iota
-	// taken: the claim never landed, or has been succeeded in good order.
-	taken
-	// setBack: the record lacks a write that the store acknowledged.
-	setBack
-)
-
-// judge compares a record, or the error from reading it, with what was acknowledged.
-func (c *claim) judge(rec record.Worker, unreadable error) standing {
-	// Any successor's window begins at or above our ceiling.
-	overlaps := rec.Start != c.start && rec.Start < c.ceiling
+// afterCheck decides whether an acknowledged write may be used. It may only if
+// the namespace was the same before and after it. A change lists the workers
+// after it has marked the namespace, so it either counts this write or is seen here.
+func (c claim) afterCheck(e checked) (claim, outcome) {
+	w := c.unconfirmed
 	switch {
-	case c.acknowledged && (unreadable != nil || rec.Ceiling < c.ceiling || overlaps):
-		return setBack
-	case unreadable == nil && rec.Holder == c.token:
-		return ours
+	case !e.usable:
+		return c.moveOn(true), outcome{}
+	case e.changing && c.state == claiming:
+		return c.moveOn(false), outcome{}
+	case w == nil:
+	case e.quarantined && c.lapsed:
+		// The store may have lost a successor, who is still issuing.
+		return c.moveOn(c.coasts), outcome{}
+	case w.generation != e.generation:
+		c.unconfirmed = nil
+		return c, outcome{again: true}
+	case e.changing && c.rebased, c.acked > e.limit:
+	default:
+		c.state, c.unconfirmed, c.rebased, c.lapsed = holding, nil, false, false
+		c.fence = w.sent.Add(w.ttl - w.ttl/10)
+		return c, outcome{open: w}
 	}
-	return taken
+	return c, outcome{}
 }
 
-// reread learns what became of a write that failed. If the token is still
-// there, the claim can be written again.
-func (k *Keeper) reread(ctx context.Context, c *claim) (record.Worker, standing, error) {
-	entry, err := k.get(ctx, record.WorkerKey(k.cfg.Namespace, c.worker))
-	if err != nil {
-		return record.Worker{}, taken, err
+// moveOn gives up the worker, and keeps any window if asked to.
+func (c claim) moveOn(keep bool) claim {
+	if c.unconfirmed = nil; keep && c.state != claiming {
+		c.state = leaving
+	} else {
+		c.state = ended
 	}
-	rec, unreadable := record.DecodeWorker(entry.Key, entry.Value)
-	if unreadable == nil && rec.Holder == c.token {
-		c.version, c.unsure = entry.Version, false
+	return c
+}
+
+// afterRead decides whether the claim can be written again, and where its window then starts.
+func (c claim) afterRead(e read) (claim, outcome) {
+	c.seen = &e.Worker
+	f := c.judge(e.Worker)
+	alone := len(e.Records) == 1
+	out := outcome{lost: f.lost || f.intruded}
+	reach := max(c.acked, e.now.logical)
+	if c.state == claiming {
+		reach = e.now.logical.Add(e.maxWait)
 	}
-	return rec, c.judge(rec, unreadable), nil
+	switch {
+	case e.Err != nil:
+		return c.moveOn(c.coasts && !alone), outcome{lost: c.acked != never}
+	case f.intruded && alone:
+		return c.moveOn(false), out
+	case f.rival || !f.ours && !f.lost:
+		out.taken = true
+		return c.moveOn(c.coasts), out
+	case f.lost && alone && (c.state == claiming || e.now.mono >= c.fence):
+		// Without a lease, what was lost may be a successor.
+		return c.moveOn(c.coasts), out
+	case f.start > max(reach, c.start):
+		return c.moveOn(true), out
+	}
+	if f.start > c.acked {
+		c.from = f.start // Otherwise the new window joins on to the one in hand.
+	}
+	c.start, c.asked, c.rebased = f.start, max(c.asked, e.Ceiling, f.start), c.rebased || f.tokenless
+	return c, out
+}
+
+// findings are what a worker's copies say of a claim on it.
+type findings struct {
+	// start is the lowest time above which every store lets the claim write.
+	start layout.Millis
+	// ours says that some store has the token, and tokenless that some store has not.
+	ours, tokenless bool
+	// lost says that a ceiling is below one that was acknowledged.
+	lost bool
+	// rival says that a later claim has its token in a store, and intruded that
+	// a later window begins inside this one.
+	rival, intruded bool
+}
+
+func (c claim) judge(w namespace.Worker) findings {
+	f := findings{start: c.start}
+	for i, rec := range w.Records {
+		f.lost = f.lost || rec.Ceiling < c.acked && !rec.Frozen
+		if rec.Holder == c.token {
+			f.ours, f.start = true, max(f.start, rec.Start)
+			continue
+		}
+		f.tokenless, f.start = true, max(f.start, rec.Ceiling)
+		if rec.Frozen {
+			continue
+		}
+		later := rec.Start >= c.since
+		f.rival = f.rival || rec.Holder != "" && (later || c.state == claiming && w.Copies[i].Held)
+		f.intruded = f.intruded || later && rec.Start < min(c.acked, rec.Ceiling) && (rec.Holder != "" || rec.Start > c.start)
+	}
+	return f
+}
+
+// next returns the record to write, with a ceiling of at least the one given.
+func (c claim) next(node string, traits record.Traits, ceiling, now layout.Millis) record.Worker {
+	rec := c.seen.Next(c.start)
+	rec.Holder, rec.Node, rec.Traits, rec.Ceiling, rec.Written = c.token, node, traits, max(c.asked, ceiling), now
+	return rec
 }

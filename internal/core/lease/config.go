@@ -1,6 +1,9 @@
 // Package lease wins and keeps the windows from which a generator issues: it
 // opens the namespace, claims workers, renews them and releases them.
 //
+// A claim's life is the pure function in claim.go. The keeper is the shell that
+// calls the stores and tells each claim what they said.
+//
 // One goroutine at a time owns a Keeper's claims: first Open's caller, then
 // the keeper's own.
 package lease
@@ -9,6 +12,9 @@ import (
 	"fmt"
 	"log/slog"
 	"time"
+
+	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/record"
 
 	"github.com/firnid/firn/internal/core/alert"
 	"github.com/firnid/firn/internal/core/errs"
@@ -26,40 +32,46 @@ type Config struct {
 	// Layout is zero to adopt the namespace's.
 	Layout layout.Layout
 	// Range is nil for all of the layout's workers.
-	Range  *Range
-	TTL    time.Duration
-	Lanes  int
-	Policy issue.Policy
+	Range *layout.Range
+	// MustExist refuses to create the namespace.
+	MustExist bool
+	TTL       time.Duration
+	// Lanes are always wanted, and up to MaxLanes while the generator is saturated.
+	Lanes, MaxLanes int
+	// QuietFor is how long a lane must have been spare to be given back.
+	QuietFor time.Duration
+	// MaxCoast is zero to fence in an outage.
+	MaxCoast time.Duration
+	// Patience, if not zero, is how long Open goes on while nobody makes progress.
+	Patience time.Duration
+	Policy   issue.Policy
 	// MaxSkew is negative to accept a clock however far ahead.
 	MaxSkew time.Duration
+	News    *namespace.News
 	Logger  *slog.Logger
 	Alert   func(alert.Event)
 }
 
-// Range is the workers from First to Last.
-type Range struct{ First, Last int }
-
-func (r Range) size() int           { return r.Last - r.First + 1 }
-func (r Range) has(worker int) bool { return r.First <= worker && worker <= r.Last }
-
 // Fit returns the workers that the settings allow under a layout.
-func (c Config) Fit(l layout.Layout) (Range, error) {
-	allowed := Range{0, l.Workers() - 1}
+func (c Config) Fit(l layout.Layout) (layout.Range, error) {
+	allowed := l.AllWorkers()
 	switch {
 	case c.Layout != layout.Layout{} && c.Layout != l:
-		return Range{}, fmt.Errorf("%w: namespace %q has %s, but %s was asked for; name no layout to adopt it, or use another namespace",
+		return layout.Range{}, fmt.Errorf("%w: namespace %q has %s, but %s was asked for; name no layout to adopt it, or use another namespace",
 			errs.ErrLayoutMismatch, c.Namespace, l.Describe(), c.Layout.Describe())
 	case c.Range != nil && c.Range.Last > allowed.Last:
-		return Range{}, fmt.Errorf("%w: the worker range ends at %d, but the last worker of %s is %d",
+		return layout.Range{}, fmt.Errorf("%w: the worker range ends at %d, but the last worker of %s is %d",
 			errs.ErrLayoutMismatch, c.Range.Last, l.Describe(), allowed.Last)
-	case c.Lanes > 1 && l.SequenceFirst:
-		return Range{}, fmt.Errorf("%w: %d lanes need the worker above the sequence, or IDs would not rise, and the layout is %s",
-			errs.ErrLayoutMismatch, c.Lanes, l.Describe())
+	case c.MaxLanes > 1 && l.SequenceFirst:
+		return layout.Range{}, fmt.Errorf("%w: %d lanes need the worker above the sequence, or IDs would not rise, and the layout is %s",
+			errs.ErrLayoutMismatch, c.MaxLanes, l.Describe())
 	case c.Range != nil:
 		return *c.Range, nil
 	}
 	return allowed, nil
 }
 
-// newToken returns 64 random bits as text.
-func newToken(h host.Host) string { return fmt.Sprintf("%016x", h.Uint64()) }
+// traits are what this holder's records tell a changer.
+func (c Config) traits(witness bool) record.Traits {
+	return record.Traits{Level: record.Level, Witness: witness, Layout: c.Layout != layout.Layout{}, Workers: c.Range, Lanes: c.MaxLanes > 1}
+}

@@ -3,16 +3,15 @@ package lease
 import (
 	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/issue"
 	"github.com/firnid/firn/internal/core/layout"
+	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
-	"github.com/firnid/firn/store"
 )
 
 // Keeper is the leasing half of a generator.
@@ -22,27 +21,31 @@ type Keeper struct {
 
 	cfg   Config
 	host  host.Host
-	store store.Store
+	guard *namespace.Guard
 	// self begins each of this generator's holder tokens.
 	self string
 	wake host.Signal
 
-	// namespace is zero until its record has been read.
-	namespace record.Namespace
-	allowed   Range
-	checkedAt host.Mono
-
-	claims []*claim
-	// claimAt is the earliest time for another listing.
-	claimAt host.Mono
-	// quarantine is the earliest time for a claim after the store was set back.
-	quarantine host.Mono
+	// view is the namespace as last found to fit the settings.
+	view    namespace.View
+	allowed layout.Range
+	// rangeLayout is the layout in which the settings' worker range was meant.
+	rangeLayout layout.Layout
 	// namespaceLost says that the namespace's loss has been reported.
 	namespaceLost bool
+
+	claims []*tenure
+	demand demand
+	// claimAt is the earliest time for another listing.
+	claimAt host.Mono
 	// losses counts the claims lost to a rival since the last one won.
-	losses int
-	// started says that a claim has been granted to the issuer.
+	losses    int
+	lossPause host.Backoff
+	// started says that the issuer has been given a window.
 	started bool
+	// progressAt is the last sign that claims, anybody's, are being made.
+	progressAt host.Mono
+	holders    uint64
 	// skipped holds the workers already reported as passed over.
 	skipped map[int]bool
 	// vetted is the wall clock's offset from the monotonic one, as of the last
@@ -50,7 +53,9 @@ type Keeper struct {
 	vetted  layout.Millis
 	failing bool
 
-	stop       context.CancelFunc
+	stop context.CancelFunc
+	// idle is notified whenever no job is due.
+	idle       host.Signal
 	done       chan struct{}
 	releaseErr error
 
@@ -58,16 +63,47 @@ type Keeper struct {
 	report Report
 }
 
+// tenure is a claim with its schedule.
+type tenure struct {
+	claim
+	// ttl is the one last granted, or at first the one asked for.
+	ttl time.Duration
+	// The claim is renewed at renewAt or when its window runs low, but never before retryAt.
+	renewAt, retryAt host.Mono
+	// lowAt is the time from which the window counts as low.
+	lowAt layout.Millis
+	// Its lanes can issue from the time begins until end, and it is outgoing if
+	// the last era does not allow its worker.
+	begins   layout.Millis
+	end      host.Mono
+	outgoing bool
+	// written is the time in the last record sent, and failure the error of that write.
+	written layout.Millis
+	failure error
+	// breakAt is the namespace's latest break as of the last acknowledged write.
+	breakAt layout.Millis
+	// reported is the acknowledged ceiling whose loss has been reported.
+	reported layout.Millis
+}
+
+func (t *tenure) dueAt(now instant) host.Mono {
+	return max(t.retryAt, min(t.renewAt, now.mono.Add(min(t.lowAt.Sub(now.logical), t.ttl))))
+}
+
 // Report is what the keeper adds to a generator's status.
 type Report struct {
 	Identity    string
-	Allowed     Range
+	Eras        []record.Era
+	Witnessed   bool
+	Allowed     layout.Range
 	WorkersHeld int
 	// TTL is the one last granted.
 	TTL time.Duration
 	// ClockOffset is how far the clock was ahead of the reference.
-	ClockOffset                                 time.Duration
-	Claims, Renewals, RenewalFailures, SetBacks uint64
+	ClockOffset                                         time.Duration
+	Claims, Renewals, RenewalFailures, SetBacks, Breaks uint64
+	// trouble is why the last attempt failed, unless a window has been won since.
+	trouble error
 }
 
 // Report returns a snapshot.
@@ -83,111 +119,41 @@ func (k *Keeper) note(edit func(*Report)) {
 	edit(&k.report)
 }
 
-// Open claims a worker within ctx, then keeps it in the background until Close.
-// ctx must have a deadline.
-func Open(ctx context.Context, st store.Store, cfg Config) (*Keeper, error) {
-	h := cfg.Host
-	k := &Keeper{
-		cfg: cfg, host: h, store: st, self: newToken(h), wake: host.NewSignal(),
-		claimAt: h.Mono(), skipped: map[int]bool{}, done: make(chan struct{}), mu: h.NewLock(),
-	}
-	k.Issuer = issue.New(issue.Options{
-		Host: h, ExactWall: cfg.ExactWall, Policy: cfg.Policy, Logger: cfg.Logger, Alert: cfg.Alert, Renew: k.wake,
-	})
-	if err := k.start(ctx); err != nil {
-		if len(k.claims) > 0 {
-			// Giving back what was won must not hold the caller past its deadline.
-			h.Go(k.shutDown)
-			_, _ = h.Wait(ctx, k.done, releaseTimeout)
-		}
-		return nil, err
-	}
-	life, stop := context.WithCancel(context.Background())
-	k.stop = stop
-	h.Go(func() { k.Issuer.Watch(life) })
-	h.Go(func() { k.run(life) })
-	return k, nil
+func (k *Keeper) setTrouble(err error) {
+	k.note(func(r *Report) { r.trouble = err })
+	k.Issuer.SetTrouble(err)
 }
-
-// start steps until there is a lane to issue from.
-func (k *Keeper) start(ctx context.Context) error {
-	began := k.host.Mono()
-	opening, opened := context.WithCancel(ctx)
-	defer opened()
-	k.host.Go(func() { k.narrate(opening) })
-
-	for logged := false; ; {
-		wait, err := k.step(ctx)
-		switch {
-		case k.canIssue():
-			return nil
-		case incurable(err):
-			return err
-		case err != nil && !logged && ctx.Err() == nil && !errors.Is(err, store.ErrConflict):
-			logged = true
-			k.logWait()
-		}
-		if ctx.Err() == nil && wait > 0 {
-			_, _ = k.host.Wait(ctx, nil, wait)
-		}
-		if err := ctx.Err(); err != nil {
-			return fmt.Errorf("%w; gave up after %v: %w", k.waitingFor(), k.host.Mono().Sub(began).Round(time.Millisecond), err)
-		}
-	}
-}
-
-// incurable reports the errors that Open returns at once.
-func incurable(err error) bool {
-	return errors.Is(err, store.ErrUnusable) || errs.Cause(err) != nil && !awaitsOthers(err)
-}
-
-// awaitsOthers reports the errors that end when other holders' leases do.
-func awaitsOthers(err error) bool {
-	return errors.Is(err, errs.ErrNoWorker) || errors.Is(err, errPeersMayBeDead)
-}
-
-// narrate keeps a slow Open from hanging in silence.
-func (k *Keeper) narrate(opening context.Context) {
-	for pause := 2 * time.Second; ; pause = 10 * time.Second {
-		if _, err := k.host.Wait(opening, nil, pause); err != nil {
-			return
-		}
-		k.logWait()
-	}
-}
-
-func (k *Keeper) logWait() { k.cfg.Logger.Warn("waiting to claim a worker", "reason", k.waitingFor()) }
-
-func (k *Keeper) waitingFor() error {
-	if err := k.Issuer.Trouble(); err != nil {
-		return err
-	}
-	return errors.New("the store has not answered in time")
-}
-
-func (k *Keeper) canIssue() bool { return k.untilFence() > 0 }
 
 func (k *Keeper) run(life context.Context) {
 	for life.Err() == nil {
 		if wait, _ := k.step(life); wait > 0 {
+			k.idle.Notify()
 			_, _ = k.host.Wait(life, k.wake, wait)
 		}
 	}
 	k.shutDown()
 }
 
+// atOnce bounds the requests that the keeper has under way.
+const atOnce = 32
+
 // step does the one job that is most overdue. If none is due it returns the
 // time until one is.
 func (k *Keeper) step(ctx context.Context) (time.Duration, error) {
 	now := k.now()
-	var next *claim
-	due := now.mono.Add(k.cfg.TTL)
-	if k.wantsLanes() {
-		due = k.claimAt
+	if k.shed(ctx, now) {
+		return 0, nil
 	}
-	for _, c := range k.claims {
-		if at := c.dueAt(now); at < due {
-			next, due = c, at
+	due, renews := k.followDemand(now), false
+	if k.missingLanes() > 0 {
+		due = min(due, k.claimAt)
+	}
+	for _, t := range k.claims {
+		if t.state == leaving {
+			// Its successor's window begins within MaxWait.
+			due = min(due, now.mono.Add(k.cfg.TTL/30))
+		} else if at := t.dueAt(now); at < due {
+			due, renews = at, true
 		}
 	}
 	if due > now.mono {
@@ -195,20 +161,31 @@ func (k *Keeper) step(ctx context.Context) (time.Duration, error) {
 	}
 
 	var err error
-	if next != nil {
-		err = k.renew(ctx, next)
-	} else if err = k.acquire(ctx); k.canIssue() {
+	if renews {
+		err = k.renew(ctx, k.dueSoon(now))
+	} else if err = k.acquire(ctx); k.hasLane() {
 		return 0, nil // Lanes beyond the first are best effort.
 	}
 	// An attempt that the caller's deadline cut short tells less than the one before it.
-	if err != nil && (ctx.Err() == nil || k.Issuer.Trouble() == nil) {
-		k.Issuer.SetTrouble(err)
+	if err != nil && (ctx.Err() == nil || k.Report().trouble == nil) {
+		k.setTrouble(err)
 	}
 	return 0, err
 }
 
-func (k *Keeper) wantsLanes() bool {
-	return len(k.claims) == 0 || len(k.claims) < min(k.cfg.Lanes, k.allowed.size())
+// dueSoon returns the claims to renew together, so that they share one read of the namespace.
+func (k *Keeper) dueSoon(now instant) []*tenure {
+	due := slices.DeleteFunc(slices.Clone(k.claims), func(t *tenure) bool {
+		return t.state == leaving || t.retryAt > now.mono || t.dueAt(now) > now.mono.Add(t.ttl/30)
+	})
+	slices.SortStableFunc(due, func(a, b *tenure) int { return int(min(max(a.dueAt(now)-b.dueAt(now), -1), 1)) })
+	return due[:min(len(due), atOnce)]
+}
+
+// hasLane reports whether a claim that is to stay has a window and a lease.
+func (k *Keeper) hasLane() bool {
+	now := k.host.Mono()
+	return slices.ContainsFunc(k.claims, func(t *tenure) bool { return t.state == holding && !t.outgoing && now < t.fence })
 }
 
 // instant is one reading of the keeper's clocks.

@@ -1,12 +1,14 @@
 package lease
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/store"
@@ -15,18 +17,42 @@ import (
 const (
 	releaseTimeout  = 5 * time.Second
 	releaseAttempts = 3
+	// releasesAtOnce lets a thousand lanes go within releaseTimeout on a slow store.
+	releasesAtOnce = 64
 )
 
-// forget seals a claim's lane and drops the claim. It returns the ceiling
-// that covers all that the claim can have issued.
-func (k *Keeper) forget(c *claim) layout.Millis {
-	k.claims = slices.DeleteFunc(k.claims, func(other *claim) bool { return other == c })
-	return max(c.start, k.Issuer.Revoke(c.worker))
+// shed releases the claims that have been replaced, have run out or are spare,
+// and reports whether there were any.
+func (k *Keeper) shed(ctx context.Context, now instant) bool {
+	staying := func(t *tenure) bool {
+		return t.state == holding && !t.outgoing && now.mono < t.fence && t.begins <= now.logical
+	}
+	replaced, kept := slices.ContainsFunc(k.claims, staying), 0
+	var gone []*tenure
+	for _, t := range k.claims {
+		if staying(t) {
+			kept++
+		}
+		if t.state == leaving && now.mono >= t.end || replaced && (t.state == leaving || t.outgoing) || staying(t) && kept > k.demand.lanes {
+			gone = append(gone, t)
+		}
+	}
+	k.leave(ctx, gone...)
+	return len(gone) > 0
+}
+
+func (k *Keeper) leaveEnded(ctx context.Context) {
+	k.leave(ctx, slices.DeleteFunc(slices.Clone(k.claims), func(t *tenure) bool { return t.state != ended })...)
 }
 
 // leave ends claims in the background, where a failed release only means that
 // the worker comes free later.
-func (k *Keeper) leave(ctx context.Context, claims ...*claim) {
+func (k *Keeper) leave(ctx context.Context, claims ...*tenure) {
+	if len(claims) == 0 {
+		return
+	}
+	ctx, cancel := k.host.WithTimeout(ctx, k.timeout())
+	defer cancel()
 	if err := k.releaseAll(ctx, claims); err != nil {
 		k.cfg.Logger.Warn("could not release a worker", "error", err)
 	}
@@ -40,46 +66,59 @@ func (k *Keeper) shutDown() {
 }
 
 // releaseAll seals every claim before it waits for the store on any.
-func (k *Keeper) releaseAll(ctx context.Context, claims []*claim) error {
+func (k *Keeper) releaseAll(ctx context.Context, claims []*tenure) error {
 	claims = slices.Clone(claims)
-	ceilings := make([]layout.Millis, len(claims))
-	for i, c := range claims {
-		ceilings[i] = k.forget(c)
+	used := make([]layout.Millis, len(claims))
+	for i, t := range claims {
+		used[i], t.claim = k.Issuer.Seal(t.token), t.moveOn(false)
 	}
-	var first error
-	for i, c := range claims {
-		if err := k.release(ctx, c, ceilings[i]); err != nil && first == nil {
-			first = fmt.Errorf("worker %d stays held until its lease ends: %w", c.worker, err)
+	k.claims = slices.DeleteFunc(k.claims, func(t *tenure) bool { return t.state == ended && slices.Contains(claims, t) })
+
+	failures, runners := make([]error, len(claims)), min(len(claims), releasesAtOnce)
+	host.Each(k.host, runners, func(first int) {
+		for i := first; i < len(claims); i += runners {
+			if err := k.release(ctx, claims[i], used[i]); err != nil {
+				failures[i] = fmt.Errorf("worker %d stays held until its lease ends: %w", claims[i].worker, err)
+			}
 		}
-	}
-	return first
+	})
+	return cmp.Or(failures...)
 }
 
-// release lowers the ceiling to what was used, so that the next holder need
-// not wait, and lets the worker go.
-func (k *Keeper) release(ctx context.Context, c *claim, ceiling layout.Millis) (err error) {
-	rec := record.Worker{Node: k.cfg.Node, Start: c.start, Ceiling: ceiling, Written: k.now().logical}
-	if rec.Written > c.asked {
-		// A clock that has leapt past the window is unvetted, and would block this node's restart.
-		rec.Written = max(c.written, ceiling)
-	}
+// release lets the worker go in each store that still has the token.
+func (k *Keeper) release(ctx context.Context, t *tenure, used layout.Millis) (err error) {
+	seen := t.seen
 	for range releaseAttempts {
-		if c.unsure {
-			if _, _, err = k.reread(ctx, c); err != nil {
+		if seen == nil {
+			found, _, readErr := k.guard.Worker(ctx, t.worker)
+			if err = readErr; err != nil {
 				continue
 			}
-			if c.unsure {
-				return nil // The token is gone, so the record is not ours to write.
+			seen = &found
+		}
+		err = nil
+		for i, rec := range seen.Records {
+			if over := seen.Copies[i]; rec.Holder == t.token && !record.IsFrozen(over.Value) {
+				rec = k.released(t, rec, used)
+				writeErr := k.guard.SwapOne(ctx, over, rec.Encode())
+				if err = cmp.Or(err, writeErr); err == nil && i == len(seen.Records)-1 {
+					k.cfg.Logger.Info("released a worker", "worker", t.worker, "window_start", rec.Start.Time(), "ceiling", rec.Ceiling.Time())
+				}
 			}
 		}
-		_, err = k.swap(ctx, store.SwapRequest{Key: record.WorkerKey(k.cfg.Namespace, c.worker), Version: c.version, Value: rec.Encode()})
-		if err == nil {
-			k.cfg.Logger.Info("released a worker", "worker", c.worker, "window_start", c.start.Time(), "ceiling", ceiling.Time())
-			return nil
-		}
-		if c.unsure = true; errors.Is(err, store.ErrUnusable) {
+		if seen = nil; err == nil || errors.Is(err, store.ErrUnusable) {
 			break
 		}
 	}
 	return err
+}
+
+// released lowers the ceiling to what was used, so that the next holder need not wait.
+func (k *Keeper) released(t *tenure, rec record.Worker, used layout.Millis) record.Worker {
+	rec.Holder, rec.Ceiling, rec.Written = "", max(rec.Start, used), k.now().logical
+	if rec.Written > t.asked {
+		// A clock that has leapt past the window is unvetted, and would block this node's restart.
+		rec.Written = max(t.written, rec.Ceiling)
+	}
+	return rec
 }

@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,91 +9,180 @@ import (
 	"time"
 
 	"github.com/firnid/firn/internal/core/alert"
+	"github.com/firnid/firn/internal/core/errs"
+	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/issue"
+	"github.com/firnid/firn/internal/core/layout"
+	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/store"
 )
 
-// renew makes one attempt to extend a claim, and schedules the next.
-func (k *Keeper) renew(ctx context.Context, c *claim) error {
-	wasGranted, wasSure := c.granted, !c.unsure
-	err := k.extend(ctx, c)
-	switch {
-	case err == nil:
-		k.failing = false
-		if wasGranted {
-			k.note(func(r *Report) { r.Renewals++ })
-		}
-		// Identity is checked once a round, however many lanes there are.
-		if !c.granted || k.host.Mono().Sub(k.checkedAt) > c.ttl/6 {
-			err = k.checkNamespace(ctx)
-		}
-		if c.granted && slices.Contains(k.claims, c) {
-			return nil
-		}
-	case wasSure && errors.Is(err, store.ErrConflict):
-		return nil // Still due: the next attempt reads the record.
-	case wasGranted && ctx.Err() == nil && slices.Contains(k.claims, c):
-		k.note(func(r *Report) { r.RenewalFailures++ })
-		if !k.failing {
-			k.failing = true
-			left := max(0, c.fence.Sub(k.host.Mono())).Round(time.Millisecond)
-			k.cfg.Alert(alert.New(alert.RenewalFailed, c.worker, fmt.Errorf("cannot renew worker %d, whose fence closes in %v: %w", c.worker, left, err)))
+// renew makes one attempt to extend some claims, and schedules the next.
+func (k *Keeper) renew(ctx context.Context, due []*tenure) error {
+	doubted := slices.ContainsFunc(due, func(t *tenure) bool { return t.seen == nil })
+	for _, t := range due {
+		t.renewAt = min(t.renewAt, k.host.Mono())
+	}
+	err := k.reread(ctx, due)
+	writable := slices.DeleteFunc(slices.Clone(due), func(t *tenure) bool { return t.seen == nil || t.state > holding })
+	if len(writable) > 0 {
+		now := k.now()
+		if vetErr := k.vet(ctx, now); vetErr != nil {
+			err = vetErr
+		} else {
+			err = cmp.Or(k.write(ctx, writable, now), err)
 		}
 	}
-	c.renewAt = min(c.renewAt, k.host.Mono())
-	c.retryAt = k.host.Mono().Add(k.retryPause())
+	acked := slices.DeleteFunc(writable, func(t *tenure) bool { return t.unconfirmed == nil })
+	// With a witness, the store that fails may be one that has been dropped.
+	if len(acked) > 0 || doubted && k.guard.HasWitness() && ctx.Err() == nil {
+		if confirmErr := k.confirm(ctx); slices.ContainsFunc(acked, func(t *tenure) bool { return t.unconfirmed != nil || t.state != holding }) {
+			err = cmp.Or(confirmErr, err)
+		}
+	}
+	if err == nil || !doubted && errors.Is(err, store.ErrConflict) {
+		return nil // What is still due is tried at once, after a read if it needs one.
+	}
+	for _, t := range due {
+		if t.state <= holding && (t.seen == nil || t.unconfirmed != nil || !slices.Contains(acked, t)) {
+			k.putOff(ctx, t, err)
+		}
+	}
 	return err
 }
 
-func (k *Keeper) extend(ctx context.Context, c *claim) error {
-	if c.unsure {
-		if err := k.settle(ctx, c); err != nil {
-			return err
-		}
+// putOff schedules another attempt after one that failed.
+func (k *Keeper) putOff(ctx context.Context, t *tenure, err error) {
+	t.retryAt = k.host.Mono().Add(k.retryPause())
+	if t.state != holding || ctx.Err() != nil {
+		return
 	}
-	now := k.now()
-	if err := k.vet(ctx, now); err != nil {
-		return err
+	k.note(func(r *Report) { r.RenewalFailures++ })
+	if !k.failing {
+		k.failing = true
+		left := max(0, t.end.Sub(k.host.Mono())).Round(time.Millisecond)
+		k.alert(alert.New(alert.RenewalFailed, t.worker, fmt.Errorf("cannot renew worker %d, whose fence closes in %v: %w", t.worker, left, err)))
 	}
-	if err := k.hold(ctx, c, now, now.logical); err != nil {
-		return err
-	}
-	if c.granted {
-		k.grant(c)
-	}
-	return nil
 }
 
-// settle returns nil if the claim is still ours. One that is not, it ends.
-func (k *Keeper) settle(ctx context.Context, c *claim) error {
-	rec, standing, err := k.reread(ctx, c)
+// write raises each claim's ceiling to a TTL from now, and takes its lease.
+func (k *Keeper) write(ctx context.Context, claims []*tenure, now instant) error {
+	type request struct {
+		over  []namespace.Copy
+		rec   record.Worker
+		sent  host.Mono
+		reply namespace.Reply
+		err   error
+	}
+	requests := make([]request, len(claims))
+	for i, t := range claims {
+		ceiling := now.logical.Add(t.ttl)
+		if t.state == claiming {
+			ceiling = max(ceiling, t.start.Add(t.ttl))
+		}
+		// Rounding up makes a tick usable even if it is longer than the TTL.
+		l := k.layoutAt(ceiling)
+		rec := t.next(k.cfg.Node, k.cfg.traits(k.view.Witnessed), l.Finish(l.TickAt(ceiling)), now.logical)
+		requests[i], t.written = request{over: t.seen.Copies, rec: rec}, rec.Written
+		t.claim, _ = t.step(sending{rec.Ceiling})
+	}
+	host.Each(k.host, len(requests), func(i int) {
+		r := &requests[i]
+		r.sent = k.host.Mono()
+		r.reply, r.err = k.guard.Swap(ctx, r.over, r.rec.Encode(), k.cfg.TTL)
+	})
+
+	var err error
+	for i, r := range requests {
+		t := claims[i]
+		if t.failure, err = r.err, cmp.Or(err, r.err); r.err != nil {
+			continue
+		}
+		written := namespace.Worker{Worker: r.rec, Number: t.worker, Copies: r.reply.Copies, Records: slices.Repeat([]record.Worker{r.rec}, len(r.reply.Copies))}
+		t.claim, _ = t.step(wrote{written, r.sent, r.reply.TTL, k.view.Generation})
+		t.lowAt, t.ttl, t.breakAt, k.progressAt = t.acked.Add(-t.ttl/2), r.reply.TTL, k.view.Break.At, k.host.Mono()
+		if t.coasts {
+			// A renewal must come before the coast would, also after the clock has stepped.
+			t.lowAt = t.acked.Add(-t.ttl * 3 / 5)
+		}
+		k.guard.SetTTL(max(k.cfg.TTL, t.ttl))
+		k.note(func(report *Report) {
+			if report.TTL = t.ttl; !r.reply.Now.IsZero() {
+				report.ClockOffset = now.wall.Sub(layout.At(r.reply.Now))
+			}
+		})
+	}
+	return err
+}
+
+// reread learns what became of the writes that failed.
+func (k *Keeper) reread(ctx context.Context, claims []*tenure) (err error) {
+	claims = slices.DeleteFunc(slices.Clone(claims), func(t *tenure) bool { return t.seen != nil })
+	found, failures := make([]namespace.Worker, len(claims)), make([]error, len(claims))
+	host.Each(k.host, len(claims), func(i int) { found[i], _, failures[i] = k.guard.Worker(ctx, claims[i].worker) })
+	for i, t := range claims {
+		if failures[i] == nil {
+			failures[i] = k.settle(t, found[i])
+		}
+		err = cmp.Or(err, failures[i])
+	}
+	k.leaveEnded(ctx)
+	return err
+}
+
+// settle steps a claim by its record, and reports why it is over, if it is.
+func (k *Keeper) settle(t *tenure, w namespace.Worker) (err error) {
+	was := t.state
+	var out outcome
+	t.claim, out = t.step(read{w, k.now(), k.cfg.Policy.MaxWait})
+	if out.lost {
+		err = k.reportLoss(t)
+	}
 	switch {
-	case err != nil || standing == ours:
-		return err
-	case standing == setBack:
-		err = fmt.Errorf("the record of worker %d is missing, damaged or older than one that the store acknowledged, so IDs may repeat; find out whether the store was restored or edited",
-			c.worker)
-		k.leave(ctx, c)
-		k.setBack(c.worker, err)
-		return err
-	case !c.granted:
-		k.forget(c)
-		return fmt.Errorf("the claim on worker %d did not hold: %w", c.worker, store.ErrConflict)
+	case t.state <= holding:
+		return nil
+	case err != nil:
+	case was == claiming:
+		err = fmt.Errorf("the claim on worker %d did not hold: %w", t.worker, store.ErrConflict)
+	case out.taken:
+		err = fmt.Errorf("worker %d passed to node %q after its lease ended", t.worker, w.Node)
+		if w.Start == t.start && w.Holder == "" {
+			err = fmt.Errorf("worker %d was taken back by a change of the namespace after its lease ended", t.worker)
+		}
+		k.alert(alert.New(alert.WorkerLost, t.worker, err))
+	default:
+		err = fmt.Errorf("the two stores disagree on the ceiling of worker %d, so another is claimed", t.worker)
 	}
-	k.forget(c)
-	k.claimAt = min(k.claimAt, max(k.host.Mono(), k.quarantine))
-	err = fmt.Errorf("worker %d passed to node %q after its lease ended", c.worker, rec.Node)
-	if rec.Start == c.start {
-		err = fmt.Errorf("worker %d was taken back by a layout change after its lease ended", c.worker)
+	if was == holding {
+		k.claimAt = min(k.claimAt, k.host.Mono())
 	}
-	k.cfg.Alert(alert.New(alert.WorkerLost, c.worker, err))
+	return err
+}
+
+// reportLoss alerts, and has the next read of the namespace write a break.
+func (k *Keeper) reportLoss(t *tenure) error {
+	cause := fmt.Sprintf("the record of worker %d was missing, damaged or older than one that was acknowledged", t.worker)
+	outlook := "IDs may repeat, so find out whether the store was restored or edited"
+	if k.view.Witnessed {
+		outlook = "the other store makes up for it"
+	}
+	err := fmt.Errorf("%w: %s; %s", errs.ErrSetBack, cause, outlook)
+	k.guard.Lost(cause, t.breakAt)
+	if t.reported != t.acked {
+		t.reported = t.acked
+		k.alert(alert.New(alert.StoreSetBack, t.worker, err))
+	}
+	if !k.started {
+		return errors.New(err.Error()) // Open waits this out.
+	}
 	return err
 }
 
 // vet keeps a clock that has stepped far ahead out of the record, where it
 // would strand the worker in the future.
 func (k *Keeper) vet(ctx context.Context, now instant) error {
-	if err := issue.CheckClock(k.namespace.Layout, now.logical); err != nil {
+	if err := issue.CheckClock(k.layoutAt(now.logical), now.logical); err != nil {
 		return err
 	}
 	k.vetted = min(k.vetted, now.offset())

@@ -4,47 +4,40 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/fnv"
+	"io"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/firnid/firn/internal/core/namespace"
+
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/record"
-	"github.com/firnid/firn/store"
 )
-
-// Worker is a worker's record as a listing found it.
-type Worker struct {
-	record.Worker
-	Number  int
-	Version store.Version
-	Held    bool
-	// Err is why the record could not be read, if it could not.
-	Err error
-}
 
 // survey is one listing of a namespace's workers, in order of number.
 type survey struct {
-	workers  []Worker
+	workers  []namespace.Worker
 	storeNow time.Time
 }
 
-func newSurvey(res store.ListResult) survey {
-	s := survey{workers: make([]Worker, 0, len(res.Entries)), storeNow: res.Now}
-	for _, entry := range res.Entries {
-		if number, ok := record.WorkerNumber(entry.Key); ok {
-			rec, err := record.DecodeWorker(entry.Key, entry.Value)
-			s.workers = append(s.workers, Worker{rec, number, entry.Version, entry.Held, err})
-		}
-	}
-	slices.SortFunc(s.workers, func(a, b Worker) int { return a.Number - b.Number })
-	return s
-}
-
 func (k *Keeper) survey(ctx context.Context) (survey, error) {
-	res, err := k.list(ctx, record.WorkerPrefix(k.cfg.Namespace))
-	return newSurvey(res), err
+	workers, now, err := k.guard.Workers(ctx)
+	if err != nil {
+		return survey{}, err
+	}
+	holders := fnv.New64a()
+	for _, w := range workers {
+		_, _ = io.WriteString(holders, w.Holder)
+	}
+	if sum := holders.Sum64(); sum != k.holders {
+		if k.holders != 0 {
+			k.progressAt = k.host.Mono()
+		}
+		k.holders = sum
+	}
+	return survey{workers, now}, nil
 }
 
 // reference is a second opinion on the time, which lies between earliest and

@@ -1,0 +1,168 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/firnid/firn/internal/core/errs"
+	"github.com/firnid/firn/internal/core/layout"
+	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/record"
+)
+
+// maxDropped bounds the memory of stores that have been dropped.
+const maxDropped = 16
+
+// RequireWitness refuses every later process that lacks one of the two stores.
+// The mark comes before the copying, so that no window can be won in one store unseen.
+func (t Target) RequireWitness(ctx context.Context) error {
+	return t.run(ctx, namespace.Options{}, func(s session) error {
+		v := s.View()
+		if !v.Witnessed {
+			return fmt.Errorf("%w: name a witness that can be reached and has not been dropped", errs.ErrWitness)
+		}
+		workers, err := s.workers(ctx)
+		if err = cmp.Or(err, s.settled()); err == nil && !v.Required {
+			err = s.refuseHolders(workers, func(w namespace.Worker, holder record.Worker) error {
+				if holder.Traits.Witness {
+					return nil
+				}
+				return cmp.Or(isFirstRelease(w, holder), errors.New("it has no witness; restart it with one first"))
+			})
+		}
+		if err != nil {
+			return err
+		}
+		if err := s.turnOn(ctx, func(set *record.Settings) error {
+			if !set.Paired() || set.Dropping != "" {
+				return errOvertaken
+			}
+			set.Required = true
+			return nil
+		}); err != nil {
+			return err
+		}
+		return s.CopyAll(ctx)
+	})
+}
+
+// DropWitness removes the second of the target's two stores. It freezes each
+// record there and merges it into the survivor before the drop takes effect.
+func (t Target) DropWitness(ctx context.Context) error {
+	if len(namespace.Sides(t.Store)) != 2 {
+		return fmt.Errorf("%w: name the store to drop as the witness", errs.ErrWitness)
+	}
+	return t.run(ctx, namespace.Options{}, func(s session) error {
+		v := s.View()
+		keep, drop := v.StoreIDs[0], v.StoreIDs[1]
+		switch {
+		case !v.Witnessed && s.Absent("")[0].Side() == 1, v.Dropping == keep:
+			return fmt.Errorf("%w: it is the store, not the witness, that has been or is being dropped; name the two the other way round", errs.ErrWitness)
+		case v.Witnessed:
+			if err := s.freeze(ctx, drop); err != nil {
+				return err
+			}
+		}
+		_, err := s.Edit(ctx, func(set *record.Settings) error {
+			if set.Paired() && set.Dropping != drop {
+				return errOvertaken
+			}
+			forget(set, keep)
+			return nil
+		})
+		return err
+	})
+}
+
+// freeze ends all writing to the witness, and gives the store what only the witness has.
+func (s session) freeze(ctx context.Context, drop string) error {
+	workers, err := s.workers(ctx)
+	if err == nil && s.View().Dropping == "" {
+		err = s.refuseHolders(workers, func(w namespace.Worker, holder record.Worker) error {
+			at := slices.IndexFunc(w.Copies, func(c namespace.Copy) bool { return c.Side() == 1 })
+			if holder.Traits.Witness || !w.Copies[at].Held {
+				return nil
+			}
+			return errors.New("it uses only the store to be dropped; restart it with both first")
+		})
+	}
+	if err != nil {
+		return err
+	}
+	if _, err := s.Edit(ctx, func(set *record.Settings) error {
+		if set.Dropping != "" && set.Dropping != drop || !set.Paired() {
+			return errOvertaken
+		}
+		set.Dropping = drop
+		return nil
+	}); err != nil {
+		return err
+	}
+	// The merge makes up for any earlier loss.
+	if _, err := s.Amend(ctx, func(n *record.Notes) { n.Break = record.Break{} }); err != nil {
+		return err
+	}
+	if !s.View().Witnessed {
+		return errOvertaken
+	}
+
+	if err := s.EachWorker(ctx, func(w namespace.Worker) error {
+		at := slices.IndexFunc(w.Copies, func(c namespace.Copy) bool { return c.Side() == 1 })
+		was := w.Records[at].Frozen
+		if w.Records[at].Frozen = true; w.Copies[at].Exists() && !was {
+			if err := s.SwapOne(ctx, w.Copies[at], w.Records[at].Encode()); err != nil {
+				return err
+			}
+		}
+		return s.CopyWorker(ctx, w)
+	}); err != nil {
+		return err
+	}
+	return s.EachCounter(ctx, func(c namespace.Counter) error {
+		at := slices.IndexFunc(c.Copies, func(c namespace.Copy) bool { return c.Side() == 1 })
+		if over := c.Copies[at]; !record.IsFrozen(over.Value) {
+			frozen := c.Counter
+			frozen.Frozen = true
+			if err := s.SwapOne(ctx, over, frozen.Encode()); err != nil {
+				return err
+			}
+		}
+		c.Witness, c.Lineage = false, ""
+		return s.SwapOne(ctx, c.Copies[1-at], c.Encode())
+	})
+}
+
+// forget leaves a namespace with one store.
+func forget(set *record.Settings, keep string) {
+	for _, id := range set.Stores {
+		if id != keep {
+			set.Dropped = append(set.Dropped[max(0, len(set.Dropped)+1-maxDropped):], id)
+		}
+	}
+	set.Stores, set.Dropping, set.Required = []string{keep}, "", false
+}
+
+// DropDeadWitness keeps the target's first store, and drops the other without
+// reading it. The survivor may lack what the other had, so that is a break.
+func (t Target) DropDeadWitness(ctx context.Context) error {
+	t.Store = namespace.Sides(t.Store)[0]
+	return t.run(ctx, namespace.Options{Solo: true}, func(s session) error {
+		v := s.View()
+		switch {
+		case !v.Paired() && len(v.Dropped) == 0:
+			return fmt.Errorf("%w: namespace %q has no witness in this store", errs.ErrWitness, t.Namespace)
+		case !slices.Contains(v.Stores, v.StoreIDs[0]):
+			return fmt.Errorf("%w: this is not one of the two stores of namespace %q", errs.ErrWitness, t.Namespace)
+		case v.Paired():
+			s.Lost("the other of its two stores was dropped by force", layout.MaxMillis)
+		}
+		_, err := s.Edit(ctx, func(set *record.Settings) error {
+			forget(set, v.StoreIDs[0])
+			return nil
+		})
+		return err
+	})
+}

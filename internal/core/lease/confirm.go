@@ -1,0 +1,114 @@
+package lease
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/core/issue"
+	"github.com/firnid/firn/internal/core/layout"
+	"github.com/firnid/firn/internal/core/record"
+)
+
+var errChanging = errors.New("the namespace's layout or floor is being changed; if that change was interrupted, run it again")
+
+// confirm reads the namespace, and gives the issuer each window that this
+// confirms. It is the only place where a window grows. A nil error also means
+// that the namespace takes new claims.
+func (k *Keeper) confirm(ctx context.Context) error {
+	if err := k.readNamespace(ctx); err != nil {
+		return err
+	}
+	withdrawErr := k.withdrawProposal(ctx)
+	now, quarantine := k.now(), k.guard.Quarantine()
+	check := checked{generation: k.view.Generation, changing: k.view.Changing(), quarantined: quarantine > 0, limit: layout.MaxMillis}
+	if p := k.view.Proposal; p.Token != "" {
+		check.limit = p.At
+	}
+	terms := k.terms(now.logical)
+	for _, t := range k.claims {
+		if t.state == leaving {
+			continue
+		}
+		allows := func(term record.Term) bool { _, ok := freeAbove(term.Era, t.worker); return ok }
+		check.usable, t.outgoing = slices.ContainsFunc(terms, allows), !allows(terms[len(terms)-1])
+		var out outcome
+		switch t.claim, out = t.step(check); {
+		case out.open != nil:
+			k.openWindow(t, out.open, now)
+		case out.again:
+			t.renewAt = min(t.renewAt, now.mono)
+		}
+	}
+	k.leaveEnded(ctx)
+
+	var err error
+	if check.changing {
+		err = errChanging
+	} else if check.quarantined {
+		k.progressAt = max(k.progressAt, now.mono)
+		err = fmt.Errorf("%s, so new claims wait %v more, until every holder that was forgotten has written itself back or stopped",
+			k.view.Break.Cause, quarantine.Round(time.Millisecond))
+	}
+	return cmp.Or(withdrawErr, err)
+}
+
+// withdrawProposal ends a live change that is in this holder's way, so that a
+// dead changer stops nobody. A live one proposes again, or names this holder.
+func (k *Keeper) withdrawProposal(ctx context.Context) error {
+	p := k.view.Proposal
+	if p.Token == "" || k.cfg.traits(false).Objection(k.view.Last().Layout, p.Layout) == nil &&
+		!slices.ContainsFunc(k.claims, func(t *tenure) bool { return t.unconfirmed != nil && t.acked > p.At }) {
+		return nil
+	}
+	if _, err := k.guard.Edit(ctx, func(s *record.Settings) error {
+		if s.Proposal == p {
+			s.Proposal = record.Proposal{}
+		}
+		return nil
+	}); err != nil {
+		return fmt.Errorf("withdrawing a live change that was never confirmed: %w", err)
+	}
+	k.cfg.Logger.Warn("withdrew a live change that was not confirmed in time", "layout", p.Layout.String())
+	return k.readNamespace(ctx)
+}
+
+// openWindow gives the issuer what the stores have acknowledged, in each era that allows the worker.
+func (k *Keeper) openWindow(t *tenure, w *wrote, now instant) {
+	base := issue.Window{Claim: t.token, Worker: t.worker, Fence: t.fence}
+	if t.coasts {
+		base.CoastFrom, base.CoastUntil = t.acked.Add(-w.ttl/2), w.sent.Add(w.ttl/2+k.cfg.MaxCoast)
+	}
+	var windows []issue.Window
+	for _, term := range k.terms(max(t.from, now.wall.Add(-w.ttl))) {
+		above, ok := freeAbove(term.Era, t.worker)
+		window := base
+		window.Era = issue.Era{Layout: term.Layout, Floor: term.Floor}
+		window.Start, window.Ceiling = max(t.from, term.From, above), min(t.acked, term.Until)
+		if ok && window.Start < window.Ceiling {
+			windows = append(windows, window)
+		}
+	}
+	k.Issuer.Extend(windows...)
+	k.setTrouble(nil)
+
+	first := t.end == 0
+	t.end, t.begins, k.failing = base.End(), layout.MaxMillis, false
+	if len(windows) > 0 {
+		t.begins = windows[0].Start + 1
+	}
+	// A little early, to leave a last attempt after the longest outage that is promised to pass.
+	t.renewAt, t.retryAt = w.sent.Add(host.Jitter(k.host, w.ttl/3-w.ttl/100, 12)), 0
+	if !first {
+		k.note(func(r *Report) { r.Renewals++ })
+		return
+	}
+	k.started, k.losses = true, 0
+	k.lossPause.Reset()
+	k.note(func(r *Report) { r.Claims++ })
+	k.cfg.Logger.Info("claimed a worker", "worker", t.worker, "window_start", t.start.Time(), "ceiling", t.acked.Time(), "ttl", t.ttl)
+}

@@ -1,0 +1,72 @@
+package lease
+
+import (
+	"math"
+
+	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/core/issue"
+)
+
+const (
+	// saturatedTicks is how many ticks show whether a generator is saturated.
+	saturatedTicks = 10
+	// freeShare: lanes on demand leave a quarter of the workers to newcomers.
+	freeShare = 4
+)
+
+// demand is how many lanes the callers need.
+type demand struct {
+	lanes int
+	// burst and quiet are where the two measurements began.
+	burst, quiet sample
+}
+
+type sample struct {
+	at     host.Mono
+	counts issue.Counts
+}
+
+// followDemand doubles the lanes of a saturated generator, and gives back those
+// that have been spare for a while. It returns when to look again.
+func (k *Keeper) followDemand(now instant) host.Mono {
+	d := &k.demand
+	if k.cfg.MaxLanes == k.cfg.Lanes || !k.started {
+		return now.mono.Add(k.cfg.TTL)
+	}
+	l, present := k.layoutAt(now.logical), sample{now.mono, k.Issuer.Counts()}
+	if d.quiet.at == 0 {
+		d.burst, d.quiet = present, present
+	}
+	if ticks := uint64(now.mono.Sub(d.burst.at) / l.TickLength()); ticks >= saturatedTicks {
+		if 2*(present.counts.Exhaustions-d.burst.counts.Exhaustions) >= ticks {
+			if d.quiet = present; k.missingLanes() == 0 {
+				d.lanes = min(2*d.lanes, k.cfg.MaxLanes)
+			}
+		}
+		d.burst = present
+	}
+	if elapsed := now.mono.Sub(d.quiet.at); elapsed >= k.cfg.QuietFor {
+		// Lanes that are more than half used stay.
+		busy := float64(present.counts.Issued-d.quiet.counts.Issued) / (float64(elapsed) / float64(l.TickLength()) * float64(l.Sequences()))
+		d.lanes, d.quiet = max(k.cfg.Lanes, min(d.lanes, int(math.Ceil(2*busy)))), present
+	}
+	return min(d.quiet.at.Add(k.cfg.QuietFor), now.mono.Add(k.cfg.TTL))
+}
+
+// staying counts the claims that are, or may become, lanes of the last era.
+func (k *Keeper) staying() (n int) {
+	for _, t := range k.claims {
+		if t.state <= holding && !t.outgoing {
+			n++
+		}
+	}
+	return n
+}
+
+// missingLanes returns how many more claims are wanted. The first lane does not wait for spare ones.
+func (k *Keeper) missingLanes() int {
+	if !k.started {
+		return 1 - k.staying()
+	}
+	return max(0, min(k.demand.lanes, k.allowed.Size())-k.staying())
+}

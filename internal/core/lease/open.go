@@ -1,0 +1,139 @@
+package lease
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/firnid/firn/internal/core/alert"
+	"github.com/firnid/firn/internal/core/errs"
+	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/core/issue"
+	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/store"
+)
+
+// spareLanesWait is how long Open waits for lanes beyond the first.
+const spareLanesWait = 250 * time.Millisecond
+
+// Open claims a worker within ctx, then keeps it in the background until Close.
+// ctx must have a deadline.
+func Open(ctx context.Context, st store.Store, cfg Config) (*Keeper, error) {
+	h := cfg.Host
+	life, stop := context.WithCancel(context.Background())
+	k := &Keeper{
+		cfg: cfg, host: h, self: host.Token(h), wake: host.NewSignal(), idle: host.NewSignal(), stop: stop,
+		claimAt: h.Mono(), progressAt: h.Mono(), skipped: map[int]bool{}, done: make(chan struct{}), mu: h.NewLock(),
+		lossPause: host.Backoff{First: 4 * time.Millisecond, Limit: min(512*time.Millisecond, cfg.TTL/3)},
+		demand:    demand{lanes: cfg.Lanes},
+	}
+	k.guard = namespace.New(st, namespace.Options{
+		Host: h, Name: cfg.Namespace, Logger: cfg.Logger, Alert: k.alert, News: cfg.News, Timeout: k.timeout, Life: life,
+	})
+	k.guard.SetTTL(cfg.TTL)
+	options := issue.Options{Host: h, ExactWall: cfg.ExactWall, Policy: cfg.Policy, Logger: cfg.Logger, Alert: cfg.Alert, Renew: k.wake}
+	if cfg.MaxLanes > cfg.Lanes {
+		options.Crowded = k.wake
+	}
+	k.Issuer = issue.New(options)
+
+	if err := k.start(ctx); err != nil {
+		stop()
+		if len(k.claims) > 0 {
+			// Giving back what was won must not hold the caller past its deadline.
+			h.Go(k.shutDown)
+			_, _ = h.Wait(ctx, k.done, releaseTimeout)
+		}
+		return nil, err
+	}
+	h.Go(func() { k.Issuer.Watch(life) })
+	h.Go(func() { k.run(life) })
+	if cfg.Lanes > 1 {
+		_, _ = h.Wait(ctx, k.idle, spareLanesWait)
+	}
+	return k, nil
+}
+
+// alert counts and passes on what the keeper and its guard find.
+func (k *Keeper) alert(e alert.Event) {
+	k.note(func(r *Report) {
+		switch e.Kind {
+		case alert.StoreSetBack:
+			r.SetBacks++
+		case alert.Break:
+			r.Breaks++
+		}
+	})
+	k.cfg.Alert(e)
+}
+
+// start steps until there is a lane to issue from.
+func (k *Keeper) start(ctx context.Context) error {
+	began := k.host.Mono()
+	opening, opened := context.WithCancel(ctx)
+	defer opened()
+	k.host.Go(func() { k.narrate(opening) })
+
+	for logged := false; ; {
+		attempt, cancel := k.patiently(ctx)
+		wait, err := k.step(attempt)
+		if err != nil && !logged && attempt.Err() == nil && !incurable(err) && !errors.Is(err, store.ErrConflict) && !k.hasLane() {
+			logged = true
+			k.logWait()
+		}
+		if attempt.Err() == nil && wait > 0 {
+			_, _ = k.host.Wait(attempt, nil, wait)
+		}
+		cancel()
+		switch {
+		case k.hasLane():
+			return nil
+		case incurable(err):
+			return err
+		}
+		if err = ctx.Err(); err == nil && k.cfg.Patience > 0 && k.host.Mono().Sub(k.progressAt) >= k.cfg.Patience {
+			err = context.DeadlineExceeded
+		}
+		if err != nil {
+			return fmt.Errorf("%w; gave up after %v: %w", k.waitingFor(), k.host.Mono().Sub(began).Round(time.Millisecond), err)
+		}
+	}
+}
+
+// patiently ends ctx once nobody has made progress for too long.
+func (k *Keeper) patiently(ctx context.Context) (context.Context, context.CancelFunc) {
+	if k.cfg.Patience == 0 {
+		return ctx, func() {}
+	}
+	return k.host.WithTimeout(ctx, k.progressAt.Add(k.cfg.Patience).Sub(k.host.Mono()))
+}
+
+// incurable reports the errors that Open returns at once.
+func incurable(err error) bool {
+	return errors.Is(err, store.ErrUnusable) || errs.Cause(err) != nil && !awaitsOthers(err)
+}
+
+// awaitsOthers reports the errors that other holders end, or their leases do.
+func awaitsOthers(err error) bool {
+	return errors.Is(err, errs.ErrNoWorker) || errors.Is(err, errPeersMayBeDead) || errors.Is(err, namespace.ErrMendable)
+}
+
+// narrate keeps a slow Open from hanging in silence.
+func (k *Keeper) narrate(opening context.Context) {
+	for pause := 2 * time.Second; ; pause = 10 * time.Second {
+		if _, err := k.host.Wait(opening, nil, pause); err != nil {
+			return
+		}
+		k.logWait()
+	}
+}
+
+func (k *Keeper) logWait() { k.cfg.Logger.Warn("waiting to claim a worker", "reason", k.waitingFor()) }
+
+func (k *Keeper) waitingFor() error {
+	if err := k.Report().trouble; err != nil {
+		return err
+	}
+	return errors.New("the store has not answered in time")
+}
