@@ -6,7 +6,9 @@
 //
 // No ID is issued twice, but there are gaps: what a process has not used when
 // it ends is lost. Between processes there is no order beyond that within a
-// block. So do not use a counter for numbers that must be consecutive.
+// block. A strict counter (see [Define]) takes each number from the store
+// instead, so its numbers rise across processes, and it has gaps only where a
+// call failed or the store was set back.
 package counter
 
 import (
@@ -20,15 +22,19 @@ import (
 	"github.com/firnid/firn/internal/core/alert"
 	"github.com/firnid/firn/internal/core/block"
 	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/store"
 )
 
 // MaxBlockSize is the largest block that any call or [Config] may ask for.
-const MaxBlockSize = block.MaxSize
+const MaxBlockSize = 1_000_000_000
 
 const (
 	defaultBlockSize    = 10_000
 	defaultMaxBlockSize = 1_000_000
+	// reserveMaxBlockSize is the default with a reserve, which the usual one would cut short.
+	reserveMaxBlockSize = 100_000_000
+	maxReserve          = 30 * 24 * time.Hour
 	defaultTimeout      = 10 * time.Second
 	minTimeout          = time.Millisecond
 	maxTimeout          = 24 * time.Hour
@@ -47,13 +53,24 @@ type Config struct {
 	// blocks outlast longer outages and leave larger gaps.
 	MaxBlockSize int64
 
+	// Reserve is how long an outage of the store the IDs in hand should outlast
+	// at the present rate, from a second to 30 days. With it, [Open] waits for a
+	// first block, and MaxBlockSize, which bounds the reserve too, defaults to
+	// 100,000,000. A process that ends leaves its reserve as a gap.
+	Reserve time.Duration
+
+	// OnBreak says what to do when a store that has no witness may have lost
+	// writes. [New] ignores it.
+	OnBreak BreakPolicy
+
 	// Timeout bounds the wait for a block, from 1 ms to 24 h. Once leases have
 	// failed for that long, calls that find no ID in hand fail at once. The
 	// default is 10 s.
 	Timeout time.Duration
 
 	// OnEvent receives alerts: [firn.EventRenewalFailed] when leases begin to
-	// fail, [firn.EventStoreSetBack], and [firn.EventRecovered] after either.
+	// fail, [firn.EventStoreSetBack], [firn.EventBreak], and [firn.EventRecovered]
+	// when leases work again.
 	// It may be called from several goroutines, and must return promptly.
 	OnEvent func(firn.Event)
 	// Logger gets the alerts too. The default is [slog.Default].
@@ -73,23 +90,51 @@ func (b Block) Len() int64 { return b.Last - b.First + 1 }
 type Source func(ctx context.Context, size int64) (Block, error)
 
 // Counter hands out the IDs of one counter. It is safe for concurrent use.
-type Counter struct{ ids block.Dispenser }
+type Counter struct {
+	ids block.Dispenser
+	// ledger is nil for a counter from New.
+	ledger *block.Ledger
+	name   string
+	found  block.Found
+}
 
-// Open returns the named counter, which must exist: see [Create]. It leases
-// nothing before the first call. ctx bounds only the opening.
+// Open returns the named counter, which must exist or belong to a family: see
+// [Create] and [Define]. Without a Reserve it leases nothing before the first
+// call. ctx bounds only the opening.
 func Open(ctx context.Context, st store.Store, name string, cfg Config) (*Counter, error) {
-	h := host.NewSystem()
-	ledger, name, err := newLedger(h, st, cfg.Namespace, name)
+	place, err := newPlace(st, cfg.Namespace, name)
 	if err != nil {
 		return nil, err
 	}
 	if cfg, err = cfg.resolve(); err != nil {
 		return nil, err
 	}
-	if err := block.Retry(ctx, h, cfg.Timeout, ledger.Check); err != nil {
+	c := &Counter{name: place.Name}
+	place.OnBreak, place.Logger, place.News = block.Policy(cfg.OnBreak), cfg.Logger, namespace.Process
+	place.Alert, place.Doubt = func(e firn.Event) { cfg.report(c.name, e) }, c.ids.Discard
+	place.Timeout = min(place.Timeout, cfg.Timeout/4)
+	c.ledger = block.NewLedger(place)
+	c.init(place.Host, c.ledger.Lease, cfg)
+	err = block.Retry(ctx, place.Host, cfg.Timeout, func(ctx context.Context) (err error) {
+		c.found, err = c.ledger.Check(ctx)
+		return err
+	})
+	if err == nil {
+		err = c.start(ctx, cfg)
+	}
+	if err != nil {
+		_ = c.Close()
 		return nil, err
 	}
-	return newCounter(h, ledger.Lease, name, cfg), nil
+	return c, nil
+}
+
+func (c *Counter) start(ctx context.Context, cfg Config) error {
+	c.ids.Start(c.found.Strict, cfg.Reserve)
+	if cfg.Reserve == 0 {
+		return nil
+	}
+	return c.Warm(ctx)
 }
 
 // New returns a counter whose blocks come from src, such as the ID service.
@@ -105,20 +150,21 @@ func New(src Source, name string, cfg Config) (*Counter, error) {
 	if cfg, err = cfg.resolve(); err != nil {
 		return nil, err
 	}
-	return newCounter(host.NewSystem(), func(ctx context.Context, size int64) (block.Block, error) {
+	c := &Counter{name: name}
+	c.init(host.NewSystem(), func(ctx context.Context, size int64) (block.Block, error) {
 		b, err := src(ctx, size)
 		return block.Block(b), err
-	}, name, cfg), nil
+	}, cfg)
+	c.ids.Start(false, cfg.Reserve)
+	return c, nil
 }
 
-func newCounter(h host.Host, src block.Source, name string, cfg Config) *Counter {
-	c := new(Counter)
+func (c *Counter) init(h host.Host, src block.Source, cfg Config) {
 	c.ids.Init(block.Config{
-		Host: h, Source: src, Name: name,
+		Host: h, Source: src, Name: c.name,
 		MinSize: cfg.BlockSize, MaxSize: cfg.MaxBlockSize, Timeout: cfg.Timeout,
-		Alert: func(a alert.Event) { cfg.report(name, a) },
+		Alert: func(e firn.Event) { cfg.report(c.name, e) },
 	})
-	return c
 }
 
 // dispenser lets a nil Counter fail with an error.
@@ -145,16 +191,47 @@ func (c *Counter) Lease(ctx context.Context, size int64) (Block, error) {
 	return Block(b), err
 }
 
+// Warm returns once a block is in hand, so that an outage does not find the
+// counter empty. It takes no ID. A strict counter has nothing to warm.
+func (c *Counter) Warm(ctx context.Context) error { return c.dispenser().Warm(ctx) }
+
+// AsSource returns the counter for code that takes a [firn.Source]. Its IDs hold no time.
+func (c *Counter) AsSource() firn.Source { return idSource{c} }
+
+type idSource struct{ counter *Counter }
+
+func (s idSource) Next(ctx context.Context) (firn.ID, error) {
+	id, err := s.counter.Next(ctx)
+	return firn.ID(id), err
+}
+
+func (s idSource) Fill(ctx context.Context, ids []firn.ID) error {
+	numbers := make([]int64, len(ids))
+	err := s.counter.Fill(ctx, numbers)
+	for i, n := range numbers {
+		ids[i] = firn.ID(n)
+	}
+	return err
+}
+
 // Close abandons the IDs in hand and stops fetching. Later calls fail with
 // [firn.ErrClosed]. The store stays open.
 func (c *Counter) Close() error {
 	c.dispenser().Close()
+	if c != nil && c.ledger != nil {
+		c.ledger.Close()
+	}
 	return nil
 }
 
 // resolve fills in the defaults and checks the result.
 func (cfg Config) resolve() (Config, error) {
-	cfg.MaxBlockSize = cmp.Or(cfg.MaxBlockSize, max(defaultMaxBlockSize, min(cfg.BlockSize, MaxBlockSize)))
+	most := int64(defaultMaxBlockSize)
+	if cfg.Reserve > 0 {
+		most = reserveMaxBlockSize
+	}
+	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	cfg.MaxBlockSize = cmp.Or(cfg.MaxBlockSize, max(most, min(cfg.BlockSize, MaxBlockSize)))
 	cfg.BlockSize = cmp.Or(cfg.BlockSize, min(defaultBlockSize, cfg.MaxBlockSize))
 	cfg.Timeout = cmp.Or(cfg.Timeout, defaultTimeout)
 	err := cmp.Or(block.CheckSize("MaxBlockSize", cfg.MaxBlockSize), block.CheckSize("BlockSize", cfg.BlockSize))
@@ -162,19 +239,25 @@ func (cfg Config) resolve() (Config, error) {
 	case err != nil:
 	case cfg.BlockSize > cfg.MaxBlockSize:
 		err = fmt.Errorf("%w: BlockSize %d is above MaxBlockSize %d", ErrInvalid, cfg.BlockSize, cfg.MaxBlockSize)
+	case cfg.Reserve != 0 && (cfg.Reserve < time.Second || cfg.Reserve > maxReserve):
+		err = fmt.Errorf("%w: Reserve is from 1s to %v, not %v", ErrInvalid, maxReserve, cfg.Reserve)
+	case cfg.OnBreak < Skip || cfg.OnBreak > Ignore:
+		err = fmt.Errorf("%w: OnBreak is Skip, Stop or Ignore, not %v", ErrInvalid, cfg.OnBreak)
 	case cfg.Timeout < minTimeout || cfg.Timeout > maxTimeout:
 		err = fmt.Errorf("%w: Timeout is from %v to %v, not %v", ErrInvalid, minTimeout, maxTimeout, cfg.Timeout)
 	}
 	return cfg, err
 }
 
-func (cfg Config) report(name string, a alert.Event) {
-	level := slog.LevelWarn
-	if a.Kind == alert.StoreSetBack {
-		level = slog.LevelError
-	}
-	cmp.Or(cfg.Logger, slog.Default()).Log(context.Background(), level, a.Message, "event", string(a.Kind), "counter", name)
+// Validate reports what [Open] would refuse without asking the store.
+func (cfg Config) Validate() error {
+	_, err := cfg.resolve()
+	return err
+}
+
+func (cfg Config) report(name string, e firn.Event) {
+	cfg.Logger.Log(context.Background(), alert.Level(e.Kind), e.Message, "event", string(e.Kind), "counter", name)
 	if cfg.OnEvent != nil {
-		cfg.OnEvent(firn.Event{Kind: firn.EventKind(a.Kind), Worker: a.Worker, Message: a.Message, Err: a.Err})
+		cfg.OnEvent(e)
 	}
 }

@@ -3,7 +3,7 @@ package counter
 import "github.com/firnid/firn/internal/core/block"
 
 // Match these with [errors.Is]. Calls may also fail with firn.ErrClosed,
-// firn.ErrBadRecord or store.ErrUnusable.
+// firn.ErrRetired, firn.ErrWitness, firn.ErrBadRecord or store.ErrUnusable.
 var (
 	// ErrNotFound means that no counter has the name. Only [Create] makes one.
 	ErrNotFound = block.ErrNotFound
@@ -14,12 +14,14 @@ var (
 	// ErrLowered is [Raise]'s error for a counter that is already past the number.
 	ErrLowered = block.ErrLowered
 
-	// ErrExhausted means that the largest int64 has been leased.
+	// ErrExhausted means that the largest int64 has been leased, or that a
+	// family has started all the keys that it may.
 	ErrExhausted = block.ErrExhausted
 
-	// ErrSetBack means that the counter is missing or lower than it has been
-	// seen, as after a restore from a backup. The IDs in hand are dropped, and
-	// calls fail until it is repaired with [Raise], or with [Create] if missing.
+	// ErrSetBack means that the store may have lost some of the counter's
+	// blocks, and that its [BreakPolicy] is not to skip, or that the namespace is
+	// gone. The IDs in hand are dropped, and calls fail until it is repaired with
+	// [Raise], or with [Create] if missing. It also matches firn.ErrSetBack.
 	ErrSetBack = block.ErrSetBack
 
 	// ErrUnavailable means that the store or source did not answer in time. A

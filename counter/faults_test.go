@@ -158,7 +158,7 @@ func TestASetBackIsRefusedUntilTheCounterIsRaised(t *testing.T) {
 		var seen events
 		ctx, st := t.Context(), newStore(t, 1)
 		backup := read(t, st).Value
-		c := open(t, st, counter.Config{BlockSize: 100, OnEvent: seen.add})
+		c := open(t, st, counter.Config{BlockSize: 100, OnBreak: counter.Stop, OnEvent: seen.add})
 		wantNext(t, c, 1)
 		overwrite(t, st, backup)
 
@@ -181,7 +181,7 @@ func TestASetBackIsRefusedUntilTheCounterIsRaised(t *testing.T) {
 
 func TestALostRecordIsASetBack(t *testing.T) {
 	ctx, st := t.Context(), newStore(t, 100)
-	c := open(t, st, counter.Config{})
+	c := open(t, st, counter.Config{OnBreak: counter.Stop})
 	st.Delete(key)
 	wantFailure(t, c, counter.ErrSetBack)
 	if _, err := counter.Create(ctx, st, "", "orders", 1); err != nil {

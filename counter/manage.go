@@ -3,113 +3,165 @@ package counter
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
+	"log/slog"
 
+	"github.com/firnid/firn/internal/core/admin"
 	"github.com/firnid/firn/internal/core/block"
 	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/store"
 )
 
-// Info is the state of a counter in the store.
+// Info is the state of a counter, or of a family, in the store.
 type Info struct {
 	Name string
 	// Next is the first ID of the next block. Running processes may still hand
-	// out lower ones.
+	// out lower ones. For a family it is where each new key starts.
 	Next int64
 	// Exhausted says that no block is left. Next is then the largest int64.
 	Exhausted bool
+	// Strict is as in [Definition].
+	Strict bool
+	// Retired says that it refuses to issue.
+	Retired bool
+	// A family has started Keys counters, and may start MaxKeys. Both are zero for a counter.
+	Keys, MaxKeys int
 	// Err says that the record is unreadable. Only [List] sets it.
 	Err error
 }
 
-func describe(name string, r block.Record) Info {
-	if r.Exhausted() {
-		return Info{Name: name, Next: r.Ceiling, Exhausted: true}
+func describe(name string, r record.Counter) Info {
+	info := Info{Name: name, Next: r.Ceiling, Exhausted: r.Exhausted(), Strict: r.Strict, Retired: r.Retired != record.InUse, Keys: r.Keys, MaxKeys: r.MaxKeys}
+	if !info.Exhausted {
+		info.Next++
 	}
-	return Info{Name: name, Next: r.Ceiling + 1}
+	return info
 }
 
-// Create makes a counter whose first ID is start, which is 0 or above. An empty
-// namespace is the default one. A name is 1 to 63 letters, digits, '_' and '-',
-// and its case does not matter.
+// Definition describes a new counter or family.
+type Definition struct {
+	// Start is the first ID, 0 or above.
+	Start int64
+	// Strict makes each call take the very next numbers from the store, across
+	// all processes. Concurrent calls share one write. Nothing is in hand, so it
+	// stops when the store does.
+	Strict bool
+	// MaxKeys is how many counters a family may start, up to 1,000,000. The default is 10,000.
+	MaxKeys int
+}
+
+// Define makes a counter or a family. An empty namespace is the default one.
 //
-// Like [Raise] and [List], it gives up on a silent store after 10 s.
+// A name is up to 63 letters, digits, '_' and '-', or up to 200 if it has a ':'
+// or a '.' too. Its case does not matter. A name that ends in ":*" makes a
+// family: under "invoices:*", a counter such as "invoices:2026-12-25" starts by
+// itself on first use.
+//
+// Like the other functions here, it gives up on a silent store after 10 s.
+func Define(ctx context.Context, st store.Store, namespace, name string, def Definition) (Info, error) {
+	return manage(st, namespace, name, func(l *block.Ledger) (record.Counter, error) { return l.Create(ctx, defaultTimeout, block.Spec(def)) })
+}
+
+// Create is [Define] for a counter whose first ID is start.
 func Create(ctx context.Context, st store.Store, namespace, name string, start int64) (Info, error) {
-	ledger, name, err := newLedger(host.NewSystem(), st, namespace, name)
-	if err != nil {
-		return Info{}, err
-	}
-	r, err := ledger.Create(ctx, defaultTimeout, start)
-	if err != nil {
-		return Info{}, err
-	}
-	return describe(name, r), nil
+	return Define(ctx, st, namespace, name, Definition{Start: start})
 }
 
 // Raise moves a counter up, so that its next block starts at next. Running
 // processes first finish the blocks that they hold.
 func Raise(ctx context.Context, st store.Store, namespace, name string, next int64) (Info, error) {
-	ledger, name, err := newLedger(host.NewSystem(), st, namespace, name)
-	if err != nil {
-		return Info{}, err
-	}
-	r, err := ledger.Raise(ctx, defaultTimeout, next)
-	if err != nil {
-		return Info{}, err
-	}
-	return describe(name, r), nil
+	return manage(st, namespace, name, func(l *block.Ledger) (record.Counter, error) { return l.Raise(ctx, defaultTimeout, next) })
 }
 
-// List returns a namespace's counters, by name.
-func List(ctx context.Context, st store.Store, namespace string) ([]Info, error) {
-	namespace, err := checkPlace(st, namespace)
+// Retire makes a counter, or a family and all its counters, fail with
+// firn.ErrRetired. Running processes stop when they next need a block. The
+// record stays, so that the name can never start again.
+func Retire(ctx context.Context, st store.Store, namespace, name string) (Info, error) {
+	return manage(st, namespace, name, func(l *block.Ledger) (record.Counter, error) { return l.Retire(ctx, defaultTimeout, true) })
+}
+
+// Revive undoes [Retire].
+func Revive(ctx context.Context, st store.Store, namespace, name string) (Info, error) {
+	return manage(st, namespace, name, func(l *block.Ledger) (record.Counter, error) { return l.Retire(ctx, defaultTimeout, false) })
+}
+
+// Inspect reads one counter or family, and writes nothing.
+func Inspect(ctx context.Context, st store.Store, namespace, name string) (Info, error) {
+	place, err := newPlace(st, namespace, name)
+	if err != nil {
+		return Info{}, err
+	}
+	var rec record.Counter
+	err = block.Retry(ctx, place.Host, defaultTimeout, func(ctx context.Context) (err error) {
+		rec, err = target(place).Counter(ctx, place.Name)
+		return err
+	})
+	if err != nil {
+		return Info{}, err
+	}
+	return describe(place.Name, rec), nil
+}
+
+// List returns a namespace's counters and families, by name.
+func List(ctx context.Context, st store.Store, namespace string) (infos []Info, err error) {
+	place, err := newPlace(st, namespace, "any")
 	if err != nil {
 		return nil, err
 	}
-	prefix := block.Prefix(namespace)
-	var listed store.ListResult
-	err = block.Retry(ctx, host.NewSystem(), defaultTimeout, func(ctx context.Context) (err error) {
-		listed, err = st.List(ctx, store.ListRequest{Prefix: prefix})
+	err = block.Retry(ctx, place.Host, defaultTimeout, func(ctx context.Context) error {
+		counters, err := target(place).Counters(ctx)
+		infos = make([]Info, len(counters))
+		for i, c := range counters {
+			if infos[i] = describe(c.Called, c.Counter); c.Err != nil {
+				infos[i] = Info{Name: c.Called, Err: c.Err}
+			}
+		}
 		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("listing counters: %w", err)
 	}
-	infos := make([]Info, len(listed.Entries))
-	for i, entry := range listed.Entries {
-		name := strings.TrimPrefix(entry.Key, prefix)
-		if r, err := block.Decode(entry.Key, entry.Value); err != nil {
-			infos[i] = Info{Name: name, Err: err}
-		} else {
-			infos[i] = describe(name, r)
-		}
-	}
-	slices.SortFunc(infos, func(a, b Info) int { return strings.Compare(a.Name, b.Name) })
 	return infos, nil
 }
 
-// newLedger also returns the name as the store spells it.
-func newLedger(h host.Host, st store.Store, namespace, name string) (*block.Ledger, string, error) {
-	namespace, err := checkPlace(st, namespace)
+func target(p block.Place) admin.Target {
+	return admin.Target{Host: p.Host, Store: p.Store, Namespace: p.Namespace, Logger: p.Logger}
+}
+
+func manage(st store.Store, namespace, name string, job func(*block.Ledger) (record.Counter, error)) (Info, error) {
+	place, err := newPlace(st, namespace, name)
 	if err != nil {
-		return nil, "", err
+		return Info{}, err
 	}
-	if name, err = counterName(name); err != nil {
-		return nil, "", err
+	ledger := block.NewLedger(place)
+	defer ledger.Close()
+	rec, err := job(ledger)
+	if err != nil {
+		return Info{}, err
 	}
-	return block.NewLedger(h, st, namespace, name), name, nil
+	return describe(place.Name, rec), nil
 }
 
-func checkPlace(st store.Store, namespace string) (string, error) {
+// newPlace checks the names, and spells them as the store does.
+func newPlace(st store.Store, space, name string) (p block.Place, err error) {
 	if st == nil {
-		return "", fmt.Errorf("%w: the store is nil", ErrInvalid)
+		return p, fmt.Errorf("%w: the store is nil", ErrInvalid)
 	}
-	return invalid(record.NamespaceName(namespace))
+	p = block.Place{Host: host.NewSystem(), Store: st, Logger: slog.Default()}
+	if len(namespace.Sides(st)) > 1 {
+		p.Timeout = defaultTimeout / 4
+	}
+	if p.Namespace, err = invalid(record.NamespaceName(space)); err != nil {
+		return p, err
+	}
+	if p.Name, err = counterName(name); err != nil {
+		return p, err
+	}
+	return p, namespace.CheckStore(st)
 }
 
-func counterName(name string) (string, error) { return invalid(record.Name("counter", name)) }
+func counterName(name string) (string, error) { return invalid(record.CounterName(name)) }
 
 func invalid(name string, err error) (string, error) {
 	if err != nil {

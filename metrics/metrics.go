@@ -1,4 +1,4 @@
-// Package metrics exports a generator's state to Prometheus, under the names
+// Package metrics exports the state of generators and counters to Prometheus, under the names
 // that the alert rules and the dashboard in deploy/monitoring use.
 package metrics
 
@@ -15,35 +15,38 @@ import (
 // Pass it a generator's Status method. To register several generators, give
 // each a label with [prometheus.WrapRegistererWith].
 func NewCollector(status func() firn.Status) prometheus.Collector {
-	return collector{status}
+	c := collector{describe: func(m sink) { activity(m, firn.Status{}); claim(m, firn.Status{}) }}
+	if status != nil {
+		c.collect = func(m sink) {
+			s := status()
+			activity(m, s)
+			// Before the first claim these have no value, and zeros would set off alerts.
+			if s.Identity != "" {
+				claim(m, s)
+			}
+		}
+	}
+	return c
 }
 
-type collector struct{ status func() firn.Status }
+type collector struct{ describe, collect func(sink) }
 
-func (collector) Describe(ch chan<- *prometheus.Desc) {
-	describe := sink(func(desc *prometheus.Desc, _ prometheus.ValueType, _ float64, _ []string) { ch <- desc })
-	activity(describe, firn.Status{})
-	claim(describe, firn.Status{})
+func (c collector) Describe(ch chan<- *prometheus.Desc) {
+	c.describe(func(desc *prometheus.Desc, _ prometheus.ValueType, _ float64, _ []string) { ch <- desc })
 }
 
 func (c collector) Collect(ch chan<- prometheus.Metric) {
-	if c.status == nil {
+	if c.collect == nil {
 		ch <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(errNoStatus), errNoStatus)
 		return
 	}
-	collect := sink(func(desc *prometheus.Desc, kind prometheus.ValueType, value float64, labels []string) {
+	c.collect(func(desc *prometheus.Desc, kind prometheus.ValueType, value float64, labels []string) {
 		metric, err := prometheus.NewConstMetric(desc, kind, value, labels...)
 		if err != nil {
 			metric = prometheus.NewInvalidMetric(desc, err)
 		}
 		ch <- metric
 	})
-	s := c.status()
-	activity(collect, s)
-	// Before the first claim these have no value, and zeros would set off alerts.
-	if s.Identity != "" {
-		claim(collect, s)
-	}
 }
 
 var errNoStatus = errors.New("the Firn collector was given a nil status function")
@@ -73,6 +76,8 @@ func activity(m sink, s firn.Status) {
 	m.counter("firn_renewal_failures_total", "Renewals that failed.", float64(n.RenewalFailures))
 	m.counter("firn_fences_total", "Times that a lane reached its fence.", float64(n.Fences))
 	m.counter("firn_store_set_backs_total", "Times that the store had lost an acknowledged write.", float64(n.SetBacks))
+	m.counter("firn_breaks_total", "Times that a store was found restored, failed over or set back, by any process.", float64(n.Breaks))
+	m.counter("firn_coasts_total", "Times that the generator began to coast.", float64(n.Coasts))
 	for direction, count := range map[string]uint64{"back": n.StepsBack, "forward": n.StepsForward} {
 		m.counter("firn_clock_steps_total", "Steps of the wall clock.", float64(count), label{"direction", direction})
 	}
@@ -91,6 +96,11 @@ func claim(m sink, s firn.Status) {
 	m.gauge("firn_clock_behind_seconds", "How far the clock is behind the last ID.", s.ClockBehind.Seconds())
 	m.gauge("firn_clock_offset_seconds", "How far the clock is ahead of its reference, such as the store's clock.", s.ClockOffset.Seconds())
 	m.gauge("firn_clock_borrowing", "1 while IDs run ahead of a clock that stepped back.", flag(s.Borrowing))
+	m.gauge("firn_witness", "1 if windows are won in a witness too.", flag(s.Witness))
+	m.gauge("firn_coasting", "1 while the time in IDs has stopped following the clock, because the store is out of reach.", flag(s.Coasting))
+	m.gauge("firn_coast_lag_seconds", "How far the time in IDs is behind the clock while coasting.", s.Lag.Seconds())
+	m.gauge("firn_coast_reserve_ids", "IDs left while coasting.", float64(s.Reserve))
+	m.gauge("firn_coast_remaining_seconds", "How long coasting can go on at the present rate.", s.ReserveLasts.Seconds())
 	m.gauge("firn_workers_held", "Allowed workers that any generator held at the last listing.", float64(s.WorkersHeld))
 	allowed := s.Layout.Workers()
 	if first, last, ok := s.WorkerRange.Limits(); ok {
@@ -112,6 +122,9 @@ func causes() []cause {
 		{"layout_ended", firn.ErrLayoutEnded},
 		{"clock_behind", firn.ErrClockBehind},
 		{"clock_ahead", firn.ErrClockAhead},
+		{"set_back", firn.ErrSetBack},
+		{"retired", firn.ErrRetired},
+		{"witness", firn.ErrWitness},
 		{"no_worker", firn.ErrNoWorker},
 		{"fenced", firn.ErrFenced},
 		{"closed", firn.ErrClosed},

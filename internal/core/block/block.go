@@ -4,7 +4,7 @@
 // A counter's record carries a ceiling: the highest ID that may have been
 // handed out. A block is the stretch between the ceiling that a compare-and-swap
 // found and the one that it wrote, and it is used only if the store
-// acknowledged that very write. So blocks never overlap.
+// and any witness acknowledged that very write. So blocks never overlap.
 //
 // A [Ledger] leases blocks from a store, and a [Dispenser] hands out their IDs.
 package block
@@ -14,6 +14,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/firnid/firn/internal/core/namespace"
 
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/host"
@@ -28,7 +30,7 @@ var (
 	ErrNotFound    = errors.New("no such counter")
 	ErrExists      = errors.New("counter already exists")
 	ErrExhausted   = errors.New("counter is used up")
-	ErrSetBack     = errors.New("counter was set back")
+	ErrSetBack     = errs.KindOf(errs.ErrSetBack, "counter was set back")
 	ErrLowered     = errors.New("a counter is never lowered")
 	ErrInvalid     = errors.New("invalid argument")
 	ErrUnavailable = errors.New("counter is unavailable")
@@ -51,11 +53,11 @@ func CheckSize(what string, size int64) error {
 // lasting reports whether trying again would be of no use.
 func lasting(err error) bool {
 	for _, cause := range []error{
-		ErrNotFound, ErrExists, ErrExhausted, ErrSetBack, ErrLowered, ErrInvalid,
-		errs.ErrBadRecord, errs.ErrClosed, store.ErrUnusable,
+		ErrNotFound, ErrExists, ErrExhausted, ErrLowered, ErrInvalid,
+		errs.ErrSetBack, errs.ErrRetired, errs.ErrWitness, errs.ErrBadRecord, errs.ErrClosed, store.ErrUnusable,
 	} {
 		if errors.Is(err, cause) {
-			return true
+			return !errors.Is(err, namespace.ErrMendable)
 		}
 	}
 	return false

@@ -12,7 +12,7 @@ import (
 	"github.com/firnid/firn/internal/core/host"
 )
 
-// Config has no defaults: every field must be set.
+// Config has no defaults.
 type Config struct {
 	Host   host.Host
 	Source Source
@@ -48,16 +48,21 @@ func newSpan(b Block) *span {
 type Dispenser struct {
 	current atomic.Pointer[span] // nil when no block is in use
 
-	cfg Config
+	cfg    Config
+	strict bool
 	// life ends at Close.
 	life context.Context
 	end  context.CancelFunc
 
-	mu    sync.Locker // guards the rest, and changes of current
-	spare *span
-	fetch *fetch // the one under way, or nil
-	sizer sizer
-	watch watch
+	mu     sync.Locker // guards the rest, and changes of current
+	spares []*span
+	fetch  *fetch // the one under way, or nil
+	sizer  sizer
+	watch  watch
+	line   line
+	// spent counts the IDs handed out from blocks before the current one.
+	spent uint64
+	rate  host.Rate
 }
 
 // Init readies d, which must not be copied afterwards. It leases nothing.
@@ -66,6 +71,14 @@ func (d *Dispenser) Init(cfg Config) {
 	d.life, d.end = context.WithCancel(context.Background())
 	d.sizer = sizer{least: cfg.MinSize, most: cfg.MaxSize}
 	d.watch = watch{seen: unseen}
+}
+
+// Start comes before the first call. A strict dispenser takes each call's IDs
+// straight from the source. Any other keeps enough in hand to outlast reserve.
+func (d *Dispenser) Start(strict bool, reserve time.Duration) {
+	if d.strict = strict; reserve > 0 && !strict {
+		d.cfg.Host.Go(func() { d.keepReserve(reserve) })
+	}
 }
 
 // Next returns an ID.
@@ -95,6 +108,16 @@ func (d *Dispenser) nextFromNewBlock(ctx context.Context) (int64, error) {
 func (d *Dispenser) Fill(ctx context.Context, ids []int64) error {
 	if d == nil || d.mu == nil {
 		return errNotOpened
+	}
+	if d.strict && len(ids) > 0 {
+		b, err := d.Lease(ctx, int64(len(ids)))
+		for i := range ids {
+			ids[i] = b.First + int64(i)
+		}
+		if err != nil {
+			clear(ids)
+		}
+		return err
 	}
 	for rest := ids; len(rest) > 0; {
 		s := d.current.Load()
@@ -179,9 +202,12 @@ func (d *Dispenser) promote(used *span, demand int64) (*fetch, error) {
 		return nil, d.closed()
 	case current != used && current != nil:
 		return nil, nil
-	case d.spare != nil:
-		d.current.Store(d.spare)
-		d.spare = nil
+	case len(d.spares) > 0:
+		if current != nil {
+			d.spent += current.size
+		}
+		d.current.Store(d.spares[0])
+		d.spares = d.spares[1:]
 		return nil, nil
 	case d.fetch == nil:
 		d.startFetch(demand)
@@ -196,6 +222,9 @@ func (d *Dispenser) Lease(ctx context.Context, size int64) (Block, error) {
 	}
 	if err := CheckSize("a block's size", size); err != nil {
 		return Block{}, err
+	}
+	if d.strict {
+		return d.exactly(ctx, size)
 	}
 	var b Block
 	err := Retry(ctx, d.cfg.Host, d.cfg.Timeout, func(ctx context.Context) (err error) {
@@ -216,13 +245,23 @@ func (d *Dispenser) Close() {
 	d.drop()
 }
 
-func (d *Dispenser) drop() {
-	if s := d.current.Swap(nil); s != nil {
-		s.taken.Add(s.size) // for callers that have loaded it already
-	}
-	d.spare = nil
+// Discard abandons the blocks in hand.
+func (d *Dispenser) Discard() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.drop()
 }
 
+func (d *Dispenser) drop() {
+	if s := d.current.Swap(nil); s != nil {
+		// Callers that have loaded it already find it used up.
+		d.spent += min(s.taken.Add(s.size)-s.size, s.size)
+	}
+	d.spares = nil
+}
+
+var errClosed = errs.KindOf(errs.ErrClosed, "closed")
+
 func (d *Dispenser) closed() error {
-	return fmt.Errorf("counter %q: %w", d.cfg.Name, errs.ErrClosed)
+	return fmt.Errorf("counter %q is %w", d.cfg.Name, errClosed)
 }

@@ -7,13 +7,14 @@ import (
 	"time"
 
 	"github.com/firnid/firn/internal/core/alert"
+	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/host"
 )
 
 // fetch is the background work of getting one block.
 type fetch struct {
 	began host.Mono
-	// done is closed once the block is the spare, or failure is lasting.
+	// done is closed once the block is a spare, or failure is lasting.
 	done chan struct{}
 	// failure is that of the latest attempt. The dispenser's lock guards it.
 	failure error
@@ -22,14 +23,15 @@ type fetch struct {
 func (d *Dispenser) prefetch() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.fetch == nil && d.spare == nil && d.life.Err() == nil {
+	if d.fetch == nil && len(d.spares) == 0 && d.life.Err() == nil {
 		d.startFetch(0)
 	}
 }
 
-func (d *Dispenser) startFetch(demand int64) {
+func (d *Dispenser) startFetch(demand int64) { d.fetchBlock(d.sizer.next(d.cfg.Host.Mono(), demand)) }
+
+func (d *Dispenser) fetchBlock(size int64) {
 	f := &fetch{began: d.cfg.Host.Mono(), done: make(chan struct{})}
-	size := d.sizer.next(f.began, demand)
 	d.fetch = f
 	d.cfg.Host.Go(func() { d.run(f, size) })
 }
@@ -53,7 +55,7 @@ func (d *Dispenser) run(f *fetch, size int64) {
 		case err == nil && d.watch.setBacks != setBacks:
 			err = errors.New("the block may date from before the counter was set back")
 		case err == nil:
-			d.spare = newSpan(b)
+			d.spares = append(d.spares, newSpan(b))
 		}
 		f.failure = err
 		over := err == nil || lasting(err)
@@ -103,8 +105,8 @@ func (d *Dispenser) lease(ctx context.Context, size int64) (Block, error) {
 	}
 
 	d.mu.Lock()
-	if errors.Is(err, ErrSetBack) {
-		d.drop() // Another process may now lease the same IDs.
+	if errors.Is(err, errs.ErrSetBack) || errors.Is(err, errs.ErrRetired) {
+		d.drop() // After a set-back, another process may lease the same IDs.
 	}
 	event := d.watch.note(d.cfg.Name, b, low, err)
 	d.mu.Unlock()
@@ -128,18 +130,26 @@ type watch struct {
 	probe bool
 	// trouble is the kind of the last alert, until a lease succeeds.
 	trouble alert.EventKind
+	// failure is that of the latest lease.
+	failure          error
+	leases, failures uint64
 }
 
 // note returns an alert if the outcome begins or ends a state of trouble.
 func (w *watch) note(name string, b Block, low bool, err error) alert.Event {
 	before := w.trouble
+	if w.failure = err; err == nil {
+		w.leases++
+	} else {
+		w.failures++
+	}
 	switch {
 	case err == nil:
 		w.seen, w.probe, w.trouble = max(w.seen, b.Last), false, ""
 		if before != "" {
 			return alert.Event{Kind: alert.Recovered, Worker: alert.NoWorker, Message: fmt.Sprintf("counter %q leases blocks again", name)}
 		}
-	case errors.Is(err, ErrSetBack):
+	case errors.Is(err, errs.ErrSetBack):
 		w.setBacks++
 		w.probe, w.trouble = w.probe || low, alert.StoreSetBack
 	case before == "":

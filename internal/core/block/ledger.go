@@ -4,45 +4,104 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
+	"sync/atomic"
 	"time"
 
+	"github.com/firnid/firn/internal/core/alert"
+	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/core/layout"
+	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/store"
 )
 
-// conflictPause is the longest pause after a lost compare-and-swap.
-const conflictPause = 64 * time.Millisecond
+const (
+	// conflictPause is the longest pause after a lost compare-and-swap.
+	conflictPause = 64 * time.Millisecond
+	// strictRecheck is how long a strict counter goes on one read of the namespace.
+	strictRecheck = time.Second
+)
+
+// Place names a counter, with its names as package record returns them.
+type Place struct {
+	Host            host.Host
+	Store           store.Store
+	Namespace, Name string
+	OnBreak         Policy
+	Logger          *slog.Logger
+	// The rest may be left out.
+	Alert func(alert.Event)
+	News  *namespace.News
+	// Timeout bounds one request to one store.
+	Timeout time.Duration
+	// Doubt is called when the blocks leased so far may be another's too.
+	Doubt func()
+}
 
 // Ledger reads and writes one counter's record. Its methods try again after a
 // lost compare-and-swap, and return any other error of the store.
 type Ledger struct {
-	host            host.Host
-	store           store.Store
-	namespace, name string
+	Place
+	guard *namespace.Guard
+	key   string
+	life  context.Context
+	// Close ends what the ledger does in the background.
+	Close context.CancelFunc
+	// stale says that a break has been heard of since the namespace was read.
+	stale atomic.Bool
 
 	// turn holds a notice while no call runs. Calls take turns, so that they do
 	// not conflict with each other; it also guards the fields below.
-	turn host.Signal
-	// seen is the highest ceiling that the store has shown or acknowledged.
-	seen int64
-	// setBack is the record as it was when last found below seen.
-	setBack *Record
+	turn      host.Signal
+	checkedAt host.Mono
+	listening bool
+	// last is the record as last written, which spares a strict counter its read.
+	last *reading
+	// counted says that the counter's family has counted it.
+	counted bool
+	memory  memory
 }
 
-// unseen is below every ceiling.
-const unseen = math.MinInt64
+// reading is a counter as the stores have it.
+type reading struct {
+	namespace.Counter
+	lineage string
+	// now is the store's clock, or else this process's.
+	now layout.Millis
+}
 
-// NewLedger takes names as [record.Name] returns them.
-func NewLedger(h host.Host, st store.Store, namespace, name string) *Ledger {
-	l := &Ledger{host: h, store: st, namespace: namespace, name: name, turn: host.NewSignal(), seen: unseen}
+// NewLedger does no I/O.
+func NewLedger(p Place) *Ledger {
+	l := &Ledger{Place: p, turn: host.NewSignal(), memory: memory{seen: unseen}}
+	l.key, _ = record.CounterKey(p.Namespace, p.Name)
+	l.life, l.Close = context.WithCancel(context.Background())
+	options := namespace.Options{Host: p.Host, Name: p.Namespace, Logger: p.Logger, Alert: p.Alert, News: p.News, Life: l.life}
+	if p.Timeout > 0 {
+		options.Timeout = func() time.Duration { return p.Timeout }
+	}
+	l.guard = namespace.New(p.Store, options)
 	l.turn.Notify()
 	return l
 }
 
+// Found is what Check learns of a counter.
+type Found struct {
+	record.Counter
+	// Unstarted says that it is yet to be started by its family.
+	Unstarted bool
+}
+
 // Check reports why the counter could not lease a block, without leasing one.
-func (l *Ledger) Check(ctx context.Context) error {
-	return l.update(ctx, func(found *Record) (*Record, error) { return nil, l.admit(found) })
+func (l *Ledger) Check(ctx context.Context) (found Found, err error) {
+	err = l.update(ctx, func(r reading) (_ *record.Counter, err error) {
+		found.Counter, _, err = l.admit(ctx, r, 0)
+		found.Unstarted = !r.Found
+		return nil, err
+	})
+	return found, err
 }
 
 // Lease is a [Source]. The block is short only at the end of int64.
@@ -51,141 +110,175 @@ func (l *Ledger) Lease(ctx context.Context, size int64) (Block, error) {
 		return Block{}, err
 	}
 	var b Block
-	err := l.update(ctx, func(found *Record) (*Record, error) {
-		if err := l.admit(found); err != nil {
+	var skipped *alert.Event
+	err := l.update(ctx, func(r reading) (*record.Counter, error) {
+		rec, skip, err := l.admit(ctx, r, size)
+		if skipped = skip; err != nil {
 			return nil, err
 		}
-		if found.Exhausted() {
-			return nil, fmt.Errorf("%w: %q has reached the largest ID, %d", ErrExhausted, l.name, found.Ceiling)
+		if rec.Exhausted() {
+			return nil, fmt.Errorf("%w: %q has reached the largest ID, %d", ErrExhausted, l.Name, rec.Ceiling)
 		}
-		b.First = found.Ceiling + 1
+		b.First = rec.Ceiling + 1
 		b.Last = b.First + min(size-1, math.MaxInt64-b.First)
-		return &Record{Ceiling: b.Last, Stamp: found.Stamp}, nil
+		rec.Ceiling, rec.Usage = b.Last, used(rec.Usage, size, r.now)
+		return &rec, nil
 	})
 	if err != nil {
 		return Block{}, err
 	}
+	if skipped != nil {
+		l.doubt()
+		l.alert(*skipped)
+	}
 	return b, nil
 }
 
-// admit refuses a record that is missing or was set back.
-func (l *Ledger) admit(found *Record) error {
-	const repair = "above every ID in use, with a margin for blocks that running processes hold"
-	switch {
-	case found == nil && l.seen == unseen:
-		return l.notFound()
-	case found == nil:
-		l.setBack = &Record{}
-		return fmt.Errorf("%w: the record of %q is gone, though it had reached %d; run `firn counter create` with a start %s",
-			ErrSetBack, l.name, l.seen, repair)
-	case found.Ceiling < l.seen:
-		l.setBack = found
-		return fmt.Errorf("%w: the store has %q at %d, though it had reached %d; run `firn counter raise` to a number %s",
-			ErrSetBack, l.name, found.Ceiling, l.seen, repair)
-	case l.setBack != nil && l.setBack.Stamp == found.Stamp:
-		// Others may have held blocks above seen, so passing it proves nothing.
-		return fmt.Errorf("%w: %q fell to %d and has not been raised since; run `firn counter raise` to a number %s",
-			ErrSetBack, l.name, l.setBack.Ceiling, repair)
-	}
-	l.seen, l.setBack = found.Ceiling, nil
-	return nil
-}
+// errAgain has update read everything again.
+var errAgain = fmt.Errorf("the counter must be read again: %w", store.ErrConflict)
 
-func (l *Ledger) notFound() error {
-	return fmt.Errorf("%w: %q in namespace %q; check the name with `firn counter list`, or create it with `firn counter create`",
-		ErrNotFound, l.name, l.namespace)
-}
-
-// Create makes the counter, with start as its first ID.
-func (l *Ledger) Create(ctx context.Context, timeout time.Duration, start int64) (Record, error) {
-	if start < 0 {
-		return Record{}, fmt.Errorf("%w: a counter starts at 0 or above, not at %d", ErrInvalid, start)
-	}
-	return l.set(ctx, timeout, start, func(found *Record) error {
-		if found != nil {
-			return fmt.Errorf("%w: %q in namespace %q; to move it up, use `firn counter raise`", ErrExists, l.name, l.namespace)
-		}
-		return nil
-	})
-}
-
-// Raise makes next the lowest ID of any block leased from now on.
-func (l *Ledger) Raise(ctx context.Context, timeout time.Duration, next int64) (Record, error) {
-	if next < 0 {
-		return Record{}, fmt.Errorf("%w: a counter's next ID is 0 or above, not %d", ErrInvalid, next)
-	}
-	return l.set(ctx, timeout, next, func(found *Record) error {
-		switch {
-		case found == nil:
-			return l.notFound()
-		case found.Ceiling >= next:
-			return fmt.Errorf("%w: %q has already leased IDs up to %d, so it cannot go on from %d", ErrLowered, l.name, found.Ceiling, next)
-		}
-		return nil
-	})
-}
-
-// set writes a new stamp and the ceiling below next, if allow agrees. The stamp
-// lets it try again after a write whose outcome is unknown.
-func (l *Ledger) set(ctx context.Context, timeout time.Duration, next int64, allow func(found *Record) error) (Record, error) {
-	stamp := fmt.Sprintf("%016x%016x", l.host.Uint64(), l.host.Uint64())
-	var result Record
-	err := Retry(ctx, l.host, timeout, func(ctx context.Context) error {
-		return l.update(ctx, func(found *Record) (*Record, error) {
-			if found != nil && found.Stamp == stamp {
-				result = *found
-				return nil, nil
-			}
-			result = Record{Ceiling: next - 1, Stamp: stamp}
-			return &result, allow(found)
-		})
-	})
-	if err != nil {
-		return Record{}, err
-	}
-	return result, nil
-}
-
-// update reads the record and writes what change makes of it. Nil stands for an
-// absent record, and for nothing to write. Success means that the store
-// acknowledged what change returned last.
-func (l *Ledger) update(ctx context.Context, change func(found *Record) (*Record, error)) error {
-	if _, err := l.host.Wait(ctx, l.turn, host.Forever); err != nil {
+// update reads the record and writes what change makes of it, unless that is
+// nil. Success means that every store acknowledged what change returned last.
+func (l *Ledger) update(ctx context.Context, change func(reading) (*record.Counter, error)) error {
+	if _, err := l.Host.Wait(ctx, l.turn, host.Forever); err != nil {
 		return err
 	}
 	defer l.turn.Notify()
-	key := Prefix(l.namespace) + l.name
-	for pause := (host.Backoff{Limit: conflictPause}); ; {
-		found, version, err := l.read(ctx, key)
-		if err != nil {
-			return err
-		}
-		next, err := change(found)
-		if err != nil || next == nil {
-			return err
-		}
-		_, err = l.store.Swap(ctx, store.SwapRequest{Key: key, Version: version, Value: next.Encode()})
-		if err == nil {
-			l.seen = max(l.seen, next.Ceiling)
-			return nil
-		}
+	for pause, tries := (host.Backoff{Limit: conflictPause}), 0; ; tries++ {
+		err := l.attempt(ctx, change)
 		if !errors.Is(err, store.ErrConflict) {
-			return fmt.Errorf("writing counter %q: %w", l.name, err)
+			return err
 		}
-		if err := pause.Wait(ctx, l.host); err != nil {
-			return fmt.Errorf("other processes keep writing counter %q first; use larger blocks: %w", l.name, err)
+		if tries == 0 {
+			continue
+		}
+		if err := pause.Wait(ctx, l.Host); err != nil {
+			return fmt.Errorf("other processes keep writing counter %q first; use larger blocks: %w", l.Name, err)
 		}
 	}
 }
 
-func (l *Ledger) read(ctx context.Context, key string) (*Record, store.Version, error) {
-	got, err := l.store.Get(ctx, store.GetRequest{Key: key})
+func (l *Ledger) attempt(ctx context.Context, change func(reading) (*record.Counter, error)) error {
+	r, err := l.read(ctx)
 	if err != nil {
-		return nil, "", fmt.Errorf("reading counter %q: %w", l.name, err)
+		return err
 	}
-	if got.Entry.Version == "" {
-		return nil, "", nil
+	next, err := change(r)
+	if err != nil || next == nil {
+		return err
 	}
-	found, err := Decode(key, got.Entry.Value)
-	return &found, got.Entry.Version, err
+	reply, err := l.write(ctx, r.Copies, *next)
+	if err != nil {
+		return err
+	}
+	if reply.Lineage != r.lineage && reply.Lineage != "" && r.lineage != "" {
+		return errAgain // The record came from another history than the acknowledgement.
+	}
+	l.memory.keep(*next, next.Ceiling, l.guard.View())
+	if next.Strict && !record.IsFamily(l.Name) && !l.guard.HasWitness() {
+		l.last = &reading{Counter: namespace.Counter{Counter: *next, Found: true, Lowest: next.Ceiling, Copies: reply.Copies}, lineage: r.lineage}
+		l.memory.clockOffset = l.now(reply.Now) - layout.At(l.Host.Wall())
+	}
+	return nil
+}
+
+func (l *Ledger) write(ctx context.Context, over []namespace.Copy, rec record.Counter) (namespace.Reply, error) {
+	view := l.guard.View()
+	if view.Identity == "" && l.guard.HasWitness() {
+		// Only the namespace's record can name the two stores.
+		if err := l.guard.Create(ctx, layout.Default, 0); err != nil {
+			return namespace.Reply{}, err
+		}
+		l.stale.Store(true)
+		return namespace.Reply{}, errAgain
+	}
+	rec.Witness = view.Required
+	return l.guard.Swap(ctx, over, rec.Encode(), 0)
+}
+
+// read returns the counter, once the namespace has been found to allow it.
+func (l *Ledger) read(ctx context.Context) (reading, error) {
+	last := l.last
+	l.last = nil
+	if l.stale.Swap(false) || !l.memory.record.Strict || l.Host.Mono().Sub(l.checkedAt) >= strictRecheck {
+		if err := l.readNamespace(ctx); err != nil {
+			l.stale.Store(true)
+			return reading{}, err
+		}
+	}
+	if last != nil {
+		last.now = layout.At(l.Host.Wall()) + l.memory.clockOffset
+		return *last, nil
+	}
+	r, err := l.get(ctx, l.key)
+	if err == nil && r.Witness && !l.guard.HasWitness() {
+		// The witness was required after the read above, or has been dropped.
+		if err = l.readNamespace(ctx); err == nil && l.guard.View().Identity == "" {
+			err = fmt.Errorf("%w: counter %q requires its witness; name both stores", errs.ErrWitness, l.Name)
+		}
+	}
+	if err != nil {
+		l.stale.Store(true)
+	}
+	return r, err
+}
+
+func (l *Ledger) get(ctx context.Context, key string) (reading, error) {
+	reply, err := l.guard.Get(ctx, key)
+	if err != nil {
+		return reading{}, err
+	}
+	c := namespace.NewCounter(reply.Copies)
+	return reading{c, reply.Lineage, l.now(reply.Now)}, c.Err
+}
+
+func (l *Ledger) now(storeNow time.Time) layout.Millis {
+	if storeNow.IsZero() {
+		storeNow = l.Host.Wall()
+	}
+	return min(max(layout.At(storeNow), layout.MinMillis), layout.MaxMillis)
+}
+
+// readNamespace accepts a namespace that has never had a record, because
+// counters do not settle its layout.
+func (l *Ledger) readNamespace(ctx context.Context) error {
+	began := l.Host.Mono()
+	view, err := l.guard.Read(ctx)
+	switch {
+	case errors.Is(err, errs.ErrSetBack):
+		return fmt.Errorf("%w: %w", ErrSetBack, err)
+	case err != nil && !errors.Is(err, errs.ErrNoNamespace):
+		return err
+	case view.Retired:
+		return fmt.Errorf("namespace %q is %w; `firn namespace revive` brings it back", l.Namespace, errs.ErrRetired)
+	case err == nil && !l.listening && l.News != nil:
+		l.listening = true
+		context.AfterFunc(l.life, l.News.Listen(view.Identity, func() {
+			if l.stale.Store(true); l.OnBreak != Ignore {
+				l.doubt()
+			}
+		}))
+	}
+	l.checkedAt = began
+	return nil
+}
+
+func (l *Ledger) doubt() {
+	if l.Doubt != nil {
+		l.Doubt()
+	}
+}
+
+func (l *Ledger) alert(e alert.Event) {
+	if l.Alert != nil {
+		l.Alert(e)
+	}
+}
+
+func (l *Ledger) notFound() error { return NotFound(l.Namespace, l.Name) }
+
+// NotFound is the error for a counter that does not exist.
+func NotFound(namespace, name string) error {
+	return fmt.Errorf("%w: %q in namespace %q; check the name with `firn counter list`, or create it with `firn counter create`",
+		ErrNotFound, name, namespace)
 }
