@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/issue"
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/core/lease"
+	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/store"
 )
@@ -24,6 +24,9 @@ const (
 	defaultMaxBorrow = time.Hour
 	maxClockLimit    = 365 * 24 * time.Hour
 	maxLanes         = 1024
+	defaultMaxCoast  = 24 * time.Hour
+	// quietFor is how long a lane must have been spare to be given back.
+	quietFor = 30 * time.Second
 )
 
 // Config is a generator's settings. The zero Config is the safe default.
@@ -33,13 +36,18 @@ type Config struct {
 	// either case. The default is "default".
 	Namespace string
 
+	// MustExist refuses to create the namespace, so that a mistyped name fails
+	// with [ErrNoNamespace] and does not start a second ID space.
+	MustExist bool
+
 	// Node is a hint that brings a restarted process back to its worker, and
 	// tells operators who holds what. It need not be unique. It has up to 253
 	// bytes. The default is the host name.
 	Node string
 
 	// Layout, if set, must be the namespace's, or becomes that of a new one.
-	// The zero Layout adopts the namespace's, and creates the default.
+	// The zero Layout adopts the namespace's, and creates the default. A live
+	// change is refused while a generator that names its layout runs.
 	Layout Layout
 
 	// WorkerRange limits the workers to claim. The default is all of them.
@@ -55,6 +63,17 @@ type Config struct {
 	// rate of IDs. Lanes beyond the first are best effort, and need a layout
 	// with the worker above the sequence. The default is 1.
 	Lanes int
+
+	// MaxLanes, up to 1,024, lets a saturated generator take more lanes, which
+	// it gives back within a minute of quiet. It leaves a quarter of the
+	// workers free. The default is Lanes.
+	MaxLanes int
+
+	// OnOutage says what to do when the store has not renewed the lease.
+	OnOutage OutagePolicy
+
+	// MaxCoast is how long [Coast] may go on. The default is a day, and the limit a year.
+	MaxCoast time.Duration
 
 	// OnClockBack says what to do when the clock is back by more than MaxWait.
 	OnClockBack ClockPolicy
@@ -85,42 +104,6 @@ type Config struct {
 	Now func() time.Time
 }
 
-// ClockPolicy says what a generator does while the clock is far behind its
-// last ID. IDs stay unique under either.
-type ClockPolicy int
-
-const (
-	// Stop fails calls with [ErrClockBehind] until the clock has caught up.
-	Stop ClockPolicy = iota
-	// Borrow goes on from the last tick, so IDs carry times ahead of the clock.
-	Borrow
-)
-
-// String returns "stop" or "borrow".
-func (p ClockPolicy) String() string {
-	switch p {
-	case Stop:
-		return "stop"
-	case Borrow:
-		return "borrow"
-	}
-	return fmt.Sprintf("ClockPolicy(%d)", int(p))
-}
-
-// MarshalText writes [ClockPolicy.String].
-func (p ClockPolicy) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
-
-// UnmarshalText reads "stop" or "borrow", in either case.
-func (p *ClockPolicy) UnmarshalText(text []byte) error {
-	for _, policy := range []ClockPolicy{Stop, Borrow} {
-		if strings.EqualFold(strings.TrimSpace(string(text)), policy.String()) {
-			*p = policy
-			return nil
-		}
-	}
-	return fmt.Errorf("unknown clock policy %.40q: use stop or borrow", text)
-}
-
 // Validate reports what [Open] would refuse without asking the store.
 func (c Config) Validate() error {
 	_, err := c.resolve(nil)
@@ -131,6 +114,7 @@ func (c Config) Validate() error {
 func (c Config) resolve(st store.Store) (r lease.Config, err error) {
 	r = lease.Config{
 		Host: host.NewSystem(), Layout: c.Layout.spec, TTL: cmp.Or(c.TTL, defaultTTL), Lanes: cmp.Or(c.Lanes, 1),
+		MaxLanes: cmp.Or(c.MaxLanes, c.Lanes, 1), QuietFor: quietFor, MustExist: c.MustExist, News: namespace.Process,
 		Policy: issue.Policy{
 			Borrow:    c.OnClockBack == Borrow,
 			MaxWait:   cmp.Or(c.MaxWait, defaultMaxWait),
@@ -141,17 +125,26 @@ func (c Config) resolve(st store.Store) (r lease.Config, err error) {
 		r.TTL = cmp.Or(advisor.DefaultTTL(), defaultTTL)
 	}
 	r.MaxSkew = cmp.Or(c.MaxSkew, 2*r.TTL)
+	if c.OnOutage == Coast {
+		r.MaxCoast = cmp.Or(c.MaxCoast, defaultMaxCoast)
+	}
 	if c.Now != nil {
 		r.Host, r.ExactWall = withWall{r.Host, c.Now}, true
 	}
 	if first, last, ok := c.WorkerRange.Limits(); ok {
-		r.Range = &lease.Range{First: first, Last: last}
+		r.Range = &layout.Range{First: first, Last: last}
 	}
 	switch {
 	case r.TTL < minTTL || r.TTL > maxTTL:
 		return r, fmt.Errorf("the TTL must be from %v to %v, not %v", minTTL, maxTTL, r.TTL)
 	case r.Lanes < 1 || r.Lanes > maxLanes:
 		return r, fmt.Errorf("there can be 1 to %d lanes, not %d", maxLanes, r.Lanes)
+	case r.MaxLanes < r.Lanes || r.MaxLanes > maxLanes:
+		return r, fmt.Errorf("the most lanes must be from %d to %d, not %d", r.Lanes, maxLanes, r.MaxLanes)
+	case c.OnOutage != Fence && c.OnOutage != Coast:
+		return r, fmt.Errorf("unknown outage policy %v: use Fence or Coast", c.OnOutage)
+	case c.MaxCoast < 0 || c.MaxCoast > maxClockLimit:
+		return r, fmt.Errorf("MaxCoast (%v) must not be negative, and is at most a year", c.MaxCoast)
 	case c.OnClockBack != Stop && c.OnClockBack != Borrow:
 		return r, fmt.Errorf("unknown clock policy %v: use Stop or Borrow", c.OnClockBack)
 	case min(c.MaxWait, c.MaxBorrow) < 0 || max(c.MaxWait, c.MaxBorrow, c.MaxSkew) > maxClockLimit:

@@ -36,9 +36,22 @@ var (
 	// later release. It is never overwritten.
 	ErrBadRecord = errs.ErrBadRecord
 
-	// ErrNoNamespace is [Inspect]'s error for a namespace that does not exist.
+	// ErrSetBack means that a store has lost writes that it acknowledged, as
+	// after a restore. The set-back errors of counters and tickets match it too.
+	// A generator whose namespace is missing or has been replaced stays stopped
+	// with it, until the record is back.
+	ErrSetBack = errs.ErrSetBack
+
+	// ErrRetired means that an operator has retired the namespace or the counter.
+	ErrRetired = errs.ErrRetired
+
+	// ErrWitness means that the stores given are not the namespace's: it
+	// requires its witness, has another, or has left one of them.
+	ErrWitness = errs.ErrWitness
+
+	// ErrNoNamespace means that the namespace does not exist, and is not to be created.
 	ErrNoNamespace = errs.ErrNoNamespace
 
-	// ErrWorkersHeld is [SetLayout]'s error while generators are running.
+	// ErrWorkersHeld is [SetLayout]'s error while generators are in its way.
 	ErrWorkersHeld = errs.ErrWorkersHeld
 )

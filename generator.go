@@ -9,6 +9,7 @@ import (
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/issue"
 	"github.com/firnid/firn/internal/core/lease"
+	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/store"
 )
 
@@ -39,8 +40,9 @@ var (
 // Open claims a worker in st, creating the namespace if it is new.
 //
 // While the store is out of reach or no worker is free, Open logs why and
-// tries again until ctx ends, or for two TTLs if ctx has no deadline. ctx has
-// no effect afterwards. st must stay open until the generator is closed.
+// tries again until ctx ends. If ctx has no deadline, it gives up after two TTLs
+// in which nobody has claimed or released a worker, or after ten minutes. ctx
+// has no effect afterwards. st must stay open until the generator is closed.
 func Open(ctx context.Context, st store.Store, cfg Config) (*Generator, error) {
 	if err := checkArguments(ctx, st); err != nil {
 		return nil, err
@@ -49,7 +51,10 @@ func Open(ctx context.Context, st store.Store, cfg Config) (*Generator, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := bounded(ctx, 2*resolved.TTL)
+	if _, ok := ctx.Deadline(); !ok {
+		resolved.Patience = 2 * resolved.TTL
+	}
+	ctx, cancel := bounded(ctx, max(2*resolved.TTL, 10*time.Minute))
 	defer cancel()
 	events := newNotifier(resolved.Logger, cfg.OnEvent)
 	defer events.flush(ctx)
@@ -69,7 +74,7 @@ func checkArguments(ctx context.Context, st store.Store) error {
 	case st == nil:
 		return errNoStore
 	}
-	return nil
+	return namespace.CheckStore(st)
 }
 
 // bounded gives ctx a deadline if it has none.

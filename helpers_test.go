@@ -75,6 +75,26 @@ func fill(t *testing.T, gen *firn.Generator, n int) []firn.ID {
 	return ids
 }
 
+// keepIssuing takes IDs from each generator for a while. No call may fail or
+// wait for more than a tick or two, and no ID may repeat or fall.
+func keepIssuing(t *testing.T, length time.Duration, gens ...*firn.Generator) (all []firn.ID) {
+	t.Helper()
+	last := make([]firn.ID, len(gens))
+	for began := time.Now(); time.Since(began) < length; time.Sleep(length / 500) {
+		for i, gen := range gens {
+			ctx, cancel := context.WithTimeout(t.Context(), 5*time.Millisecond)
+			id, err := gen.Next(ctx)
+			if cancel(); err != nil {
+				t.Fatalf("generator %d after %v: %v", i, time.Since(began), err)
+			}
+			wantRising(t, last[i], id)
+			last[i], all = id, append(all, id)
+		}
+	}
+	wantRising(t, slices.Sorted(slices.Values(all))...)
+	return all
+}
+
 func fields(id firn.ID) firn.Fields { return must(firn.Layout{}.Decode(id)) }
 
 func wantRising(t *testing.T, ids ...firn.ID) {
@@ -175,6 +195,7 @@ type link struct {
 	down, silent atomic.Bool
 	// hasClock reports the true time as the store's.
 	hasClock bool
+	lineage  string
 	requests atomic.Int64
 	// onSwap, if set, stands between the caller and the store's swap.
 	onSwap func(req store.SwapRequest, swap func() (store.SwapResult, error)) (store.SwapResult, error)
@@ -199,7 +220,9 @@ func (l *link) Get(ctx context.Context, req store.GetRequest) (store.GetResult, 
 	if err := l.pass(ctx); err != nil {
 		return store.GetResult{}, err
 	}
-	return l.Store.Get(ctx, req)
+	res, err := l.Store.Get(ctx, req)
+	res.Lineage = l.lineage
+	return res, err
 }
 
 func (l *link) List(ctx context.Context, req store.ListRequest) (store.ListResult, error) {

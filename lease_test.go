@@ -5,7 +5,6 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -157,33 +156,6 @@ func TestLeaseEndedEarlyGivesNoDuplicate(t *testing.T) {
 	})
 }
 
-func TestSetBackRecordSealsAndAlerts(t *testing.T) {
-	for name, damage := range map[string]func(st *link, old string){
-		"deleted":   func(st *link, _ string) { st.Delete(worker7) },
-		"restored":  func(st *link, old string) { st.write(worker7, old) },
-		"taken new": func(st *link, old string) { st.write(worker7, strings.Replace(old, `"holder":"`, `"holder":"x`, 1)) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			inBubble(t, func(t *testing.T) {
-				st, j := newLink(), new(journal)
-				gen := open(t, st, firn.Config{WorkerRange: only7, OnEvent: j.add})
-				old := st.read(worker7)
-				time.Sleep(11 * time.Second)
-				before := next(t, gen)
-				damage(st, old)
-
-				time.Sleep(10 * time.Second)
-				wantRefused(t, gen, firn.ErrFenced, "worker 7 is missing, damaged or older")
-				time.Sleep(26 * time.Second)
-				wantRefused(t, gen, firn.ErrFenced) // Other holders may not have noticed yet.
-				time.Sleep(5 * time.Second)
-				wantRising(t, before, next(t, gen))
-				j.want(t, firn.EventStoreSetBack, firn.EventFenced, firn.EventRecovered)
-			})
-		})
-	}
-}
-
 func TestLostNamespaceStopsTheGenerator(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		st, j := newLink(), new(journal)
@@ -192,6 +164,7 @@ func TestLostNamespaceStopsTheGenerator(t *testing.T) {
 		st.Delete("default/namespace")
 		time.Sleep(11 * time.Second)
 		wantRefused(t, gen, firn.ErrFenced, "is missing")
+		wantRefused(t, gen, firn.ErrSetBack)
 
 		open(t, st, firn.Config{})
 		time.Sleep(2 * time.Minute)

@@ -6,9 +6,10 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/firnid/firn/internal/core/admin"
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/lease"
+	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/store"
 )
@@ -26,8 +27,35 @@ type Namespace struct {
 	Floor ID
 	// Changing says that a [SetLayout] is under way or was interrupted.
 	Changing bool
+	// Eras are its layouts over time. Layout and Floor are the last one's.
+	Eras Eras
 	// Workers are those that have ever been claimed, lowest first.
 	Workers []Worker
+	// Earlier are up to 16 earlier nodes of each worker, oldest first.
+	Earlier []Worker
+	// Reservations are the workers that no generator claims.
+	Reservations []Reservation
+	// Retired says that it refuses to issue.
+	Retired bool
+	// Witness says that it has one, and WitnessRequired that a process without it is refused.
+	Witness, WitnessRequired bool
+	// BreakAt is when a store was last found to have been restored, failed over
+	// or set back, and BreakCause says how. They are zero if it never was.
+	BreakAt    time.Time
+	BreakCause string
+}
+
+// Reservation is a range of workers that is kept for another generator, region or database.
+type Reservation struct {
+	Workers WorkerRange
+	For     string
+	// Above is the time after which the grantee may issue. It is zero while
+	// holders are still moving out.
+	Above time.Time
+	// Database says that the grantee is a database's function. Stop, if not
+	// zero, is when that stops issuing.
+	Database bool
+	Stop     time.Time
 }
 
 // Worker is the record of one worker's latest claim.
@@ -52,17 +80,17 @@ type Worker struct {
 // nothing, and returns [ErrNoNamespace] if there is none. Without a deadline
 // it gives up after a minute.
 func Inspect(ctx context.Context, st store.Store, name string) (Namespace, error) {
-	name, err := checkTarget(ctx, st, name)
+	target, err := newTarget(ctx, st, name, nil)
 	if err != nil {
 		return Namespace{}, err
 	}
 	ctx, cancel := bounded(ctx, adminTimeout)
 	defer cancel()
-	rec, workers, err := lease.Inspect(ctx, st, name)
+	view, workers, err := target.Inspect(ctx)
 	if err != nil {
 		return Namespace{}, err
 	}
-	ns := newNamespace(name, rec)
+	ns := newNamespace(target.Namespace, view)
 	for _, w := range workers {
 		worker := Worker{Number: w.Number, Held: w.Held, Err: w.Err}
 		if w.Err == nil {
@@ -70,24 +98,33 @@ func Inspect(ctx context.Context, st store.Store, name string) (Namespace, error
 			worker.WindowStart, worker.Ceiling, worker.Written = w.Start.Time(), w.Ceiling.Time(), w.Written.Time()
 		}
 		ns.Workers = append(ns.Workers, worker)
+		for _, past := range w.Past {
+			ns.Earlier = append(ns.Earlier, Worker{Number: w.Number, Node: past.Node, Released: true, WindowStart: past.Start.Time(), Ceiling: past.Ceiling.Time()})
+		}
 	}
 	return ns, nil
 }
 
-// Issuer returns the worker whose recorded window covers an ID. A record keeps
-// only its latest claim, so an older ID has none.
+// Issuer returns the claim whose recorded window covers an ID, among Workers
+// and Earlier. An ID from before those, or from another generator, has none.
 func (n Namespace) Issuer(id ID) (Worker, bool) {
 	spec := n.Layout.orDefault()
+	if len(n.Eras) > 0 {
+		spec = n.Eras.Of(id).Layout.orDefault()
+	}
 	tick, number, _, err := spec.Split(int64(id))
-	if err != nil || id <= n.Floor {
+	// Without a history, an ID under the floor may be of another layout.
+	if err != nil || len(n.Eras) <= 1 && id <= n.Floor {
 		return Worker{}, false
 	}
-	for _, w := range n.Workers {
-		if w.Number != number || w.Err != nil {
-			continue
-		}
-		if first, last := spec.Window(layout.At(w.WindowStart), layout.At(w.Ceiling)); first <= tick && tick <= last {
-			return w, true
+	for _, claims := range [2][]Worker{n.Workers, n.Earlier} {
+		for _, w := range claims {
+			if w.Number != number || w.Err != nil {
+				continue
+			}
+			if first, last := spec.Window(layout.At(w.WindowStart), layout.At(w.Ceiling)); first <= tick && tick <= last {
+				return w, true
+			}
 		}
 	}
 	return Worker{}, false
@@ -102,7 +139,10 @@ type LayoutChange struct {
 	// Floor, such as a table's MAX(id), is an ID that every new one must
 	// exceed. A floor is never lowered.
 	Floor ID
-	// Logger is as in [Config].
+	// Live makes the change while generators run, at a cut-over time a little
+	// over the longest TTL ahead. The first release cannot open the namespace afterwards.
+	Live bool
+	// Logger is as in [Config], and hears of a live change's progress.
 	Logger *slog.Logger
 }
 
@@ -110,37 +150,58 @@ type LayoutChange struct {
 // namespace if it is new. Every later ID is above the floor, and after a change
 // of layout above every earlier ID. The result has no Workers.
 //
-// It returns [ErrWorkersHeld] while any generator runs. If the layout cannot
-// get above the floor now, it refuses and names layouts that can. If it is
-// interrupted, no generator can start until it is called again. Without a
-// deadline it gives up after a minute.
+// It returns [ErrWorkersHeld] while any generator runs, or for a live change
+// while one runs that could not follow, such as one that names its layout. If
+// the layout cannot get above the floor now, it refuses and names layouts that
+// can. If a change that is not live is interrupted, no generator can start
+// until it is called again. Without a deadline it gives up after a minute, not
+// counting a live change's wait for its cut-over.
 func SetLayout(ctx context.Context, st store.Store, change LayoutChange) (Namespace, error) {
-	name, err := checkTarget(ctx, st, change.Namespace)
+	target, err := newTarget(ctx, st, change.Namespace, change.Logger)
 	if err != nil {
 		return Namespace{}, err
 	}
 	if change.Floor < 0 {
 		return Namespace{}, errNegative(change.Floor)
 	}
-	ctx, cancel := bounded(ctx, adminTimeout)
+	steps, cancel := bounded(ctx, adminTimeout)
 	defer cancel()
-	rec, err := lease.Change{
-		Host: host.NewSystem(), Namespace: name, Layout: change.Layout.spec, Floor: int64(change.Floor),
-		Logger: cmp.Or(change.Logger, slog.Default()).With("namespace", name),
-	}.Apply(ctx, st)
+	view, err := target.Change(steps, admin.Change{Layout: change.Layout.spec, Floor: int64(change.Floor), Live: change.Live})
+	if err == nil {
+		err = target.AwaitEra(ctx, view.Last())
+	}
 	if err != nil {
 		return Namespace{}, err
 	}
-	return newNamespace(name, rec), nil
+	return newNamespace(target.Namespace, view), nil
 }
 
-func checkTarget(ctx context.Context, st store.Store, namespace string) (string, error) {
+func newTarget(ctx context.Context, st store.Store, name string, logger *slog.Logger) (admin.Target, error) {
 	if err := checkArguments(ctx, st); err != nil {
-		return "", err
+		return admin.Target{}, err
 	}
-	return record.NamespaceName(namespace)
+	name, err := record.NamespaceName(name)
+	return admin.Target{Host: host.NewSystem(), Store: st, Namespace: name, Logger: cmp.Or(logger, slog.Default()).With("namespace", name)}, err
 }
 
-func newNamespace(name string, rec record.Namespace) Namespace {
-	return Namespace{Name: name, Identity: rec.Identity, Layout: Layout{rec.Layout}, Floor: ID(rec.Floor), Changing: rec.Change != ""}
+func newNamespace(name string, v namespace.View) Namespace {
+	last := v.Last()
+	ns := Namespace{
+		Name: name, Identity: v.Identity, Layout: Layout{last.Layout}, Floor: ID(last.Floor), Eras: newEras(v.Eras),
+		Changing: v.Change != "" || v.Proposal.Token != "", Retired: v.Retired, Witness: v.Paired(), WitnessRequired: v.Required,
+		BreakAt: timeOrZero(v.Break.At), BreakCause: v.Break.Cause,
+	}
+	for _, r := range last.Reservations {
+		if r.Ended == 0 {
+			ns.Reservations = append(ns.Reservations, Reservation{Workers(r.Workers.First, r.Workers.Last), r.For, timeOrZero(r.Above), r.Database, timeOrZero(r.Stop)})
+		}
+	}
+	return ns
+}
+
+func timeOrZero(m layout.Millis) time.Time {
+	if m == 0 {
+		return time.Time{}
+	}
+	return m.Time()
 }

@@ -175,8 +175,11 @@ func TestIssuer(t *testing.T) {
 		if w, ok := ns.Issuer(newer); !ok || w.Node != "b" || !w.Held || w.Released {
 			t.Errorf("got %+v", w)
 		}
-		if w, ok := ns.Issuer(older); ok {
+		if w, ok := ns.Issuer(older); !ok || w.Node != "a" || w.Held {
 			t.Errorf("an earlier claim's ID was put down to %+v", w)
+		}
+		if w, ok := ns.Issuer(older - 1<<22); ok {
+			t.Errorf("an ID from before every claim was put down to %+v", w)
 		}
 		if !errors.Is(ns.Workers[1].Err, firn.ErrBadRecord) {
 			t.Errorf("got %+v", ns.Workers[1])

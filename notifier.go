@@ -23,23 +23,14 @@ type notifier struct {
 
 func newNotifier(logger *slog.Logger, handle func(Event)) *notifier {
 	n := new(notifier)
-	n.log.deliver = func(e Event) { logger.Log(context.Background(), e.Kind.level(), e.Message, "event", string(e.Kind)) }
+	n.log.deliver = func(e Event) {
+		logger.Log(context.Background(), alert.Level(e.Kind), e.Message, "event", string(e.Kind))
+	}
 	n.handler.deliver = handle
 	return n
 }
 
-func (k EventKind) level() slog.Level {
-	switch k {
-	case EventRecovered:
-		return slog.LevelInfo
-	case EventFenced, EventClockBehind, EventClockAhead, EventLayoutEnded, EventStoreSetBack:
-		return slog.LevelError
-	}
-	return slog.LevelWarn
-}
-
-func (n *notifier) raise(a alert.Event) {
-	event := Event{Kind: EventKind(a.Kind), Worker: a.Worker, Message: a.Message, Err: a.Err}
+func (n *notifier) raise(event Event) {
 	n.log.add(event)
 	n.handler.add(event)
 }

@@ -149,7 +149,7 @@ func TestNamespaceSettlesTheLayout(t *testing.T) {
 
 func TestUnreadableRecordsAreLeftAlone(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		for _, value := range []string{`{"format":2,"layout":[]}`, `{"format":1}`, `{}`, `junk`} {
+		for _, value := range []string{`{"format":3,"layout":[]}`, `{"format":1}`, `{}`, `junk`} {
 			st, j := newLink(), new(journal)
 			st.write("other/namespace", value)
 			_, err := tryOpen(t, st, firn.Config{Namespace: "other"})

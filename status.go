@@ -15,12 +15,17 @@ type Status struct {
 	Layout   Layout
 	// Floor is the ID at or below which none is issued.
 	Floor ID
+	// Eras are the namespace's layouts over time, with any that is about to begin.
+	Eras Eras
+	// Witness says that two stores are in use.
+	Witness bool
 
 	// Lanes are the workers held, lowest first.
 	Lanes []Lane
 	// TTL is the lease length that the store last granted.
 	TTL time.Duration
-	// FenceIn is how long IDs would flow if the store never answered again.
+	// FenceIn is how long IDs would flow if the store never answered again,
+	// and a coasting generator did not use up its reserve.
 	FenceIn time.Duration
 
 	// WorkerRange is the workers that may be claimed, and WorkersHeld how many
@@ -35,6 +40,14 @@ type Status struct {
 	ClockOffset time.Duration
 	// Borrowing says that IDs carry logical time; see [Borrow].
 	Borrowing bool
+
+	// Coasting says that the time in IDs has stopped following the clock; see
+	// [Coast]. Lag is then how far behind that time is, Reserve how many IDs
+	// are left, and ReserveLasts how long it can go on at the present rate.
+	Coasting     bool
+	Lag          time.Duration
+	Reserve      uint64
+	ReserveLasts time.Duration
 
 	Counts Counts
 }
@@ -59,8 +72,8 @@ type Counts struct {
 	Waited time.Duration
 
 	Claims, Renewals, RenewalFailures uint64
-	// Fences and SetBacks count each [EventFenced] and [EventStoreSetBack].
-	Fences, SetBacks uint64
+	// These count each [EventFenced], [EventStoreSetBack], [EventCoasting] and [EventBreak].
+	Fences, SetBacks, Coasts, Breaks uint64
 	// StepsBack and StepsForward count the wall clock's steps of 10 ms or more.
 	StepsBack, StepsForward uint64
 
@@ -78,19 +91,21 @@ func (g *Generator) Status() Status {
 	n := issuing.Counts
 	s := Status{
 		Err: issuing.Err, Namespace: g.namespace, Identity: leasing.Identity, Node: g.node,
-		Layout: Layout{issuing.Layout}, Floor: ID(issuing.Floor), TTL: leasing.TTL,
+		Layout: Layout{issuing.Era.Layout}, Floor: ID(issuing.Era.Floor), Eras: newEras(leasing.Eras), Witness: leasing.Witnessed, TTL: leasing.TTL,
+		Coasting: issuing.Coasting, Lag: issuing.Reserve.Lag, Reserve: issuing.Reserve.IDs, ReserveLasts: issuing.Reserve.Lasts,
 		WorkerRange: Workers(leasing.Allowed.First, leasing.Allowed.Last), WorkersHeld: leasing.WorkersHeld,
 		ClockBehind: issuing.Behind, ClockOffset: leasing.ClockOffset, Borrowing: issuing.Borrowing,
 		Counts: Counts{
 			Issued: n.Issued, Exhaustions: n.Exhaustions, Waits: n.Waits, Waited: n.Waited,
 			Claims: leasing.Claims, Renewals: leasing.Renewals, RenewalFailures: leasing.RenewalFailures,
-			Fences: n.Fences, SetBacks: leasing.SetBacks, StepsBack: n.StepsBack, StepsForward: n.StepsForward,
+			Fences: n.Fences, SetBacks: leasing.SetBacks, Coasts: n.Coasts, Breaks: leasing.Breaks,
+			StepsBack: n.StepsBack, StepsForward: n.StepsForward,
 			RefusedFenced: n.RefusedFenced, RefusedClockBehind: n.RefusedClockBehind,
 			RefusedClockAhead: n.RefusedClockAhead, RefusedLayoutEnded: n.RefusedLayoutEnded,
 		},
 	}
-	for _, l := range issuing.Leases {
-		lane := Lane{Worker: l.Worker, WindowStart: l.Start.Time(), Ceiling: l.Ceiling.Time(), FenceIn: max(0, l.Fence.Sub(issuing.Now))}
+	for _, l := range issuing.Windows {
+		lane := Lane{Worker: l.Worker, WindowStart: l.Start.Time(), Ceiling: l.Ceiling.Time(), FenceIn: max(0, l.End().Sub(issuing.Now))}
 		s.Lanes, s.FenceIn = append(s.Lanes, lane), max(s.FenceIn, lane.FenceIn)
 	}
 	return s

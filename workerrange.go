@@ -1,10 +1,9 @@
 package firn
 
 import (
-	"fmt"
-	"strconv"
 	"strings"
 
+	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/text/human"
 )
 
@@ -25,16 +24,11 @@ func ParseWorkerRange(text string) (WorkerRange, error) {
 	if strings.EqualFold(text, "all") {
 		return WorkerRange{}, nil
 	}
-	from, to, isRange := strings.Cut(text, "-")
-	if !isRange {
-		to = from
+	var r layout.Range
+	if err := r.UnmarshalText([]byte(text)); err != nil {
+		return WorkerRange{}, err
 	}
-	first, errFirst := strconv.ParseUint(strings.TrimSpace(from), 10, 30)
-	last, errLast := strconv.ParseUint(strings.TrimSpace(to), 10, 30)
-	if errFirst != nil || errLast != nil || first > last {
-		return WorkerRange{}, fmt.Errorf("invalid worker range %.40q: use one worker, such as 17, or the first and the last, such as 512-1023", text)
-	}
-	return Workers(int(first), int(last)), nil
+	return Workers(r.First, r.Last), nil
 }
 
 // Limits returns the first and the last worker. For the zero range, which has
@@ -43,13 +37,10 @@ func (r WorkerRange) Limits() (first, last int, ok bool) { return r.first, r.las
 
 // String returns the range as [ParseWorkerRange] reads it.
 func (r WorkerRange) String() string {
-	switch {
-	case !r.limited:
+	if !r.limited {
 		return "all"
-	case r.first == r.last:
-		return strconv.Itoa(r.first)
 	}
-	return fmt.Sprintf("%d-%d", r.first, r.last)
+	return layout.Range{First: r.first, Last: r.last}.String()
 }
 
 // MarshalText writes [WorkerRange.String].
