@@ -71,7 +71,7 @@ func TestTokensReload(t *testing.T) {
 	const old = "the-token-that-is-withdrawn"
 	path := filepath.Join(t.TempDir(), "tokens")
 	idserver.Replace(t, path, "\uFEFF# payments\r\n  "+old+" \r\n\r\n")
-	s := start(t, server.Config{TokenFile: path})
+	s := start(t, server.Config{TokenFile: path, OpenMetrics: true})
 	idsOf(t, s.Get(t, "/v1/ids", "Authorization: Bearer "+old))
 	ids := stub(t, s)
 	stream, err := ids.IssueStream(metadata.AppendToOutgoingContext(t.Context(), "authorization", "Bearer "+old), &firnv1.IssueStreamRequest{Count: 1_000_000})
@@ -91,8 +91,9 @@ func TestTokensReload(t *testing.T) {
 		t.Error(err)
 	}
 
-	// An emptied file must neither open the server nor lock everybody out.
+	// An emptied file withdraws the last token, and does not open the server.
 	idserver.Replace(t, path, "")
+	idserver.Eventually(t, "the token is withdrawn", func() bool { return s.Get(t, "/v1/ids").Status == 401 })
 	idserver.Eventually(t, "the reload fails", func() bool { return s.Metric(t, "firn_server_reload_failing") == 1 })
 	wantHTTPError(t, s.Get(t, "/v1/ids", anonymous), 401, errcode.Unauthenticated, "")
 	idserver.Replace(t, path, idserver.Token)
