@@ -9,6 +9,7 @@ import (
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/counter"
+	"github.com/firnid/firn/internal/core/block"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/internal/service/errcode"
 	"github.com/firnid/firn/internal/service/pace"
@@ -109,7 +110,7 @@ func (cs *counters) mayExist(name string) bool {
 func (cs *counters) list() map[string]bool {
 	ctx, cancel := context.WithTimeout(context.Background(), listingLife)
 	defer cancel()
-	prefix := cs.cfg.Namespace + "/counters/"
+	prefix := block.Prefix(cs.cfg.Namespace)
 	listed, err := cs.s.store.List(ctx, store.ListRequest{Prefix: prefix})
 	if err != nil {
 		return nil
