@@ -9,6 +9,7 @@ import (
 
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/cli/flags"
+	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/store"
 )
 
@@ -56,7 +57,7 @@ func (a *app) counterCreateCommand() *cobra.Command {
 	cmd.Flags().Var(flags.Value(&start, "N", flags.Number[int64](0, math.MaxInt64)), "start", "the first ID (default: 1)")
 	flags.Complete(cmd, "start")
 	return a.onCounters(cmd, func(args []string) (counterJob, error) {
-		name, err := parseCounterName(args[0])
+		name, err := record.CounterName(args[0])
 		return func(ctx context.Context, st store.Store, namespace string) ([]counter.Info, error) {
 			info, err := counter.Create(ctx, st, namespace, name, start)
 			return []counter.Info{info}, err
@@ -84,7 +85,7 @@ lowered. Processes first use up the blocks that they already have.`,
 		Args:    arguments(0, "NAME", "NEXT"),
 	}
 	return a.onCounters(cmd, func(args []string) (counterJob, error) {
-		name, err := parseCounterName(args[0])
+		name, err := record.CounterName(args[0])
 		if err != nil {
 			return nil, err
 		}

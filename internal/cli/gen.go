@@ -47,7 +47,7 @@ a worker that is leased from the store and released when gen ends.
 IDs are unique within one namespace of one store. The default store belongs to
 this user on this host: several hosts need --store or --server.`,
 		Example: `  firn gen -n 5
-  firn gen -n 100000000 --lanes 16 > ids.txt
+  firn gen -n 100000000 --max-lanes 16 > ids.txt
   firn gen --store etcd://127.0.0.1:2379 --namespace orders
   firn gen --kind uuid7
   firn gen --counter invoices -n 3
@@ -60,7 +60,7 @@ this user on this host: several hosts need --store or --server.`,
 	set.SortFlags = false
 	set.VarP(flags.Value(&req.count, "N", flags.Number[int64](0, math.MaxInt64)), "count", "n", "how many IDs (default: 1)")
 	set.Var(flags.Value(&req.kind, "KIND", parseKind), "kind", "snowflake, uuid7, uuid4 or ulid (default: snowflake)")
-	set.Var(flags.Value(&req.counter, "NAME", parseCounterName), "counter", "take the next numbers of this counter")
+	set.Var(flags.Value(&req.counter, "NAME", record.CounterName), "counter", "take the next numbers of this counter")
 	req.shared = flags.Add(cmd, flags.All()...)
 	flags.Describe(cmd, flags.TTL, "length of a lease (default: 5s; 3s on a local store)")
 	req.server.add(cmd)
@@ -100,8 +100,6 @@ func parseKind(s string) (string, error) {
 	return kind, nil
 }
 
-func parseCounterName(s string) (string, error) { return record.Name("counter", s) }
-
 func parseID(s string) (firn.ID, error) { return decode.ParseInt64([]byte(s)) }
 
 // weighServerVariable lets a flag that names another source outrank FIRN_SERVER.
@@ -131,6 +129,7 @@ func (r *genRequest) refuseUnused(cmd *cobra.Command) error {
 		{r.server.addrs != nil, "with --server, which has its own settings", flags.All()},
 		{r.server.addrs == nil, "without --server", serverAccessFlags},
 		{r.counter != "", "with --counter", append(flags.Generator(), "kind")},
+		{r.counter == "", "without --counter", []string{flags.OnBreak}},
 		{r.kind != kindSnowflake, "with --kind " + r.kind + ", which needs no store or worker", flags.All()},
 	} {
 		if err := flags.Refuse(cmd, rule.reason, rule.unused...); err != nil && rule.applies {

@@ -136,7 +136,7 @@ func fillThroughFence(ctx context.Context, gen *firn.Generator, ids []firn.ID, p
 func (a *app) openCounter(ctx context.Context, st store.Store, req *genRequest) (*idSource, error) {
 	opening, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	c, err := counter.Open(opening, st, req.counter, counter.Config{Namespace: req.shared.Namespace(), Logger: a.console.logger()})
+	c, err := counter.Open(opening, st, req.counter, counter.Config{Namespace: req.shared.Namespace(), OnBreak: req.shared.OnBreak(), Logger: a.console.logger()})
 	if err != nil {
 		return nil, err
 	}

@@ -39,9 +39,12 @@ func (a *app) withStore(cmd *cobra.Command, shared *flags.Shared, timeout time.D
 	return err
 }
 
-// storeName returns the store's URL without its secrets.
+// storeName returns the URLs of the store and its witness, without their secrets.
 func storeName(shared *flags.Shared) string {
 	url, _ := shared.StoreURL() // opening the store reports this error
+	if witness := shared.WitnessURL(); witness != "" {
+		return storeurl.Redact(url) + " with the witness " + storeurl.Redact(witness)
+	}
 	return storeurl.Redact(url)
 }
 
@@ -70,7 +73,7 @@ func (a *app) decoder(cmd *cobra.Command, shared *flags.Shared) (decode.Decoder,
 	typedLayout := cmd.Flags().Changed(flags.Layout)
 	typedStore := cmd.Flags().Changed(flags.Store) || cmd.Flags().Changed(flags.Namespace)
 	if !shared.StoreNamed() {
-		return d, flags.Refuse(cmd, "without --store; --store local: names this user's local store", flags.Namespace)
+		return d, flags.Refuse(cmd, "without --store; --store local: names this user's local store", flags.Namespace, flags.Witness)
 	}
 	if typedLayout && !typedStore {
 		return d, nil

@@ -3,24 +3,34 @@
 package flags
 
 import (
+	"cmp"
+	"encoding"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/core/record"
 )
 
 // The names of the shared flags.
 const (
 	Store       = "store"
+	Witness     = "witness"
 	Namespace   = "namespace"
+	MustExist   = "must-exist"
 	Node        = "node"
 	Layout      = "layout"
 	TTL         = "ttl"
 	Lanes       = "lanes"
+	MaxLanes    = "max-lanes"
 	WorkerRange = "worker-range"
+	OnOutage    = "on-outage"
+	MaxCoast    = "max-coast"
+	OnBreak     = "on-break"
 	OnClockBack = "on-clock-back"
 	MaxWait     = "max-wait"
 	MaxBorrow   = "max-borrow"
@@ -38,32 +48,42 @@ var clockLimit = duration(time.Nanosecond, 365*24*time.Hour)
 
 // Generator returns the shared flags that matter only to a generator.
 func Generator() []string {
-	return []string{Node, Layout, TTL, Lanes, WorkerRange, OnClockBack, MaxWait, MaxBorrow, MaxSkew}
+	return []string{Node, Layout, TTL, Lanes, MaxLanes, WorkerRange, OnOutage, MaxCoast, OnClockBack, MaxWait, MaxBorrow, MaxSkew}
 }
 
 // All returns every shared flag.
 func All() []string {
-	return append([]string{Store, Namespace}, Generator()...)
+	return slices.Concat([]string{Store, Witness, Namespace, MustExist}, Generator(), []string{OnBreak})
 }
 
 // Shared holds the values of one command's shared flags. They are complete
 // once the command line is parsed and [ApplyEnv] has run.
 type Shared struct {
-	cmd      *cobra.Command
-	storeURL string
-	config   firn.Config
+	cmd        *cobra.Command
+	storeURL   string
+	witnessURL string
+	config     firn.Config
+	onBreak    counter.BreakPolicy
 }
 
-// Add gives cmd the named shared flags, each bound to its variable.
+// Add gives cmd the named shared flags, each bound to its variable. [Store]
+// brings [Witness] with it.
 func Add(cmd *cobra.Command, names ...string) *Shared {
 	s := &Shared{cmd: cmd}
 	c, set := &s.config, cmd.Flags()
+	if at := slices.Index(names, Store); at >= 0 && !slices.Contains(names, Witness) {
+		names = slices.Insert(slices.Clone(names), at+1, Witness)
+	}
 	for _, name := range names {
 		var choices []string
 		switch name {
 		case Store:
 			set.Var(Value(&s.storeURL, "URL", Text), name,
 				"local:DIR, etcd://, zookeeper://, postgres://, mysql:// or kubernetes:// (default: this user's local store)")
+		case Witness:
+			set.Var(Value(&s.witnessURL, "URL", Text), name, "a second store, so that nothing repeats if either loses writes (default: none)")
+		case MustExist:
+			set.BoolVar(&c.MustExist, name, false, "refuse to create the namespace, in case its name is mistyped")
 		case Namespace:
 			set.Var(Value(&c.Namespace, "NAME", parseNamespace), name, "the ID space within the store (default: "+record.DefaultNamespace+")")
 		case Node:
@@ -75,10 +95,21 @@ func Add(cmd *cobra.Command, names ...string) *Shared {
 			set.Var(Value(&c.TTL, "DURATION", duration(minTTL, maxTTL)), name, "length of a lease (default: 30s; 3s on a local store)")
 		case Lanes:
 			set.Var(Value(&c.Lanes, "N", Number(1, maxLanes)), name, "workers to hold, which multiplies the rate (default: 1)")
+		case MaxLanes:
+			set.Var(Value(&c.MaxLanes, "N", Number(1, maxLanes)), name, "take up to this many lanes while saturated (default: --lanes)")
+		case OnOutage:
+			set.Var(Value(&c.OnOutage, "POLICY", parseText[firn.OutagePolicy]), name, "fence or coast, when the store is out of reach (default: fence)")
+			choices = []string{"fence", "coast"}
+		case MaxCoast:
+			set.Var(Value(&c.MaxCoast, "DURATION", clockLimit), name, "how long coast may go on (default: 24h)")
+		case OnBreak:
+			set.Var(Value(&s.onBreak, "POLICY", parseText[counter.BreakPolicy]), name,
+				"skip, stop or ignore: what counters do when a store with no witness may have lost writes (default: skip)")
+			choices = []string{"skip", "stop", "ignore"}
 		case WorkerRange:
 			set.Var(Value(&c.WorkerRange, "RANGE", firn.ParseWorkerRange), name, "workers that may be claimed, such as 17 or 512-1023 (default: all)")
 		case OnClockBack:
-			set.Var(Value(&c.OnClockBack, "POLICY", parsePolicy), name, "stop or borrow, when the clock steps back past --max-wait (default: stop)")
+			set.Var(Value(&c.OnClockBack, "POLICY", parseText[firn.ClockPolicy]), name, "stop or borrow, when the clock steps back past --max-wait (default: stop)")
 			choices = []string{"stop", "borrow"}
 		case MaxWait:
 			set.Var(Value(&c.MaxWait, "DURATION", clockLimit), name, "largest step back of the clock to wait out (default: 2s)")
@@ -112,8 +143,25 @@ func (s *Shared) Config() (firn.Config, error) {
 			return s.config, err
 		}
 	}
+	if s.config.OnOutage != firn.Coast {
+		if err := Refuse(s.cmd, "without --on-outage coast", MaxCoast); err != nil {
+			return s.config, err
+		}
+	}
+	if lanes := cmp.Or(s.config.Lanes, 1); s.config.MaxLanes != 0 && s.config.MaxLanes < lanes {
+		return s.config, Usagef("--max-lanes is %d, which is less than --lanes, %d", s.config.MaxLanes, lanes)
+	}
 	return s.config, Usage(s.config.Validate())
 }
+
+// OnBreak returns the counters' policy after a break.
+func (s *Shared) OnBreak() counter.BreakPolicy { return s.onBreak }
+
+// MustExist reports whether the namespace may not be created.
+func (s *Shared) MustExist() bool { return s.config.MustExist }
+
+// NamespaceNamed reports whether --namespace or FIRN_NAMESPACE named one.
+func (s *Shared) NamespaceNamed() bool { return s.config.Namespace != "" }
 
 // Namespace returns the namespace's name, which is never empty.
 func (s *Shared) Namespace() string {
@@ -128,10 +176,12 @@ func (s *Shared) Layout() firn.Layout { return s.config.Layout }
 
 func parseNamespace(s string) (string, error) { return record.Name("namespace", s) }
 
-func parsePolicy(s string) (firn.ClockPolicy, error) {
-	var policy firn.ClockPolicy
-	err := policy.UnmarshalText([]byte(strings.ToLower(s)))
-	return policy, err
+func parseText[T any, P interface {
+	*T
+	encoding.TextUnmarshaler
+}](s string) (value T, err error) {
+	err = P(&value).UnmarshalText([]byte(s))
+	return value, err
 }
 
 func parseSkew(s string) (time.Duration, error) {

@@ -3,8 +3,10 @@ package flags
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 
+	"github.com/firnid/firn"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/localstore"
 	"github.com/firnid/firn/store/storeurl"
@@ -23,12 +25,41 @@ func (s *Shared) StoreURL() (string, error) {
 	return "local:" + dir, err
 }
 
-// OpenStore opens the store at [Shared.StoreURL]. The caller closes it.
+// WitnessURL returns the URL of the witness, or "". It may hold a password.
+func (s *Shared) WitnessURL() string { return s.witnessURL }
+
+// OpenStore opens the store at [Shared.StoreURL], with its witness if one was
+// named. Neither has to be up. The caller closes the result.
 func (s *Shared) OpenStore(ctx context.Context, logger *slog.Logger) (store.Store, error) {
+	if s.witnessURL != "" && !s.StoreNamed() {
+		return nil, Usagef("a witness is named, but no store; give --store too")
+	}
+	st, err := s.OpenStoreAlone(ctx, logger)
+	if err != nil || s.witnessURL == "" {
+		return st, err
+	}
+	witness, err := open(ctx, s.witnessURL, logger)
+	if err == nil && s.witnessURL == s.storeURL {
+		witness.Close()
+		err = Usagef("it is the same as --store; a witness is a second store")
+	}
+	if err != nil {
+		st.Close()
+		return nil, fmt.Errorf("--witness: %w", err)
+	}
+	return firn.WithWitness(st, witness), nil
+}
+
+// OpenStoreAlone is [Shared.OpenStore] without the witness.
+func (s *Shared) OpenStoreAlone(ctx context.Context, logger *slog.Logger) (store.Store, error) {
 	url, err := s.StoreURL()
 	if err != nil {
 		return nil, err
 	}
+	return open(ctx, url, logger)
+}
+
+func open(ctx context.Context, url string, logger *slog.Logger) (store.Store, error) {
 	st, err := storeurl.Open(ctx, url, storeurl.WithLogger(logger))
 	if errors.Is(err, storeurl.ErrBadURL) {
 		return nil, Usage(err)
