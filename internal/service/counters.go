@@ -3,13 +3,12 @@ package service
 import (
 	"context"
 	"errors"
-	"strings"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/counter"
-	"github.com/firnid/firn/internal/core/block"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/internal/service/errcode"
 	"github.com/firnid/firn/internal/service/pace"
@@ -37,7 +36,7 @@ type counters struct {
 
 	mu       sync.Mutex
 	closed   bool
-	names    func() map[string]bool // of the latest listing; it yields nil if that failed
+	keys     func() map[string]bool // of the latest listing; it yields nil if that failed
 	listedAt time.Time
 }
 
@@ -52,7 +51,7 @@ func newCounters(s *Service, gen firn.Config) *counters {
 
 // counterName returns a name as keys and rights spell it.
 func counterName(text string) (string, *errcode.Error) {
-	name, err := record.Name("counter", text)
+	name, err := record.CounterName(text)
 	if err != nil {
 		return "", errcode.New(errcode.BadRequest, "%v", err)
 	}
@@ -95,31 +94,35 @@ func (cs *counters) first(ctx context.Context, from *opened, name string) (*coun
 	return kept, refusal
 }
 
-// mayExist is false for a name that a listing of the last second lacks.
+// mayExist is false if a listing of the last second has neither the counter nor a family of it.
 func (cs *counters) mayExist(name string) bool {
 	cs.mu.Lock()
 	if time.Since(cs.listedAt) > listingLife {
-		cs.names, cs.listedAt = sync.OnceValue(cs.list), time.Now()
+		cs.keys, cs.listedAt = sync.OnceValue(cs.list), time.Now()
 	}
-	listing := cs.names
+	listing := cs.keys
 	cs.mu.Unlock()
-	names := listing()
-	return names == nil || names[name]
+	keys := listing()
+	return keys == nil || slices.ContainsFunc(append(record.Families(name), name), func(name string) bool {
+		key, _ := record.CounterKey(cs.cfg.Namespace, name)
+		return keys[key]
+	})
 }
 
 func (cs *counters) list() map[string]bool {
 	ctx, cancel := context.WithTimeout(context.Background(), listingLife)
 	defer cancel()
-	prefix := block.Prefix(cs.cfg.Namespace)
-	listed, err := cs.s.store.List(ctx, store.ListRequest{Prefix: prefix})
-	if err != nil {
-		return nil
+	keys := map[string]bool{}
+	for _, prefix := range record.CounterPrefixes(cs.cfg.Namespace) {
+		listed, err := cs.s.store.List(ctx, store.ListRequest{Prefix: prefix})
+		if err != nil {
+			return nil
+		}
+		for _, entry := range listed.Entries {
+			keys[entry.Key] = true
+		}
 	}
-	names := make(map[string]bool, len(listed.Entries))
-	for _, entry := range listed.Entries {
-		names[strings.TrimPrefix(entry.Key, prefix)] = true
-	}
-	return names
+	return keys
 }
 
 // inNamespaceOf reports whether the store still holds the namespace whose

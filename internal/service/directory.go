@@ -101,7 +101,7 @@ func (s *Service) admit(name string) (*namespace, *errcode.Error) {
 	}
 	// The worker range stays, since it may be what keeps regions apart.
 	cfg := s.cfg.Generator
-	cfg.Namespace, cfg.Layout, cfg.Lanes = name, firn.Layout{}, 0
+	cfg.Namespace, cfg.MustExist, cfg.Layout, cfg.Lanes, cfg.MaxLanes = name, true, firn.Layout{}, 0, 0
 	ns := newNamespace(s, cfg, s.log.With("namespace", name))
 	d.count++
 	d.open.Store(name, ns)

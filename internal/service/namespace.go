@@ -111,7 +111,8 @@ func (ns *namespace) open(ctx context.Context) error {
 }
 
 func incurable(err error) bool {
-	return errors.Is(err, store.ErrUnusable) || errors.Is(err, firn.ErrLayoutMismatch) || errors.Is(err, firn.ErrBadRecord)
+	return errors.Is(err, store.ErrUnusable) || errors.Is(err, firn.ErrLayoutMismatch) || errors.Is(err, firn.ErrBadRecord) ||
+		errors.Is(err, firn.ErrNoNamespace)
 }
 
 // generator returns the open generator, or why there is none yet. In a
@@ -158,6 +159,7 @@ func (ns *namespace) publish() {
 	ns.mu.Lock()
 	defer ns.mu.Unlock()
 	status := ns.status()
+	ns.coasting.Store(status.Coasting)
 	var cause errcode.Code
 	refusal := ns.judge(status)
 	if refusal != nil {
