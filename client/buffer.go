@@ -17,8 +17,8 @@ const batchLife = 100 * time.Millisecond
 
 // The sizes of the first and the smallest batch, unless Config.BatchSize is set.
 const (
-	firstBatch    = 100
-	smallestBatch = 2 // with one, taking it would already fetch the next
+	firstBatch    = 16 // small, so that it fits any quota
+	smallestBatch = 2  // with one, taking it would already fetch the next
 )
 
 // buffer hands out fetched IDs one at a time. It holds the batch in use and

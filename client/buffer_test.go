@@ -54,7 +54,9 @@ func (s *source) fetched() []int {
 func simulate(t *testing.T, test func(*testing.T, *buffer, *source)) {
 	synctest.Test(t, func(t *testing.T) {
 		src := &source{}
-		test(t, newBuffer(src.fetch, Config{MaxBatchSize: 10_000, MaxAge: time.Second, Timeout: 5 * time.Second}), src)
+		b := newBuffer(src.fetch, Config{MaxBatchSize: 10_000, MaxAge: time.Second, Timeout: 5 * time.Second})
+		b.size = 100 // for round numbers
+		test(t, b, src)
 		src.fetched()
 	})
 }

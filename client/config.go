@@ -36,7 +36,7 @@ type Config struct {
 	Identity string
 
 	// BatchSize is how many IDs Next fetches at a time while demand is low.
-	// By default it starts with 100, and follows demand down to 2.
+	// By default it starts with 16, and follows demand down to 2.
 	BatchSize int
 
 	// MaxBatchSize is the most IDs that one call to a server asks for, up to

@@ -17,6 +17,7 @@ import (
 	"github.com/firnid/firn/internal/testkit/idserver"
 	"github.com/firnid/firn/internal/testkit/proxy"
 	"github.com/firnid/firn/server"
+	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/memstore"
 )
 
@@ -155,4 +156,56 @@ func TestBulkJobsLeaveRoomForNext(t *testing.T) {
 	}
 	c.Close()
 	jobs.Wait()
+}
+
+// cutStore is a store that one process can lose.
+type cutStore struct {
+	store.Store
+	cut atomic.Bool
+}
+
+func (s *cutStore) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResult, error) {
+	if s.cut.Load() {
+		return store.SwapResult{}, errors.New("the store is out of reach")
+	}
+	return s.Store.Swap(ctx, req)
+}
+
+func TestACoastingServerIsTheSecondChoice(t *testing.T) {
+	t.Parallel()
+	st := &cutStore{Store: memstore.New()}
+	first := idserver.StartReady(t, st.Store, server.Config{})
+	second := idserver.StartReady(t, st, server.Config{Generator: firn.Config{OnOutage: firn.Coast, TTL: 2 * time.Second}})
+	var coasted atomic.Int32
+	count := grpc.WithUnaryInterceptor(func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+		err := invoke(ctx, method, req, reply, cc, opts...)
+		if reply.(*firnv1.IssueResponse).Coasting {
+			coasted.Add(1)
+		}
+		return err
+	})
+	c := connectWith(t, patient, count, first.GRPC, second.GRPC)
+	awaitWorker(t, c, first)
+	awaitWorker(t, c, second)
+
+	st.cut.Store(true)
+	var got int
+	idserver.Eventually(t, "the server coasts", func() bool {
+		got = nextWorker(t, c)
+		return coasted.Load() > 0
+	})
+	want := first.Worker(t)
+	for range 40 {
+		if got != want {
+			t.Fatalf("got an ID of worker %d", got)
+		}
+		got = nextWorker(t, c)
+	}
+	if n := coasted.Load(); n > 10 {
+		t.Errorf("the coasting server was asked %d times", n)
+	}
+	first.Drain()
+	if err := first.Wait(); err != nil || nextWorker(t, c) != second.Worker(t) {
+		t.Errorf("the coasting server was not used: %v", err)
+	}
 }

@@ -120,7 +120,7 @@ func (c *Client) issue(ctx context.Context, terms terms, o order, most int) (*fi
 				return reply, c.checkReply(o, reply, n)
 			}
 			refusal := errcode.FromGRPC(err)
-			if refusal == nil || refusal.Limit < 1 || refusal.Limit >= n {
+			if refusal == nil || refusal.Code != errcode.BadCount || refusal.Limit < 1 || refusal.Limit >= n {
 				return nil, err
 			}
 			c.batchMost.Store(int64(refusal.Limit))

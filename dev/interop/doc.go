@@ -1,0 +1,3 @@
+// Package interop tests the service and its client with unmodified libraries
+// that the main module does not require.
+package interop
