@@ -112,6 +112,24 @@ func TestFallbackGoesToTheServiceAndBack(t *testing.T) {
 	}
 }
 
+func TestFallbackStartsBesideACoastingServer(t *testing.T) {
+	t.Parallel()
+	st := &cutStore{Store: memstore.New()}
+	cfg := firn.Config{OnOutage: firn.Coast, TTL: time.Second, WorkerRange: firn.Workers(serviceWorker, serviceWorker)}
+	s := idserver.StartReady(t, st, server.Config{Generator: cfg})
+	st.cut.Store(true)
+	g := &gate{Store: st}
+	g.up.Store(true)
+	f := fallback(t, connect(t, patient, s.GRPC), g, nil)
+	for end := time.Now().Add(2 * cfg.TTL); time.Now().Before(end); time.Sleep(10 * time.Millisecond) {
+		if got := workerOf(t, f); got != serviceWorker {
+			t.Fatalf("in the outage: worker %d", got)
+		}
+	}
+	st.cut.Store(false)
+	idserver.Eventually(t, "the generator issues", func() bool { return workerOf(t, f) == ownWorker })
+}
+
 func TestFallbackDoesNotWaitForADeadService(t *testing.T) {
 	t.Parallel()
 	g, dead := &gate{Store: memstore.New()}, "127.0.0.1:"+idserver.HangUpPort(t)
