@@ -165,15 +165,16 @@ func TestUnknownCountersDoNotFloodTheStore(t *testing.T) {
 	t.Parallel()
 	st := &countingStore{Store: memstore.New()}
 	createCounter(t, st.Store, "orders", 1)
+	createCounter(t, st.Store, "days:*", 7)
 	s := idserver.StartReady(t, st, server.Config{})
 	var lines []string
 	for i := range 2000 {
 		lines = append(lines, fmt.Sprint("INCR typo", i))
 	}
 	began := time.Now()
-	got := converse(t, s, append(lines, "INCR orders")...)
-	allowed := 30 + int64(10*time.Since(began).Seconds())
-	if n := st.reads.Load(); n > allowed || strings.Count(got, "(unknown_counter)") != 2000 || !strings.HasSuffix(got, ":1\n") {
+	got := converse(t, s, append(lines, "INCR orders", "INCR days:2026-12-25")...)
+	allowed := 50 + int64(10*time.Since(began).Seconds())
+	if n := st.reads.Load(); n > allowed || strings.Count(got, "(unknown_counter)") != 2000 || !strings.HasSuffix(got, ":1\n:7\n") {
 		t.Errorf("%d reads, and the replies end in %q", n, got[len(got)-100:])
 	}
 }
