@@ -16,7 +16,6 @@ import (
 	"github.com/firnid/firn/store/memstore"
 )
 
-
 // failingStore acknowledges no write while down is set.
 type failingStore struct {
 	store.Store

@@ -22,6 +22,10 @@ type Config struct {
 	// but their own layout and one lane. The audit log goes to Logger.
 	Generator firn.Config
 
+	// OnBreak is what counters do once the store may have lost writes. The
+	// default is [counter.Skip].
+	OnBreak counter.BreakPolicy
+
 	// MaxCount is the most IDs in one reply, up to 100,000. The default is 10,000.
 	MaxCount int
 
@@ -104,6 +108,8 @@ func (c Config) resolved() (Config, error) {
 		return c, fmt.Errorf("the most IDs in a reply is set to %d; use 1 to %d", c.MaxCount, largestMaxCount)
 	case c.MaxBlock < 0 || c.MaxBlock > counter.MaxBlockSize:
 		return c, fmt.Errorf("the largest block is set to %d; use 1 to %d", c.MaxBlock, counter.MaxBlockSize)
+	case c.OnBreak != counter.Skip && c.OnBreak != counter.Stop && c.OnBreak != counter.Ignore:
+		return c, fmt.Errorf("OnBreak is Skip, Stop or Ignore, not %v", c.OnBreak)
 	case c.MaxNamespaces < 0:
 		return c, fmt.Errorf("the most namespaces is set to %d; it cannot be negative", c.MaxNamespaces)
 	case c.IdleTimeout < 0:

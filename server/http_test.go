@@ -18,6 +18,7 @@ import (
 
 	"github.com/firnid/firn"
 	firnv1 "github.com/firnid/firn/api/firn/v1"
+	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/service/errcode"
 	"github.com/firnid/firn/internal/testkit/idserver"
 	"github.com/firnid/firn/server"
@@ -146,7 +147,7 @@ func TestHTTPDecodesWithTheServersLayout(t *testing.T) {
 func TestHTTPCounters(t *testing.T) {
 	t.Parallel()
 	st := memstore.New()
-	s := idserver.StartReady(t, st, server.Config{})
+	s := idserver.StartReady(t, st, server.Config{OnBreak: counter.Stop})
 	post := func(path string) idserver.Reply { return s.Do(t, http.MethodPost, "/v1/counters/"+path, "") }
 
 	wantHTTPError(t, post("orders/ids"), 404, errcode.UnknownCounter, "orders")
@@ -174,6 +175,12 @@ func TestHTTPCounters(t *testing.T) {
 		t.Errorf("got %s", r.Body)
 	}
 	wantHTTPError(t, post("last/ids"), 409, errcode.CounterExhausted, "last")
+
+	createCounter(t, st, "old", 1)
+	if _, err := counter.Retire(t.Context(), st, "", "old"); err != nil {
+		t.Fatal(err)
+	}
+	wantHTTPError(t, post("old/ids"), 410, errcode.Retired, "old")
 }
 
 func TestConnectionsBeyondTheLimitAreClosed(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/firnid/firn"
 	firnv1 "github.com/firnid/firn/api/firn/v1"
+	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/service/errcode"
 	"github.com/firnid/firn/internal/testkit/idserver"
 	"github.com/firnid/firn/server"
@@ -184,7 +185,7 @@ func TestEventsComeOneAtATime(t *testing.T) {
 	var inside, seen atomic.Int64
 	release := make(chan struct{})
 	st := memstore.New()
-	s := idserver.StartReady(t, st, server.Config{Generator: firn.Config{OnEvent: func(firn.Event) {
+	s := idserver.StartReady(t, st, server.Config{OnBreak: counter.Stop, Generator: firn.Config{OnEvent: func(firn.Event) {
 		if inside.Add(1) > 1 {
 			t.Error("two events at once")
 			return

@@ -41,7 +41,7 @@ type counters struct {
 }
 
 func newCounters(s *Service, gen firn.Config) *counters {
-	return &counters{s: s, cfg: counter.Config{Namespace: gen.Namespace, Timeout: storeTimeout, Logger: gen.Logger, OnEvent: func(e firn.Event) {
+	return &counters{s: s, cfg: counter.Config{Namespace: gen.Namespace, Timeout: storeTimeout, OnBreak: s.cfg.OnBreak, Logger: gen.Logger, OnEvent: func(e firn.Event) {
 		if e.Kind == firn.EventStoreSetBack {
 			s.setBacks.Add(1)
 		}

@@ -112,7 +112,7 @@ func (ns *namespace) open(ctx context.Context) error {
 
 func incurable(err error) bool {
 	return errors.Is(err, store.ErrUnusable) || errors.Is(err, firn.ErrLayoutMismatch) || errors.Is(err, firn.ErrBadRecord) ||
-		errors.Is(err, firn.ErrNoNamespace)
+		errors.Is(err, firn.ErrNoNamespace) || errors.Is(err, firn.ErrRetired)
 }
 
 // generator returns the open generator, or why there is none yet. In a

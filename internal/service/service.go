@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/internal/service/callers"
@@ -35,6 +36,7 @@ const (
 // Config is as in package server, with every default filled in.
 type Config struct {
 	Generator                         firn.Config
+	OnBreak                           counter.BreakPolicy
 	MaxCount, MaxBlock, MaxNamespaces int
 
 	CertFile, KeyFile, ClientCAFile, TokenFile, CallersFile, PublicKeyFile string

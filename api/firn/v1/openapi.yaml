@@ -342,6 +342,7 @@ components:
                 - method_not_allowed
                 - unknown_counter
                 - counter_exhausted
+                - retired
                 - starting
                 - draining
                 - fenced

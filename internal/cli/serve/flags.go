@@ -81,6 +81,7 @@ func (s *settings) config() (cfg server.Config, err error) {
 	case cfg.ClientCAFile != "" && cfg.CertFile == "":
 		return cfg, flags.Usagef("--tls-client-ca needs --tls-cert and --tls-key")
 	}
+	cfg.OnBreak = s.shared.OnBreak()
 	cfg.Generator, err = s.shared.Config()
 	return cfg, err
 }

@@ -38,6 +38,7 @@ const (
 	MethodNotAllowed Code = "method_not_allowed"
 	UnknownCounter   Code = "unknown_counter"
 	CounterExhausted Code = "counter_exhausted"
+	Retired          Code = "retired"
 	Starting         Code = "starting"
 	Draining         Code = "draining"
 	Fenced           Code = "fenced"
@@ -77,6 +78,7 @@ var meanings = []meaning{
 	{MethodNotAllowed, http.StatusMethodNotAllowed, codes.Unimplemented, nil},
 	{UnknownCounter, http.StatusNotFound, codes.NotFound, block.ErrNotFound},
 	{CounterExhausted, http.StatusConflict, codes.OutOfRange, block.ErrExhausted},
+	{Retired, http.StatusGone, codes.FailedPrecondition, errs.ErrRetired},
 	elsewhere(LayoutEnded, errs.ErrLayoutEnded),
 	elsewhere(ClockBehind, errs.ErrClockBehind),
 	elsewhere(ClockAhead, errs.ErrClockAhead),
