@@ -4,6 +4,7 @@ package decode
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -43,8 +44,12 @@ type Result struct {
 
 // Decoder decodes IDs. The zero Decoder uses the default layout.
 type Decoder struct {
+	// Layout is for every ID, unless there are eras.
 	Layout firn.Layout
-	// Namespace, if set, is searched for the node that issued an ID.
+	// Eras, if set, give each ID the layout of its own era.
+	Eras firn.Eras
+	// Namespace, if set, is searched for the node that issued an ID. Its eras
+	// apply if Eras is empty.
 	Namespace *firn.Namespace
 	// Now is the time that plausibility is judged by; zero means the present.
 	Now time.Time
@@ -53,11 +58,38 @@ type Decoder struct {
 	Keys *publicid.Keys
 }
 
+func (d Decoder) eras() firn.Eras {
+	if len(d.Eras) == 0 && d.Namespace != nil {
+		return d.Namespace.Eras
+	}
+	return d.Eras
+}
+
 // LayoutOf returns the layout that id is read with.
-func (d Decoder) LayoutOf(firn.ID) firn.Layout { return d.Layout }
+func (d Decoder) LayoutOf(id firn.ID) firn.Layout {
+	if eras := d.eras(); len(eras) > 0 {
+		return eras.Of(id).Layout
+	}
+	return d.Layout
+}
 
 // LayoutAt returns the layout of the IDs that were made at a time.
-func (d Decoder) LayoutAt(time.Time) firn.Layout { return d.Layout }
+func (d Decoder) LayoutAt(t time.Time) firn.Layout {
+	for i, era := range slices.Backward(d.eras()) {
+		if i == 0 || t.Truncate(time.Millisecond).After(era.Start) {
+			return era.Layout
+		}
+	}
+	return d.Layout
+}
+
+// Bounds is [firn.Layout.Bounds], across the eras if there are any.
+func (d Decoder) Bounds(from, to time.Time) (lowest, highest firn.ID, err error) {
+	if eras := d.eras(); len(eras) > 0 {
+		return eras.Bounds(from, to)
+	}
+	return d.Layout.Bounds(from, to)
+}
 
 // Parse is the package's [Parse], which with Keys also turns a public ID into
 // the 64-bit ID behind it.
