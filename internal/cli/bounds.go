@@ -35,7 +35,7 @@ func (a *app) boundsCommand() *cobra.Command {
 another: for WHERE id BETWEEN, and for partition boundaries.
 
 A time is a year, a month, a date, an RFC 3339 time or "now". Without a zone it
-is UTC.`,
+is UTC. Given a store, the range may cross changes of layout.`,
 		Example: `  firn bounds --from 2026-03-01 --to 2026-04-01
   firn bounds --from 2026 --to 2027 --every month --kind uuid7
   firn bounds --from 2026-03-01T09:00:00+01:00 --to now --layout twitter --json`,
@@ -117,9 +117,8 @@ func (b bounder) between(from, to time.Time) (r boundsJSON, err error) {
 	case kindULID:
 		lowest, highest, err = ulid.Bounds(from, to)
 	default:
-		layout := b.decoder.LayoutAt(from)
-		r.Layout = decode.LayoutName(layout)
-		lowest, highest, err = layout.Bounds(from, to)
+		r.Layout = layoutNames(b.decoder.LayoutAt(from), b.decoder.LayoutAt(to.Add(-time.Nanosecond)))
+		lowest, highest, err = b.decoder.Bounds(from, to)
 	}
 	r.Lowest, r.Highest, r.From, r.To = lowest.String(), highest.String(), formatTime(from), formatTime(to)
 	return r, err
@@ -131,16 +130,25 @@ func (b bounder) partitions(from, to time.Time, every period) ([]boundsJSON, err
 		return nil, fmt.Errorf("that is over the limit of %s partitions; choose a longer --every or a shorter range", human.Grouped(maxPartitions))
 	}
 	var all []boundsJSON
-	for n := 0; every.start(from, n).Before(to); n++ {
-		end := every.start(from, n+1)
-		r, err := b.between(every.start(from, n), end)
-		if err != nil {
+	eras, n := b.decoder.Eras, 0
+	for ; every.start(from, n).Before(to); n++ {
+		r, err := b.between(every.start(from, n), every.start(from, n+1))
+		switch {
+		case err != nil && len(eras) > 1:
+			continue // No ID has a time between the last use of one layout and the change to the next.
+		case err != nil:
 			return nil, err
-		}
-		if next, err := b.between(end, every.start(from, n+2)); err == nil {
-			r.Below = next.Lowest
+		case len(all) > 0:
+			all[len(all)-1].Below = r.Lowest
 		}
 		all = append(all, r)
+	}
+	beyond := every.start(from, n+1)
+	if len(eras) > 1 {
+		beyond = eras[len(eras)-1].Layout.End()
+	}
+	if next, err := b.between(every.start(from, n), beyond); err == nil && len(all) > 0 {
+		all[len(all)-1].Below = next.Lowest
 	}
 	return all, nil
 }

@@ -2,8 +2,10 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,7 +30,7 @@ space in TMPDIR, which is freed however the command ends.`,
   firn check --column id orders.csv refunds.csv`,
 	}
 	in := input[decode.ID]{app: a, parse: decode.ParseOwn, allowNull: true}
-	shared := flags.Add(cmd, flags.Layout)
+	shared := addDecoderFlags(cmd)
 	flags.Describe(cmd, flags.Layout, "a preset's name or a spec, for the time span of 64-bit IDs (default: the default layout)")
 	addColumnFlag(cmd, &in.column)
 	in.addScanFlag(cmd)
@@ -42,6 +44,10 @@ space in TMPDIR, which is freed however the command ends.`,
 			if _, err := os.Stat(name); err != nil && name != "-" {
 				return err
 			}
+		}
+		decoder, err := a.spanDecoder(cmd, shared)
+		if err != nil {
+			return err
 		}
 		auditor := audit.New(audit.Options{Progress: func(done, total int64) { a.console.progress("compared", done, total) }})
 		defer auditor.Close()
@@ -95,13 +101,24 @@ space in TMPDIR, which is freed however the command ends.`,
 		if in.nulls > 0 {
 			report.add("NULL or empty", plural(in.nulls, "row"))
 		}
-		seen.describe(&report, decode.Decoder{Layout: shared.Layout()})
+		seen.describe(&report, decoder)
 		if err = report.print(in.out); err == nil && sum.Duplicated > 0 {
 			err = exitFailed
 		}
 		return in.finish(err)
 	}
 	return cmd
+}
+
+// spanDecoder is [app.decoder], except that an audit needs no store, so one
+// that only a variable names cannot stop it.
+func (a *app) spanDecoder(cmd *cobra.Command, shared *flags.Shared) (decode.Decoder, error) {
+	decoder, err := a.decoder(cmd, shared)
+	if err != nil && !slices.ContainsFunc([]string{flags.Store, flags.Witness, flags.Namespace}, cmd.Flags().Changed) {
+		a.console.say("the time span does not use FIRN_STORE: " + err.Error())
+		return decode.Decoder{Layout: shared.Layout()}, nil
+	}
+	return decoder, err
 }
 
 func printDuplicate(out *bufio.Writer, d audit.Duplicate, names []string) error {
@@ -181,9 +198,10 @@ func (s *span) add(id decode.ID) {
 func (s *span) describe(t *table, decoder decode.Decoder) {
 	if s.narrow > 0 {
 		t.add("64-bit", fmt.Sprintf("%s, from %s to %s", plural(s.narrow, "ID"), s.lowest, s.highest))
-		first, _ := decoder.Decode(s.lowest) // it fits if the highest does
+		first, firstErr := decoder.Decode(s.lowest)
 		last, err := decoder.Decode(s.highest)
-		note := "layout " + last.Layout
+		err = cmp.Or(err, firstErr)
+		note := "layout " + layoutNames(decoder.LayoutOf(s.lowest.Int64()), decoder.LayoutOf(s.highest.Int64()))
 		if last.Implausible {
 			note += ": " + implausibleNote(&last)
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -140,7 +141,9 @@ func TestEveryFlagIsDocumented(t *testing.T) {
 		t.Fatal(err)
 	}
 	walk(newApp(Options{}).rootCommand(), func(cmd *cobra.Command) {
-		if cmd.Name() == "serve" || cmd.Name() == "help" || strings.HasPrefix(cmd.CommandPath(), "firn completion ") {
+		// These have pages of their own.
+		if words := strings.Fields(cmd.CommandPath()); len(words) > 1 && slices.Contains([]string{"serve", "callers", "sql", "backfill", "help"}, words[1]) ||
+			strings.HasPrefix(cmd.CommandPath(), "firn completion ") {
 			return
 		}
 		if !strings.Contains(string(page), cmd.CommandPath()) {
@@ -206,6 +209,26 @@ func TestWrongCalls(t *testing.T) {
 		"layout show wide --layout js53":            "either",
 		"layout set":                                "a --floor or both",
 		"layout set --floor 1.54182E+18":            "already lost",
+		"gen --witness local:w":                     "give --store too",
+		"gen --store local:x --witness local:x":     "same as --store",
+		"gen --store local:x --witness redis://h":   "--witness: ",
+		"gen --on-outage wait":                      "fence or coast",
+		"gen --max-coast 1h":                        "without --on-outage coast",
+		"gen --lanes 4 --max-lanes 2":               "less than --lanes",
+		"gen --on-break stop":                       "without --counter",
+		"counter create a --max-keys 5":             "a family's name",
+		"workers reserve 0-3":                       "--for",
+		"workers reserve all --for x":               "invalid worker range",
+		"workers unreserve 3 --above 2999":          "a day ahead",
+		"witness require":                           "--witness",
+		"witness drop":                              "--force",
+		"namespace retire":                          "NAME is missing",
+		"namespace show a --namespace b":            "--namespace has no effect",
+		"recover --highest a":                       "invoices=48213977",
+		"recover --highest a=1e9":                   "whole number",
+		"recover --tickets x":                       "--highest-id",
+		"recover --tickets x --highest-id 1":        "mysql://",
+		"doctor --tickets x":                        "mysql://",
 		"counter create":                            "NAME is missing",
 		"counter create a/b":                        "counter",
 		"counter raise a many":                      "NEXT",
@@ -224,7 +247,7 @@ func TestWrongCalls(t *testing.T) {
 
 func TestWrongCallsKeepPasswords(t *testing.T) {
 	sandbox(t)
-	for _, line := range []string{"URL", "workers URL", "gen -store=URL", "gen ---store=URL", "gen --stor=URL", "gen --store local:x --store URL", "gen --store xURL", "layout show URL", "counter create URL", "decode URL", "check URL"} {
+	for _, line := range []string{"URL", "workers URL", "gen -store=URL", "gen ---store=URL", "gen --stor=URL", "gen --store local:x --store URL", "gen --store xURL", "gen --witness URL", "gen --store local:x --witness xURL", "gen --store URL --witness URL", "layout show URL", "counter create URL", "decode URL", "check URL"} {
 		line = strings.Replace(line, "URL", "postgres://u:hunter2@127.0.0.1:1/db", 1)
 		if r := run(t, "", line).fails(2, "firn: "); strings.Contains(r.stderr, "hunter2") {
 			t.Errorf("firn %s: %s", line, r.stderr)
@@ -244,6 +267,15 @@ func TestReadingCreatesNothing(t *testing.T) {
 	run(t, "", "gen --counter typo").fails(1, "no such counter")
 	run(t, "", "gen --kind uuid7").ok()
 	run(t, "", "gen -n 0").prints("")
+	run(t, "", "namespace list").prints("NAME  STATE  HELD  WITNESS  LAYOUT\n")
+	run(t, "", "doctor").fails(1, "1 problem")
+	run(t, "", "recover").fails(1, "has no namespace")
+	for _, line := range []string{
+		"gen --must-exist", "counter create a --must-exist", "namespace show", "namespace retire typo", "recover --namespace typo",
+		"workers reserve 1 --for x", "witness require --store local:a --witness local:b", "witness drop --force", "check --store local:other",
+	} {
+		run(t, "", line).fails(1, "no such namespace")
+	}
 	if files, _ := os.ReadDir(dir); len(files) > 0 {
 		t.Errorf("created %v", files)
 	}

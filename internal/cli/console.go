@@ -89,27 +89,36 @@ func (c *console) erase() {
 }
 
 // logger prints warnings and errors as plain messages.
-func (c *console) logger() *slog.Logger { return slog.New(warnings{console: c}) }
+func (c *console) logger() *slog.Logger { return slog.New(messages{console: c, level: slog.LevelWarn}) }
 
-type warnings struct {
+// progressLogger also prints the steps of a change that takes a while.
+func (c *console) progressLogger() *slog.Logger {
+	return slog.New(messages{console: c, level: slog.LevelInfo})
+}
+
+type messages struct {
 	console *console
+	level   slog.Level
 	attrs   []slog.Attr
 }
 
-func (warnings) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelWarn }
+func (h messages) Enabled(_ context.Context, level slog.Level) bool { return level >= h.level }
 
-func (h warnings) WithGroup(string) slog.Handler { return h }
+func (h messages) WithGroup(string) slog.Handler { return h }
 
-func (h warnings) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return warnings{h.console, slices.Concat(h.attrs, attrs)}
+func (h messages) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return messages{h.console, h.level, slices.Concat(h.attrs, attrs)}
 }
 
-func (h warnings) Handle(_ context.Context, r slog.Record) error {
+func (h messages) Handle(_ context.Context, r slog.Record) error {
 	line := strings.TrimPrefix(r.Message, "firn: ")
 	r = r.Clone()
 	r.AddAttrs(h.attrs...)
 	r.Attrs(func(attr slog.Attr) bool {
 		value := attr.Value.Resolve().String()
+		if attr.Value.Kind() == slog.KindTime {
+			value = formatTime(attr.Value.Time())
+		}
 		if strings.ContainsAny(value, ` "`) {
 			value = strconv.Quote(value)
 		}

@@ -21,7 +21,7 @@ ID. Without arguments, read a list from standard input.
 
 A 64-bit ID does not say which layout made it. When its time comes out
 implausible, decode names the presets that would fit. Given a store, it uses
-the namespace's layout, and names the node whose window covers the ID.`,
+the layout of each ID's own era, and names the node that made the ID.`,
 		Example: `  firn decode --layout twitter 1541815603606036480
   firn decode --json 017f22e2-79b0-7cc3-98c4-dc0c0c07398f
   firn decode --column id < orders.csv

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,11 +14,7 @@ import (
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/text/decode"
 	"github.com/firnid/firn/internal/text/human"
-	"github.com/firnid/firn/store"
 )
-
-// changeTimeout allows a change of layout to rewrite thousands of records.
-const changeTimeout = 5 * time.Minute
 
 func (a *app) layoutCommand() *cobra.Command {
 	return group("layout", "Show or change a namespace's layout and floor", a.layoutShowCommand(), a.layoutSetCommand())
@@ -30,7 +25,9 @@ func (a *app) layoutShowCommand() *cobra.Command {
 		Use:   "show [LAYOUT]",
 		Short: "Show a layout's fields, capacity and end",
 		Long: `Show the fields of a layout, its capacity and when it ends: of the preset or
-spec that is named, or else of the namespace.`,
+spec that is named, or else of the namespace, with its eras.
+
+A layout has no IDs for times before its epoch, which by default is 2026.`,
 		Example: `  firn layout show
   firn layout show wide
   firn layout show time=39,worker=12,sequence=12,tick=10ms,epoch=2024-01-01
@@ -73,9 +70,14 @@ func (a *app) layoutSetCommand() *cobra.Command {
 		Long: `Change the layout of a namespace or raise its floor, creating the namespace if
 need be. Every later ID is above the floor, and above every ID issued before.
 
-Stop the namespace's generators first: the change is refused while a worker is
-held. If a change is interrupted, run it again.`,
-		Example: `  firn layout set wide
+With --live, running generators cross over at a time a little over the longest
+TTL ahead, and the command returns then. The first release cannot open the
+namespace afterwards. Without it, the change is refused while a worker is held.
+If a change is interrupted, run it again.
+
+The default epoch is 2026. To backfill older rows, start the namespace on a
+layout with an earlier one, such as tsid (2020) or twitter (2010).`,
+		Example: `  firn layout set wide --live
   firn layout set --floor 48213977
   firn layout set twitter --floor 1541815603606036480 --namespace orders`,
 		Args:              arguments(1),
@@ -86,6 +88,7 @@ held. If a change is interrupted, run it again.`,
 	var floor firn.ID
 	cmd.Flags().Var(flags.Value(&floor, "ID", parseID), "floor", "issue only IDs above this one, such as a table's MAX(id)")
 	flags.Complete(cmd, "floor")
+	live := cmd.Flags().Bool("live", false, "make the change while generators run")
 	asJSON := cmd.Flags().Bool("json", false, "print the outcome as a JSON object")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -93,7 +96,7 @@ held. If a change is interrupted, run it again.`,
 		if err != nil {
 			return err
 		}
-		change := firn.LayoutChange{Namespace: shared.Namespace(), Layout: cmp.Or(typed, shared.Layout()), Floor: floor, Logger: a.console.logger()}
+		change := firn.LayoutChange{Namespace: shared.Namespace(), Layout: cmp.Or(typed, shared.Layout()), Floor: floor, Live: *live, Logger: a.console.logger()}
 		if change.Layout == (firn.Layout{}) && !cmd.Flags().Changed("floor") {
 			return flags.Usagef("name a layout, a --floor or both")
 		}
@@ -108,20 +111,32 @@ held. If a change is interrupted, run it again.`,
 				decode.LayoutName(change.Layout), ns.Name, decode.LayoutName(ns.Layout))
 		}
 
-		// An interrupted change gets the chance to undo itself.
-		ctx, stop := interruptible(cmd.Context())
-		defer stop()
-		cmd.SetContext(ctx)
-		err = a.withStore(cmd, shared, changeTimeout, func(ctx context.Context, st store.Store) (err error) {
-			ns, err = firn.SetLayout(ctx, st, change)
-			return err
-		})
-		if err != nil {
+		if ns, err = a.setLayout(cmd, shared, change); err != nil {
 			return err
 		}
 		return a.printLayout(ns, *asJSON)
 	}
 	return cmd
+}
+
+func (a *app) setLayout(cmd *cobra.Command, shared *flags.Shared, change firn.LayoutChange) (ns firn.Namespace, err error) {
+	ctx, stop := interruptible(cmd.Context())
+	defer stop()
+	st, err := shared.OpenStore(ctx, a.console.logger())
+	if err != nil {
+		return ns, err
+	}
+	defer st.Close()
+	if change.Live {
+		// The wait grows with the TTL, so only SetLayout can bound it.
+		change.Logger = a.console.progressLogger()
+		return firn.SetLayout(ctx, st, change)
+	}
+	err = within(ctx, changeTimeout, func(ctx context.Context) (err error) {
+		ns, err = firn.SetLayout(ctx, st, change)
+		return err
+	})
+	return ns, err
 }
 
 func completePreset(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
@@ -146,20 +161,48 @@ func typedLayout(cmd *cobra.Command, shared *flags.Shared, args []string) (firn.
 }
 
 type layoutJSON struct {
-	Layout       string  `json:"layout"`
-	Spec         string  `json:"spec"`
-	TimeBits     int     `json:"time_bits"`
-	WorkerBits   int     `json:"worker_bits"`
-	SequenceBits int     `json:"sequence_bits"`
-	TickMillis   int64   `json:"tick_ms"`
-	Workers      int     `json:"workers"`
-	IDsPerSecond float64 `json:"ids_per_second"`
-	Epoch        string  `json:"epoch"`
-	End          string  `json:"end"`
-	Namespace    string  `json:"namespace,omitempty"`
-	Identity     string  `json:"identity,omitempty"`
-	Floor        firn.ID `json:"floor,omitempty"`
-	Changing     bool    `json:"changing,omitempty"`
+	Layout       string    `json:"layout"`
+	Spec         string    `json:"spec"`
+	TimeBits     int       `json:"time_bits"`
+	WorkerBits   int       `json:"worker_bits"`
+	SequenceBits int       `json:"sequence_bits"`
+	TickMillis   int64     `json:"tick_ms"`
+	Workers      int       `json:"workers"`
+	IDsPerSecond float64   `json:"ids_per_second"`
+	Epoch        string    `json:"epoch"`
+	End          string    `json:"end"`
+	Namespace    string    `json:"namespace,omitempty"`
+	Identity     string    `json:"identity,omitempty"`
+	Floor        firn.ID   `json:"floor,omitempty"`
+	Changing     bool      `json:"changing,omitempty"`
+	Eras         []eraJSON `json:"eras,omitempty"`
+}
+
+type eraJSON struct {
+	Layout string  `json:"layout"`
+	Above  firn.ID `json:"above,omitempty"`
+	Start  string  `json:"start,omitempty"`
+}
+
+// describeEras returns nothing for a namespace that has only had one.
+func describeEras(eras firn.Eras) (all []eraJSON) {
+	if len(eras) < 2 {
+		return nil
+	}
+	for _, era := range eras {
+		all = append(all, eraJSON{decode.LayoutName(era.Layout), era.Above, formatTime(era.Start)})
+	}
+	return all
+}
+
+func addEras(t *table, eras []eraJSON) {
+	for i, era := range eras {
+		text := era.Layout
+		if i > 0 {
+			text += fmt.Sprintf(", after %s, for IDs above %v", era.Start, era.Above)
+		}
+		t.add("era "+strconv.Itoa(i+1), text)
+	}
 }
 
 // printLayout prints ns's layout, and the rest of ns if it has a name.
@@ -170,7 +213,7 @@ func (a *app) printLayout(ns firn.Namespace, asJSON bool) error {
 			Layout: decode.LayoutName(l), Spec: l.String(),
 			TimeBits: l.TimeBits(), WorkerBits: l.WorkerBits(), SequenceBits: l.SequenceBits(), TickMillis: l.Tick().Milliseconds(),
 			Workers: l.Workers(), IDsPerSecond: l.IDsPerSecond(), Epoch: formatTime(l.Epoch()), End: formatTime(l.End()),
-			Namespace: ns.Name, Identity: ns.Identity, Floor: ns.Floor, Changing: ns.Changing,
+			Namespace: ns.Name, Identity: ns.Identity, Floor: ns.Floor, Changing: ns.Changing, Eras: describeEras(ns.Eras),
 		})
 	}
 	var t table
@@ -180,7 +223,7 @@ func (a *app) printLayout(ns firn.Namespace, asJSON bool) error {
 		t.add("floor", ns.Floor.String())
 	}
 	if ns.Changing {
-		t.add("state", "a change is unfinished, and claims are refused; run firn layout set again")
+		t.add("state", "a change is unfinished, and claims may be refused; run firn layout set again")
 	}
 	rate := strconv.FormatFloat(l.IDsPerSecond(), 'g', 3, 64)
 	if l.IDsPerSecond() >= 100 {
@@ -193,5 +236,6 @@ func (a *app) printLayout(ns firn.Namespace, asJSON bool) error {
 	t.add("sequence", fmt.Sprintf("%s: %s IDs a second for each worker", plural(int64(l.SequenceBits()), "bit"), rate))
 	t.add("epoch", formatTime(l.Epoch()))
 	t.add("end", formatTime(l.End()))
+	addEras(&t, describeEras(ns.Eras))
 	return t.print(a.stdout)
 }

@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/cli/flags"
+	"github.com/firnid/firn/internal/core/admin"
+	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/text/decode"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/storeurl"
@@ -18,25 +21,76 @@ import (
 const (
 	// storeTimeout bounds a job of a few requests.
 	storeTimeout = 10 * time.Second
+	// witnessTimeout is as long, after the wait for a store that has been dropped and is silent.
+	witnessTimeout = 30 * time.Second
+	// changeTimeout allows a change to rewrite thousands of records.
+	changeTimeout = 5 * time.Minute
 	// storePatience is how long a command waits for the store in silence.
 	storePatience = 2 * time.Second
 )
 
-// withStore opens the store, runs job within timeout, and closes the store.
-func (a *app) withStore(cmd *cobra.Command, shared *flags.Shared, timeout time.Duration, job func(context.Context, store.Store) error) error {
-	ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
-	defer cancel()
-	notice := time.AfterFunc(storePatience, func() { a.console.say("waiting for the store at " + storeName(shared)) })
-	defer notice.Stop()
-	st, err := shared.OpenStore(ctx, a.console.logger())
+// withStore opens the store, runs a job of a few requests, and closes the store.
+func (a *app) withStore(cmd *cobra.Command, shared *flags.Shared, job func(context.Context, store.Store) error) error {
+	st, err := shared.OpenStore(cmd.Context(), a.console.logger())
 	if err != nil {
 		return err
 	}
 	defer st.Close()
-	if err = job(ctx, st); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	return a.briefly(cmd.Context(), shared, func(ctx context.Context) error { return job(ctx, st) })
+}
+
+// briefly runs a job of a few requests, and says so if the store keeps it waiting.
+func (a *app) briefly(ctx context.Context, shared *flags.Shared, job func(context.Context) error) error {
+	defer a.noticeWait(shared).Stop()
+	if shared.WitnessURL() != "" {
+		return within(ctx, witnessTimeout, job)
+	}
+	return within(ctx, storeTimeout, job)
+}
+
+func (a *app) noticeWait(shared *flags.Shared) *time.Timer {
+	return time.AfterFunc(storePatience, func() { a.console.say("waiting for the store at " + storeName(shared)) })
+}
+
+func within(ctx context.Context, timeout time.Duration, job func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	err := job(ctx)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return fmt.Errorf("gave up after %v: %w", timeout, err)
 	}
 	return err
+}
+
+func (a *app) target(st store.Store, namespace string) admin.Target {
+	return admin.Target{Host: host.NewSystem(), Store: st, Namespace: namespace, Logger: a.console.progressLogger()}
+}
+
+// change opens the store, and runs a job that changes an existing namespace.
+// The job may wait for holders.
+func (a *app) change(cmd *cobra.Command, shared *flags.Shared, job func(context.Context, admin.Target) error) error {
+	st, err := shared.OpenStore(cmd.Context(), a.console.logger())
+	if err != nil {
+		return err
+	}
+	defer st.Close()
+	ctx, stop := interruptible(cmd.Context())
+	defer stop()
+	t := a.target(st, shared.Namespace())
+	// This also finds out soon if the store is out of reach.
+	var longestTTL time.Duration
+	err = a.briefly(ctx, shared, func(ctx context.Context) error {
+		view, _, err := t.Inspect(ctx)
+		longestTTL = view.LongestTTL
+		return err
+	})
+	switch {
+	case errors.Is(err, firn.ErrNoNamespace):
+		return fmt.Errorf("%s: %w; check the name, or create it with `firn layout set`", storeName(shared), err)
+	case err != nil:
+		return fmt.Errorf("%s: %w", storeName(shared), err)
+	}
+	return within(ctx, changeTimeout+2*longestTTL, func(ctx context.Context) error { return job(ctx, t) })
 }
 
 // storeName returns the URLs of the store and its witness, without their secrets.
@@ -50,7 +104,7 @@ func storeName(shared *flags.Shared) string {
 
 // inspect reads the namespace, and creates nothing.
 func (a *app) inspect(cmd *cobra.Command, shared *flags.Shared) (ns firn.Namespace, err error) {
-	err = a.withStore(cmd, shared, storeTimeout, func(ctx context.Context, st store.Store) (err error) {
+	err = a.withStore(cmd, shared, func(ctx context.Context, st store.Store) (err error) {
 		if ns, err = firn.Inspect(ctx, st, shared.Namespace()); err != nil {
 			return fmt.Errorf("%s: %w", storeName(shared), err)
 		}
@@ -62,12 +116,12 @@ func (a *app) inspect(cmd *cobra.Command, shared *flags.Shared) (ns firn.Namespa
 // addDecoderFlags adds the flags that [app.decoder] reads.
 func addDecoderFlags(cmd *cobra.Command) *flags.Shared {
 	shared := flags.Add(cmd, flags.Store, flags.Namespace, flags.Layout)
-	flags.Describe(cmd, flags.Store, "take the layout from a namespace in this store; local: is this user's own (default: none)")
+	flags.Describe(cmd, flags.Store, "take the layouts from a namespace in this store; local: is this user's own (default: none)")
 	return shared
 }
 
-// decoder finds the layout of existing IDs: the one named, else that of the
-// namespace if a store is named, else the default. A flag outranks a variable.
+// decoder finds the layout of existing IDs: the one named, else those of the
+// namespace's eras if a store is named, else the default. A flag outranks a variable.
 func (a *app) decoder(cmd *cobra.Command, shared *flags.Shared) (decode.Decoder, error) {
 	d := decode.Decoder{Layout: shared.Layout()}
 	typedLayout := cmd.Flags().Changed(flags.Layout)
@@ -82,9 +136,18 @@ func (a *app) decoder(cmd *cobra.Command, shared *flags.Shared) (decode.Decoder,
 	if err != nil {
 		return d, err
 	}
-	if d.Layout != (firn.Layout{}) && d.Layout != ns.Layout && typedLayout == typedStore {
+	used := slices.ContainsFunc(ns.Eras, func(era firn.Era) bool { return era.Layout == d.Layout })
+	if d.Layout != (firn.Layout{}) && !used && typedLayout == typedStore {
 		return d, fmt.Errorf("namespace %q has the layout %s, not %s; name either the store or the layout",
 			ns.Name, decode.LayoutName(ns.Layout), decode.LayoutName(d.Layout))
 	}
-	return decode.Decoder{Layout: ns.Layout, Namespace: &ns}, nil
+	return decode.Decoder{Eras: ns.Eras, Namespace: &ns}, nil
+}
+
+// layoutNames names the layouts at the two ends of a range of IDs.
+func layoutNames(first, last firn.Layout) string {
+	if first == last {
+		return decode.LayoutName(first)
+	}
+	return decode.LayoutName(first) + " then " + decode.LayoutName(last)
 }

@@ -89,10 +89,10 @@ func Add(cmd *cobra.Command, names ...string) *Shared {
 		case Node:
 			set.Var(Value(&c.Node, "NAME", Text), name, "this node's name (default: the host name)")
 		case Layout:
-			set.Var(Value(&c.Layout, "LAYOUT", firn.ParseLayout), name, "a preset's name or a spec (default: the namespace's, else the default layout)")
+			set.Var(Value(&c.Layout, "LAYOUT", firn.ParseLayout), name, "a preset's name or a spec (default: the namespace's, else the default layout, which has no IDs for times before 2026)")
 			choices = firn.Presets()
 		case TTL:
-			set.Var(Value(&c.TTL, "DURATION", duration(minTTL, maxTTL)), name, "length of a lease (default: 30s; 3s on a local store)")
+			set.Var(Value(&c.TTL, "DURATION", ParseTTL), name, "length of a lease (default: 30s; 3s on a local store)")
 		case Lanes:
 			set.Var(Value(&c.Lanes, "N", Number(1, maxLanes)), name, "workers to hold, which multiplies the rate (default: 1)")
 		case MaxLanes:
@@ -171,8 +171,17 @@ func (s *Shared) Namespace() string {
 	return s.config.Namespace
 }
 
+// SetNamespace names the namespace, for a command that takes it as an argument.
+func (s *Shared) SetNamespace(name string) (err error) {
+	s.config.Namespace, err = parseNamespace(name)
+	return Usage(err)
+}
+
 // Layout returns the layout that was named, or the zero Layout.
 func (s *Shared) Layout() firn.Layout { return s.config.Layout }
+
+// ParseTTL reads the length of a lease.
+func ParseTTL(s string) (time.Duration, error) { return duration(minTTL, maxTTL)(s) }
 
 func parseNamespace(s string) (string, error) { return record.Name("namespace", s) }
 

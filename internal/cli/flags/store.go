@@ -34,7 +34,11 @@ func (s *Shared) OpenStore(ctx context.Context, logger *slog.Logger) (store.Stor
 	if s.witnessURL != "" && !s.StoreNamed() {
 		return nil, Usagef("a witness is named, but no store; give --store too")
 	}
-	st, err := s.OpenStoreAlone(ctx, logger)
+	url, err := s.StoreURL()
+	if err != nil {
+		return nil, err
+	}
+	st, err := open(ctx, url, logger)
 	if err != nil || s.witnessURL == "" {
 		return st, err
 	}
@@ -50,14 +54,8 @@ func (s *Shared) OpenStore(ctx context.Context, logger *slog.Logger) (store.Stor
 	return firn.WithWitness(st, witness), nil
 }
 
-// OpenStoreAlone is [Shared.OpenStore] without the witness.
-func (s *Shared) OpenStoreAlone(ctx context.Context, logger *slog.Logger) (store.Store, error) {
-	url, err := s.StoreURL()
-	if err != nil {
-		return nil, err
-	}
-	return open(ctx, url, logger)
-}
+// ForgetWitness goes on as if no witness had been named, to drop a dead one.
+func (s *Shared) ForgetWitness() { s.witnessURL = "" }
 
 func open(ctx context.Context, url string, logger *slog.Logger) (store.Store, error) {
 	st, err := storeurl.Open(ctx, url, storeurl.WithLogger(logger))

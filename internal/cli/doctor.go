@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/firnid/firn/internal/cli/doctor"
+	"github.com/firnid/firn/internal/cli/flags"
+	"github.com/firnid/firn/store/storeurl"
+	"github.com/firnid/firn/ticket/ticketurl"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check a set-up, and say how to mend it",
+		Long: `Check a namespace and its stores against the recommended set-up: a store such as
+PostgreSQL, a required witness such as Kubernetes Leases, --on-outage coast,
+--must-exist and --callers. It only reads.
+
+Run it with the account, flags and variables of your generators. The exit status
+is 1 if it finds a problem; advice alone leaves it 0.`,
+		Example: `  firn doctor
+  firn doctor --store postgres://firn@db/shop --witness kubernetes://firn \
+    --on-outage coast --must-exist --callers callers.yaml`,
+		Args:              arguments(0),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	shared := flags.Add(cmd, flags.Store, flags.Namespace, flags.OnOutage, flags.MustExist)
+	flags.Describe(cmd, flags.OnOutage, "fence or coast, as your generators have it (default: fence)")
+	flags.Describe(cmd, flags.MustExist, "your generators have this flag")
+	var callers, tickets string
+	cmd.Flags().Var(flags.Value(&callers, "FILE", flags.Text), "callers", "your servers' callers file")
+	flags.BindEnv(cmd, "callers")
+	cmd.Flags().Var(flags.Value(&tickets, "URLS", flags.Text), "tickets", "check these ticket databases instead, URL,URL")
+	flags.Complete(cmd, "tickets")
+	asJSON := cmd.Flags().Bool("json", false, "print one JSON object a line")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if tickets != "" {
+			if err := flags.Refuse(cmd, "with --tickets", append(flags.All(), "callers")...); err != nil {
+				return err
+			}
+			findings, err := doctor.ExamineTickets(cmd.Context(), tickets)
+			if errors.Is(err, ticketurl.ErrBadURL) {
+				return flags.Usage(err)
+			}
+			return a.printFindings(findings, *asJSON)
+		}
+		config, err := shared.Config()
+		if err != nil {
+			return err
+		}
+		// What a store would warn of is among the findings.
+		st, err := shared.OpenStore(cmd.Context(), slog.New(slog.DiscardHandler))
+		if err != nil {
+			return err
+		}
+		defer st.Close()
+		url, _ := shared.StoreURL() // opening the store has reported this error
+		config.Namespace, config.Now = shared.Namespace(), a.now
+		notice := a.noticeWait(shared)
+		findings := doctor.Examine(cmd.Context(), doctor.Setup{
+			Store: st, Names: [2]string{storeurl.Redact(url), storeurl.Redact(shared.WitnessURL())}, Config: config, CallersFile: callers,
+		})
+		notice.Stop()
+		return a.printFindings(findings, *asJSON)
+	}
+	return cmd
+}
+
+func (a *app) printFindings(findings []doctor.Finding, asJSON bool) (err error) {
+	var t table
+	var problems int64
+	for _, f := range findings {
+		t.add(string(f.Level), f.Topic, f.Text)
+		if f.Remedy != "" {
+			t.add("", "", "remedy: "+f.Remedy)
+		}
+		if f.Level == doctor.Problem {
+			problems++
+		}
+	}
+	if asJSON {
+		err = printJSON(a.stdout, findings...)
+	} else {
+		err = t.print(a.stdout)
+	}
+	if err == nil && problems > 0 {
+		err = fmt.Errorf("found %s", plural(problems, "problem"))
+	}
+	return err
+}

@@ -1,0 +1,207 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/firnid/firn"
+	"github.com/firnid/firn/internal/core/admin"
+	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/core/layout"
+	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/text/human"
+	"github.com/firnid/firn/store"
+)
+
+const year = 365 * 24 * time.Hour
+
+// state is the namespace as it was read.
+type state struct {
+	view     namespace.View
+	workers  []namespace.Worker
+	counters []namespace.Counter
+	err      error
+}
+
+func (e *exam) read(ctx context.Context, st store.Store) (s state) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	t := admin.Target{Host: host.NewSystem(), Store: st, Namespace: e.Config.Namespace, Logger: slog.New(slog.DiscardHandler)}
+	if s.view, s.workers, s.err = t.Inspect(ctx); s.err == nil {
+		s.counters, s.err = t.Counters(ctx)
+	}
+	return s
+}
+
+// holders describes the held workers that match, or returns "" if none does.
+func (s state) holders(match func(namespace.Worker) bool) string {
+	var first string
+	more := 0
+	for _, w := range s.workers {
+		switch {
+		case !w.Held || w.Err != nil || !match(w):
+		case first == "":
+			first = fmt.Sprintf("worker %d (node %q)", w.Number, w.Node)
+		default:
+			more++
+		}
+	}
+	if more > 0 {
+		return fmt.Sprintf("%s and %s more", first, human.Grouped(more))
+	}
+	return first
+}
+
+func (e *exam) checkNamespace(sides []side, s state) {
+	switch name := e.Config.Namespace; {
+	case errors.Is(s.err, firn.ErrNoNamespace):
+		e.add(Problem, "namespace", "check the name with `firn namespace list`, or create it with `firn layout set default`", "namespace %q has no record", name)
+		return
+	case s.err != nil:
+		e.add(Problem, "namespace", "name the namespace's own stores, and use the newest release that has written to them", "%v", s.err)
+		return
+	case s.view.Retired:
+		e.add(Problem, "namespace", "use another, or run `firn namespace revive`", "namespace %q is retired", name)
+	default:
+		e.ok("namespace", "namespace %q is in use", name)
+	}
+	e.checkWitness(sides, s)
+	e.checkMarks(s.view)
+	e.checkBreak(s.view)
+	e.checkWorkers(s)
+	e.checkLayout(s.view.Last().Layout)
+	e.checkCounters(s.counters)
+}
+
+func (e *exam) checkWitness(sides []side, s state) {
+	const require = "give every process --witness, and run `firn witness require`"
+	v := s.view
+	switch paired := v.Paired(); {
+	case !paired && len(sides) == 2 && v.Witnessed:
+		e.add(Advice, "witness", require, "no process has used the witness yet, so it makes up for nothing")
+	case !paired && len(sides) == 2 && sides[0].err == nil && sides[1].err == nil:
+		e.add(Advice, "witness", "name a new witness in its place, and run `firn witness require`", "one of the two stores has been dropped, so the namespace has no witness")
+	case !paired:
+		e.add(Advice, "witness", "choose a second store in another failure domain, "+require, "there is no witness, so IDs can repeat after a restore or a lossy failover")
+	case len(sides) == 1:
+		e.add(Problem, "witness", "give --witness here and to every process", "the namespace has a witness, and these settings lack it")
+	case !v.Required:
+		e.add(Advice, "witness", require, "the witness is not required, so one process without it can undo its promise")
+	default:
+		e.ok("witness", "the witness is required")
+	}
+	if !v.Paired() {
+		return
+	}
+	for _, side := range sides {
+		if side.err == nil && !side.hasNamespace {
+			e.add(Problem, "witness", "check its URL; if that is right, `firn recover` refills it", "%s does not have the namespace", side.name)
+		}
+	}
+	if without := s.holders(func(w namespace.Worker) bool { return !w.Traits.Witness }); without != "" {
+		e.add(Advice, "witness", "restart those processes with --witness", "only one store has %s", without)
+	}
+}
+
+// checkMarks reports what a command leaves if it is interrupted.
+func (e *exam) checkMarks(v namespace.View) {
+	const unless = "unless it is still running, "
+	switch {
+	case v.Changing():
+		e.add(Problem, "change", unless+"run that `firn layout set` again", "a change of layout or floor is unfinished, and no generator can start")
+	case v.Change != "":
+		e.add(Problem, "change", unless+"run again the command that was interrupted", "a feature is half turned on, and the first release cannot start")
+	}
+	if v.Proposal.Token != "" {
+		e.add(Advice, "change", unless+"run that `firn layout set --live` again", "a live change at %v is not confirmed", v.Proposal.At)
+	}
+	if v.Dropping != "" {
+		e.add(Problem, "change", unless+"run `firn witness drop` again", "a store is half dropped")
+	}
+	for _, r := range v.Last().Reservations {
+		if r.Token != "" {
+			e.add(Problem, "change", unless+"run `firn workers reserve` again, or unreserve them", "the reservation of the workers %v for %q is unfinished", r.Workers, r.For)
+		}
+	}
+}
+
+func (e *exam) checkBreak(v namespace.View) {
+	switch b := v.Break; {
+	case b.At == 0:
+	case v.Paired():
+		e.ok("break", "the namespace has a witness, and its last break was at %v: %s", b.At, b.Cause)
+	case !b.Recovered:
+		e.add(Problem, "break", "run `firn recover` with the highest numbers in use, and `firn check` on your tables", "writes may have been lost: at %v %s", b.At, b.Cause)
+	case b.Until.Time().After(e.now()):
+		e.add(Advice, "break", "start no generator before then", "after a recovery, new claims wait until %v", b.Until)
+	default:
+		e.ok("break", "the break at %v has been recovered from", b.At)
+	}
+}
+
+func (e *exam) checkWorkers(s state) {
+	era, now := s.view.Last(), layout.At(e.now())
+	taken := map[int]bool{}
+	for _, w := range s.workers {
+		if taken[w.Number] = w.Held || w.Err != nil || w.Ceiling > now; w.Err != nil {
+			e.add(Problem, "workers", "use the newest release that has written to the store, or put the record back", "%v", w.Err)
+		}
+	}
+	usable := layout.Ranges{era.Layout.AllWorkers()}
+	for _, r := range era.Reservations {
+		if r.Ended == 0 || r.Ended > now {
+			usable = usable.Without(r.Workers)
+		}
+	}
+	free := usable.Size()
+	for number, isTaken := range taken {
+		if isTaken && slices.ContainsFunc(usable, func(r layout.Range) bool { return r.Has(number) }) {
+			free--
+		}
+	}
+	const remedy = "use fewer lanes, unreserve workers, or move to more worker bits, as with `firn layout set wide --live`"
+	text := fmt.Sprintf("%s of %s unreserved workers are free", human.Grouped(free), human.Grouped(usable.Size()))
+	switch {
+	case free == 0:
+		e.add(Problem, "workers", remedy, "%s, so no generator can start", text)
+	case free*4 < usable.Size():
+		e.add(Advice, "workers", remedy, "%s, which leaves little room for a rolling restart", text)
+	default:
+		e.ok("workers", "%s", text)
+	}
+	if old := s.holders(func(w namespace.Worker) bool { return w.Traits.Level < record.Level }); old != "" {
+		e.add(Advice, "workers", "upgrade those processes", "the first release holds %s, which rules out live changes, reservations, retiring and a required witness", old)
+	}
+}
+
+func (e *exam) checkLayout(l layout.Layout) {
+	const remedy = "move to more time bits with `firn layout set --live`, or start a new namespace"
+	text := fmt.Sprintf("%s ends at %v", l.Describe(), l.End())
+	switch left := l.End().Sub(layout.At(e.now())); {
+	case left < year:
+		e.add(Problem, "layout", remedy, "%s", text)
+	case left < 5*year:
+		e.add(Advice, "layout", remedy, "%s", text)
+	default:
+		e.ok("layout", "%s", text)
+	}
+}
+
+func (e *exam) checkCounters(counters []namespace.Counter) {
+	for _, c := range counters {
+		switch {
+		case c.Err != nil:
+			e.add(Problem, "counters", "use the newest release that has written to the store, or put the record back", "%v", c.Err)
+		case c.Retired != record.InUse:
+		case c.Exhausted():
+			e.add(Problem, "counters", "retire it, and use another", "counter %q has no numbers left", c.Called)
+		case c.MaxKeys > 0 && c.Keys*10 >= c.MaxKeys*9:
+			e.add(Advice, "counters", "create a narrower family, or further counters by name", "family %q has started %s of its %s keys", c.Called, human.Grouped(c.Keys), human.Grouped(c.MaxKeys))
+		}
+	}
+}

@@ -1,0 +1,237 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/firnid/firn"
+	"github.com/firnid/firn/counter"
+	"github.com/firnid/firn/internal/cli/flags"
+	"github.com/firnid/firn/internal/core/admin"
+	"github.com/firnid/firn/internal/text/decode"
+	"github.com/firnid/firn/internal/text/human"
+	"github.com/firnid/firn/store"
+)
+
+func (a *app) namespaceCommand() *cobra.Command {
+	return group("namespace", "List, show, retire and revive ID spaces",
+		a.namespaceListCommand(), a.namespaceShowCommand(), a.namespaceRetireCommand(), a.namespaceReviveCommand())
+}
+
+type namespaceJSON struct {
+	Name         string            `json:"name"`
+	State        string            `json:"state"`
+	Identity     string            `json:"identity,omitempty"`
+	Layout       string            `json:"layout,omitempty"`
+	Floor        firn.ID           `json:"floor,omitempty"`
+	Workers      int               `json:"workers"`
+	Held         int               `json:"held"`
+	Witness      string            `json:"witness,omitempty"`
+	Eras         []eraJSON         `json:"eras,omitempty"`
+	Reservations []reservationJSON `json:"reservations,omitempty"`
+	BreakAt      string            `json:"break_at,omitempty"`
+	BreakCause   string            `json:"break_cause,omitempty"`
+	Error        string            `json:"error,omitempty"`
+}
+
+func describeNamespace(ns firn.Namespace) namespaceJSON {
+	n := namespaceJSON{
+		Name: ns.Name, State: "active", Identity: ns.Identity, Layout: decode.LayoutName(ns.Layout), Floor: ns.Floor,
+		Workers: ns.Layout.Workers(), Held: countHeld(ns), Witness: "none", Eras: describeEras(ns.Eras),
+		Reservations: describeReservations(ns.Reservations), BreakAt: formatTime(ns.BreakAt), BreakCause: ns.BreakCause,
+	}
+	switch {
+	case ns.Retired:
+		n.State = "retired"
+	case ns.Changing:
+		n.State = "changing"
+	}
+	switch {
+	case ns.WitnessRequired:
+		n.Witness = "required"
+	case ns.Witness:
+		n.Witness = "optional"
+	}
+	return n
+}
+
+// readNamespace also finds one that only has counters, which need no record of it.
+func readNamespace(ctx context.Context, st store.Store, name string) (namespaceJSON, error) {
+	ns, err := firn.Inspect(ctx, st, name)
+	if errors.Is(err, firn.ErrNoNamespace) {
+		if counters, listErr := counter.List(ctx, st, name); len(counters) > 0 || listErr != nil {
+			return namespaceJSON{Name: name, State: "counters-only"}, listErr
+		}
+	}
+	return describeNamespace(ns), err
+}
+
+func (a *app) namespaceListCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "list",
+		Short:             "List the namespaces of a store",
+		Example:           "  firn namespace list --store etcd://127.0.0.1:2379",
+		Args:              arguments(0),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	shared := flags.Add(cmd, flags.Store)
+	asJSON := cmd.Flags().Bool("json", false, "print one JSON object a line")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		all, err := a.listNamespaces(cmd.Context(), shared)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(a.stdout, all...)
+		}
+		t := table{{"NAME", "STATE", "HELD", "WITNESS", "LAYOUT"}}
+		for _, n := range all {
+			t.add(n.Name, n.State, strconv.Itoa(n.Held), cmp.Or(n.Witness, "-"), cmp.Or(n.Error, n.Layout, "-"))
+		}
+		return t.print(a.stdout)
+	}
+	return cmd
+}
+
+func (a *app) namespaceNames(ctx context.Context, st store.Store, shared *flags.Shared) (names []string, err error) {
+	err = a.briefly(ctx, shared, func(ctx context.Context) (err error) {
+		if names, err = admin.Namespaces(ctx, st); err != nil {
+			return fmt.Errorf("%s: %w", storeName(shared), err)
+		}
+		return nil
+	})
+	return names, err
+}
+
+func (a *app) listNamespaces(ctx context.Context, shared *flags.Shared) ([]namespaceJSON, error) {
+	st, err := shared.OpenStore(ctx, a.console.logger())
+	if err != nil {
+		return nil, err
+	}
+	defer st.Close()
+	names, err := a.namespaceNames(ctx, st, shared)
+	all := make([]namespaceJSON, len(names))
+	for i, name := range names {
+		switch err := a.briefly(ctx, shared, func(ctx context.Context) (err error) {
+			all[i], err = readNamespace(ctx, st, name)
+			return err
+		}); {
+		case errors.Is(err, context.DeadlineExceeded):
+			return nil, err
+		case err != nil:
+			all[i] = namespaceJSON{Name: name, State: "unreadable", Error: err.Error()}
+		}
+	}
+	return all, err
+}
+
+// onNamespace makes cmd print the namespace that job returns. If cmd takes an
+// argument, that names the namespace.
+func (a *app) onNamespace(cmd *cobra.Command, job func(*flags.Shared) (namespaceJSON, error)) *cobra.Command {
+	shared := flags.Add(cmd, flags.Store, flags.Namespace)
+	asJSON := cmd.Flags().Bool("json", false, "print the namespace as a JSON object")
+	cmd.ValidArgsFunction = cobra.NoFileCompletions
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			if err := cmp.Or(flags.Refuse(cmd, "when the argument names the namespace", flags.Namespace), shared.SetNamespace(args[0])); err != nil {
+				return err
+			}
+		}
+		n, err := job(shared)
+		if err != nil {
+			return err
+		}
+		return a.printNamespace(n, *asJSON)
+	}
+	return cmd
+}
+
+// changeNamespace is [app.change], and returns the outcome.
+func (a *app) changeNamespace(cmd *cobra.Command, shared *flags.Shared, do func(admin.Target, context.Context) error) (n namespaceJSON, err error) {
+	err = a.change(cmd, shared, func(ctx context.Context, t admin.Target) (err error) {
+		if err := do(t, ctx); err != nil {
+			return err
+		}
+		if n, err = readNamespace(ctx, t.Store, t.Namespace); err != nil {
+			return fmt.Errorf("the change is made, but cannot be shown: %w", err)
+		}
+		return nil
+	})
+	return n, err
+}
+
+func (a *app) namespaceShowCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "show [NAME]",
+		Short:   "Show a namespace's state, witness, eras and reservations",
+		Example: "  firn namespace show orders --json",
+		Args:    arguments(1),
+	}
+	return a.onNamespace(cmd, func(shared *flags.Shared) (n namespaceJSON, err error) {
+		err = a.withStore(cmd, shared, func(ctx context.Context, st store.Store) (err error) {
+			if n, err = readNamespace(ctx, st, shared.Namespace()); err != nil {
+				return fmt.Errorf("%s: %w", storeName(shared), err)
+			}
+			return nil
+		})
+		return n, err
+	})
+}
+
+func (a *app) namespaceRetireCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "retire NAME",
+		Short: "Make a namespace and its counters refuse to issue",
+		Long: `Make a namespace and its counters refuse to issue. Running generators stop at
+their next renewal, and counters when they need a block. The records stay, so
+that the name can never start again.`,
+		Example: "  firn namespace retire orders",
+		Args:    arguments(1),
+	}
+	return a.onNamespace(cmd, func(shared *flags.Shared) (namespaceJSON, error) {
+		// A default or a variable is likely to name the one in use.
+		if cmd.Flags().NArg() == 0 && !cmd.Flags().Changed(flags.Namespace) {
+			return namespaceJSON{}, flags.Usagef("NAME is missing")
+		}
+		return a.changeNamespace(cmd, shared, admin.Target.Retire)
+	})
+}
+
+func (a *app) namespaceReviveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "revive [NAME]",
+		Short:   "Let a retired namespace go on where it stopped",
+		Example: "  firn namespace revive orders",
+		Args:    arguments(1),
+	}
+	return a.onNamespace(cmd, func(shared *flags.Shared) (namespaceJSON, error) {
+		return a.changeNamespace(cmd, shared, admin.Target.Revive)
+	})
+}
+
+func (a *app) printNamespace(n namespaceJSON, asJSON bool) error {
+	if asJSON {
+		return printJSON(a.stdout, n)
+	}
+	t := table{{"namespace", n.Name}, {"state", n.State}}
+	if n.Identity != "" {
+		t.add("identity", n.Identity)
+		t.add("layout", n.Layout)
+		t.add("floor", n.Floor.String())
+		t.add("workers", fmt.Sprintf("%s of %s held", human.Grouped(n.Held), human.Grouped(n.Workers)))
+		t.add("witness", n.Witness)
+	}
+	addEras(&t, n.Eras)
+	for _, r := range n.Reservations {
+		t.add("reserved", r.String())
+	}
+	if n.BreakAt != "" {
+		t.add("last break", n.BreakAt+": "+n.BreakCause)
+	}
+	return t.print(a.stdout)
+}
