@@ -1,0 +1,281 @@
+package firn;
+
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import firn.Order.Kind;
+import firn.Server.Reply;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.StringJoiner;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Supplier;
+
+/**
+ * The servers of one namespace. A call goes from one to the next until it succeeds or its deadline
+ * passes. Times are those of {@link System#nanoTime}.
+ */
+final class Fleet {
+  /** How long a server that failed or was coasting is left alone. */
+  private static final long REST = MILLISECONDS.toNanos(2000);
+  /** How long it then has to answer, while another is known to be well. */
+  private static final long PROBE = MILLISECONDS.toNanos(100);
+  private static final long FIRST_PAUSE = MILLISECONDS.toNanos(5);
+  private static final long LONGEST_PAUSE = MILLISECONDS.toNanos(250);
+
+  /** A value, or else an error after which another server may be asked. */
+  private record Outcome<T>(T value, FirnException error, boolean refused) {
+    static <T> Outcome<T> miss(String code, String message) {
+      return new Outcome<>(null, new FirnException(code, message), false);
+    }
+  }
+
+  final Duration timeout;
+
+  private final List<Server> servers;
+  private final List<String> pinned;
+  private final String namespace;
+  private final Supplier<String> token;
+  private final AtomicReference<String> learnt = new AtomicReference<>();
+  private final AtomicInteger turn = new AtomicInteger(ThreadLocalRandom.current().nextInt());
+  /** Why no call will succeed again. */
+  private volatile FirnException stopped;
+
+  Fleet(
+      List<Server> servers,
+      List<String> pinned,
+      String namespace,
+      Supplier<String> token,
+      Duration timeout) {
+    this.servers = servers;
+    this.pinned = pinned;
+    this.namespace = namespace;
+    this.token = token;
+    this.timeout = timeout;
+  }
+
+  long deadline() {
+    return System.nanoTime() + timeout.toNanos();
+  }
+
+  /** Fetches from 1 to count IDs, from a counter if one is named. */
+  long[] ids(String counter, int count, long deadline) {
+    return call(Order.ids(counter, count), deadline);
+  }
+
+  Eras eras(long deadline) {
+    return call(Order.eras(), deadline);
+  }
+
+  void checkRunning() {
+    if (stopped != null) {
+      throw stopped.copy();
+    }
+  }
+
+  void close() {
+    stopped = new FirnException("closed", "the client is closed");
+  }
+
+  /** Sums up why no server answered, under the most telling code. */
+  FirnException failure() {
+    String start = "no server could serve the call within " + timeout.toMillis() + " ms (";
+    StringJoiner message = new StringJoiner("; ", start, ")");
+    FirnException telling = null;
+    for (Server server : servers) {
+      FirnException error = server.error;
+      message.add(server.url + ": " + (error == null ? "not finished" : error.getMessage()));
+      if (telling == null && error != null && !error.code().matches("unavailable|identity_.*")) {
+        telling = error;
+      }
+    }
+    if (telling != null) {
+      Duration retryAfter = telling.retryAfter().orElse(null);
+      return new FirnException(telling.code(), message.toString(), retryAfter);
+    }
+    boolean strays = servers.stream().allMatch(Server::isStray);
+    return new FirnException(strays ? "identity_mismatch" : "unavailable", message.toString());
+  }
+
+  private <T> T call(Order<T> order, long deadline) {
+    long patience = timeout.toNanos() / Math.max(5, servers.size() + 1);
+    for (long pause = FIRST_PAUSE; ; pause = Math.min(2 * pause, LONGEST_PAUSE)) {
+      long began = System.nanoTime();
+      T result = round(order, patience, deadline);
+      if (result != null) {
+        return result;
+      }
+      long now = System.nanoTime();
+      if (now - deadline >= 0
+          || servers.stream().allMatch(s -> s.limitedUntil - deadline >= 0 || s.isStray())) {
+        throw failure();
+      }
+      if (now - began >= patience) {
+        // Perhaps every server is merely slow, or its layout cannot make so many in time.
+        patience *= 2;
+        order = order.smaller();
+      }
+      try {
+        long jittered = ThreadLocalRandom.current().nextLong(pause / 2, pause);
+        NANOSECONDS.sleep(Math.min(jittered, deadline - now));
+      } catch (InterruptedException e) {
+        throw FirnException.interrupted();
+      }
+    }
+  }
+
+  /** Tries each server once, best first. It returns null if another round may help. */
+  private <T> T round(Order<T> order, long patience, long deadline) {
+    T secondChoice = null;
+    FirnException refusal = null;
+    List<Server> queue = ranked(order.kind());
+    while (!queue.isEmpty()) {
+      checkRunning();
+      Server server = queue.remove(0);
+      long now = System.nanoTime();
+      if (now - deadline >= 0) {
+        break;
+      }
+      if (now - server.limitedUntil < 0 || secondChoice != null && now - server.restsUntil < 0) {
+        continue;
+      }
+      long wait = Math.min(patience, (deadline - now) / (secondChoice == null ? 1 : 2));
+      if (server.error != null && queue.stream().anyMatch(other -> other.error == null)) {
+        wait = Math.min(wait, PROBE);
+      }
+      Outcome<T> outcome = attempt(server, order, wait);
+      if (outcome.error == null) {
+        server.error = null;
+        if (!server.coasting || order.kind() != Kind.IDS) {
+          return outcome.value;
+        }
+        secondChoice = outcome.value;
+      } else if (server.error == null || System.nanoTime() - deadline < 0) {
+        // A try that the deadline cut short says less than the one before it.
+        server.error = outcome.error;
+      }
+      if (outcome.refused && refusal == null) {
+        // This server may be a stray, or not have a new token yet, so the others are still asked.
+        refusal = outcome.error;
+      }
+      server.restsUntil = System.nanoTime() + REST;
+    }
+    checkRunning();
+    if (secondChoice == null && refusal != null) {
+      throw refusal;
+    }
+    return secondChoice;
+  }
+
+  /** Healthy servers take turns, then come coasting ones, then those that failed. */
+  private List<Server> ranked(Kind kind) {
+    long now = System.nanoTime();
+    // Other threads change the servers, and a sort needs ranks that hold still.
+    Map<Server, Integer> ranks = new HashMap<>();
+    for (Server server : servers) {
+      int rank = server.coasting ? 1 : 0;
+      if (server.error != null) {
+        rank = 2;
+      }
+      // Only plain IDs try a rested server, since a lost reply leaves a gap in a counter.
+      ranks.put(server, kind == Kind.IDS && now - server.restsUntil >= 0 ? 0 : rank);
+    }
+    List<Server> queue = new ArrayList<>(servers);
+    Collections.rotate(queue, turn.getAndIncrement());
+    queue.sort(Comparator.comparing(ranks::get));
+    return queue;
+  }
+
+  /** Asks one server. It throws an error that no other server may be asked to overrule. */
+  private <T> Outcome<T> attempt(Server server, Order<T> order, long wait) {
+    int count = Math.min(order.count(), server.maxCount);
+    StringJoiner path = new StringJoiner("&", order.path() + "?", "");
+    if (count > 0) {
+      path.add("count=" + count);
+    }
+    if (namespace != null) {
+      path.add("namespace=" + namespace);
+    }
+    long end = System.nanoTime() + wait;
+    Reply reply;
+    try {
+      String method = order.kind() == Kind.LAYOUT ? "GET" : "POST";
+      reply = server.request(method, path.toString(), token == null ? null : token.get(), wait);
+    } catch (IOException e) {
+      return Outcome.miss("unavailable", e.getMessage());
+    }
+
+    int status = reply.status();
+    if (status != 200) {
+      Map<?, ?> sent = reply.body().get("error") instanceof Map<?, ?> object ? object : Map.of();
+      if (sent.get("limit") instanceof Double limit && limit >= 1 && limit < count) {
+        // The limit is the server's largest reply or, with 429, a second's worth of the quota.
+        server.maxCount = limit.intValue();
+        if (status != 429) {
+          return attempt(server, order, Math.max(1, end - System.nanoTime()));
+        }
+      }
+      FirnException error = toError(reply, sent);
+      if (status == 409) {
+        throw error; // a server that has not noticed a set-back would repeat numbers
+      }
+      if (status == 429) {
+        server.limitedUntil = System.nanoTime() + reply.retryAfter().toNanos();
+      }
+      return new Outcome<>(null, error, status < 500 && status != 429);
+    }
+    FirnException wrong = checkIdentity(reply.identity(), order.kind());
+    if (wrong != null) {
+      return new Outcome<>(null, wrong, false);
+    }
+    server.coasting = reply.coasting();
+    try {
+      return new Outcome<>(order.reader().apply(reply.body(), count), null, false);
+    } catch (IllegalArgumentException e) {
+      return Outcome.miss("bad_reply", "cannot read the reply: " + e.getMessage());
+    }
+  }
+
+  private FirnException checkIdentity(String got, Kind kind) {
+    if (got.isEmpty()) {
+      String message = "the reply names no namespace identity; is this a Firn server?";
+      return new FirnException("bad_reply", message);
+    }
+    learnt.compareAndSet(null, got);
+    List<String> wanted = pinned.isEmpty() ? List.of(learnt.get()) : pinned;
+    if (kind == Kind.COUNTER) {
+      // Regions keep their IDs apart by worker, but each would count from the same start.
+      wanted = wanted.subList(0, 1);
+    }
+    if (wanted.contains(got)) {
+      return null;
+    }
+    String message =
+        "a server has the namespace identity %s, not %s"
+            .formatted(Checks.quote(got), String.join(" or ", wanted));
+    if (pinned.isEmpty()) {
+      message += ", so their IDs can collide; set identity to the right one";
+      stopped = new FirnException("identity_mismatch", message);
+      checkRunning();
+    }
+    return new FirnException("identity_mismatch", message);
+  }
+
+  private static FirnException toError(Reply reply, Map<?, ?> sent) {
+    int status = reply.status();
+    String message = sent.get("message") instanceof String text ? text : "HTTP status " + status;
+    if (status == 429) {
+      return new FirnException("rate_limited", message, reply.retryAfter());
+    }
+    String otherwise = status >= 500 ? "unavailable" : "bad_reply";
+    return new FirnException(sent.get("code") instanceof String code ? code : otherwise, message);
+  }
+}

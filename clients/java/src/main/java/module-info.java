@@ -1,0 +1,4 @@
+/** Client of the Firn ID service. */
+module firn {
+  exports firn;
+}

@@ -1,0 +1,6 @@
+export { Client, type Source } from "./client.js";
+export { Eras, type Era } from "./eras.js";
+export { FirnError } from "./error.js";
+export { bigintAsString, parseId } from "./id.js";
+export { Keys, PublicIds } from "./publicid.js";
+export type { Options, TlsOptions } from "./options.js";
