@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/firnid/firn/internal/testkit/idserver"
 	"github.com/firnid/firn/internal/testkit/postgres"
 	"github.com/firnid/firn/internal/testkit/proxy"
 )
@@ -110,6 +111,9 @@ func TestCoasting(t *testing.T) {
 	coasting.await(t, "/v1/ids", "", `"coasting":true`)
 	ds.each("prefers another", func(d *driver) {
 		d.open(patient, []*server{coasting, healthy})
+		if d.name == "go" { // which does not wait for the other server to connect
+			idserver.Eventually(d, "the healthy server is used", func() bool { return worker(d.ids(once, "batch", "1")[0]) == 2 })
+		}
 		for _, id := range append(d.ids(series, "batch", "1"), d.ids(crowd, "next")...) {
 			if worker(id) != 2 {
 				d.Fatalf("ID %d is from the coasting server", id)

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -20,11 +21,16 @@ func TestTimeInAnID(t *testing.T) {
 		js53      = "time=41,worker=6,sequence=6,tick=1ms,epoch=2026-01-01T00:00:00Z"
 		tweet     = "1541815603606036480"
 	)
+	changed := impostor(t, func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, `{"identity":"a1","spec":%[3]q,"floor":%[2]q,"eras":[{"floor":"0","layout":%[1]q},{"floor":%[2]q,"layout":%[3]q}]}`, twitter, tweet, sonyflake)
+	})
 	startDrivers(t, overHTTP...).each("follows the eras", func(d *driver) {
+		d.open(patient, []*server{changed})
 		for _, c := range []struct {
 			want string
 			args []string
 		}{
+			{"1656432460105", []string{tweet}},
 			{"1656432460105", []string{tweet, "0", twitter}},
 			{"1656432460105", []string{tweet, "0", twitter, tweet, sonyflake}},
 			{fmt.Sprint(1409529600000 + 1541815603606036481>>24*10), []string{"1541815603606036481", "0", twitter, tweet, sonyflake}},

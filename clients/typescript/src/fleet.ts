@@ -215,7 +215,8 @@ function readIds({ ids }: Body, count: number): bigint[] {
   return (ids as string[]).map(parseId);
 }
 
-function readEras({ eras }: Body): Eras {
+/** A reply that lists no eras describes just one. */
+function readEras({ floor = "0", spec = "", eras = [{ floor, layout: spec }] }: Body): Eras {
   if (!Array.isArray(eras)) throw new RangeError("it lists no eras");
   return new Eras(eras as Era[]);
 }

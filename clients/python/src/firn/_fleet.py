@@ -230,7 +230,8 @@ def _read_ids(body: dict[str, object], count: int) -> list[int]:
 
 
 def _read_eras(body: dict[str, object], _count: int) -> Eras:
-    eras = body.get("eras")
+    # A reply that lists no eras describes just one.
+    eras = body.get("eras", [{"floor": body.get("floor", "0"), "layout": body.get("spec")}])
     if not isinstance(eras, list):
         raise ValueError("it lists no eras")
     return Eras(Era(int(era["floor"]), str(era["layout"])) for era in eras)

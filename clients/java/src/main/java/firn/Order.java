@@ -41,6 +41,10 @@ record Order<T>(Kind kind, String path, int count, BiFunction<Map<?, ?>, Integer
         Map<?, ?> era = item instanceof Map<?, ?> object ? object : Map.of();
         eras.add(new Eras.Era(readId(era.get("floor")), String.valueOf(era.get("layout"))));
       }
+    } else {
+      // A reply that lists no eras describes just one.
+      long floor = body.containsKey("floor") ? readId(body.get("floor")) : 0;
+      eras.add(new Eras.Era(floor, String.valueOf(body.get("spec"))));
     }
     return new Eras(eras);
   }
