@@ -4,12 +4,13 @@ package clients_test
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/testkit/proxy"
+	"github.com/firnid/firn/store/storeurl"
 )
 
 func Test64Callers(t *testing.T) {
@@ -48,9 +49,13 @@ func TestStrictCounter(t *testing.T) {
 	t.Parallel()
 	ds, store := startDrivers(t), newStore(t)
 	servers := []*server{serve(t, store), serve(t, store)}
+	st, err := storeurl.Open(t.Context(), store)
+	check(t, err)
+	defer st.Close()
 	ds.each("leaves no gap", func(d *driver) {
 		name, start := "invoices:2026."+d.name, int64(1000*(1+slices.Index(ds.all, d)))
-		output(d, firnCommand(d, "counter", "create", name, "--strict", "--start", strconv.FormatInt(start, 10), "--store", store))
+		_, err := counter.Define(d.Context(), st, "default", name, counter.Definition{Start: start, Strict: true})
+		check(d, err)
 		d.open(4*patient, servers)
 		for i, n := range d.ids(series, "next", name) {
 			if n != start+int64(i) {
