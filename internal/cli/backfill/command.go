@@ -1,0 +1,106 @@
+// Package backfill is the command `firn backfill`.
+package backfill
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/firnid/firn/internal/cli/flags"
+	"github.com/firnid/firn/internal/text/rows"
+)
+
+const (
+	kindSnowflake = "snowflake"
+	kindUUID7     = "uuid7"
+	kindULID      = "ulid"
+
+	maxShiftFlag = "max-shift"
+)
+
+var units = map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}
+
+// options are the command's flags.
+type options struct {
+	shared    *flags.Shared
+	column    rows.Column
+	times     timeReader
+	kind, add string
+	unit      string
+	maxShift  time.Duration
+}
+
+// Command returns the command.
+func Command() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "backfill [FILE]",
+		Short: "Make IDs for times in the past",
+		Long: `Read times, one a line or from a column, and write an ID for each in the same
+order. The IDs carry those times, and collide with no other ID of the namespace.
+Nothing is written unless every row is good.
+
+Each run takes the past of one worker that has never been used, and a namespace
+has only so many, so give one run all the rows. Times before the namespace's
+epoch, which is 2026 by default, need a new namespace with an earlier one.
+
+Rows that do not fit their tick go to the next with room: by default, a million
+rows of one midnight get times from 00:00:00.000 to 00:00:00.244.`,
+		Example: `  firn backfill --store etcd://etcd-0 --column created_at --add new_id orders.csv
+  echo 2024-03-01 | firn backfill --kind uuid7 --zone UTC`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 1 {
+				return flags.Usagef("backfill reads one file, or standard input")
+			}
+			return nil
+		},
+	}
+	o := &options{shared: flags.Add(cmd, flags.Store, flags.Namespace), kind: kindSnowflake}
+	set := cmd.Flags()
+	set.Var(flags.Value(&o.column, "COLUMN", rows.ParseColumn), "column", "read one column of a table, by name or by number from 1, or one field of JSON")
+	set.Var(flags.Value(&o.add, "NAME", parseName), "add", "write the table, with the IDs in a last column of this name")
+	set.Var(flags.Value(&o.times.zone, "ZONE", parseZone), "zone", "the zone of times that have none, such as UTC, +02:00 or Europe/Berlin")
+	set.Var(flags.Value(&o.maxShift, "DURATION", parseShift), maxShiftFlag, "how much later than its row an ID's time may be (default: 1m)")
+	for _, name := range []string{"column", "add", "zone", maxShiftFlag} {
+		flags.Complete(cmd, name)
+	}
+	choice := func(dst *string, name, placeholder, usage string, choices ...string) {
+		set.Var(flags.Value(dst, placeholder, func(text string) (string, error) {
+			if text = strings.ToLower(text); !slices.Contains(choices, text) {
+				return "", fmt.Errorf("want one of %s", strings.Join(choices, ", "))
+			}
+			return text, nil
+		}), name, usage)
+		flags.Complete(cmd, name, choices...)
+	}
+	choice(&o.kind, "kind", "KIND", "snowflake, or uuid7 or ulid, which need no store (default: snowflake)", kindSnowflake, kindUUID7, kindULID)
+	choice(&o.times.order, "dates", "ORDER", "dmy or mdy, for dates such as 01/02/2024", "dmy", "mdy")
+	choice(&o.unit, "unit", "UNIT", "s, ms, us or ns, for numbers that count from 1970", "s", "ms", "us", "ns")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := flags.ApplyEnv(cmd); err != nil {
+			return err
+		}
+		o.times.unit = units[o.unit]
+		return o.run(cmd, args)
+	}
+	return cmd
+}
+
+func parseName(text string) (string, error) {
+	if strings.ContainsAny(text, "\t\r\n;|,\"") {
+		return "", errors.New("want a column's name without quotes or delimiters")
+	}
+	return text, nil
+}
+
+func parseShift(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(strings.ToLower(text))
+	if err != nil || d < 0 {
+		return 0, errors.New("want a duration with a unit, such as 10m, or 0s")
+	}
+	return max(d, time.Nanosecond), nil // To the library, zero is the default.
+}
