@@ -78,8 +78,9 @@ func TestACopyAndARestoreRefuse(t *testing.T) {
 }
 
 func TestDatabasesFromOneDiskImage(t *testing.T) {
-	target, db := newNamespace(t, "default"), newDatabase(t)
-	image, err := shared.StartCopy(false)
+	server := postgres.New(t, "fsync=off")
+	target, db := newNamespace(t, "default"), newDatabaseOn(t, server)
+	image, err := server.StartCopy(false)
 	check(t, err)
 	defer image.Close()
 	twin := connect(t, postgres.URL(image.Addr(), db.name), db.name)

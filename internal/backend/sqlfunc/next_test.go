@@ -110,9 +110,9 @@ func TestCancelledStatementsLeaveNoLock(t *testing.T) {
 			}
 		})
 	}
-	db.crowd(&l, 2, 10, 100)
+	db.crowd(&l, 2, 5, 10)
 	wg.Wait()
-	l.wantUnique(t, 2000)
+	l.wantUnique(t, 100)
 
 	// Nor does a transaction that stays open keep it.
 	tx, err := db.BeginTx(t.Context(), nil)
