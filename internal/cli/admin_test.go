@@ -159,6 +159,8 @@ func TestWitnessFromStartToDrop(t *testing.T) {
 	run(t, "", "gen --counter orders"+both).mentions("4\n")
 	run(t, "", "gen"+both).ok()
 	run(t, "", "workers"+both).ok()
+	run(t, "", "namespace list"+both).fails(0, "one of the two stores").mentions("default  active")
+	run(t, "", "recover --dry-run"+both).mentions("counter orders skips")
 	run(t, "", "doctor"+both).mentions("stop naming it")
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,7 @@ import (
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/core/admin"
+	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/text/decode"
 	"github.com/firnid/firn/internal/text/human"
 	"github.com/firnid/firn/store"
@@ -98,14 +100,25 @@ func (a *app) namespaceListCommand() *cobra.Command {
 	return cmd
 }
 
+// namespaceNames goes on with one of two stores, since the other may have been
+// dropped. A namespace that still needs both fails when it is read.
 func (a *app) namespaceNames(ctx context.Context, st store.Store, shared *flags.Shared) (names []string, err error) {
-	err = a.briefly(ctx, shared, func(ctx context.Context) (err error) {
-		if names, err = admin.Namespaces(ctx, st); err != nil {
-			return fmt.Errorf("%s: %w", storeName(shared), err)
-		}
-		return nil
-	})
-	return names, err
+	defer a.noticeWait(shared).Stop()
+	for _, side := range namespace.Sides(st) {
+		err = errors.Join(err, within(ctx, storeTimeout, func(ctx context.Context) error {
+			found, err := admin.Namespaces(ctx, side)
+			names = append(names, found...)
+			return err
+		}))
+	}
+	switch {
+	case err != nil && len(names) == 0:
+		return nil, fmt.Errorf("%s: %w", storeName(shared), err)
+	case err != nil:
+		a.console.say("going by the namespaces in one of the two stores: " + err.Error())
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
 }
 
 func (a *app) listNamespaces(ctx context.Context, shared *flags.Shared) ([]namespaceJSON, error) {
