@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/counter"
+	"github.com/firnid/firn/internal/service"
 )
 
 // Config describes a [Server]. The zero Config serves the default namespace,
@@ -19,12 +21,25 @@ import (
 type Config struct {
 	// Generator configures the server's generator. Its Namespace, OnEvent and
 	// Logger apply to the whole server. Other namespaces get the same settings,
-	// but their own layout and one lane. The audit log goes to Logger.
+	// but their own layout, and one lane until they need more.
+	// The audit log goes to Logger.
 	Generator firn.Config
 
 	// OnBreak is what counters do once the store may have lost writes. The
 	// default is [counter.Skip].
 	OnBreak counter.BreakPolicy
+
+	// Counters names counters of the server's own namespace to warm at start,
+	// up to 1,000. The server is not ready before each has a first block. It
+	// then stays ready through an outage while they all last, even if its
+	// generator is fenced.
+	Counters []string
+
+	// CounterReserve, BlockSize and MaxBlockSize are Reserve, BlockSize and
+	// MaxBlockSize of [counter.Config], for the IDs that the server holds of
+	// every counter.
+	CounterReserve          time.Duration
+	BlockSize, MaxBlockSize int64
 
 	// MaxCount is the most IDs in one reply, up to 100,000. The default is 10,000.
 	MaxCount int
@@ -94,6 +109,7 @@ type Config struct {
 const (
 	defaultMaxCount         = 10_000
 	largestMaxCount         = 100_000 // as UUIDs, just under gRPC clients' 4 MiB
+	maxWarmCounters         = 1000
 	defaultMaxConnections   = 10_000
 	defaultDrainTimeout     = 10 * time.Second
 	defaultMaxNamespaces    = 256
@@ -108,8 +124,8 @@ func (c Config) resolved() (Config, error) {
 		return c, fmt.Errorf("the most IDs in a reply is set to %d; use 1 to %d", c.MaxCount, largestMaxCount)
 	case c.MaxBlock < 0 || c.MaxBlock > counter.MaxBlockSize:
 		return c, fmt.Errorf("the largest block is set to %d; use 1 to %d", c.MaxBlock, counter.MaxBlockSize)
-	case c.OnBreak != counter.Skip && c.OnBreak != counter.Stop && c.OnBreak != counter.Ignore:
-		return c, fmt.Errorf("OnBreak is Skip, Stop or Ignore, not %v", c.OnBreak)
+	case len(c.Counters) > maxWarmCounters:
+		return c, fmt.Errorf("%d counters are named to be warmed; the limit is %d", len(c.Counters), maxWarmCounters)
 	case c.MaxNamespaces < 0:
 		return c, fmt.Errorf("the most namespaces is set to %d; it cannot be negative", c.MaxNamespaces)
 	case c.IdleTimeout < 0:
@@ -123,6 +139,15 @@ func (c Config) resolved() (Config, error) {
 	case c.ClientCAFile != "" && c.CertFile == "":
 		return c, errors.New("a client CA needs TLS; give a certificate file and a key file too")
 	}
+	c.Counters = slices.Clone(c.Counters)
+	for i, text := range c.Counters {
+		var err error
+		if c.Counters[i], err = service.WarmName(text); err != nil {
+			return c, err
+		}
+	}
+	slices.Sort(c.Counters)
+	c.Counters = slices.Compact(c.Counters)
 	c.MaxCount = cmp.Or(c.MaxCount, defaultMaxCount)
 	c.MaxConnections = cmp.Or(c.MaxConnections, defaultMaxConnections)
 	c.MaxBlock = cmp.Or(c.MaxBlock, counter.MaxBlockSize)
@@ -131,5 +156,9 @@ func (c Config) resolved() (Config, error) {
 	c.MaxConnectionAge = cmp.Or(c.MaxConnectionAge, defaultMaxConnectionAge)
 	c.DrainTimeout = cmp.Or(c.DrainTimeout, defaultDrainTimeout)
 	c.Generator.Logger = cmp.Or(c.Generator.Logger, slog.Default())
-	return c, c.Generator.Validate()
+	return c, cmp.Or(c.Generator.Validate(), c.counter().Validate())
+}
+
+func (c Config) counter() counter.Config {
+	return counter.Config{BlockSize: c.BlockSize, MaxBlockSize: c.MaxBlockSize, Reserve: c.CounterReserve, OnBreak: c.OnBreak}
 }

@@ -63,7 +63,8 @@ func New(st store.Store, cfg Config) (*Server, error) {
 		policy: &conns.Policy{IdleTimeout: cfg.IdleTimeout, MaxAge: cfg.MaxConnectionAge, Stall: time.Minute, Log: log},
 	}
 	s.svc, err = service.New(st, service.Config{
-		Generator: cfg.Generator, OnBreak: cfg.OnBreak, MaxCount: cfg.MaxCount, MaxBlock: cfg.MaxBlock, MaxNamespaces: cfg.MaxNamespaces,
+		Generator: cfg.Generator, Counter: cfg.counter(), Warm: cfg.Counters,
+		MaxCount: cfg.MaxCount, MaxBlock: cfg.MaxBlock, MaxNamespaces: cfg.MaxNamespaces,
 		CertFile: cfg.CertFile, KeyFile: cfg.KeyFile, ClientCAFile: cfg.ClientCAFile,
 		TokenFile: cfg.TokenFile, CallersFile: cfg.CallersFile, PublicKeyFile: cfg.PublicKeyFile,
 		OnReadiness: s.health.SetReady,

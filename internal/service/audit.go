@@ -14,9 +14,8 @@ import (
 
 const (
 	// Each caller gets 60 lines at once for each kind of event, then one a second.
-	auditLineCost     = time.Second
-	auditBurst        = time.Minute
-	auditSummaryEvery = 10 * time.Second
+	auditLineCost = time.Second
+	auditBurst    = time.Minute
 )
 
 // auditLog records who did what. Each caller and kind of event has an allowance

@@ -89,7 +89,8 @@ func (s *Service) admit(name string) (*namespace, *errcode.Error) {
 	d := &s.others
 	ctx, cancel := context.WithTimeout(d.life, storeTimeout)
 	defer cancel()
-	if _, err := firn.Inspect(ctx, s.store, name); errors.Is(err, firn.ErrNoNamespace) {
+	view, err := s.readNamespace(ctx, name)
+	if errors.Is(err, firn.ErrNoNamespace) {
 		return nil, errcode.New(errcode.UnknownNamespace, "there is no namespace %q; `firn layout set default --namespace %s` makes it", name, name)
 	} else if err != nil {
 		return nil, refusalFor(err)
@@ -101,7 +102,10 @@ func (s *Service) admit(name string) (*namespace, *errcode.Error) {
 	}
 	// The worker range stays, since it may be what keeps regions apart.
 	cfg := s.cfg.Generator
-	cfg.Namespace, cfg.MustExist, cfg.Layout, cfg.Lanes, cfg.MaxLanes = name, true, firn.Layout{}, 0, 0
+	cfg.Namespace, cfg.MustExist, cfg.Layout, cfg.Lanes = name, true, firn.Layout{}, 0
+	if view.Last().Layout.SequenceFirst { // It cannot have lanes, and would not open.
+		cfg.MaxLanes = 0
+	}
 	ns := newNamespace(s, cfg, s.log.With("namespace", name))
 	d.count++
 	d.open.Store(name, ns)

@@ -32,7 +32,7 @@ func (s *Service) Issue(ctx context.Context, call Call, o Order) (_ *Batch, refu
 			return nil, refusal
 		}
 	}
-	b, refusal := ns.fill(ctx, o)
+	b, refusal := ns.fill(ctx, call.Caller, o)
 	if refusal != nil {
 		call.Caller.Refund(o.Count)
 		return nil, refusal
@@ -52,7 +52,7 @@ func spend(c *callers.Caller, ids int) *errcode.Error {
 	return refusal
 }
 
-func (ns *namespace) fill(ctx context.Context, o Order) (*Batch, *errcode.Error) {
+func (ns *namespace) fill(ctx context.Context, caller *callers.Caller, o Order) (*Batch, *errcode.Error) {
 	if o.Bulk {
 		select {
 		case ns.turns[o.Kind] <- struct{}{}:
@@ -73,7 +73,7 @@ func (ns *namespace) fill(ctx context.Context, o Order) (*Batch, *errcode.Error)
 		b.ulids = resize(b.ulids, o.Count)
 		ulid.Fill(b.ulids)
 	default:
-		if refusal := ns.fillNumbers(ctx, b); refusal != nil {
+		if refusal := ns.fillNumbers(ctx, caller, b); refusal != nil {
 			b.Release()
 			return nil, refusal
 		}
@@ -81,7 +81,7 @@ func (ns *namespace) fill(ctx context.Context, o Order) (*Batch, *errcode.Error)
 	return b, nil
 }
 
-func (ns *namespace) fillNumbers(ctx context.Context, b *Batch) *errcode.Error {
+func (ns *namespace) fillNumbers(ctx context.Context, caller *callers.Caller, b *Batch) *errcode.Error {
 	gen, refusal := ns.generator(ctx)
 	if refusal != nil {
 		return refusal
@@ -91,7 +91,7 @@ func (ns *namespace) fillNumbers(ctx context.Context, b *Batch) *errcode.Error {
 		b.snowflakes = resize(b.snowflakes, b.Count)
 		return refusalIn(ctx, gen.Fill(ctx, b.snowflakes))
 	}
-	c, refusal := ns.counters.get(ctx, gen, b.Counter)
+	c, refusal := ns.counters.get(ctx, gen, caller, b.Counter)
 	if refusal != nil {
 		return refusal
 	}
@@ -129,7 +129,7 @@ func (s *Service) LeaseBlock(ctx context.Context, call Call, o BlockOrder) (bloc
 	if refusal = spend(c, o.Size); refusal != nil {
 		return block, from, refusal
 	}
-	if block, from, refusal = ns.lease(ctx, o); refusal != nil {
+	if block, from, refusal = ns.lease(ctx, c, o); refusal != nil {
 		c.Refund(o.Size)
 		return block, from, refusal
 	}
@@ -140,9 +140,9 @@ func (s *Service) LeaseBlock(ctx context.Context, call Call, o BlockOrder) (bloc
 	return block, from, nil
 }
 
-func (ns *namespace) lease(ctx context.Context, o BlockOrder) (counter.Block, Origin, *errcode.Error) {
+func (ns *namespace) lease(ctx context.Context, caller *callers.Caller, o BlockOrder) (counter.Block, Origin, *errcode.Error) {
 	if o.FromHand && o.Size <= ns.s.cfg.MaxCount {
-		b, refusal := ns.fill(ctx, Order{Kind: Counter, Counter: o.Counter, Count: o.Size})
+		b, refusal := ns.fill(ctx, caller, Order{Kind: Counter, Counter: o.Counter, Count: o.Size})
 		if refusal != nil {
 			return counter.Block{}, Origin{}, refusal
 		}
@@ -156,7 +156,7 @@ func (ns *namespace) lease(ctx context.Context, o BlockOrder) (counter.Block, Or
 	if refusal != nil {
 		return counter.Block{}, Origin{}, refusal
 	}
-	c, refusal := ns.counters.get(ctx, gen, o.Counter)
+	c, refusal := ns.counters.get(ctx, gen, caller, o.Counter)
 	if refusal != nil {
 		return counter.Block{}, Origin{}, refusal
 	}

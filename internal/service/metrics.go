@@ -143,7 +143,7 @@ func (s *Service) statusForMetrics() firn.Status {
 		return status
 	}
 	// A scrape matters most when the store is down, so it hardly waits.
-	if ns := s.own.census.get(context.Background(), time.Minute, 100*time.Millisecond).Namespace; ns != nil {
+	if ns := s.own.census.get(context.Background(), time.Minute, 100*time.Millisecond).Found; ns != nil {
 		first, last := AllowedWorkers(status.WorkerRange, ns.Layout)
 		status.WorkersHeld = 0
 		for _, w := range ns.Workers {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/core/host"
+	guard "github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/service/errcode"
 	"github.com/firnid/firn/store"
 )
@@ -37,13 +38,16 @@ type namespace struct {
 	log  *slog.Logger
 
 	counters *counters
-	census   *census
+	census   census[firn.Namespace]
 	usage    sync.Map // *usage by the caller's name
 	turns    [kindCount]chan struct{}
 
 	opened  atomic.Pointer[opened] // nil until the first claim
 	openErr atomic.Pointer[error]  // why opened is nil
 	tried   chan struct{}          // closed after the first attempt to open
+
+	warm []string                      // the counters to keep warm
+	cold atomic.Pointer[errcode.Error] // nil once each has had a block
 
 	// These follow the generator's status, which is too costly to ask for on each call.
 	ready, coasting atomic.Bool
@@ -62,7 +66,7 @@ func newNamespace(s *Service, cfg firn.Config, log *slog.Logger) *namespace {
 	cfg.OnEvent = s.raise
 	ns := &namespace{s: s, name: cfg.Namespace, cfg: cfg, log: log, tried: make(chan struct{}), published: errcode.Starting}
 	ns.counters = newCounters(s, cfg)
-	ns.census = &census{store: s.store, namespace: ns.name}
+	ns.census.list = func(ctx context.Context) (firn.Namespace, error) { return firn.Inspect(ctx, s.store, ns.name) }
 	ns.openErr.Store(new(errors.New("waiting for the store")))
 	for k := range ns.turns {
 		ns.turns[k] = make(chan struct{}, bulkTurns)
@@ -72,9 +76,10 @@ func newNamespace(s *Service, cfg firn.Config, log *slog.Logger) *namespace {
 
 // run opens the generator and then keeps readiness in step with it.
 func (ns *namespace) run(ctx context.Context) error {
-	if err := ns.open(ctx); err != nil {
+	if err := ns.open(ctx); err != nil || ns.opened.Load() == nil {
 		return err
 	}
+	ns.warmUp(ctx)
 	for ctx.Err() == nil {
 		ns.publish()
 		host.Sleep(ctx, readinessEvery)
@@ -112,7 +117,8 @@ func (ns *namespace) open(ctx context.Context) error {
 
 func incurable(err error) bool {
 	return errors.Is(err, store.ErrUnusable) || errors.Is(err, firn.ErrLayoutMismatch) || errors.Is(err, firn.ErrBadRecord) ||
-		errors.Is(err, firn.ErrNoNamespace) || errors.Is(err, firn.ErrRetired)
+		errors.Is(err, firn.ErrNoNamespace) || errors.Is(err, firn.ErrRetired) ||
+		errors.Is(err, firn.ErrWitness) && !errors.Is(err, guard.ErrMendable)
 }
 
 // generator returns the open generator, or why there is none yet. In a
@@ -127,7 +133,14 @@ func (ns *namespace) generator(ctx context.Context) (*opened, *errcode.Error) {
 	if gen := ns.opened.Load(); gen != nil {
 		return gen, nil
 	}
-	return nil, errcode.New(errcode.Starting, "%v", ns.notOpen())
+	return nil, notOpenBecause(ns.notOpen())
+}
+
+func notOpenBecause(err error) *errcode.Error {
+	if errors.Is(err, firn.ErrRetired) || errors.Is(err, firn.ErrWitness) {
+		return refusalFor(err)
+	}
+	return errcode.New(errcode.Starting, "%v", err)
 }
 
 func (ns *namespace) notOpen() error {
@@ -149,7 +162,13 @@ func (ns *namespace) judge(status firn.Status) *errcode.Error {
 	case ns.s.draining.Load():
 		return ErrDraining
 	case status.Identity == "":
-		return errcode.New(errcode.Starting, "%v", status.Err)
+		return notOpenBecause(status.Err)
+	}
+	if cold := ns.cold.Load(); cold != nil {
+		return cold
+	}
+	if ns.livesOnCounters(status.Err) {
+		return nil
 	}
 	return refusalFor(status.Err)
 }

@@ -54,7 +54,7 @@ func (s *Service) Decode(ctx context.Context, call Call, text string, listed *fi
 type Overview struct {
 	Status  firn.Status
 	Unready *errcode.Error
-	Listing Listing
+	Listing Listing[firn.Namespace]
 	Usage   []Usage
 	// Readable names the namespaces that the caller may read, as far as the
 	// server knows of them.

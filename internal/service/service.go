@@ -16,6 +16,7 @@ import (
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/core/host"
+	guard "github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/internal/service/callers"
 	"github.com/firnid/firn/internal/service/errcode"
@@ -36,8 +37,11 @@ const (
 // Config is as in package server, with every default filled in.
 type Config struct {
 	Generator                         firn.Config
-	OnBreak                           counter.BreakPolicy
 	MaxCount, MaxBlock, MaxNamespaces int
+
+	// Counter has the settings of every counter, and Warm names those to warm at start.
+	Counter counter.Config
+	Warm    []string
 
 	CertFile, KeyFile, ClientCAFile, TokenFile, CallersFile, PublicKeyFile string
 
@@ -57,14 +61,15 @@ type Service struct {
 
 	own    *namespace
 	others directory
+	room   room
+	period atomic.Int64 // counts each periodLength
 
 	// events carries the alerts of every generator and counter to OnEvent, one at a time.
-	events       chan firn.Event
-	relayed      chan struct{} // closed when the relay has ended
-	setBacks     atomic.Uint64 // of counters
-	openCounters atomic.Int64
-	usageRows    atomic.Int64
-	draining     atomic.Bool
+	events    chan firn.Event
+	relayed   chan struct{} // closed when the relay has ended
+	setBacks  atomic.Uint64 // of counters
+	usageRows atomic.Int64
+	draining  atomic.Bool
 }
 
 // New reads the files that cfg names. It does not touch the store.
@@ -78,6 +83,10 @@ func New(st store.Store, cfg Config) (_ *Service, err error) {
 		return nil, err
 	}
 	s.own = newNamespace(s, cfg.Generator, log)
+	if s.own.warm = cfg.Warm; len(cfg.Warm) > 0 {
+		s.own.cold.Store(errcode.New(errcode.Starting, "the counters have no first block yet"))
+	}
+	s.room.limit = maxCounters
 	s.others.life, s.others.end = context.WithCancel(context.Background())
 	s.others.lookups = map[string]*lookup{}
 	s.metrics = newServerMetrics(s)
@@ -100,11 +109,24 @@ func (s *Service) Run(ctx context.Context) error {
 	go s.relayEvents()
 	tasks.Go(func() { s.watchFiles(ctx) })
 	tasks.Go(func() {
-		for host.Sleep(ctx, auditSummaryEvery) {
+		for host.Sleep(ctx, periodLength) {
+			s.period.Add(1)
 			s.audit.summarize()
 		}
 	})
 	return s.own.run(ctx)
+}
+
+// namespaces returns those that are open, and the server's own.
+func (s *Service) namespaces() []*namespace { return append(s.others.all(), s.own) }
+
+// readNamespace reads a namespace's record through a guard, as a store with a witness demands.
+func (s *Service) readNamespace(ctx context.Context, name string) (guard.View, error) {
+	// A silent store that has been dropped must leave time for the other.
+	share := storeTimeout / time.Duration(len(guard.Sides(s.store)))
+	return guard.New(s.store, guard.Options{
+		Host: host.NewSystem(), Name: name, Logger: s.log, ReadOnly: true, Timeout: func() time.Duration { return share },
+	}).Read(ctx)
 }
 
 // Drain makes the server unready for good. It goes on answering.

@@ -72,7 +72,7 @@ func (usageCollector) Describe(ch chan<- *prometheus.Desc) {
 }
 
 func (c usageCollector) Collect(ch chan<- prometheus.Metric) {
-	for _, ns := range append(c.s.others.all(), c.s.own) {
+	for _, ns := range c.s.namespaces() {
 		ready := 0.0
 		if ns.unready() == nil {
 			ready = 1

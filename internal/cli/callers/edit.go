@@ -123,6 +123,9 @@ func entry(c *file.Caller) []string {
 	if c.IDsPerSecond > 0 {
 		lines = append(lines, "  ids_per_second: "+strconv.Itoa(c.IDsPerSecond))
 	}
+	if c.KeysPerDay != file.DefaultKeysPerDay {
+		lines = append(lines, "  keys_per_day: "+strconv.Itoa(c.KeysPerDay))
+	}
 	return append(lines, "  max_block: "+strconv.Itoa(c.MaxBlock))
 }
 

@@ -9,12 +9,14 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/cli/flags"
+	"github.com/firnid/firn/internal/service"
 	"github.com/firnid/firn/server"
 )
 
@@ -54,6 +56,11 @@ func addFlags(cmd *cobra.Command) *settings {
 	add("key-file", flags.Value(&c.PublicKeyFile, "FILE", flags.Text), "keys with which to encode and decode public IDs")
 	cmd.Flags().BoolVar(&c.OpenMetrics, "open-metrics", false, "serve /metrics without a token or a client certificate")
 	flags.BindEnv(cmd, "open-metrics")
+	add("counters", flags.Value(&c.Counters, "NAME,...", parseCounters), "counters to warm at start; the server is ready while they last")
+	add("counter-reserve", flags.Value(&c.CounterReserve, "DURATION", parseReserve), "how long an outage each counter's IDs in hand should outlast (default: none)")
+	blockSize := flags.Number[int64](1, counter.MaxBlockSize)
+	add("block-size", flags.Value(&c.BlockSize, "N", blockSize), "smallest block that the server takes of a counter (default: 10000)")
+	add("max-block-size", flags.Value(&c.MaxBlockSize, "N", blockSize), "size to which those blocks grow (default: 1000000; 100000000 with --counter-reserve)")
 	add("max-count", flags.Value(&c.MaxCount, "N", flags.Number(1, 100_000)), "most IDs in one reply (default: 10000)")
 	add("max-connections", flags.Value(&c.MaxConnections, "N", flags.Number(1, math.MaxInt32)), "most open connections for each protocol (default: 10000)")
 	add("max-block", flags.Value(&c.MaxBlock, "N", flags.Number(1, counter.MaxBlockSize)), "largest block of a counter, for any caller (default: 1000000000)")
@@ -76,6 +83,8 @@ func (s *settings) config() (cfg server.Config, err error) {
 		return cfg, flags.Usagef("--resp is %s, as another protocol is; each needs a port of its own", s.resp)
 	case clash(s.http, s.grpc):
 		return cfg, flags.Usagef("--http and --grpc are both %s; each needs a port of its own", s.http)
+	case cfg.MaxBlockSize != 0 && cfg.BlockSize > cfg.MaxBlockSize:
+		return cfg, flags.Usagef("--block-size is %d, which is more than --max-block-size, %d", cfg.BlockSize, cfg.MaxBlockSize)
 	case (cfg.CertFile == "") != (cfg.KeyFile == ""):
 		return cfg, flags.Usagef("TLS needs both --tls-cert and --tls-key")
 	case cfg.ClientCAFile != "" && cfg.CertFile == "":
@@ -103,6 +112,28 @@ func durationAsText(_ []string, a slog.Attr) slog.Attr {
 		return slog.String(a.Key, a.Value.Duration().String())
 	}
 	return a
+}
+
+func parseCounters(text string) (names []string, err error) {
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+		name, err := service.WarmName(word)
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, name)
+	}
+	if names == nil {
+		return nil, errors.New("want names with commas between them")
+	}
+	return names, nil
+}
+
+func parseReserve(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(strings.ToLower(text))
+	if err != nil || d == 0 || (counter.Config{Reserve: d}).Validate() != nil {
+		return 0, errors.New("want a duration with a unit, such as 10m, from 1s to 720h")
+	}
+	return d, nil
 }
 
 func parseAge(text string) (time.Duration, error) {

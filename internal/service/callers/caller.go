@@ -19,9 +19,9 @@ type Action string
 // The actions. None implies another.
 const (
 	Issue  Action = "issue"  // take IDs and blocks
-	Read   Action = "read"   // status, layout and decoding
+	Read   Action = "read"   // status, layout, workers, counters and decoding
 	Public Action = "public" // encode and decode public IDs
-	Admin  Action = "admin"  // create, raise and retire
+	Admin  Action = "admin"  // create, raise, retire and revive counters
 )
 
 // Every stands for any namespace or counter.
@@ -44,8 +44,11 @@ type Caller struct {
 	// IDsPerSecond is zero if there is no limit.
 	IDsPerSecond int `json:"ids_per_second,omitempty"`
 	MaxBlock     int `json:"max_block,omitempty"`
+	// KeysPerDay limits how many counters of families it starts. Zero is no
+	// limit, which a caller from a file never has.
+	KeysPerDay int `json:"keys_per_day,omitempty"`
 
-	rate *pace.Limiter // outlives a reload
+	rate, keys *pace.Limiter // outlive a reload
 }
 
 // May reports whether c has a right in a namespace and, unless counter is
@@ -82,6 +85,24 @@ func (c *Caller) Spend(n int) (wait time.Duration) {
 func (c *Caller) Refund(n int) {
 	if c.IDsPerSecond != 0 {
 		c.rate.Refund(c.cost(n))
+	}
+}
+
+const day = 24 * time.Hour
+
+// SpendKey counts the start of a family's counter, or returns how long to
+// wait. A day's worth can be saved up.
+func (c *Caller) SpendKey() (wait time.Duration) {
+	if c.KeysPerDay == 0 {
+		return 0
+	}
+	return c.keys.Take(day/time.Duration(c.KeysPerDay), day)
+}
+
+// RefundKey undoes SpendKey.
+func (c *Caller) RefundKey() {
+	if c.KeysPerDay != 0 {
+		c.keys.Refund(day / time.Duration(c.KeysPerDay))
 	}
 }
 
@@ -149,6 +170,9 @@ func (c *Caller) Summary() string {
 		parts = append(parts, fmt.Sprintf("%d IDs a second", c.IDsPerSecond))
 	}
 	parts = append(parts, fmt.Sprintf("blocks up to %d", c.MaxBlock))
+	if c.KeysPerDay != DefaultKeysPerDay {
+		parts = append(parts, fmt.Sprintf("%d new keys a day", c.KeysPerDay))
+	}
 	if len(c.CertificateNames) > 0 {
 		parts = append(parts, fmt.Sprintf("certificates %v", c.CertificateNames))
 	}

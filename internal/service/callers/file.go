@@ -22,6 +22,8 @@ import (
 const (
 	// DefaultMaxBlock is as large as a client's blocks grow by default.
 	DefaultMaxBlock = 1_000_000
+	// DefaultKeysPerDay is a tenth of the keys that a family has by default.
+	DefaultKeysPerDay = block.DefaultMaxKeys / 10
 	// MaxRate is the largest ids_per_second.
 	MaxRate = 1_000_000_000
 )
@@ -87,12 +89,14 @@ func (c *Caller) Check() error {
 	if err != nil {
 		return err
 	}
-	c.Name, c.MaxBlock = name, cmp.Or(c.MaxBlock, DefaultMaxBlock)
+	c.Name, c.MaxBlock, c.KeysPerDay = name, cmp.Or(c.MaxBlock, DefaultMaxBlock), cmp.Or(c.KeysPerDay, DefaultKeysPerDay)
 	switch {
 	case len(c.TokenSHA256)+len(c.CertificateNames) == 0:
 		return errors.New("it needs token_sha256 or certificate_names")
 	case c.IDsPerSecond < 0 || c.IDsPerSecond > MaxRate:
 		return fmt.Errorf("ids_per_second is from 1 to %d, not %d", MaxRate, c.IDsPerSecond)
+	case c.KeysPerDay < 0 || c.KeysPerDay > block.MostKeys:
+		return fmt.Errorf("keys_per_day is from 1 to %d, not %d", block.MostKeys, c.KeysPerDay)
 	case c.MaxBlock < 0 || c.MaxBlock > block.MaxSize:
 		return fmt.Errorf("max_block is from 1 to %d, not %d", block.MaxSize, c.MaxBlock)
 	}
@@ -157,10 +161,16 @@ func (s *Set) add(c *Caller, last *Set) error {
 			return fmt.Errorf("it shares the certificate name %q with %s", name, other.Name)
 		}
 	}
-	c.rate = new(pace.Limiter)
+	c.rate, c.keys = new(pace.Limiter), new(pace.Limiter)
 	// A debt run up at another rate would outlast the operator's remedy.
-	if last != nil && last.byName[c.Name] != nil && last.byName[c.Name].IDsPerSecond == c.IDsPerSecond {
-		c.rate = last.byName[c.Name].rate
+	if last != nil && last.byName[c.Name] != nil {
+		old := last.byName[c.Name]
+		if old.IDsPerSecond == c.IDsPerSecond {
+			c.rate = old.rate
+		}
+		if old.KeysPerDay == c.KeysPerDay {
+			c.keys = old.keys
+		}
 	}
 	s.All, s.byName[c.Name] = append(s.All, c), c
 	for _, token := range c.TokenSHA256 {

@@ -38,6 +38,10 @@ const (
 	MethodNotAllowed Code = "method_not_allowed"
 	UnknownCounter   Code = "unknown_counter"
 	CounterExhausted Code = "counter_exhausted"
+	FamilyFull       Code = "family_full"
+	CounterExists    Code = "counter_exists"
+	CounterLowered   Code = "counter_lowered"
+	CounterStrict    Code = "counter_strict"
 	Retired          Code = "retired"
 	Starting         Code = "starting"
 	Draining         Code = "draining"
@@ -47,6 +51,8 @@ const (
 	LayoutEnded      Code = "layout_ended"
 	StoreUnavailable Code = "store_unavailable"
 	StoreSetBack     Code = "store_set_back"
+	NamespaceLost    Code = "namespace_lost"
+	Witness          Code = "witness"
 	BadRecord        Code = "bad_record"
 	Overloaded       Code = "overloaded"
 	Canceled         Code = "canceled"
@@ -78,14 +84,20 @@ var meanings = []meaning{
 	{MethodNotAllowed, http.StatusMethodNotAllowed, codes.Unimplemented, nil},
 	{UnknownCounter, http.StatusNotFound, codes.NotFound, block.ErrNotFound},
 	{CounterExhausted, http.StatusConflict, codes.OutOfRange, block.ErrExhausted},
+	{FamilyFull, http.StatusConflict, codes.OutOfRange, block.ErrExhausted},
+	{CounterExists, http.StatusConflict, codes.AlreadyExists, block.ErrExists},
+	{CounterLowered, http.StatusConflict, codes.FailedPrecondition, block.ErrLowered},
+	{CounterStrict, http.StatusConflict, codes.FailedPrecondition, nil},
 	{Retired, http.StatusGone, codes.FailedPrecondition, errs.ErrRetired},
 	elsewhere(LayoutEnded, errs.ErrLayoutEnded),
 	elsewhere(ClockBehind, errs.ErrClockBehind),
 	elsewhere(ClockAhead, errs.ErrClockAhead),
+	elsewhere(Witness, errs.ErrWitness),
 	elsewhere(Fenced, errs.ErrFenced),
 	elsewhere(BadRecord, errs.ErrBadRecord),
 	// A server that has not noticed yet would repeat the counter's IDs.
 	{StoreSetBack, http.StatusConflict, codes.DataLoss, block.ErrSetBack},
+	elsewhere(NamespaceLost, errs.ErrSetBack),
 	{UnknownNamespace, http.StatusNotFound, codes.NotFound, errs.ErrNoNamespace},
 	elsewhere(Starting, nil),
 	elsewhere(Draining, nil),

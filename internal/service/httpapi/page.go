@@ -75,7 +75,7 @@ func (h *Handler) servePage(x *exchange) *errcode.Error {
 	}
 	defer hold.Release()
 	p := page{Overview: overview, Version: version.String(), Now: time.Now(), Pasted: human.Trim(query.Get("id"))}
-	if listed := p.Listing.Namespace; listed != nil {
+	if listed := p.Listing.Found; listed != nil {
 		p.Workers = newWorkerMap(listed, p.Status, p.Listing.At)
 	}
 	if p.Pasted != "" {
@@ -103,7 +103,7 @@ func (h *Handler) decodePasted(ctx context.Context, call service.Call, p *page) 
 		}
 		text, p.WasPublic = id.String(), true
 	}
-	result, refusal := h.svc.Decode(ctx, call, text, p.Listing.Namespace)
+	result, refusal := h.svc.Decode(ctx, call, text, p.Listing.Found)
 	if refusal == nil {
 		p.Decoded = &result
 	}
