@@ -342,6 +342,10 @@ components:
                 - method_not_allowed
                 - unknown_counter
                 - counter_exhausted
+                - family_full
+                - counter_exists
+                - counter_lowered
+                - counter_strict
                 - retired
                 - starting
                 - draining
@@ -351,6 +355,8 @@ components:
                 - layout_ended
                 - store_unavailable
                 - store_set_back
+                - namespace_lost
+                - witness
                 - bad_record
                 - overloaded
                 - canceled
