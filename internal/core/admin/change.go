@@ -150,6 +150,8 @@ func follow(old record.Era, l layout.Layout, until layout.Millis) (record.Era, e
 			return next, fmt.Errorf("%s is a database's function, which would not notice the change; give it a stop time with `firn sql stop` first", was)
 		case r.Token != "":
 			return next, fmt.Errorf("%s is not finished; run `firn workers reserve` again, or unreserve it", was)
+		case !r.Database && (l.Epoch > old.Layout.Epoch || l.TickMillis != old.Layout.TickMillis):
+			return next, fmt.Errorf("the IDs of %s could run ahead of those of %s, and be met again once it ends; unreserve it first", was, l.Describe())
 		case !ok:
 			return next, fmt.Errorf("no range of workers in %s covers the bits of %s; unreserve it first", l.Describe(), was)
 		}

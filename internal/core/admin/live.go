@@ -110,8 +110,8 @@ func (s session) planEra(ctx context.Context, c Change, p record.Proposal) (reco
 	l := next.Layout
 	first := max(l.FirstTickAbove(next.Floor), l.TickAt(cut)+1)
 	switch room := freeOf(next, old).Size(); {
-	case first > l.LastTick() || l.Start(first).Sub(cut) > maxGap:
-		return old, cmp.Or(reachable(l, next.Floor, cut, 0),
+	case first > l.LastTick() || l.Start(first).Sub(cut) > min(maxGap, 2*l.TickLength()):
+		return old, cmp.Or(reachable(l, next.Floor, cut+1, 0),
 			errors.New("the new layout's ticks are too long to take over without a gap; stop the generators, and make the change without --live"))
 	case room < held:
 		return old, fmt.Errorf("%w: %d in namespace %q, and %s leaves room for %d", errs.ErrWorkersHeld, held, s.Namespace, l.Describe(), room)

@@ -51,6 +51,9 @@ const farAhead = time.Hour
 // Recover makes up for whatever the stores may have lost, while everything runs.
 // A namespace that has only counters need have no record.
 func (t Target) Recover(ctx context.Context, r Recovery) (Plan, error) {
+	if r.LongestTTL < 0 || r.LongestTTL > 24*time.Hour {
+		return Plan{}, fmt.Errorf("the longest TTL is at most a day, not %v", r.LongestTTL)
+	}
 	plan, err := t.planRecovery(ctx, r)
 	if err != nil || r.DryRun {
 		return plan, err
@@ -73,6 +76,7 @@ func (t Target) Recover(ctx context.Context, r Recovery) (Plan, error) {
 				if n.Break.Until = max(n.Break.Until, plan.ClaimsWaitUntil); r.LongestTTL > 0 {
 					n.Break.Until = max(plan.ClaimsWaitUntil, n.Break.At.Add(r.LongestTTL))
 				}
+				n.Uncovered = n.Break
 			})
 		}
 		if plan.ClaimsWaitUntil = view.Break.Until; err != nil {
@@ -85,6 +89,7 @@ func (t Target) Recover(ctx context.Context, r Recovery) (Plan, error) {
 			return nil
 		}
 		c.Ceiling, c.Stamp, c.Lineage = max(c.Ceiling, plan.Counters[at].To), record.NewStamp(host.Token(t.Host), view.Break), ""
+		view.Tag(&c.Counter)
 		_, err := s.Swap(ctx, c.Copies, c.Encode(), 0)
 		plan.Counters[at].To = c.Ceiling
 		return err
@@ -93,7 +98,7 @@ func (t Target) Recover(ctx context.Context, r Recovery) (Plan, error) {
 }
 
 func (t Target) planRecovery(ctx context.Context, r Recovery) (plan Plan, err error) {
-	s := session{t, t.guard(namespace.Options{ReadOnly: true})}
+	s := session{t, t.guard(namespace.Options{ReadOnly: true, Refill: true})}
 	view, readErr := s.Read(ctx)
 	if readErr != nil && !errors.Is(readErr, errs.ErrNoNamespace) {
 		return plan, readErr
@@ -128,7 +133,7 @@ func (t Target) planRecovery(ctx context.Context, r Recovery) (plan Plan, err er
 			if !known {
 				highest = c.Ceiling
 			}
-			if !plan.Witnessed || highest > c.Ceiling {
+			if !plan.Witnessed || !c.Copied || !c.Follows(view.Binding()) || highest > c.Ceiling {
 				plan.Counters = append(plan.Counters, Move{c.Called, c.Ceiling, block.Beyond(max(c.Ceiling, highest), c.Usage, t.now())})
 			}
 		}

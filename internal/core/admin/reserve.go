@@ -103,7 +103,7 @@ func (s session) reserve(ctx context.Context, req Reserve) (record.Reservation, 
 
 	workers, err = s.awaitMoves(ctx, r.Workers)
 	done := r
-	done.Token, done.Above = "", max(s.highest(workers, r.Workers), era.Start, era.Layout.Epoch-1)
+	done.Token, done.Above = "", max(s.highest(workers, r.Workers), era.Start, era.Layout.Start(era.Layout.FirstTickAbove(era.Floor))-1)
 	_, editErr := s.Edit(ctx, edit(func(set *record.Settings, found *record.Reservation) error {
 		switch {
 		case found == nil && err == nil, found != nil && found.Token != r.Token && *found != done:

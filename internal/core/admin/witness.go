@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/firnid/firn/internal/core/errs"
+	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
@@ -101,10 +102,6 @@ func (s session) freeze(ctx context.Context, drop string) error {
 	}); err != nil {
 		return err
 	}
-	// The merge makes up for any earlier loss.
-	if _, err := s.Amend(ctx, func(n *record.Notes) { n.Break = record.Break{} }); err != nil {
-		return err
-	}
 	if !s.View().Witnessed {
 		return errOvertaken
 	}
@@ -129,6 +126,10 @@ func (s session) freeze(ctx context.Context, drop string) error {
 			if err := s.SwapOne(ctx, over, frozen.Encode()); err != nil {
 				return err
 			}
+		}
+		if v := s.View(); c.Follows(v.BindingFor(c.Counter)) && !c.Follows(v.Break) {
+			// The merge has made up for that break, which would bind the survivor.
+			c.Stamp = record.NewStamp(host.Token(s.Host), v.Break)
 		}
 		c.Witness, c.Lineage = false, ""
 		return s.SwapOne(ctx, c.Copies[1-at], c.Encode())

@@ -82,7 +82,7 @@ func (l *Ledger) admit(ctx context.Context, r reading, size int64) (record.Count
 	}
 
 	proof, doubt := m.proof(l.Name, r), ""
-	if b := view.Binding(); !rec.Follows(b) {
+	if b := view.BindingFor(rec); !rec.Follows(b) {
 		doubt = b.Cause
 	} else if rec.Lineage != r.lineage && rec.Lineage != "" && r.lineage != "" {
 		doubt = "the store was restored, or a replica of it was promoted"

@@ -192,7 +192,7 @@ func (l *Ledger) write(ctx context.Context, over []namespace.Copy, rec record.Co
 		l.stale.Store(true)
 		return namespace.Reply{}, errAgain
 	}
-	rec.Witness = view.Required
+	view.Tag(&rec)
 	return l.guard.Swap(ctx, over, rec.Encode(), 0)
 }
 

@@ -161,8 +161,10 @@ func (l *Ledger) start(ctx context.Context, now layout.Millis, count bool) (reco
 			}
 			l.counted = true
 		}
-		after := l.guard.View().Break
-		if b := l.guard.View().Binding(); b.At != 0 && now.Sub(b.At) < suspectFor {
+		// Only a required witness is sure to have every key.
+		view := l.guard.View()
+		after := view.Break
+		if b := view.BindingFor(record.Counter{Copied: view.Required}); b.At != 0 && now.Sub(b.At) < suspectFor {
 			after = record.Break{} // So the policy applies.
 		}
 		return record.Counter{Ceiling: family.Ceiling, Stamp: record.NewStamp(host.Token(l.Host), after), Name: l.Name, Strict: family.Strict}, nil

@@ -86,9 +86,9 @@ func (k *Keeper) claimLanes(ctx context.Context) error {
 func (k *Keeper) pick(choice *choice, now instant) (fresh []*tenure, err error) {
 	l, have := k.layoutAt(now.logical), k.staying()
 	for want := min(k.missingLanes(), atOnce); len(fresh) < want; {
-		if have+len(fresh) >= k.cfg.Lanes && choice.free()*freeShare <= choice.usable() {
-			k.demand.lanes = have + len(fresh)
-			return fresh, fmt.Errorf("%w: the rest are left to newcomers", errs.ErrNoWorker)
+		if have+len(fresh) >= k.cfg.Lanes && (choice.free()-1)*freeShare < choice.usable() {
+			k.demand.lanes, k.demand.refusedUntil = have+len(fresh), now.mono.Add(k.cfg.QuietFor)
+			return fresh, nil
 		}
 		w, ok := choice.pick(k.host.Uint64(), k.losses)
 		if !ok {

@@ -99,7 +99,8 @@ func (k *Keeper) openWindow(t *tenure, w *wrote, now instant) {
 	first := t.end == 0
 	t.end, t.begins, k.failing = base.End(), layout.MaxMillis, false
 	if len(windows) > 0 {
-		t.begins = windows[0].Start + 1
+		l := windows[0].Era.Layout
+		t.begins = l.Start(max(l.TickAt(windows[0].Start)+1, l.FirstTickAbove(windows[0].Era.Floor)))
 	}
 	// A little early, to leave a last attempt after the longest outage that is promised to pass.
 	t.renewAt, t.retryAt = w.sent.Add(host.Jitter(k.host, w.ttl/3-w.ttl/100, 12)), 0

@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"context"
 	"math"
 
 	"github.com/firnid/firn/internal/core/host"
@@ -19,6 +20,10 @@ type demand struct {
 	lanes int
 	// burst and quiet are where the two measurements began.
 	burst, quiet sample
+	// reviewAt is when to look whether newcomers have used up their share.
+	reviewAt host.Mono
+	// refusedUntil keeps it from asking again at once for workers that are not to be had.
+	refusedUntil host.Mono
 }
 
 type sample struct {
@@ -39,7 +44,7 @@ func (k *Keeper) followDemand(now instant) host.Mono {
 	}
 	if ticks := uint64(now.mono.Sub(d.burst.at) / l.TickLength()); ticks >= saturatedTicks {
 		if 2*(present.counts.Exhaustions-d.burst.counts.Exhaustions) >= ticks {
-			if d.quiet = present; k.missingLanes() == 0 {
+			if d.quiet = present; k.missingLanes() == 0 && now.mono >= d.refusedUntil {
 				d.lanes = min(2*d.lanes, k.cfg.MaxLanes)
 			}
 		}
@@ -51,6 +56,21 @@ func (k *Keeper) followDemand(now instant) host.Mono {
 		d.lanes, d.quiet = max(k.cfg.Lanes, min(d.lanes, int(math.Ceil(2*busy)))), present
 	}
 	return min(d.quiet.at.Add(k.cfg.QuietFor), now.mono.Add(k.cfg.TTL))
+}
+
+// reviewShare gives lanes on demand back if newcomers need them, however busy they are.
+func (k *Keeper) reviewShare(ctx context.Context, now instant) {
+	k.demand.reviewAt = now.mono.Add(host.Jitter(k.host, k.cfg.QuietFor, 2))
+	found, err := k.survey(ctx)
+	if err != nil {
+		return // Renewals report a store that is down.
+	}
+	c := newChoice(found.workers, k.allowed, k.terms(now.logical), k.cfg.Node, now.logical, k.cfg.Policy.MaxWait)
+	if short := (c.usable()+freeShare-1)/freeShare - c.free(); short > 0 {
+		// Others may be giving theirs back too.
+		k.demand.lanes = max(k.cfg.Lanes, k.staying()-short, k.staying()/2)
+		k.demand.refusedUntil = k.demand.reviewAt
+	}
 }
 
 // staying counts the claims that are, or may become, lanes of the last era.

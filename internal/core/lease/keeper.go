@@ -145,6 +145,12 @@ func (k *Keeper) step(ctx context.Context) (time.Duration, error) {
 		return 0, nil
 	}
 	due, renews := k.followDemand(now), false
+	if k.staying() <= k.cfg.Lanes {
+		k.demand.reviewAt = now.mono.Add(k.cfg.QuietFor)
+	} else if now.mono >= k.demand.reviewAt && !k.failing {
+		k.reviewShare(ctx, now)
+		return 0, nil
+	}
 	if k.missingLanes() > 0 {
 		due = min(due, k.claimAt)
 	}

@@ -79,7 +79,7 @@ func (k *Keeper) write(ctx context.Context, claims []*tenure, now instant) error
 	for i, t := range claims {
 		ceiling := now.logical.Add(t.ttl)
 		if t.state == claiming {
-			ceiling = max(ceiling, t.start.Add(t.ttl))
+			ceiling = max(ceiling, t.start.Add(t.ttl/2))
 		}
 		// Rounding up makes a tick usable even if it is longer than the TTL.
 		l := k.layoutAt(ceiling)

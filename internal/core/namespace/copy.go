@@ -3,6 +3,7 @@ package namespace
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/firnid/firn/internal/core/host"
@@ -71,18 +72,28 @@ func (g *Guard) EachCounter(ctx context.Context, job func(Counter) error) error 
 	return nil
 }
 
-// CopyWorker gives each store the higher ceiling.
+// CopyWorker makes each store's record cover all that the other's does.
 func (g *Guard) CopyWorker(ctx context.Context, w Worker) error {
 	for i, rec := range w.Records {
-		// A holder that is between its two writes has used nothing above the lower ceiling.
-		midRenewal := w.Held && rec.Holder == w.Holder && rec.Holder != "" && w.Copies[i].Held
-		if rec.Frozen || w.Copies[i].Exists() && rec.Ceiling == w.Ceiling || midRenewal && g.view.Dropping == "" {
-			continue
-		}
 		// A token tells its holder that all above the record's start is its own.
-		// Only that holder's own swap in this store can prove that.
+		// Only that holder's own swap in this store can prove that, so a copy never brings one.
 		copied := w.Worker
 		copied.Holder = ""
+		succeeded := slices.ContainsFunc(w.Records, func(other record.Worker) bool { return other.Holder != rec.Holder && other.Start > rec.Start })
+		if rec.Holder != "" && !succeeded {
+			copied = rec
+			for _, other := range w.Records {
+				above := other.Ceiling
+				if other.Holder == rec.Holder {
+					above = other.Start
+				}
+				copied.Start, copied.Ceiling = max(copied.Start, above), w.Ceiling
+			}
+		}
+		covers := w.Copies[i].Exists() && rec.Ceiling == w.Ceiling && (rec.Holder == "" || rec.Holder == copied.Holder && rec.Start == copied.Start)
+		if rec.Frozen || covers {
+			continue
+		}
 		if err := g.SwapOne(ctx, w.Copies[i], copied.Encode()); err != nil {
 			return err
 		}
@@ -96,10 +107,10 @@ func (g *Guard) CopyAll(ctx context.Context) error {
 		return err
 	}
 	return g.EachCounter(ctx, func(c Counter) error {
-		if c.Lowest == c.Ceiling && !g.view.Required {
+		if c.Lowest == c.Ceiling && c.Copied && !g.view.Required {
 			return nil
 		}
-		c.Witness = g.view.Required
+		g.view.Tag(&c.Counter)
 		_, err := g.Swap(ctx, c.Copies, c.Encode(), 0)
 		return err
 	})

@@ -5,6 +5,7 @@
 package namespace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,8 +31,8 @@ type Options struct {
 	News *News
 	// Timeout bounds one request, so that a silent store leaves time for the other.
 	Timeout func() time.Duration
-	// Life, if set, has a guard that finds a loss copy every record between the
-	// two stores, in the background and until Life ends.
+	// Life, if set, has a guard that adds a witness or finds a loss copy every
+	// record between the two stores, in the background and until Life ends.
 	Life context.Context
 	// ReadOnly never writes, and takes an empty store for a known one.
 	ReadOnly bool
@@ -58,7 +59,7 @@ type Guard struct {
 	ttl, longest time.Duration
 	// loss is one that the caller has found, and that no break may cover yet.
 	loss *loss
-	// breakSeen is when the view's break was first read.
+	// breakSeen is when the view's binding break was first read.
 	breakSeen host.Mono
 }
 
@@ -77,16 +78,31 @@ type View struct {
 	// StoreIDs are those of the store and the witness, where they are known.
 	StoreIDs   [2]string
 	LongestTTL time.Duration
-	// Break is the latest in either store.
-	Break record.Break
+	// Break and Uncovered are the latest in either store.
+	Break, Uncovered record.Break
 }
 
-// Binding returns the break that must be made up for. With a witness there is none.
+// Binding returns the latest break that no witness makes up for.
 func (v View) Binding() record.Break {
 	if v.Witnessed {
-		return record.Break{}
+		return v.Uncovered
 	}
 	return v.Break
+}
+
+// BindingFor is Binding for a counter, which a witness covers only once it has been written to both stores.
+func (v View) BindingFor(c record.Counter) record.Break {
+	if !c.Copied {
+		return v.Break
+	}
+	return v.Binding()
+}
+
+// Tag notes in a counter's record, before a write, how many stores that goes to.
+func (v View) Tag(c *record.Counter) {
+	// A write with an older view must not undo the mark of a witness that is required now.
+	c.Witness = v.Witnessed && v.Dropping == "" && (v.Required || c.Witness)
+	c.Copied = v.Witnessed && (c.Copied || c.Follows(v.Break))
 }
 
 // New returns a guard of st, which may be a [Pair]. It does no I/O.
@@ -177,6 +193,9 @@ func (g *Guard) read(ctx context.Context) error {
 	}
 	g.loss = nil
 	g.adopt(p.settings, p.order, answers, repaired && !g.opt.ReadOnly)
+	if (repaired || p.joins) && g.view.Witnessed && g.opt.Life != nil {
+		g.copyInBackground()
+	}
 	return nil
 }
 
@@ -184,10 +203,6 @@ func (g *Guard) read(ctx context.Context) error {
 func (g *Guard) ask(ctx context.Context) (answers [2]answer) {
 	for _, side := range g.order {
 		answers[side] = g.askOne(ctx, side)
-	}
-	// A store that was passed over unseen may be the witness that has joined since.
-	if side := g.order[0]; len(g.order) < len(g.stores) && answers[side].Paired() && g.memory.ids[1-side] == "" {
-		answers[1-side] = g.askOne(ctx, 1-side)
 	}
 	return answers
 }
@@ -232,6 +247,9 @@ func (g *Guard) adopt(settings record.Settings, order []int, answers [2]answer, 
 			if v.LongestTTL = max(v.LongestTTL, a.LongestTTL); a.Break.At > v.Break.At {
 				v.Break = a.Break
 			}
+			if a.Uncovered.At > v.Uncovered.At {
+				v.Uncovered = a.Uncovered
+			}
 		}
 	}
 	// A change's mark must never be written back after its change has ended.
@@ -242,13 +260,9 @@ func (g *Guard) adopt(settings record.Settings, order []int, answers [2]answer, 
 	v.StoreIDs = g.memory.ids
 	g.order, g.answers, g.view, g.longest = order, answers, v, max(g.longest, v.LongestTTL)
 
-	if repaired && v.Witnessed && g.opt.Life != nil {
-		g.copyInBackground()
+	if v.Binding().At != before.Binding().At {
+		g.breakSeen = g.opt.Host.Mono()
 	}
-	if v.Break.At == before.Break.At {
-		return
-	}
-	g.breakSeen = g.opt.Host.Mono()
 	if v.Break.At > before.Break.At && (repaired || before.Identity != "") {
 		g.announce(v)
 	}
@@ -256,7 +270,7 @@ func (g *Guard) adopt(settings record.Settings, order []int, answers [2]answer, 
 
 func (g *Guard) announce(v View) {
 	remedy := "the witness makes up for it"
-	if !v.Witnessed {
+	if v.Binding() == v.Break {
 		remedy = fmt.Sprintf("new claims wait until %v, and counters follow their policy; run `firn recover` if you know of higher numbers in use", v.Break.Until)
 		g.opt.News.announce(v.Identity)
 	}
@@ -301,7 +315,7 @@ func (g *Guard) edit(ctx context.Context, change func(*record.Settings) error, a
 			return err
 		}
 		if !settings.Equal(g.view.Settings) {
-			settings.Revision++
+			settings.Revision = cmp.Or(settings.Revision, firstRevision(g.opt.Host)) + 1
 		}
 		if err := settings.CheckSize(); err != nil {
 			return err
@@ -309,6 +323,9 @@ func (g *Guard) edit(ctx context.Context, change func(*record.Settings) error, a
 		for _, side := range g.order {
 			ns := record.Namespace{Settings: settings, Notes: answers[side].Notes}
 			amend(&ns.Notes)
+			if _, err := record.DecodeNamespace("", ns.Encode()); err != nil {
+				return fmt.Errorf("a time or a length is out of bounds, so nothing was changed: %s", err.Error())
+			}
 			if err := g.write(ctx, side, &answers[side], ns); err != nil {
 				return err
 			}

@@ -29,6 +29,7 @@ func (g *Guard) notes(side int, answers [2]answer, p plan) record.Notes {
 		cause = g.loss.cause
 	}
 
+	n.LongestTTL = max(n.LongestTTL, answers[1-side].LongestTTL)
 	longest := max(n.LongestTTL, g.longest)
 	if longest == 0 {
 		longest = AssumedTTL
@@ -47,6 +48,10 @@ func (g *Guard) notes(side int, answers [2]answer, p plan) record.Notes {
 	case g.loss != nil && n.Break.At != 0 && g.longest > a.LongestTTL:
 		// Whoever wrote the break did not know of the longest TTL, which was lost too.
 		n.Break.Until = max(n.Break.Until, min(n.Break.At.Add(wait), layout.MaxMillis))
+	}
+	// A witness that is joining or leaving does not have all that was lost.
+	if n.Break != a.Break && (len(p.order) < 2 || p.joins || p.settings.Dropping != "" || a.Uncovered.At == n.Break.At) {
+		n.Uncovered = n.Break
 	}
 	return n
 }

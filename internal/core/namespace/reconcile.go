@@ -8,6 +8,7 @@ import (
 
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/store"
 )
@@ -21,9 +22,6 @@ type answer struct {
 }
 
 func (a answer) found() bool { return a.asked && a.err == nil && a.reply.Entry.Version != "" }
-
-// stripped reports whether the first release may have written the record last.
-func (a answer) stripped() bool { return a.Revision == 0 && a.Notes == record.Notes{} }
 
 // memory is what a guard has seen of its namespace.
 type memory struct {
@@ -43,6 +41,8 @@ type plan struct {
 	rewrite bool
 	// again says that the plan is only a first step.
 	again bool
+	// joins says that the plan gives the namespace its witness.
+	joins bool
 	// loss says what a store has lost, if it has.
 	loss string
 }
@@ -63,8 +63,12 @@ func (m memory) reconcile(answers [2]answer, opt Options) (plan, error) {
 		}
 		return m.alone(side, a, opt)
 	}
-	if err := cmp.Or(answers[0].err, answers[1].err); err != nil {
-		return plan{}, err
+	for side, a := range answers {
+		if other := answers[1-side]; a.err != nil && other.found() && !other.Paired() && len(other.Dropped) > 0 {
+			return plan{}, fmt.Errorf("%w; if that store has been dropped, start without it", a.err)
+		} else if a.err != nil {
+			return plan{}, a.err
+		}
 	}
 	return m.together(answers, opt)
 }
@@ -75,11 +79,8 @@ func (m memory) outlives(side int, answers [2]answer) bool {
 	if !a.found() || a.Leaving() || len(a.Dropped) == 0 || m.settings.Identity != "" && a.Identity != m.settings.Identity {
 		return false
 	}
-	if id := cmp.Or(other.Store, m.ids[1-side]); id != "" {
-		return slices.Contains(a.Dropped, id)
-	}
-	// A store that cannot be read cannot be the witness of a namespace that has none.
-	return other.err != nil && !a.Paired()
+	// A store that has never answered may be a later witness, which this one has forgotten.
+	return slices.Contains(a.Dropped, cmp.Or(other.Store, m.ids[1-side]))
 }
 
 func (m memory) alone(side int, a answer, opt Options) (plan, error) {
@@ -110,10 +111,13 @@ func (m memory) alone(side int, a answer, opt Options) (plan, error) {
 
 // isBehind reports whether a record is older than what has been seen.
 func (m memory) isBehind(a answer) bool {
-	if a.Revision >= m.settings.Revision {
+	switch floor, known := a.Last().Floor, m.settings; {
+	case a.Revision >= known.Revision || floor > known.Last().Floor:
 		return false
+	case a.Revision == 0: // The first release may have written it.
+		return known.ExcludesFirstRelease() || floor < known.Last().Floor
 	}
-	return !a.stripped() || m.settings.ExcludesFirstRelease() || a.Last().Floor < m.settings.Last().Floor
+	return true
 }
 
 func (m memory) missing(name string) error {
@@ -145,7 +149,7 @@ func (m memory) together(answers [2]answer, opt Options) (plan, error) {
 	}
 	lead := leader(answers)
 	p := plan{settings: answers[lead].Settings, ids: [2]string{a.Store, b.Store}, order: []int{0, 1}}
-	if m.settings.Revision > p.settings.Revision {
+	if m.isBehind(answers[lead]) || m.settings.Paired() && answers[lead].Revision == 0 {
 		p.settings = m.settings
 	}
 	for _, a := range answers {
@@ -153,6 +157,19 @@ func (m memory) together(answers [2]answer, opt Options) (plan, error) {
 		if a.found() && !a.Paired() && a.Revision < p.settings.Revision && a.Last().Floor > p.settings.Last().Floor {
 			p.settings.Eras = a.Eras
 			p.settings.Revision++
+		}
+	}
+	for side, id := range p.ids {
+		// A drop's last edit may have reached only the store that it drops.
+		if survivor := answers[1-side]; slices.Contains(p.settings.Dropped, id) && !p.settings.Paired() {
+			if !survivor.found() {
+				return plan{}, lost(opt.Name, "is missing from the store that it moved to")
+			}
+			p.order, p.rewrite, p.ids[1-side] = []int{1 - side}, true, p.settings.Stores[0]
+			if survivor.Dropping != id {
+				p.loss = fmt.Sprintf("the record of namespace %q in %s was from before the other store was dropped", opt.Name, sideName(1-side))
+			}
+			return p, nil
 		}
 	}
 	switch {
@@ -207,33 +224,35 @@ func join(p plan, lead int, h host.Host) plan {
 	if p.ids[lead] == "" {
 		// Reading this ID back from the other side shows one store under two names.
 		p.ids[lead], p.order, p.again = host.Token(h), []int{lead}, true
+		p.settings.Revision = cmp.Or(p.settings.Revision, firstRevision(h))
 		return p
 	}
 	newcomer := 1 - lead
 	p.ids[newcomer], p.order, p.rewrite = cmp.Or(p.ids[newcomer], host.Token(h)), []int{newcomer, lead}, true
 	p.settings.Stores = []string{p.ids[newcomer], p.ids[lead]}
 	p.settings.Revision++
+	p.joins = true
 	return p
 }
+
+// firstRevision comes from the clock, so that revisions go on rising after the first release has stripped them.
+func firstRevision(h host.Host) int64 { return max(1, int64(layout.At(h.Wall()))) }
 
 // identify checks that the two stores are those that the namespace names.
 func (m memory) identify(p *plan, answers [2]answer, opt Options) error {
 	stores := p.settings.Stores
 	for side, a := range answers {
-		if p.ids[side] != "" {
+		if slices.Contains(stores, a.Store) {
 			continue
 		}
-		other := cmp.Or(p.ids[1-side], m.ids[1-side])
-		if at := slices.Index(stores, other); at >= 0 {
+		at := slices.Index(stores, cmp.Or(p.ids[1-side], m.ids[1-side]))
+		switch known := at >= 0 && (m.ids[side] == stores[1-at] || opt.Refill); {
+		case known, at >= 0 && a.Store == "" && (a.found() || opt.ReadOnly): // A record without an ID is from before the joining.
 			p.ids[side] = stores[1-at]
-		}
-		if !a.found() && m.ids[side] != p.ids[side] && !opt.Refill && !opt.ReadOnly {
+		case !a.found():
 			return fmt.Errorf("%w: %s is empty, but namespace %q has had two stores; if it is the right one, a running process refills it, or `firn recover` does",
 				ErrMendable, sideName(side), opt.Name)
-		}
-	}
-	for side, id := range p.ids {
-		if !slices.Contains(stores, id) {
+		default:
 			return fmt.Errorf("%w: %s is not one of the two stores of namespace %q; name those, or drop one with `firn witness drop`", errs.ErrWitness, sideName(side), opt.Name)
 		}
 	}

@@ -26,8 +26,9 @@ type Counter struct {
 	Keys, MaxKeys int
 	// Retired says what was retired: this counter, its family or its namespace.
 	Retired Retirement
-	// Witness refuses a process that has only one store.
-	Witness bool
+	// Copied says that the last write went to two stores, and Witness refuses a
+	// process that has only one.
+	Copied, Witness bool
 	// Frozen is as in [IsFrozen].
 	Frozen bool
 	// Usage and Lineage are as of the last lease.
@@ -77,7 +78,7 @@ func (c Counter) Exhausted() bool { return c.Ceiling == math.MaxInt64 }
 
 // Merge returns the one record that is safe in place of two copies.
 func (c Counter) Merge(other Counter) Counter {
-	if other.Ceiling > c.Ceiling {
+	if other.Ceiling > c.Ceiling || other.Ceiling == c.Ceiling && other.Copied && !c.Copied {
 		c, other = other, c
 	}
 	c.Strict, c.Witness, c.Frozen = c.Strict || other.Strict, c.Witness || other.Witness, false
@@ -98,6 +99,7 @@ type counterJSON struct {
 	Keys    int        `json:"keys,omitempty"`
 	MaxKeys int        `json:"max_keys,omitempty"`
 	Retired Retirement `json:"retired,omitempty"`
+	Copied  bool       `json:"copied,omitempty"`
 	Witness bool       `json:"witness,omitempty"`
 	Frozen  bool       `json:"frozen,omitempty"`
 	Usage   Usage      `json:"usage,omitzero"`
@@ -108,7 +110,7 @@ type counterJSON struct {
 func (c Counter) Encode() []byte {
 	return encode(counterJSON{
 		formatFor(c.Name != "" || c.Strict || c.Retired != InUse || c.Witness || c.Frozen),
-		strconv.FormatInt(c.Ceiling, 10), c.Stamp, c.Name, c.Strict, c.Keys, c.MaxKeys, c.Retired, c.Witness, c.Frozen, c.Usage, c.Lineage,
+		strconv.FormatInt(c.Ceiling, 10), c.Stamp, c.Name, c.Strict, c.Keys, c.MaxKeys, c.Retired, c.Copied, c.Witness, c.Frozen, c.Usage, c.Lineage,
 	}, c.rest)
 }
 
@@ -126,7 +128,7 @@ func DecodeCounter(key string, value []byte) (Counter, error) {
 	case j.Usage.Block < 0 || j.Usage.Pace < 0 || j.Usage.Pace > math.MaxInt64 || !isTime(j.Usage.Written):
 		err = errors.New("its usage is out of bounds")
 	default:
-		return Counter{ceiling, j.Stamp, j.Name, j.Strict, j.Keys, j.MaxKeys, j.Retired, j.Witness, j.Frozen, j.Usage, j.Lineage, rest}, nil
+		return Counter{ceiling, j.Stamp, j.Name, j.Strict, j.Keys, j.MaxKeys, j.Retired, j.Copied, j.Witness, j.Frozen, j.Usage, j.Lineage, rest}, nil
 	}
 	return Counter{}, unreadable(key, err)
 }

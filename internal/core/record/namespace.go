@@ -20,7 +20,7 @@ type Namespace struct {
 type Settings struct {
 	// Identity is random, and tells this namespace from another of its name.
 	Identity string
-	// Revision counts the edits. The first release strips it.
+	// Revision rises with each edit, and is zero before the first. The first release strips it.
 	Revision int64
 	// Eras is never empty, and has the oldest first.
 	Eras []Era
@@ -48,7 +48,8 @@ type Notes struct {
 	Lineage string
 	// LongestTTL is the longest of any holder so far.
 	LongestTTL time.Duration
-	Break      Break
+	// Break is the latest, and Uncovered the latest that no witness was there to make up for.
+	Break, Uncovered Break
 }
 
 // Break is the latest note that the store's history may have been cut.
