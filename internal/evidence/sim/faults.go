@@ -1,13 +1,11 @@
 package sim
 
 import (
-	"context"
-	"errors"
+	"maps"
+	"slices"
 	"time"
 
-	"github.com/firnid/firn/internal/core/errs"
-	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/lease"
+	"github.com/firnid/firn/internal/core/record"
 )
 
 // Fault is a kind of fault, and indexes [Stats].Faults.
@@ -23,8 +21,18 @@ const (
 	restart
 	partition
 	outage
+	longOutage
 	revocation
 	layoutChange
+	liveChange
+	reservation
+	setBack
+	wipe
+	deletion
+	forking
+	refusal
+	witnessRequired
+	witnessDropped
 	// The store and the scheduler draw the rest as they go.
 	lostRequest
 	lostReply
@@ -40,7 +48,8 @@ const (
 func (f Fault) String() string {
 	return [faultKinds]string{
 		"step back", "step forward", "repeated leap second", "drift", "pause", "crash", "restart",
-		"partition", "store outage", "all leases revoked", "layout change",
+		"partition", "store outage", "outage of hours", "all leases revoked", "layout change", "live change", "reservation",
+		"store set back", "store wiped", "record deleted", "store forked", "writes refused", "witness required", "witness dropped",
 		"lost request", "lost reply", "late write", "slow reply",
 		"short grant", "lease ended early", "lease ended late", "stalled thread",
 	}[f]
@@ -50,7 +59,7 @@ func (w *world) count(f Fault) { w.stats.Faults[f]++ }
 
 // inject applies one fault to one node, or to all.
 func (w *world) inject() {
-	kind, n := Fault(w.rng.IntN(int(layoutChange)+1)), oneOf(w, w.nodes...)
+	kind, n := oneOf(w, w.faults...), oneOf(w, w.nodes...)
 	if w.healed {
 		return
 	}
@@ -80,10 +89,111 @@ func (w *world) inject() {
 		for _, n := range w.nodes {
 			n.cut(w.upTo(2 * w.ttl))
 		}
+	case longOutage:
+		w.passHours()
 	case revocation:
-		w.store.revoke()
-	default:
+		w.revoke()
+	case layoutChange:
 		w.changeLayout()
+	case liveChange:
+		w.changeLive()
+	case reservation:
+		w.reserve()
+	case witnessRequired:
+		w.requireWitness()
+	case witnessDropped:
+		w.dropWitness()
+	default:
+		w.damage(kind)
+	}
+}
+
+func (w *world) revoke() {
+	for _, s := range w.stores {
+		s.revoke()
+	}
+}
+
+// passHours cuts every node off, and lets hours go by in which nothing is asked of them.
+func (w *world) passHours() {
+	for _, n := range w.nodes {
+		n.cut(w.ttl/2 + w.upTo(2*w.ttl))
+	}
+	w.after(w.upTo(w.ttl/2), func() {
+		if w.healed {
+			return
+		}
+		hours := w.upTo(6 * time.Hour)
+		w.logf("world", "%v pass", hours)
+		w.skew += hours
+		w.revoke()
+		w.killOperators()
+		for _, n := range w.nodes {
+			if !n.paused {
+				n.clock.set(n.clock.mono().Add(hours), n.clock.wall().Add(hours), n.clock.drift)
+				n.pausedFor += hours
+			}
+		}
+	})
+}
+
+// damage has the lossy store lose writes, or refuse them. The promise begins once the witness has joined.
+func (w *world) damage(kind Fault) {
+	if w.lossy < 0 || !w.oracle.paired {
+		return
+	}
+	s := w.stores[w.lossy]
+	w.lost = w.lost || kind != refusal
+	switch kind {
+	case setBack:
+		w.stores[w.lossy] = s.at(len(s.log) - w.rng.IntN(min(len(s.log), oneOf(w, 3, 12, 1000))+1))
+	case wipe:
+		w.stores[w.lossy] = s.at(0)
+	case deletion:
+		if keys := slices.Sorted(maps.Keys(s.items)); len(keys) > 0 {
+			key := oneOf(w, keys...)
+			s.put(key, item{})
+			delete(s.items, key)
+		}
+	case forking:
+		w.fork = s.at(len(s.log))
+		for _, n := range w.nodes {
+			n.onFork = w.chance(2)
+		}
+		w.after(w.upTo(2*w.ttl), w.endFork)
+	default:
+		s = oneOf(w, w.stores...)
+		s.readOnly = true
+		w.after(w.upTo(2*w.ttl), func() { s.readOnly = false })
+	}
+}
+
+func (w *world) endFork() {
+	if w.fork != nil && w.chance(2) {
+		w.stores[w.lossy] = w.fork
+	}
+	w.fork = nil
+}
+
+// failOver sets the only store back, but not behind its namespace's record,
+// while some nodes lose their way to it and others restart.
+func (w *world) failOver() {
+	s := w.stores[0]
+	kept := 0
+	for at, entry := range s.log {
+		if entry.key == record.NamespaceKey(space) {
+			kept = at + 1
+		}
+	}
+	w.count(setBack)
+	w.logf("fault", "fails over")
+	w.stores[0], w.lost, w.oracle.truth = s.at(kept+w.rng.IntN(len(s.log)-kept+1)), true, nil
+	for _, n := range w.nodes {
+		if n.ttl == w.ttl && w.chance(2) {
+			n.cut(w.upTo(2 * w.ttl))
+		} else if w.chance(2) {
+			n.end(n.process)
+		}
 	}
 }
 
@@ -148,60 +258,11 @@ func (n *node) cut(length time.Duration) {
 	n.world.after(length, func() { n.cutOff = false })
 }
 
-// changeLayout has an operator clear the way, more or less, and make a change
-// that races with restarts and may be killed at any point.
-func (w *world) changeLayout() {
-	for _, n := range w.nodes {
-		switch n.downUntil = w.now + w.upTo(w.ttl); w.rng.IntN(4) {
-		case 0:
-			n.pause(w.upTo(2 * w.ttl))
-		case 1:
-			n.end(n.process)
-		default:
-			n.stop()
-		}
-	}
-	if w.chance(2) {
-		w.after(w.upTo(w.ttl/10), w.store.revoke)
-	}
-	change := lease.Change{Layout: oneOf(w, w.layouts...)}
-	if w.chance(3) {
-		change.Floor = w.oracle.highest
-	}
-	p := w.operate(change, 6)
-	if w.chance(3) {
-		w.after(w.upTo(w.ttl/6), func() { w.kill(p) })
-	}
-}
-
-// operate runs a layout change on a machine of its own, until it has worked.
-func (w *world) operate(change lease.Change, attempts int) *process {
-	n := &node{world: w, name: "operator", clock: clock{world: w}}
-	n.clock.set(0, w.trueWall(), 0)
-	p := n.newProcess()
-	change.Host, change.Namespace, change.Logger = p, namespace, p.logger()
-	p.Go(func() {
-		for range attempts {
-			p.sleep(w.upTo(w.ttl / 8))
-			if len(w.oracle.eras) == 0 {
-				return
-			}
-			err := p.timed("a change", w.ttl, func(ctx context.Context) error {
-				_, err := change.Apply(ctx, connection{p})
-				return err
-			})
-			if err == nil || change.Layout == (layout.Layout{}) && errors.Is(err, errs.ErrWorkersHeld) {
-				return
-			}
-		}
-	})
-	return p
-}
-
 // heal ends every fault.
 func (w *world) heal() {
 	w.healed = true
-	w.killWhere(func(t *task) bool { return t.process.node.name == "operator" })
+	w.killOperators()
+	w.endFork()
 	for _, n := range w.nodes {
 		n.wake()
 		n.cutOff = false
@@ -220,5 +281,5 @@ func (w *world) repair() {
 	for _, n := range w.nodes {
 		n.clock.set(n.clock.mono(), w.trueWall(), 0)
 	}
-	w.operate(lease.Change{}, 1)
+	w.tidy()
 }

@@ -13,7 +13,10 @@ import (
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/issue"
+	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/core/lease"
+	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/store"
 )
 
 // node is a machine that runs one program, and restarts it when it ends.
@@ -22,16 +25,19 @@ type node struct {
 	name  string
 	clock clock
 	// hint is the node name that the generator is given; machines may share one.
-	hint     string
-	lanes    int
+	hint            string
+	ttl             time.Duration
+	lanes, maxLanes int
+	// maxCoast is zero for a node that fences.
+	maxCoast time.Duration
 	policy   issue.Policy
 	maxSkew  time.Duration
 	exact    bool
 	counting bool
 
-	process        *process
-	boots          int
-	paused, cutOff bool
+	process                *process
+	boots                  int
+	paused, cutOff, onFork bool
 	// pausedFor adds up the pauses during which the monotonic clock ran.
 	pausedFor time.Duration
 	resume    func()
@@ -42,19 +48,35 @@ type node struct {
 	lastErr                                 error
 }
 
-func (w *world) newNode(index int) *node {
+// newNode gives fixed lanes only to a node that names its workers, where there are enough for all.
+func (w *world) newNode(index int, named bool) *node {
+	ttl := oneOf(w, w.ttl, w.ttl, w.ttl/2)
+	if w.story == Lossy && index > 0 {
+		ttl = oneOf(w, w.ttl, w.ttl/5)
+	}
 	n := &node{
-		world: w, name: string(rune('a' + index)), clock: clock{world: w}, lanes: oneOf(w, 1, 1, 2, 3),
-		policy:  issue.Policy{Borrow: w.chance(3), MaxWait: oneOf(w, w.ttl/15, w.ttl/3), MaxBorrow: oneOf(w, 2*w.ttl, time.Hour)},
+		world: w, name: string(rune('a' + index)), clock: clock{world: w}, ttl: ttl, lanes: 1,
+		policy:  issue.Policy{Borrow: w.chance(3), MaxWait: oneOf(w, ttl/15, ttl/3), MaxBorrow: oneOf(w, 2*w.ttl, time.Hour)},
 		maxSkew: oneOf(w, 2*w.ttl, 2*w.ttl, -1), exact: w.chance(5), counting: w.chance(2),
+		maxCoast: oneOf(w, 0, 0, w.ttl, 12*time.Hour),
 	}
 	if n.hint = n.name; w.chance(4) {
 		n.hint = "shared"
 	}
-	if w.layouts[0].SequenceFirst {
-		n.lanes = 1
+	if named && !w.layouts[0].SequenceFirst {
+		n.lanes = oneOf(w, 1, 1, 2, 3)
 	}
-	n.clock.set(host.Mono(w.upTo(time.Minute)), w.trueWall().Add(w.upTo(20*time.Millisecond)), 0)
+	if n.maxLanes = n.lanes; !named && !w.layouts[0].SequenceFirst && w.chance(2) {
+		n.maxLanes = 3
+	}
+	if w.story == Calm && n.maxCoast > 0 {
+		n.maxCoast = 365 * 24 * time.Hour
+	}
+	var skew time.Duration
+	if w.rough {
+		skew = w.upTo(20 * time.Millisecond)
+	}
+	n.clock.set(host.Mono(w.upTo(time.Minute)), w.trueWall().Add(skew), 0)
 	return n
 }
 
@@ -76,7 +98,7 @@ func (n *node) boot() {
 		w.after(w.ttl/4, n.boot)
 	default:
 		p := n.newProcess()
-		w.logf(p.name, "starts: %d lanes, %+v, max skew %v", n.lanes, n.policy, n.maxSkew)
+		w.logf(p.name, "starts: TTL %v, %d to %d lanes, coasts %v, %+v, max skew %v", n.ttl, n.lanes, n.maxLanes, n.maxCoast, n.policy, n.maxSkew)
 		p.Go(p.main)
 	}
 }
@@ -94,21 +116,25 @@ func (n *node) end(p *process) {
 func (p *process) main() {
 	w, n := p.world, p.node
 	defer w.after(0, func() { n.end(p) })
+	st := p.connect(w.sides()...)
 	if n.counting {
-		p.Go(p.count)
+		p.Go(func() { p.count(st) })
 	}
 	cfg := lease.Config{
-		Host: p, ExactWall: n.exact, Namespace: namespace, Node: n.hint, Range: &lease.Range{Last: w.workers - 1},
-		TTL: w.ttl, Lanes: n.lanes, Policy: n.policy, MaxSkew: n.maxSkew, Logger: p.logger(), Alert: p.alert,
+		Host: p, ExactWall: n.exact, Namespace: space, Node: n.hint, TTL: n.ttl, Lanes: n.lanes, MaxLanes: n.maxLanes, QuietFor: w.ttl,
+		MaxCoast: n.maxCoast, Policy: n.policy, MaxSkew: n.maxSkew, Logger: p.logger(), Alert: p.alert,
 	}
-	if len(w.oracle.eras) == 0 {
-		// Whoever may be first names the layout, and so is refused after a change.
+	if w.workers > 0 {
+		cfg.Range = &layout.Range{Last: w.workers - 1}
+	}
+	if cfg.MustExist = len(w.oracle.eras) > 0; !cfg.MustExist || w.rough && !w.healed && w.chance(12) {
+		// Whoever may be first names the layout, and so is in the way of a change.
 		cfg.Layout = w.layouts[0]
 	}
-	p.ledger.floor = w.oracle.floor
+	p.ledger.floor = w.oracle.floor()
 	var keeper *lease.Keeper
 	if p.timed("Open", 2*w.ttl, func(ctx context.Context) (err error) {
-		keeper, err = lease.Open(ctx, connection{p}, cfg)
+		keeper, err = lease.Open(ctx, st, cfg)
 		return err
 	}) != nil {
 		p.sleep(w.ttl / 4)
@@ -122,7 +148,22 @@ func (p *process) main() {
 		w.after(w.upTo(w.ttl), p.stopping.Notify)
 	}
 	_, _ = p.Wait(context.Background(), p.stopping, host.Forever)
+	if len(keeper.Issuer.Status().Windows) > n.lanes && n.maxLanes > n.lanes {
+		w.stats.LanesOnDemand++
+	}
 	w.logf(p.name, "closed: %v", keeper.Close())
+}
+
+// sides returns the stores that a new process is given.
+func (w *world) sides() []int {
+	switch {
+	case len(w.stores) == 1:
+		return []int{0}
+	case w.oracle.paired && w.rough && !w.healed && w.oracle.truth != nil && w.chance(8):
+		// This is safe on the store that keeps its writes, until the witness is required.
+		return []int{1 - w.lossy}
+	}
+	return oneOf(w, []int{0, 1}, []int{1, 0})
 }
 
 // request asks for IDs, in bursts that use up ticks, until the generator is closed.
@@ -130,8 +171,12 @@ func (p *process) request(issuer *issue.Issuer) {
 	w := p.world
 	for {
 		ids, afterHealing := make([]int64, oneOf(w, 1, 1, 1, 3, 9)), w.healed
-		began := callStart{p.node.clock.mono(), p.ledger.highest}
-		err := p.timed("a call", oneOf(w, time.Millisecond, w.ttl/8, w.ttl/2), func(ctx context.Context) (err error) {
+		if p.node.maxLanes > p.node.lanes && w.chance(12) {
+			ids = make([]int64, 100)
+		}
+		began, paused := callStart{p.node.clock.mono(), p.ledger.highest}, p.node.pausedFor
+		limit := oneOf(w, time.Millisecond, w.ttl/8, w.ttl/2)
+		err := p.timed("a call", limit, func(ctx context.Context) (err error) {
 			if len(ids) > 1 {
 				return issue.Fill(ctx, issuer, ids)
 			}
@@ -144,8 +189,14 @@ func (p *process) request(issuer *issue.Issuer) {
 			p.node.issuedSinceHealing = p.node.issuedSinceHealing || afterHealing
 		case errors.Is(err, errs.ErrClosed):
 			return
-		case errors.Is(err, errs.ErrLayoutMismatch):
+		case w.story == Calm && began.highest > 0 && (p.node.maxCoast > 0 || !w.outages):
+			if errors.Is(err, errs.ErrFenced) || limit > time.Millisecond && paused == p.node.pausedFor {
+				w.fail(FailedCall, "%s: %v", p.name, err)
+			}
+		case errors.Is(err, errs.ErrLayoutMismatch), errors.Is(err, errs.ErrWitness) && !errors.Is(err, namespace.ErrMendable):
 			p.stopping.Notify()
+		case strings.Contains(err.Error(), "coasted to the end"):
+			w.stats.ReservesUsedUp++
 		}
 		if err != nil || !w.chance(3) {
 			p.sleep(w.upTo(oneOf(w, w.ttl/50, w.ttl/3)))
@@ -154,26 +205,36 @@ func (p *process) request(issuer *issue.Issuer) {
 }
 
 // count takes IDs from the counter, in blocks so small that it is always leasing.
-func (p *process) count() {
+func (p *process) count(st store.Store) {
 	w := p.world
 	var counter block.Dispenser
-	counter.Init(block.Config{
-		Host: p, Source: block.NewLedger(p, connection{p}, namespace, counterName).Lease,
-		Name: counterName, MinSize: 2, MaxSize: 8, Timeout: w.ttl, Alert: p.alert,
+	ledger := block.NewLedger(block.Place{
+		Host: p, Store: st, Namespace: space, Name: counterName, Logger: p.logger(), Alert: p.alert, Timeout: w.ttl / 4, Doubt: counter.Discard,
 	})
+	counter.Init(block.Config{Host: p, Source: ledger.Lease, Name: counterName, MinSize: 2, MaxSize: 8, Timeout: w.ttl, Alert: p.alert})
+	counter.Start(w.chance(3), oneOf(w, 0, 0, 0, 4*w.ttl))
+	p.Go(func() { p.takeNumbers(&counter) })
+	p.takeNumbers(&counter)
+}
+
+func (p *process) takeNumbers(counter *block.Dispenser) {
+	w := p.world
 	for {
 		ids, afterHealing := make([]int64, oneOf(w, 1, 1, 4)), w.healed
-		if p.timed("a counter call", oneOf(w, time.Millisecond, w.ttl/2), func(ctx context.Context) (err error) {
+		err := p.timed("a counter call", oneOf(w, time.Millisecond, w.ttl/2), func(ctx context.Context) (err error) {
 			if len(ids) > 1 {
 				return counter.Fill(ctx, ids)
 			}
 			ids[0], err = counter.Next(ctx)
 			return err
-		}) == nil {
+		})
+		if err == nil {
 			w.oracle.counted(p, ids)
 			p.node.countedSinceHealing = p.node.countedSinceHealing || afterHealing
+		} else if errors.Is(err, errs.ErrWitness) && !errors.Is(err, namespace.ErrMendable) {
+			p.stopping.Notify()
 		}
-		p.sleep(w.upTo(w.ttl / 2))
+		p.sleep(w.upTo(oneOf(w, w.ttl/2, 2*w.ttl)))
 	}
 }
 
@@ -198,8 +259,13 @@ func (p *process) timed(what string, limit time.Duration, call func(context.Cont
 
 func (p *process) alert(a alert.Event) {
 	p.world.logf(p.name, "alert %s: %s", a.Kind, a.Message)
-	if a.Kind == alert.StoreSetBack {
-		p.world.fail(FalseAlarm, "%s: %s", p.name, a.Message)
+	switch w := p.world; {
+	case (a.Kind == alert.StoreSetBack || a.Kind == alert.Break) && !w.lost:
+		w.fail(FalseAlarm, "%s: %s", p.name, a.Message)
+	case a.Kind == alert.Break:
+		w.stats.Breaks++
+	case a.Kind == alert.Coasting:
+		w.stats.Coasts++
 	}
 }
 

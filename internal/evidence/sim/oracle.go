@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,60 +11,75 @@ import (
 	"github.com/firnid/firn/store"
 )
 
-// oracle judges IDs by what passed through the store, never by what the code
+// oracle judges IDs by what passed through the stores, never by what the code
 // under test believes.
 type oracle struct {
-	world           *world
+	world *world
+	// truth is the store that keeps its writes. Once there is none, only the
+	// IDs and the acknowledgements are judged.
+	truth           *simStore
 	ids, counterIDs map[int64]string
 	highest         int64
-	// eras are the namespace's layouts, each with the floor at which it began.
-	eras  []record.Namespace
-	floor int64
-	// records and used hold each worker's stored record and its last used millisecond.
+	eras            []record.Era
+	// paired says that both stores have named each other, and named holds which have.
+	paired bool
+	named  [2]bool
+	// records, used and windows hold each worker's stored record, its last used
+	// millisecond and every window that was acknowledged.
 	records map[int]record.Worker
 	used    map[int]layout.Millis
+	windows map[int][]*window
 	// latest is the latest time that any process has tried to write.
 	latest layout.Millis
 	// decoded saves reading a record both when it is sent and when it lands.
-	decoded map[*byte]record.Worker
+	decoded  map[*byte]record.Worker
+	outsider *outsider
 }
 
 func (o *oracle) init(w *world) {
 	*o = oracle{
-		world: w, ids: map[int64]string{}, counterIDs: map[int64]string{},
-		records: map[int]record.Worker{}, used: map[int]layout.Millis{}, decoded: map[*byte]record.Worker{},
+		world: w, truth: w.stores[0], ids: map[int64]string{}, counterIDs: map[int64]string{}, records: map[int]record.Worker{},
+		used: map[int]layout.Millis{}, windows: map[int][]*window{}, decoded: map[*byte]record.Worker{},
+	}
+	if len(w.stores) == 2 {
+		o.truth = w.stores[1-w.lossy]
 	}
 }
 
-// ledger is what one process has been told and has handed out.
+// trusts reports whether a store's acknowledgement counts.
+func (o *oracle) trusts(side int) bool { return o.truth == nil || o.truth == o.world.stores[side] }
+
+// ledger is what one process has handed out.
 type ledger struct {
-	windows []window
 	highest int64
 	// floor is the namespace's when the process began to open it.
 	floor int64
 }
 
-// window is a claim as of its latest acknowledged write.
+// window is a claim's times as of its latest acknowledged write.
 type window struct {
-	worker         int
+	owner          *process
 	token          string
 	start, ceiling layout.Millis
 	fence          host.Mono
+	// The IDs issued from it have times from first to last, which are zero if there are none.
+	first, last layout.Millis
 }
 
-func (l *ledger) acknowledge(worker int, rec record.Worker, fence host.Mono) {
-	for i := range l.windows {
-		if w := &l.windows[i]; w.token == rec.Holder {
+func (o *oracle) acknowledge(p *process, worker int, rec record.Worker, fence host.Mono) {
+	for _, w := range o.windows[worker] {
+		// A lossy store may have forgotten a successor who came in between.
+		if w.token == rec.Holder && rec.Start <= w.ceiling && (o.world.story != Lossy || rec.Written <= w.ceiling) {
 			// A shorter grant cannot take back an earlier one before the holder has read it.
-			w.ceiling, w.fence = rec.Ceiling, max(w.fence, fence)
+			w.ceiling, w.fence = max(w.ceiling, rec.Ceiling), max(w.fence, fence)
 			return
 		}
 	}
-	l.windows = append(l.windows, window{worker, rec.Holder, rec.Start, rec.Ceiling, fence})
+	o.windows[worker] = append(o.windows[worker], &window{owner: p, token: rec.Holder, start: rec.Start, ceiling: rec.Ceiling, fence: fence})
 }
 
 func workerOf(key string) (int, bool) {
-	if !strings.HasPrefix(key, record.WorkerPrefix(namespace)) {
+	if !strings.HasPrefix(key, record.WorkerPrefix(space)) {
 		return 0, false
 	}
 	return record.WorkerNumber(key)
@@ -73,6 +89,9 @@ func (o *oracle) sent(req store.SwapRequest) (rec record.Worker, worker int, ok 
 	if worker, ok = workerOf(req.Key); !ok {
 		return rec, 0, false
 	}
+	if rec, seen := o.decoded[&req.Value[0]]; seen {
+		return rec, worker, true
+	}
 	rec, err := record.DecodeWorker(req.Key, req.Value)
 	if err != nil {
 		o.world.fail(Uncovered, "%v", err)
@@ -81,13 +100,13 @@ func (o *oracle) sent(req store.SwapRequest) (rec record.Worker, worker int, ok 
 	return rec, worker, true
 }
 
-// written checks a write as it lands: no record may give away time that has been used.
-func (o *oracle) written(req store.SwapRequest) {
-	if req.Key == record.NamespaceKey(namespace) {
-		o.namespaceWritten(req)
+// written checks a write as it lands: no record may give away time that has been, or may yet be, used.
+func (o *oracle) written(s *simStore, req store.SwapRequest) {
+	if req.Key == record.NamespaceKey(space) {
+		o.namespaceWritten(s, req)
 	}
 	worker, ok := workerOf(req.Key)
-	if !ok {
+	if !ok || s != o.truth {
 		return
 	}
 	w, rec, used := o.world, o.decoded[&req.Value[0]], o.used[worker]
@@ -103,27 +122,51 @@ func (o *oracle) written(req store.SwapRequest) {
 	if existed {
 		w.stats.Reuses++
 	}
-	if rec.Start < used {
-		w.fail(Uncovered, "worker %d has been used up to %d, and a new window starts at %d", worker, used, rec.Start)
+	if rec.Start < old.Ceiling {
+		w.fail(Overlap, "worker %d had the ceiling %d, and a new window starts at %d", worker, old.Ceiling, rec.Start)
 	}
 }
 
-func (o *oracle) namespaceWritten(req store.SwapRequest) {
+func (o *oracle) namespaceWritten(s *simStore, req store.SwapRequest) {
+	w := o.world
 	ns, err := record.DecodeNamespace(req.Key, req.Value)
-	if err != nil || ns.Floor < o.floor {
-		o.world.fail(BelowFloor, "the namespace went from floor %d to %s", o.floor, req.Value)
+	if err != nil {
+		w.fail(BelowFloor, "%v", err)
+		return
 	}
-	o.floor = ns.Floor
-	if len(o.eras) > 0 {
-		if ns.Layout == o.eras[len(o.eras)-1].Layout {
-			return
+	if side := slices.Index(w.stores, s); side >= 0 && ns.Paired() && !o.paired {
+		o.named[side] = true
+		o.paired = o.named[0] && o.named[1]
+	}
+	if len(o.eras) == 0 {
+		o.eras = ns.Eras
+	}
+	// With no store to trust, the highest floor is the latest.
+	last, before := ns.Last(), o.eras[len(o.eras)-1]
+	switch {
+	case o.truth != nil && s != o.truth, o.truth == nil && last.Floor < before.Floor:
+		return
+	case last.Floor < before.Floor:
+		w.fail(BelowFloor, "the namespace went from floor %d to %s", before.Floor, req.Value)
+	case last.Layout != before.Layout || last.Above != before.Above:
+		if w.stats.LayoutChanges++; last.Live {
+			w.stats.LiveChanges++
 		}
-		o.world.stats.LayoutChanges++
+		if last.Above < o.highest && o.truth != nil {
+			w.fail(BelowFloor, "an era began above %d, below ID %d", last.Above, o.highest)
+		}
 	}
-	o.eras = append(o.eras, ns)
-	if ns.Floor < o.highest {
-		o.world.fail(BelowFloor, "the layout changed with floor %d, below ID %d", ns.Floor, o.highest)
+	o.eras = ns.Eras
+}
+
+// floor returns the ID above which a process that starts now must issue.
+func (o *oracle) floor() int64 {
+	for _, era := range slices.Backward(o.eras) {
+		if !era.Live && o.truth != nil {
+			return era.Floor
+		}
 	}
+	return 0
 }
 
 // callStart is how things stood when a call began.
@@ -147,35 +190,74 @@ func (o *oracle) issued(p *process, began callStart, ids []int64) {
 		if id <= p.ledger.floor {
 			w.fail(BelowFloor, "%s issued %d, and the floor was %d", p.name, id, p.ledger.floor)
 		}
-		o.checkWindow(p, began, id)
+		o.checkOutsider(id)
+		if o.truth != nil || w.story == Lossy {
+			o.checkWindow(p, began, id)
+		}
 		previous, p.ledger.highest, o.highest = id, max(p.ledger.highest, id), max(o.highest, id)
 	}
 }
 
 func (o *oracle) checkWindow(p *process, began callStart, id int64) {
-	w, l := o.world, o.eras[0].Layout
-	for _, era := range o.eras {
-		if id > era.Floor {
-			l = era.Layout
+	w, era := o.world, o.eras[0]
+	for _, later := range o.eras {
+		if id > later.Above {
+			era = later
 		}
 	}
-	tick, worker, _, err := l.Split(id)
-	from, to := l.Start(tick), l.Finish(tick)
+	tick, worker, _, err := era.Layout.Split(id)
+	from, to := era.Layout.Start(tick), era.Layout.Finish(tick)
 	o.used[worker] = max(o.used[worker], to)
-	if stored := o.records[worker].Ceiling; to > stored {
+	if stored := o.records[worker].Ceiling; to > stored && o.truth != nil {
 		w.fail(Uncovered, "%s issued %d on worker %d at %d, and the stored ceiling is %d", p.name, id, worker, to, stored)
 	}
 	// A later claim may cover time that an earlier one gave back.
-	for _, win := range slices.Backward(p.ledger.windows) {
-		if err != nil || win.worker != worker || from <= win.start || to > win.ceiling {
-			continue
+	var own *window
+	for _, win := range slices.Backward(o.windows[worker]) {
+		if err == nil && win.owner == p && from > win.start && to <= win.ceiling && (own == nil || began.mono >= own.fence) {
+			own = win
 		}
-		if began.mono >= win.fence {
-			w.fail(PastFence, "%s issued %d on worker %d in a call that began %v after the fence", p.name, id, worker, began.mono.Sub(win.fence))
+	}
+	switch {
+	case own == nil || era.Live && from <= era.Start:
+		w.fail(OutsideWindow, "%s issued %d on worker %d at %d, in the era from %d", p.name, id, worker, from, era.Start)
+		return
+	case began.mono >= own.fence:
+		w.fail(PastFence, "%s issued %d on worker %d in a call that began %v after the fence", p.name, id, worker, began.mono.Sub(own.fence))
+	case own.first == 0:
+		own.first = from
+	}
+	own.first, own.last = min(own.first, from), max(own.last, to)
+	for _, other := range o.windows[worker] {
+		if w.story == Lossy && other.owner != p && other.first <= own.last && own.first <= other.last {
+			w.fail(Overlap, "on worker %d, %s has used %d to %d and %s %d to %d", worker, p.name, own.first, own.last, other.owner.name, other.first, other.last)
 		}
+	}
+}
+
+// outsider is another generator, which is taken to issue every ID that it may.
+type outsider struct {
+	layout       layout.Layout
+	worker       int
+	above, until layout.Millis
+}
+
+func (o *oracle) granted(l layout.Layout, above layout.Millis) {
+	o.world.stats.Reservations++
+	o.outsider.layout, o.outsider.above = l, above
+	for _, id := range slices.Sorted(maps.Keys(o.ids)) {
+		o.checkOutsider(id)
+	}
+}
+
+func (o *oracle) checkOutsider(id int64) {
+	out := o.outsider
+	if out == nil || out.above == layout.MaxMillis {
 		return
 	}
-	w.fail(OutsideWindow, "%s issued %d on worker %d at %d; it was granted %+v", p.name, id, worker, from, p.ledger.windows)
+	if tick, worker, _, _ := out.layout.Split(id); worker == out.worker && out.layout.Start(tick) > out.above && out.layout.Finish(tick) <= out.until {
+		o.world.fail(Reserved, "%s issued %d, which is on worker %d at %d, and that was reserved above %d", o.ids[id], id, worker, out.layout.Start(tick), out.above)
+	}
 }
 
 func (o *oracle) counted(p *process, ids []int64) {

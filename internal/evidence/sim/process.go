@@ -80,7 +80,7 @@ func (p *process) preempt() {
 		return
 	}
 	stall := w.upTo(time.Millisecond)
-	if !w.healed && w.chance(40) {
+	if w.rough && !w.healed && w.chance(40) {
 		stall = w.upTo(w.ttl * 3 / 2)
 		w.count(stalledThread)
 	}

@@ -1,5 +1,5 @@
 // Package sim runs the real generator, lease and counter code in a simulated
-// world: one store, a clock for each node, and a scheduler that a seed drives.
+// world: one or two stores, a clock for each node, and a scheduler that a seed drives.
 // It injects faults, heals them, demands progress, and checks every ID against
 // what the store really acknowledged.
 //
@@ -7,17 +7,18 @@
 package sim
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"time"
 
-	"github.com/firnid/firn/internal/core/block"
+	"github.com/firnid/firn/internal/core/admin"
 	"github.com/firnid/firn/internal/core/layout"
 )
 
 const (
-	namespace   = "sim"
+	space       = "sim"
 	counterName = "orders"
 
 	// The length of the faults, and the time allowed to recover, in TTLs.
@@ -35,6 +36,9 @@ const (
 	PastFence     Rule = "an ID was issued past the fence"
 	OutsideWindow Rule = "an ID lay outside every acknowledged window"
 	Uncovered     Rule = "a record did not cover an ID already issued"
+	Overlap       Rule = "two windows of one worker overlapped"
+	Reserved      Rule = "an ID was one of an outside generator's"
+	FailedCall    Rule = "a call failed that should have been served"
 	BelowFloor    Rule = "an ID was at or below the floor"
 	PastDeadline  Rule = "a call outlived its deadline"
 	FalseAlarm    Rule = "a sound store was reported as set back"
@@ -53,9 +57,10 @@ func (v *Violation) Error() string { return fmt.Sprintf("seed %d: %s: %s", v.See
 
 // Stats say how much a run, or many, exercised.
 type Stats struct {
-	IDs, CounterIDs, Refusals, Claims, Reuses, LayoutChanges int
-	Faults                                                   [faultKinds]int
-	Simulated                                                time.Duration
+	IDs, CounterIDs, Refusals, Claims, Reuses, LayoutChanges                                  int
+	LiveChanges, Reservations, Coasts, ReservesUsedUp, Requires, Drops, Breaks, LanesOnDemand int
+	Faults                                                                                    [faultKinds]int
+	Simulated                                                                                 time.Duration
 }
 
 // Add adds another's counts.
@@ -66,6 +71,14 @@ func (s *Stats) Add(other Stats) {
 	s.Claims += other.Claims
 	s.Reuses += other.Reuses
 	s.LayoutChanges += other.LayoutChanges
+	s.LiveChanges += other.LiveChanges
+	s.Reservations += other.Reservations
+	s.Coasts += other.Coasts
+	s.ReservesUsedUp += other.ReservesUsedUp
+	s.Requires += other.Requires
+	s.Drops += other.Drops
+	s.Breaks += other.Breaks
+	s.LanesOnDemand += other.LanesOnDemand
 	s.Simulated += other.Simulated
 	for kind, n := range other.Faults {
 		s.Faults[kind] += n
@@ -80,13 +93,26 @@ type world struct {
 	trace io.Writer
 	stats Stats
 
+	plot
+	// ttl is the longest of any node.
 	ttl time.Duration
 	// layouts begins with the namespace's first; a change moves to any of them.
 	layouts []layout.Layout
+	// workers is the size of the range that every node names, or zero if none names one.
 	workers int
 	nodes   []*node
-	store   *simStore
-	oracle  oracle
+	// stores has the store and any witness. Only the one at the index lossy ever
+	// loses writes, and none does if that is negative.
+	stores []*simStore
+	lossy  int
+	// fork is a second primary of the lossy store, or nil.
+	fork *simStore
+	// lost says that some store has lost a write.
+	lost     bool
+	versions int
+	// drop is the command that drops a store, once one has been chosen.
+	drop   func(context.Context, admin.Target) error
+	oracle oracle
 
 	// skew is how far healing has moved the true wall time ahead.
 	skew      time.Duration
@@ -95,9 +121,9 @@ type world struct {
 }
 
 // Run plays one seed. It writes what happens to trace, unless that is nil.
-func Run(seed uint64, trace io.Writer) (Stats, *Violation) {
+func Run(seed uint64, story Story, trace io.Writer) (Stats, *Violation) {
 	w := &world{seed: seed, rng: rand.New(rand.NewPCG(seed, 0x6669726e)), trace: trace}
-	w.build()
+	w.build(story)
 	faultsEnd := faultTTLs * w.ttl
 	for range 4 + w.rng.IntN(14) {
 		w.after(w.upTo(faultsEnd), w.inject)
@@ -111,33 +137,6 @@ func Run(seed uint64, trace io.Writer) (Stats, *Violation) {
 	w.trace = nil
 	w.killAll()
 	return w.stats, w.violation
-}
-
-// build draws a world with few workers and short sequences, so that reuse and
-// exhaustion happen all the time.
-func (w *world) build() {
-	w.ttl = oneOf[time.Duration](w, 300, 450, 600) * time.Millisecond
-	first := layout.Layout{
-		TimeBits: 41, WorkerBits: 4, SequenceBits: oneOf[uint8](w, 1, 2, 4), SequenceFirst: w.chance(8),
-		TickMillis: oneOf[layout.Millis](w, 1, 1, 4, 20, 50), Epoch: layout.Default.Epoch,
-	}
-	wider, earlier := first, first
-	wider.WorkerBits, wider.SequenceBits = first.WorkerBits+1, first.SequenceBits-1
-	wider.SequenceFirst = first.SequenceFirst && wider.SequenceBits > 0
-	earlier.Epoch -= 1000
-	w.layouts = []layout.Layout{first, wider, earlier}
-	w.store = newStore(w)
-	w.oracle.init(w)
-
-	w.workers = w.rng.IntN(2)
-	for i := range 2 + w.rng.IntN(2) {
-		n := w.newNode(i)
-		w.nodes = append(w.nodes, n)
-		w.workers += n.lanes
-		w.after(w.upTo(w.ttl/4), n.boot)
-	}
-	w.store.items[block.Prefix(namespace)+counterName] = item{value: block.Record{Stamp: "start"}.Encode(), version: "start"}
-	w.logf("world", "%d nodes, %d workers, TTL %v, layout %v, store clock %t", len(w.nodes), w.workers, w.ttl, first, w.store.hasClock)
 }
 
 // trueWall is the time on a perfect clock.

@@ -3,22 +3,32 @@ package sim
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/store"
 )
 
-var errConnection = errors.New("connection lost")
+var (
+	errConnection = errors.New("connection lost")
+	errReadOnly   = errors.New("the store is read-only")
+)
 
-// simStore keeps every write that it applies. All else about it can go wrong.
+// simStore keeps every write that it applies, until a fault takes some away.
+// All else about it can go wrong.
 type simStore struct {
-	world    *world
-	items    map[string]item
-	writes   int
+	world *world
+	items map[string]item
+	// log has every write, so that any earlier state can be made again.
+	log []write
+	// lineage is zero for a store that reports none.
+	lineage  int
+	readOnly bool
 	hasClock bool
 	// flakiness is the odds, as one in so many, that a request meets a fault.
 	flakiness int
@@ -32,11 +42,49 @@ type item struct {
 	heldUntil time.Duration
 }
 
+type write struct {
+	key string
+	item
+}
+
+func (s *simStore) put(key string, it item) {
+	s.items[key], s.log = it, append(s.log, write{key, it})
+}
+
+// at returns the store as it was after some writes, or as one of its earlier set-backs left it.
+func (s *simStore) at(writes int) *simStore {
+	earlier := *s
+	earlier.items, earlier.log = map[string]item{}, slices.Clone(s.log)
+	for _, w := range s.log[:writes] {
+		if earlier.items[w.key] = w.item; w.version == "" {
+			delete(earlier.items, w.key)
+		}
+	}
+	// The set-back is itself history, to which a later one may return.
+	for _, key := range slices.Sorted(maps.Keys(s.items)) {
+		earlier.log = append(earlier.log, write{key, earlier.items[key]})
+	}
+	if s.lineage > 0 {
+		s.world.versions++
+		earlier.lineage = s.lineage + s.world.versions
+	}
+	return &earlier
+}
+
+func (s *simStore) lineageText() string {
+	if s.lineage == 0 {
+		return ""
+	}
+	return strconv.Itoa(s.lineage)
+}
+
 func newStore(w *world) *simStore {
 	return &simStore{world: w, items: map[string]item{}, hasClock: w.chance(2), flakiness: oneOf(w, 5, 15, 60), shortGrants: w.chance(6)}
 }
 
-func (s *simStore) faulty() bool { return !s.world.healed && s.world.chance(s.flakiness) }
+func (s *simStore) faulty() bool {
+	return s.world.rough && !s.world.healed && s.world.chance(s.flakiness)
+}
 
 func (s *simStore) clock() time.Time {
 	if s.hasClock {
@@ -63,8 +111,11 @@ func (s *simStore) list(prefix string) (entries []store.Entry) {
 
 func (s *simStore) swap(from *process, req store.SwapRequest) (store.SwapResult, error) {
 	w := s.world
+	if s.readOnly && !w.healed {
+		return store.SwapResult{}, errReadOnly
+	}
 	if s.items[req.Key].version != req.Version {
-		w.logf("store", "%s: conflict on %s", from.name, req.Key)
+		w.logf(s.name(), "%s: conflict on %s", from.name, req.Key)
 		return store.SwapResult{}, store.ErrConflict
 	}
 	granted := req.TTL
@@ -80,14 +131,18 @@ func (s *simStore) swap(from *process, req store.SwapRequest) (store.SwapResult,
 			w.count(leaseEndedLate)
 		}
 	}
-	s.writes++
-	it := item{req.Value, store.Version(strconv.Itoa(s.writes)), w.now + lasts}
-	s.items[req.Key] = it
+	w.versions++
+	it := item{req.Value, store.Version(strconv.Itoa(w.versions)), w.now + lasts}
+	s.put(req.Key, it)
 	if w.trace != nil {
-		w.logf("store", "%s: %s = %s, granted %v, held for %v", from.name, req.Key, req.Value, granted, lasts)
+		w.logf(s.name(), "%s: %s = %s, granted %v, held for %v", from.name, req.Key, req.Value, granted, lasts)
 	}
-	w.oracle.written(req)
-	return store.SwapResult{Version: it.version, TTL: granted, Now: s.clock()}, nil
+	w.oracle.written(s, req)
+	return store.SwapResult{Version: it.version, TTL: granted, Now: s.clock(), Lineage: s.lineageText()}, nil
+}
+
+func (s *simStore) name() string {
+	return [...]string{"fork", "store0", "store1"}[1+slices.Index(s.world.stores, s)]
 }
 
 // revoke ends every lease at once.
@@ -98,33 +153,54 @@ func (s *simStore) revoke() {
 	}
 }
 
-// connection is a process's way to the store.
-type connection struct{ process *process }
+// connection is a process's way to one store.
+type connection struct {
+	process *process
+	side    int
+}
+
+// connect returns the stores as a process is given them.
+func (p *process) connect(sides ...int) store.Store {
+	if len(sides) == 1 {
+		return connection{p, sides[0]}
+	}
+	return &namespace.Pair{connection{p, sides[0]}, connection{p, sides[1]}}
+}
+
+// reached returns the store at which a request arrives now.
+func (c connection) reached() *simStore {
+	if w := c.process.world; c.side == w.lossy && w.fork != nil && c.process.node.onFork {
+		return w.fork
+	}
+	return c.process.world.stores[c.side]
+}
 
 func (c connection) Get(ctx context.Context, req store.GetRequest) (store.GetResult, error) {
-	s := c.process.world.store
-	return call(ctx, c.process, func() (store.GetResult, error) {
-		return store.GetResult{Entry: s.entry(req.Key), Now: s.clock()}, req.Validate()
+	return call(ctx, c, func(s *simStore) (store.GetResult, error) {
+		return store.GetResult{Entry: s.entry(req.Key), Now: s.clock(), Lineage: s.lineageText()}, req.Validate()
 	})
 }
 
 func (c connection) List(ctx context.Context, req store.ListRequest) (store.ListResult, error) {
-	s := c.process.world.store
-	return call(ctx, c.process, func() (store.ListResult, error) {
-		return store.ListResult{Entries: s.list(req.Prefix), Now: s.clock()}, req.Validate()
+	return call(ctx, c, func(s *simStore) (store.ListResult, error) {
+		return store.ListResult{Entries: s.list(req.Prefix), Now: s.clock(), Lineage: s.lineageText()}, req.Validate()
 	})
 }
 
 func (c connection) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResult, error) {
-	p := c.process
+	p, o := c.process, &c.process.world.oracle
 	if err := req.Validate(); err != nil {
 		return store.SwapResult{}, err
 	}
 	sent := p.node.clock.mono()
-	rec, worker, isWorker := p.world.oracle.sent(req)
-	res, err := call(ctx, p, func() (store.SwapResult, error) { return p.world.store.swap(p, req) })
-	if err == nil && isWorker && req.TTL > 0 {
-		p.ledger.acknowledge(worker, rec, sent.Add(res.TTL-res.TTL/10))
+	rec, worker, isWorker := o.sent(req)
+	res, err := call(ctx, c, func(s *simStore) (store.SwapResult, error) { return s.swap(p, req) })
+	if err == nil && isWorker && req.TTL > 0 && o.trusts(c.side) {
+		fence := sent.Add(res.TTL - res.TTL/10)
+		if coast := p.node.maxCoast; coast > 0 {
+			fence = max(fence, sent.Add(res.TTL/2+coast))
+		}
+		o.acknowledge(p, worker, rec, fence)
 	}
 	return res, err
 }
@@ -133,14 +209,14 @@ func (connection) Close() error { return nil }
 
 // call carries a request to the store and its reply back. The request is on
 // its own once sent: it can land after its sender has given up, or has died.
-func call[R any](ctx context.Context, p *process, apply func() (R, error)) (result R, err error) {
-	w := p.world
+func call[R any](ctx context.Context, c connection, apply func(*simStore) (R, error)) (result R, err error) {
+	p, w := c.process, c.process.world
 	if err := ctx.Err(); err != nil {
 		return result, err
 	}
 	there, back := w.upTo(time.Millisecond), w.upTo(time.Millisecond)
 	arrives, returns := !p.node.cutOff, !p.node.cutOff
-	if arrives && w.store.faulty() {
+	if arrives && c.reached().faulty() {
 		kind := oneOf(w, lostRequest, lostReply, lateWrite, slowReply)
 		w.count(kind)
 		w.logf(p.name, "%v", kind)
@@ -157,7 +233,7 @@ func call[R any](ctx context.Context, p *process, apply func() (R, error)) (resu
 	var replyErr error
 	if arrives {
 		w.after(there, func() {
-			if reply, replyErr = apply(); returns {
+			if reply, replyErr = apply(c.reached()); returns {
 				w.after(back, replied.Notify)
 			}
 		})

@@ -10,6 +10,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,9 +22,10 @@ func main() {
 	seeds := flag.Uint64("seeds", 2000, "how many seeds to run")
 	first := flag.Uint64("first", 1, "the first seed")
 	replay := flag.Uint64("replay", 0, "run this one seed and print its trace")
+	story := flag.String("story", "any", "the kind of run: sound, witness, calm, lossy or any")
 	keepGoing := flag.Bool("keep-going", false, "print each violation and go on")
 	flag.Parse()
-	if flag.NArg() > 0 || *seeds == 0 {
+	if flag.NArg() > 0 || *seeds == 0 || !slices.Contains([]sim.Story{sim.Any, sim.Sound, sim.Witness, sim.Calm, sim.Lossy}, sim.Story(*story)) {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -35,17 +37,19 @@ func main() {
 	var violation *sim.Violation
 	if *replay != 0 {
 		*seeds = 1
-		stats, violation = sim.Run(*replay, os.Stdout)
+		stats, violation = sim.Run(*replay, sim.Story(*story), os.Stdout)
 	} else {
-		stats, violation = runAll(*first, *seeds, *keepGoing)
+		stats, violation = runAll(*first, *seeds, sim.Story(*story), *keepGoing)
 	}
 	if violation != nil {
-		fmt.Printf("%v\nreplay it with: go run ./internal/evidence/sim/simulate -replay %d\n", violation, violation.Seed)
+		fmt.Printf("%v\nreplay it with: go run ./internal/evidence/sim/simulate -story %s -replay %d\n", violation, *story, violation.Seed)
 		os.Exit(1)
 	}
 	fmt.Printf("%d seeds, no violation, in %v (%v simulated)\n", *seeds, time.Since(began).Round(time.Second), stats.Simulated.Round(time.Second))
 	fmt.Printf("%d IDs, %d counter IDs, %d refused calls, %d claims (%d of a used worker), %d layout changes\n",
 		stats.IDs, stats.CounterIDs, stats.Refusals, stats.Claims, stats.Reuses, stats.LayoutChanges)
+	fmt.Printf("%d of them live, %d reservations, %d coasts, %d calls past a reserve, %d witnesses required and %d dropped, %d breaks seen, %d generators closed with lanes on demand\n",
+		stats.LiveChanges, stats.Reservations, stats.Coasts, stats.ReservesUsedUp, stats.Requires, stats.Drops, stats.Breaks, stats.LanesOnDemand)
 	total := 0
 	for kind, n := range stats.Faults {
 		fmt.Printf("%12d %v\n", n, sim.Fault(kind))
@@ -55,7 +59,7 @@ func main() {
 }
 
 // runAll returns the violation with the lowest seed.
-func runAll(first, count uint64, keepGoing bool) (total sim.Stats, lowest *sim.Violation) {
+func runAll(first, count uint64, story sim.Story, keepGoing bool) (total sim.Stats, lowest *sim.Violation) {
 	var (
 		taken   atomic.Uint64
 		mu      sync.Mutex
@@ -64,7 +68,7 @@ func runAll(first, count uint64, keepGoing bool) (total sim.Stats, lowest *sim.V
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
 			for n := taken.Add(1); n <= count; n = taken.Add(1) {
-				stats, violation := sim.Run(first+n-1, nil)
+				stats, violation := sim.Run(first+n-1, story, nil)
 				mu.Lock()
 				total.Add(stats)
 				if violation != nil && (lowest == nil || violation.Seed < lowest.Seed) {

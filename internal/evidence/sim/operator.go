@@ -1,0 +1,208 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/firnid/firn/internal/core/admin"
+	"github.com/firnid/firn/internal/core/errs"
+	"github.com/firnid/firn/internal/core/layout"
+	"github.com/firnid/firn/internal/core/record"
+)
+
+const (
+	operatorName = "operator"
+	outsiderName = "outsider"
+)
+
+// operate runs job on a machine of its own, with a true clock and every store.
+func (w *world) operate(job func(*process, admin.Target)) *process {
+	n := &node{world: w, name: operatorName, clock: clock{world: w}, onFork: w.chance(2)}
+	n.clock.set(0, w.trueWall(), 0)
+	p, sides := n.newProcess(), []int{0, 1}[:len(w.stores)]
+	if w.chance(2) {
+		slices.Reverse(sides)
+	}
+	p.Go(func() {
+		job(p, admin.Target{Host: p, Store: p.connect(sides...), Namespace: space, Logger: p.logger()})
+	})
+	return p
+}
+
+// try runs a command until it has worked.
+func (p *process) try(what string, attempts int, t admin.Target, command func(context.Context, admin.Target) error) bool {
+	for range attempts {
+		p.sleep(p.world.upTo(p.world.ttl / 8))
+		if p.timed(what, 3*p.world.ttl, func(ctx context.Context) error { return command(ctx, t) }) == nil {
+			p.world.logf(p.name, "%s has worked", what)
+			return true
+		}
+	}
+	return false
+}
+
+func (w *world) attempt(what string, attempts int, command func(context.Context, admin.Target) error) *process {
+	return w.operate(func(p *process, t admin.Target) { p.try(what, attempts, t, command) })
+}
+
+// mayDie often kills an operator, at any step of a command.
+func (w *world) mayDie(p *process) {
+	if w.chance(3) {
+		w.after(w.upTo(w.ttl/6), func() { w.kill(p) })
+	}
+}
+
+func (w *world) killOperators() {
+	w.killWhere(func(t *task) bool { return t.process.node.name == operatorName })
+}
+
+// changeLayout has an operator clear the way, more or less, and make a change
+// that races with restarts.
+func (w *world) changeLayout() {
+	for _, n := range w.nodes {
+		switch n.downUntil = w.now + w.upTo(w.ttl); w.rng.IntN(4) {
+		case 0:
+			if w.rough {
+				n.pause(w.upTo(2 * w.ttl))
+			}
+		case 1:
+			n.end(n.process)
+		default:
+			n.stop()
+		}
+	}
+	if w.chance(2) {
+		w.after(w.upTo(w.ttl/10), w.revoke)
+	}
+	w.change(admin.Change{Layout: oneOf(w, w.layouts...)}, 6)
+}
+
+func (w *world) changeLive() {
+	w.change(admin.Change{Layout: oneOf(w, w.layouts...), Live: true, Lead: w.ttl / 4}, 2)
+}
+
+func (w *world) change(c admin.Change, attempts int) {
+	if len(w.oracle.eras) == 0 {
+		return
+	}
+	if w.chance(3) {
+		c.Floor = w.oracle.highest
+	}
+	w.mayDie(w.attempt("a change", attempts, func(ctx context.Context, t admin.Target) error {
+		_, err := t.Change(ctx, c)
+		return err
+	}))
+}
+
+// reserve gives a worker to an outside generator, which keeps the layout that
+// it began with, and may stop and give the worker back.
+func (w *world) reserve() {
+	if len(w.oracle.eras) == 0 || w.oracle.outsider != nil {
+		return
+	}
+	out := &outsider{above: layout.MaxMillis, until: layout.MaxMillis}
+	w.oracle.outsider = out
+	out.worker = w.rng.IntN(4)
+	w.mayDie(w.operate(func(p *process, t admin.Target) {
+		if !p.try("reserving", 2, t, func(ctx context.Context, t admin.Target) error {
+			grant, err := t.Reserve(ctx, admin.Reserve{Workers: &layout.Range{First: out.worker, Last: out.worker}, For: outsiderName})
+			if err == nil {
+				w.oracle.granted(grant.Namespace.Last().Layout, grant.Above)
+			}
+			return err
+		}) || w.chance(2) {
+			return
+		}
+		p.sleep(w.upTo(2 * w.ttl))
+		p.try("unreserving", 2, t, w.unreserve)
+	}))
+}
+
+func (w *world) unreserve(ctx context.Context, t admin.Target) error {
+	out := w.oracle.outsider
+	out.until = min(out.until, layout.At(w.trueWall()).Add(w.ttl/2))
+	view, _, err := t.Inspect(ctx)
+	if err != nil {
+		return err
+	}
+	for _, r := range view.Last().Reservations {
+		if r.Ended == 0 {
+			_, err = t.Unreserve(ctx, r.Workers, out.until)
+		}
+	}
+	return err
+}
+
+func (w *world) requireWitness() {
+	if !w.oracle.paired {
+		return
+	}
+	w.mayDie(w.attempt("requiring the witness", 3, func(ctx context.Context, t admin.Target) error {
+		err := t.RequireWitness(ctx)
+		if err == nil {
+			w.stats.Requires++
+		}
+		return err
+	}))
+}
+
+// dropWitness drops the lossy store, by force or not, or else moves to it: from
+// then on it keeps its writes, but it may still lack what it lost before.
+func (w *world) dropWitness() {
+	if !w.oracle.paired || w.drop != nil {
+		return
+	}
+	keep, force := 1-w.lossy, w.rough && w.chance(3)
+	if w.lost = w.lost || force; !force && w.chance(2) {
+		w.endFork()
+		keep, w.lossy, w.oracle.truth = w.lossy, -1, nil
+	}
+	w.drop = func(ctx context.Context, t admin.Target) (err error) {
+		if t.Store = t.Host.(*process).connect(keep, 1-keep); force {
+			err = t.DropDeadWitness(ctx)
+		} else {
+			err = t.DropWitness(ctx)
+		}
+		if err == nil {
+			w.stats.Drops++
+		}
+		return err
+	}
+	w.mayDie(w.attempt("dropping a store", 3, w.drop))
+}
+
+// tidy does what the docs ask of an operator after the faults: refill a store
+// that nobody remembers, and finish whatever was interrupted.
+func (w *world) tidy() {
+	if len(w.oracle.eras) == 0 {
+		return
+	}
+	w.operate(func(p *process, t admin.Target) {
+		var settings record.Settings
+		var refused bool
+		p.try("looking", 1, t, func(ctx context.Context, t admin.Target) error {
+			view, _, err := t.Inspect(ctx)
+			settings, refused = view.Settings, errors.Is(err, errs.ErrWitness)
+			return err
+		})
+		if (settings.Paired() || refused) && w.lost {
+			p.try("recovering", 1, t, func(ctx context.Context, t admin.Target) error {
+				_, err := t.Recover(ctx, admin.Recovery{})
+				return err
+			})
+		}
+		if settings.Dropping != "" {
+			p.try("finishing a drop", 2, t, w.drop)
+		}
+		if settings.Changing() {
+			p.try("finishing a change", 1, t, func(ctx context.Context, t admin.Target) error {
+				_, err := t.Change(ctx, admin.Change{})
+				return err
+			})
+		}
+		if w.oracle.outsider != nil && w.workers > 0 {
+			p.try("unreserving", 24, t, w.unreserve)
+		}
+	})
+}
