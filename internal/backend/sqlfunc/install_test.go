@@ -67,6 +67,8 @@ func TestACopyAndARestoreRefuse(t *testing.T) {
 
 	// The dump knows nothing of this stop.
 	db = connect(t, postgres.URL(shared.Addr(), db.name), db.name)
+	db.SetMaxOpenConns(1) // This session's plans are from before the restore.
+	db.mustDraw(1)
 	_, err = Stop(t.Context(), target, db.DB, 0)
 	check(t, err)
 	check(t, shared.Restore(db.name, dump))

@@ -33,7 +33,8 @@ BEGIN
     CREATE SEQUENCE firn.home MINVALUE -9223372036854775808;
 
     -- A dump's restore, a copy by TEMPLATE and pg_upgrade each change the result.
-    CREATE FUNCTION firn.place() RETURNS text LANGUAGE plpgsql AS $$
+    -- None does so while a plan that calls this lasts, so each session works it out once.
+    CREATE FUNCTION firn.place() RETURNS text LANGUAGE plpgsql IMMUTABLE AS $$
     DECLARE
       cluster bigint := 0;
     BEGIN
@@ -44,10 +45,9 @@ BEGIN
         || ':' || 'firn.installation'::regclass::oid;
     END $$;
 
-    CREATE FUNCTION firn.at_home() RETURNS boolean LANGUAGE plpgsql AS $$
-    BEGIN
-      RETURN coalesce(pg_sequence_last_value('firn.home') = hashtextextended(firn.place(), 0), false);
-    END $$;
+    CREATE FUNCTION firn.at_home() RETURNS boolean LANGUAGE sql AS $$
+      SELECT coalesce(pg_sequence_last_value('firn.home') = hashtextextended(firn.place(), 0), false)
+    $$;
 
     -- Keeps a term's later ticks above one time and up to another, and returns
     -- the last millisecond that it may have issued by then. Unless it is to

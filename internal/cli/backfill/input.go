@@ -144,6 +144,9 @@ func (in *input) conclude() error {
 	if in.bad > 0 {
 		return fmt.Errorf("no IDs were made, because %s of %s rows cannot have one", human.Grouped(in.bad), human.Grouped(in.rows))
 	}
+	if in.rows == 0 {
+		in.say("the input has no rows")
+	}
 	if in.passed > 0 && in.add == "" && in.column == (rows.Column{}) {
 		in.say("line %d is no row and gets no ID, so the output does not match the input line for line; --add keeps each ID with its row", in.passed)
 	}

@@ -16,6 +16,7 @@ var (
 	errNoZone = errors.New("has no zone; say which with --zone, such as --zone UTC or --zone Europe/Berlin")
 	errOrder  = errors.New("could have the day or the month first; say which with --dates dmy or --dates mdy")
 	errUnit   = errors.New("is a number; if it counts from 1970, say in what with --unit s, ms, us or ns")
+	errScale  = errors.New("is in 1970, or thousands of years ahead; check --unit")
 	errNoSuch = errors.New("is no time of the calendar")
 	errLeapt  = errors.New("never showed on a clock of --zone, which went forward then; check the zone")
 )
@@ -73,8 +74,8 @@ func (r *timeReader) sinceEpoch(whole int64, nanos time.Duration) (time.Time, er
 		return time.Time{}, errUnit
 	}
 	perSecond := int64(time.Second / r.unit)
-	if whole/perSecond >= 1e11 {
-		return time.Time{}, errors.New("is thousands of years ahead; check --unit")
+	if seconds := whole / perSecond; seconds < 365*24*3600 || seconds >= 1e11 {
+		return time.Time{}, errScale
 	}
 	return time.Unix(whole/perSecond, whole%perSecond*int64(r.unit)+int64(nanos)/perSecond), nil
 }

@@ -49,6 +49,8 @@ func TestReadingTimes(t *testing.T) {
 		{r: bare, text: "2024-03-01 09:30:00", err: errNoZone},
 		{r: utc, text: "01/03/2024", err: errOrder},
 		{r: utc, text: "1709285400", err: errUnit},
+		{r: timeReader{unit: time.Millisecond}, text: "1709285400", err: errScale},
+		{r: timeReader{unit: time.Second}, text: "1709285400000", err: errScale},
 		{r: utc, text: "2023-02-29", err: errNoSuch},
 		{r: utc, text: "0000-00-00 00:00:00", err: errNoSuch},
 		{r: utc, text: "2024-03-01 13:00 PM", err: errNoSuch},

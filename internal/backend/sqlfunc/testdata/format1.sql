@@ -18,6 +18,7 @@ CREATE FUNCTION firn.advance_4ef440accf32() RETURNS bigint
       v bigint;
       opened bigint;
       wall bigint;
+      stop bigint;
       home boolean := firn.at_home();
     BEGIN
       BEGIN
@@ -26,13 +27,14 @@ CREATE FUNCTION firn.advance_4ef440accf32() RETURNS bigint
         opened := v >> 20;
         wall := floor(date_part('epoch', clock_timestamp()) * 1000);
         IF NOT home OR v & 1048575 >= 4096 OR opened < wall THEN
+          stop := CASE WHEN home THEN pg_sequence_last_value('firn.stop_4ef440accf32') END;
           -- A tick that is used up costs its length, so the IDs never gain on the clock.
-          IF home AND opened >= wall THEN
+          IF opened >= wall AND opened + 1 <= stop THEN
             PERFORM pg_sleep(least(opened + 1 - wall, 1) / 1000.0);
             wall := floor(date_part('epoch', clock_timestamp()) * 1000);
           END IF;
           wall := opened + greatest(1, (wall - opened + 1 - 1) / 1) * 1;
-          IF home AND wall <= pg_sequence_last_value('firn.stop_4ef440accf32') THEN
+          IF wall <= stop THEN
             -- A quiet tick starts at a scattered count, so that id % n is even.
             v := setval('firn.cursor_4ef440accf32', (wall << 20) | (hashint8(wall) & 1023));
           ELSE
@@ -52,11 +54,10 @@ CREATE FUNCTION firn.advance_4ef440accf32() RETURNS bigint
       RETURN v;
     END $$;
 CREATE FUNCTION firn.at_home() RETURNS boolean
-    LANGUAGE plpgsql
+    LANGUAGE sql
     AS $$
-    BEGIN
-      RETURN coalesce(pg_sequence_last_value('firn.home') = hashtextextended(firn.place(), 0), false);
-    END $$;
+      SELECT coalesce(pg_sequence_last_value('firn.home') = hashtextextended(firn.place(), 0), false)
+    $$;
 CREATE FUNCTION firn.confine(term text, above bigint, stop bigint, extend boolean) RETURNS bigint
     LANGUAGE plpgsql
     AS $$
@@ -104,7 +105,7 @@ CREATE FUNCTION firn.next() RETURNS bigint
         USING ERRCODE = '55000', HINT = 'Check the clock, and run `firn sql install` to go on.';
     END $$;
 CREATE FUNCTION firn.place() RETURNS text
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql IMMUTABLE
     AS $$
     DECLARE
       cluster bigint := 0;
@@ -180,7 +181,7 @@ CREATE SEQUENCE firn.stop_4ef440accf32
     CACHE 1;
 INSERT INTO firn.installation VALUES (1, '00112233445566778899aabbccddeeff', 0, 3, 'shop-0123456789ab', 3, false);
 SELECT pg_catalog.setval('firn.cursor_4ef440accf32', 2978103479500804095, true);
-SELECT pg_catalog.setval('firn.home', -2456718222148696137, true);
+SELECT pg_catalog.setval('firn.home', 1239407733351506479, true);
 SELECT pg_catalog.setval('firn.stop_4ef440accf32', 3966248855551, true);
 ALTER TABLE ONLY firn.installation
     ADD CONSTRAINT installation_pkey PRIMARY KEY (format);
