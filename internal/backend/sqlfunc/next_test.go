@@ -126,6 +126,30 @@ func TestCancelledStatementsLeaveNoLock(t *testing.T) {
 	db.install(target) // It does not wait for that transaction.
 }
 
+func TestOnlyARecentTickSparesAWaitForTheLock(t *testing.T) {
+	target, db := newNamespace(t, "default"), newDatabase(t)
+	db.install(target)
+	at := time.Now()
+	db.fakeClock(at)
+	first := db.mustDraw(1)[0]
+	holder, err := db.BeginTx(t.Context(), nil)
+	check(t, err)
+	defer holder.Rollback() //nolint:errcheck // Nothing was written.
+	_, err = holder.Exec(`SELECT pg_advisory_xact_lock($1)`, tickLock)
+	check(t, err)
+
+	hasty := connect(t, postgres.URL(shared.Addr(), db.name)+"&lock_timeout=50", db.name)
+	db.setClock(at.Add(9 * time.Millisecond))
+	if id := hasty.mustDraw(1)[0]; id != first+1 {
+		t.Errorf("got %d after %d", id, first)
+	}
+	db.setClock(at.Add(10 * time.Millisecond))
+	hasty.refuses("lock timeout")
+	db.setClock(at.Add(time.Millisecond))
+	_, err = hasty.draw(4096)
+	wantError(t, err, "lock timeout")
+}
+
 func TestBehindPgBouncer(t *testing.T) {
 	target, direct := newNamespace(t, "js53"), newDatabase(t)
 	db := connect(t, postgres.URL(shared.Pooler(t), direct.name), direct.name)

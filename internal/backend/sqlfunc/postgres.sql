@@ -115,7 +115,7 @@ BEGIN
     -- Only the lock's holder calls setval, and never for a tick that has been
     -- open. A nextval that races with it stays in the old tick, since the count
     -- has room for far more callers than can wait here.
-    CREATE OR REPLACE FUNCTION firn.advance_{{.ID}}() RETURNS bigint LANGUAGE plpgsql
+    CREATE OR REPLACE FUNCTION firn.advance_{{.ID}}(drawn bigint) RETURNS bigint LANGUAGE plpgsql
     SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     DECLARE
       v bigint;
@@ -125,7 +125,13 @@ BEGIN
       home boolean := firn.at_home();
     BEGIN
       BEGIN
-        PERFORM pg_advisory_xact_lock({{tickLock}});
+        IF NOT pg_try_advisory_xact_lock({{tickLock}}) THEN
+          -- While another caller opens the next tick, one that has just ended will do.
+          IF home AND drawn & {{countMask}} < {{.PerTick}} AND (drawn >> {{countBits}}) + 10 > date_part('epoch', clock_timestamp()) * 1000 THEN
+            RETURN drawn;
+          END IF;
+          PERFORM pg_advisory_xact_lock({{tickLock}});
+        END IF;
         v := nextval('firn.cursor_{{.ID}}');
         opened := v >> {{countBits}};
         wall := floor(date_part('epoch', clock_timestamp()) * 1000);
@@ -156,7 +162,7 @@ BEGIN
       END IF;
       RETURN v;
     END $$;
-    GRANT EXECUTE ON FUNCTION firn.advance_{{.ID}} TO PUBLIC;
+    GRANT EXECUTE ON FUNCTION firn.advance_{{.ID}}(bigint) TO PUBLIC;
     PERFORM firn.confine('{{.ID}}', {{.Above}}, {{.Until}}, true);
 {{end}}
     FOR other IN SELECT firn.terms() EXCEPT VALUES {{range $i, $t := .Terms}}{{if $i}}, {{end}}('{{.ID}}'){{end}} LOOP
@@ -174,7 +180,7 @@ BEGIN
         IF v & {{countMask}} < {{.PerTick}} AND (v >> {{countBits}}) + 1 > date_part('epoch', clock_timestamp()) * 1000 THEN
           RETURN {{template "id" .}};
         END IF;
-        v := firn.advance_{{.ID}}();
+        v := firn.advance_{{.ID}}(v);
         IF v IS NOT NULL THEN
           RETURN {{template "id" .}};
         END IF;

@@ -10,7 +10,7 @@ SET xmloption = content;
 SET client_min_messages = warning;
 SET row_security = off;
 CREATE SCHEMA firn;
-CREATE FUNCTION firn.advance_4ef440accf32() RETURNS bigint
+CREATE FUNCTION firn.advance_4ef440accf32(drawn bigint) RETURNS bigint
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
@@ -22,7 +22,13 @@ CREATE FUNCTION firn.advance_4ef440accf32() RETURNS bigint
       home boolean := firn.at_home();
     BEGIN
       BEGIN
-        PERFORM pg_advisory_xact_lock(7379555281195237377);
+        IF NOT pg_try_advisory_xact_lock(7379555281195237377) THEN
+          -- While another caller opens the next tick, one that has just ended will do.
+          IF home AND drawn & 1048575 < 4096 AND (drawn >> 20) + 10 > date_part('epoch', clock_timestamp()) * 1000 THEN
+            RETURN drawn;
+          END IF;
+          PERFORM pg_advisory_xact_lock(7379555281195237377);
+        END IF;
         v := nextval('firn.cursor_4ef440accf32');
         opened := v >> 20;
         wall := floor(date_part('epoch', clock_timestamp()) * 1000);
@@ -96,7 +102,7 @@ CREATE FUNCTION firn.next() RETURNS bigint
         IF v & 1048575 < 4096 AND (v >> 20) + 1 > date_part('epoch', clock_timestamp()) * 1000 THEN
           RETURN ((((v >> 20) - 1767225600000) / 1) << 22) | 4190208 | ((v & 1048575) << 0);
         END IF;
-        v := firn.advance_4ef440accf32();
+        v := firn.advance_4ef440accf32(v);
         IF v IS NOT NULL THEN
           RETURN ((((v >> 20) - 1767225600000) / 1) << 22) | 4190208 | ((v & 1048575) << 0);
         END IF;
@@ -181,7 +187,7 @@ CREATE SEQUENCE firn.stop_4ef440accf32
     CACHE 1;
 INSERT INTO firn.installation VALUES (1, '00112233445566778899aabbccddeeff', 0, 3, 'shop-0123456789ab', 3, false);
 SELECT pg_catalog.setval('firn.cursor_4ef440accf32', 2978103479500804095, true);
-SELECT pg_catalog.setval('firn.home', 1239407733351506479, true);
+SELECT pg_catalog.setval('firn.home', -5404231540642087487, true);
 SELECT pg_catalog.setval('firn.stop_4ef440accf32', 3966248855551, true);
 ALTER TABLE ONLY firn.installation
     ADD CONSTRAINT installation_pkey PRIMARY KEY (format);
