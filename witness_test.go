@@ -1,0 +1,246 @@
+package firn_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/firnid/firn"
+	"github.com/firnid/firn/counter"
+	"github.com/firnid/firn/internal/core/admin"
+	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/store"
+)
+
+func operator(st store.Store) admin.Target {
+	return admin.Target{Host: host.NewSystem(), Store: st, Namespace: "default", Logger: quiet}
+}
+
+// backup returns a function that sets the store back to how it is now.
+func (l *link) backup() (restore func()) {
+	keys := func() (keys []string) {
+		for _, prefix := range []string{"default/", "default/workers/", "default/counters/", "default/named/"} {
+			for _, entry := range must(l.Store.List(context.Background(), store.ListRequest{Prefix: prefix})).Entries {
+				keys = append(keys, entry.Key)
+			}
+		}
+		return keys
+	}
+	saved := map[string]string{}
+	for _, key := range keys() {
+		saved[key] = l.read(key)
+	}
+	return func() {
+		for _, key := range keys() {
+			l.Delete(key)
+		}
+		for key, value := range saved {
+			l.write(key, value)
+		}
+	}
+}
+
+// lease takes a block of ten as a new process would, and returns its first number.
+func lease(t *testing.T, st store.Store) (int64, error) {
+	t.Helper()
+	c, err := counter.Open(t.Context(), st, "orders", counter.Config{Logger: quiet})
+	defer c.Close()
+	if err != nil {
+		return 0, err
+	}
+	b, err := c.Lease(t.Context(), 10)
+	return b.First, err
+}
+
+func wantLease(t *testing.T, st store.Store, from, to int64) {
+	t.Helper()
+	if first, err := lease(t, st); err != nil || first < from || first > to {
+		t.Fatalf("the block begins at %d (%v), want %d to %d", first, err, from, to)
+	}
+}
+
+func TestWitnessMakesUpForEitherStore(t *testing.T) {
+	for side := range 2 {
+		for _, wiped := range []bool{false, true} {
+			inBubble(t, func(t *testing.T) {
+				links, j := []*link{newLink(), newLink()}, new(journal)
+				restore := links[side].backup()
+				st := firn.WithWitness(links[0], links[1])
+				gen := open(t, st, firn.Config{WorkerRange: firn.Workers(0, 1), OnEvent: j.add})
+				must(counter.Create(t.Context(), st, "", "orders", 1))
+				if !wiped {
+					restore = links[side].backup()
+				}
+				wantLease(t, st, 1, 1)
+				keepIssuing(t, time.Minute, gen)
+
+				restore()
+				keepIssuing(t, 11*time.Second, gen)
+				began := time.Now()
+				newcomer := open(t, firn.WithWitness(links[1], links[0]), firn.Config{WorkerRange: firn.Workers(0, 1)})
+				if wantLease(t, st, 11, 11); time.Since(began) > 0 {
+					t.Errorf("newcomers waited %v", time.Since(began))
+				}
+				keepIssuing(t, time.Minute, gen, newcomer)
+				if s := gen.Status(); !s.Witness || s.Counts.SetBacks == 0 || s.Counts.Claims != 1 || !slices.Contains(j.kinds, firn.EventBreak) {
+					t.Errorf("events %v, and %+v", j.kinds, s)
+				}
+			})
+		}
+	}
+}
+
+func TestWitnessCostsTwiceTheCalls(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		cost := func(links ...*link) (calls int64) {
+			st := store.Store(links[0])
+			if len(links) == 2 {
+				st = firn.WithWitness(links[0], links[1])
+			}
+			must(0, open(t, st, firn.Config{}).Close())
+			must(counter.Create(t.Context(), st, "", "orders", 1))
+			time.Sleep(time.Second)
+			for _, l := range links {
+				l.requests.Store(0)
+			}
+			gen := open(t, st, firn.Config{})
+			wantLease(t, st, 1, 1)
+			time.Sleep(61 * time.Second)
+			must(0, gen.Close())
+			for _, l := range links {
+				calls += l.requests.Load()
+			}
+			return calls
+		}
+		if one, two := cost(newLink()), cost(newLink(), newLink()); two != 2*one {
+			t.Errorf("%d calls with one store, and %d with two", one, two)
+		}
+	})
+}
+
+func TestWrongStoresAreRefused(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a, b, other := newLink(), newLink(), newLink()
+		must(0, open(t, other, firn.Config{}).Close())
+		_, err := tryOpen(t, firn.WithWitness(a, a.another()), firn.Config{})
+		wantError(t, err, firn.ErrWitness, "the store itself")
+		_, err = tryOpen(t, firn.WithWitness(a, other), firn.Config{})
+		wantError(t, err, firn.ErrWitness, "two ID spaces")
+
+		both := firn.WithWitness(a, b)
+		must(0, open(t, both, firn.Config{}).Close())
+		_, err = tryOpen(t, firn.WithWitness(a, newLink()), firn.Config{})
+		wantError(t, err, firn.ErrWitness, "the witness is empty", "firn recover")
+		_, err = tryOpen(t, struct{ store.Store }{both}, firn.Config{})
+		wantError(t, err, store.ErrUnusable, "wrap each")
+		_, err = tryOpen(t, firn.WithWitness(both, other), firn.Config{})
+		wantError(t, err, store.ErrUnusable, "one witness")
+		_, err = setLayout(t, a, wide, 0)
+		wantError(t, err, firn.ErrWitness, "needs both")
+
+		refilled := firn.WithWitness(newLink(), b)
+		must(operator(refilled).Recover(t.Context(), admin.Recovery{}))
+		next(t, open(t, refilled, firn.Config{}))
+	})
+}
+
+func TestMovingToAnotherStore(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		ctx, old, fresh := t.Context(), newLink(), newLink()
+		both := firn.WithWitness(old, fresh)
+		alone := open(t, old, firn.Config{Node: "not yet"})
+		must(counter.Create(ctx, old, "", "orders", 1))
+		wantLease(t, old, 1, 1)
+		gen := open(t, both, firn.Config{WorkerRange: firn.Workers(0, 0)})
+		wantError(t, operator(both).RequireWitness(ctx), firn.ErrWorkersHeld, "not yet", "has no witness")
+
+		must(0, alone.Close())
+		must(0, operator(both).RequireWitness(ctx))
+		_, err := tryOpen(t, old, firn.Config{})
+		wantError(t, err, firn.ErrWitness, "requires its witness")
+		_, err = lease(t, fresh)
+		wantError(t, err, firn.ErrWitness)
+		keepIssuing(t, 20*time.Second, gen)
+
+		for range 2 {
+			must(0, operator(firn.WithWitness(fresh, old)).DropWitness(ctx))
+		}
+		_, err = tryOpen(t, old, firn.Config{})
+		wantError(t, err, firn.ErrWitness, "has left this store")
+		old.down.Store(true)
+		keepIssuing(t, time.Minute, gen, open(t, fresh, firn.Config{}))
+		if wantLease(t, fresh, 11, 11); gen.Status().Witness {
+			t.Error("it still has a witness")
+		}
+	})
+}
+
+func TestADropThatReachesOnlyTheDroppedStore(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a, b := newLink(), newLink()
+		gen := open(t, firn.WithWitness(a, b), firn.Config{})
+		dying := a.another()
+		dying.onSwap = func(req store.SwapRequest, swap func() (store.SwapResult, error)) (store.SwapResult, error) {
+			if strings.Contains(string(req.Value), `"dropped"`) {
+				return store.SwapResult{}, errDown
+			}
+			return swap()
+		}
+		wantError(t, operator(firn.WithWitness(dying, b)).DropWitness(t.Context()), errDown)
+		keepIssuing(t, time.Minute, gen)
+		if ns := must(firn.Inspect(t.Context(), a, "")); ns.Witness || !ns.BreakAt.IsZero() {
+			t.Errorf("the namespace is %+v", ns)
+		}
+	})
+}
+
+func TestDroppingADeadStoreIsABreak(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a, b := newLink(), newLink()
+		both := firn.WithWitness(a, b)
+		gen := open(t, both, coasting)
+		must(counter.Create(t.Context(), both, "", "orders", 1))
+		must(0, operator(both).RequireWitness(t.Context()))
+		b.silent.Store(true)
+		keepIssuing(t, time.Minute, gen)
+		must(0, operator(a).DropDeadWitness(t.Context()))
+		keepIssuing(t, 2*time.Minute, gen)
+		if wantLease(t, a, 100_000, 2_000_000); gen.Status().Coasting {
+			t.Errorf("it still coasts: %+v", gen.Status())
+		}
+	})
+}
+
+// A witness cannot make up for what it never had.
+func TestAWitnessCoversOnlyWhatItWasGiven(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a := newLink()
+		a.lineage = "first"
+		must(0, open(t, a, firn.Config{}).Close())
+		must(counter.Create(t.Context(), a, "", "orders", 1))
+		restore := a.backup()
+		wantLease(t, a, 1, 1)
+		restore()
+		a.lineage = "second"
+		wantLease(t, firn.WithWitness(a, newLink()), 100_000, 2_000_000)
+	})
+}
+
+func TestAProcessNeverGuessesThatItsWitnessWasDropped(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a, later := newLink(), newLink()
+		first := firn.WithWitness(a, newLink())
+		must(0, open(t, first, firn.Config{}).Close())
+		must(0, operator(first).DropWitness(t.Context()))
+		restore := a.backup()
+		must(0, open(t, firn.WithWitness(a, later), firn.Config{}).Close())
+		restore()
+		later.down.Store(true)
+		if _, err := tryOpen(t, firn.WithWitness(a, later), firn.Config{}); !errors.Is(err, errDown) {
+			t.Errorf("got %v", err)
+		}
+	})
+}
