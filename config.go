@@ -25,6 +25,8 @@ const (
 	maxClockLimit    = 365 * 24 * time.Hour
 	maxLanes         = 1024
 	defaultMaxCoast  = 24 * time.Hour
+	// crowd is the number of records above which a claim no longer lists them all.
+	crowd = 128
 	// quietFor is how long a lane must have been spare to be given back.
 	quietFor = 30 * time.Second
 )
@@ -114,7 +116,7 @@ func (c Config) Validate() error {
 func (c Config) resolve(st store.Store) (r lease.Config, err error) {
 	r = lease.Config{
 		Host: host.NewSystem(), Layout: c.Layout.spec, TTL: cmp.Or(c.TTL, defaultTTL), Lanes: cmp.Or(c.Lanes, 1),
-		MaxLanes: cmp.Or(c.MaxLanes, c.Lanes, 1), QuietFor: quietFor, MustExist: c.MustExist, News: namespace.Process,
+		MaxLanes: cmp.Or(c.MaxLanes, c.Lanes, 1), QuietFor: quietFor, Crowd: crowd, MustExist: c.MustExist, News: namespace.Process,
 		Policy: issue.Policy{
 			Borrow:    c.OnClockBack == Borrow,
 			MaxWait:   cmp.Or(c.MaxWait, defaultMaxWait),

@@ -69,7 +69,7 @@ func (k *Keeper) claimLanes(ctx context.Context) error {
 			k.claims = slices.DeleteFunc(k.claims, func(other *tenure) bool { return other == t })
 		}
 	}
-	k.note(func(r *Report) { r.WorkersHeld = choice.held + won })
+	k.note(func(r *Report) { r.WorkersHeld = min(choice.held+won, k.allowed.Size()) })
 	if won == 0 {
 		return err
 	}
@@ -86,7 +86,7 @@ func (k *Keeper) claimLanes(ctx context.Context) error {
 func (k *Keeper) pick(choice *choice, now instant) (fresh []*tenure, err error) {
 	l, have := k.layoutAt(now.logical), k.staying()
 	for want := min(k.missingLanes(), atOnce); len(fresh) < want; {
-		if have+len(fresh) >= k.cfg.Lanes && (choice.free()-1)*freeShare < choice.usable() {
+		if have+len(fresh) >= k.cfg.Lanes && (choice.free()-1)*freeShare < choice.usable {
 			k.demand.lanes, k.demand.refusedUntil = have+len(fresh), now.mono.Add(k.cfg.QuietFor)
 			return fresh, nil
 		}
@@ -113,10 +113,24 @@ func (k *Keeper) pick(choice *choice, now instant) (fresh []*tenure, err error) 
 	return fresh, nil
 }
 
-// look lists the workers and, if the clock is fit to claim with, returns the choice.
+// look reads a few workers if that will do, and otherwise all.
 func (k *Keeper) look(ctx context.Context) (instant, *choice, error) {
+	for round := 0; round < sampleRounds && k.maySample(); round++ {
+		now, choice, err := k.consider(ctx, func(ctx context.Context) (survey, error) { return k.sample(ctx, round) })
+		if errors.Is(err, errUnvouched) {
+			break
+		}
+		if err != nil || choice.free() > 0 {
+			return now, choice, err
+		}
+	}
+	return k.consider(ctx, k.survey)
+}
+
+// consider reads workers and, if the clock is fit to claim with, returns the choice among them.
+func (k *Keeper) consider(ctx context.Context, read func(context.Context) (survey, error)) (instant, *choice, error) {
 	asked := k.host.Mono()
-	found, err := k.survey(ctx)
+	found, err := read(ctx)
 	if err != nil {
 		return instant{}, nil, err
 	}
@@ -139,7 +153,30 @@ func (k *Keeper) look(ctx context.Context) (instant, *choice, error) {
 	if err := k.checkFloor(now.logical); err != nil {
 		return instant{}, nil, err
 	}
-	return now, newChoice(found.workers, k.allowed, k.terms(now.logical), k.cfg.Node, now.logical, k.cfg.Policy.MaxWait), nil
+	k.noteCrowd(found, now)
+	return now, k.choose(found, now), nil
+}
+
+// choose returns the choice among the workers that a survey has covered.
+func (k *Keeper) choose(found survey, now instant) *choice {
+	node, maxWait := k.cfg.Node, k.cfg.Policy.MaxWait
+	open, reserved := openWorkers(k.allowed, k.terms(now.logical), now.logical, maxWait)
+	if found.drawn != nil {
+		c := newChoice(found.workers, found.drawn, node, now.logical, maxWait)
+		if c.usable < open.Size() {
+			c.held = k.view.Crowd.Held
+		}
+		return c
+	}
+	c := newChoice(found.workers, open, node, now.logical, maxWait)
+	if c.reserved = reserved; len(found.workers) > k.cfg.Crowd && len(c.own) == 0 && k.losses == 0 && k.staying() == 0 {
+		// The node's next start looks only among these.
+		if near := newChoice(found.workers, k.draw(open, 0), node, now.logical, maxWait); near.free() > 0 {
+			near.held = c.held
+			return near
+		}
+	}
+	return c
 }
 
 // checkRestart applies the clock-back policy across a restart, which shows as

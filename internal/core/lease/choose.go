@@ -19,24 +19,22 @@ const longIdle = 10 * time.Minute
 // choice is the workers that may be claimed, in tiers from best to worst. It
 // reads no clock and does no I/O.
 type choice struct {
-	allowed layout.Range
 	// own is sorted with the node's latest worker first.
 	own, idle, other []namespace.Worker
 	// fresh has, in order, the runs of allowed workers that have no record.
 	fresh layout.Ranges
 
-	held, cooling, unreadable, reserved int
+	usable, held, cooling, unreadable, reserved int
 	// nextFree is the earliest time at which another worker may come free.
 	nextFree layout.Millis
 }
 
-// newChoice offers the workers that every one of terms allows.
-func newChoice(workers []namespace.Worker, allowed layout.Range, terms []record.Term, node string, now layout.Millis, maxWait time.Duration) *choice {
-	c := &choice{allowed: allowed, nextFree: layout.MaxMillis}
+// openWorkers returns those of a range that every one of terms allows, and how many they reserve.
+func openWorkers(allowed layout.Range, terms []record.Term, now layout.Millis, maxWait time.Duration) (open layout.Ranges, reserved int) {
 	for _, term := range terms {
-		c.allowed.Last = min(c.allowed.Last, term.Layout.Workers()-1)
+		allowed.Last = min(allowed.Last, term.Layout.Workers()-1)
 	}
-	open := layout.Ranges{c.allowed}
+	open = open.With(allowed)
 	for _, term := range terms {
 		for _, r := range term.Reservations {
 			if r.Ended == 0 || r.Ended.Sub(now) > maxWait {
@@ -44,8 +42,12 @@ func newChoice(workers []namespace.Worker, allowed layout.Range, terms []record.
 			}
 		}
 	}
-	c.reserved = c.allowed.Size() - open.Size()
+	return open, max(0, allowed.Size()) - open.Size()
+}
 
+// newChoice offers the open workers. Any of them that has a record is among workers.
+func newChoice(workers []namespace.Worker, open layout.Ranges, node string, now layout.Millis, maxWait time.Duration) *choice {
+	c := &choice{usable: open.Size(), nextFree: layout.MaxMillis}
 	// Walking the records, and never the range, which can be a billion long.
 	for _, run := range open {
 		at, _ := slices.BinarySearchFunc(workers, run.First, func(w namespace.Worker, number int) int { return w.Number - number })
@@ -85,9 +87,8 @@ func isFree(w namespace.Worker, now layout.Millis, maxWait time.Duration) bool {
 	return w.Err == nil && !w.Held && w.Ceiling.Sub(now) <= maxWait
 }
 
-// free counts the workers left to pick, and usable all that are not reserved.
-func (c *choice) free() int   { return len(c.own) + len(c.idle) + c.fresh.Size() + len(c.other) }
-func (c *choice) usable() int { return c.allowed.Size() - c.reserved }
+// free counts the workers left to pick.
+func (c *choice) free() int { return len(c.own) + len(c.idle) + c.fresh.Size() + len(c.other) }
 
 // pick removes a worker from the choice. Each claim lost so far widens the
 // draw to more tiers, so that many starters do not keep meeting on a few records.
@@ -128,7 +129,7 @@ func remove(workers *[]namespace.Worker, at int) namespace.Worker {
 
 // noneFree explains an empty choice.
 func (c *choice) noneFree(now layout.Millis) error {
-	state := fmt.Sprintf("%d of %d workers are held", c.held, c.allowed.Size())
+	state := fmt.Sprintf("%d of %d workers are held", c.held, c.usable+c.reserved)
 	if c.reserved > 0 {
 		state += fmt.Sprintf(", %d are reserved", c.reserved)
 	}

@@ -40,6 +40,8 @@ type Config struct {
 	Lanes, MaxLanes int
 	// QuietFor is how long a lane must have been spare to be given back.
 	QuietFor time.Duration
+	// Crowd is the number of records above which a claim reads only a few.
+	Crowd int
 	// MaxCoast is zero to fence in an outage.
 	MaxCoast time.Duration
 	// Patience, if not zero, is how long Open goes on while nobody makes progress.

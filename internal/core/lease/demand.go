@@ -65,8 +65,8 @@ func (k *Keeper) reviewShare(ctx context.Context, now instant) {
 	if err != nil {
 		return // Renewals report a store that is down.
 	}
-	c := newChoice(found.workers, k.allowed, k.terms(now.logical), k.cfg.Node, now.logical, k.cfg.Policy.MaxWait)
-	if short := (c.usable()+freeShare-1)/freeShare - c.free(); short > 0 {
+	c := k.choose(found, now)
+	if short := (c.usable+freeShare-1)/freeShare - c.free(); short > 0 {
 		// Others may be giving theirs back too.
 		k.demand.lanes = max(k.cfg.Lanes, k.staying()-short, k.staying()/2)
 		k.demand.refusedUntil = k.demand.reviewAt

@@ -35,6 +35,9 @@ func (k *Keeper) renew(ctx context.Context, due []*tenure) error {
 		}
 	}
 	acked := slices.DeleteFunc(writable, func(t *tenure) bool { return t.unconfirmed == nil })
+	if len(acked) > 0 {
+		k.tendCrowd(ctx)
+	}
 	// With a witness, the store that fails may be one that has been dropped.
 	if len(acked) > 0 || doubted && k.guard.HasWitness() && ctx.Err() == nil {
 		if confirmErr := k.confirm(ctx); slices.ContainsFunc(acked, func(t *tenure) bool { return t.unconfirmed != nil || t.state != holding }) {

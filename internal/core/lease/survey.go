@@ -16,10 +16,12 @@ import (
 	"github.com/firnid/firn/internal/core/layout"
 )
 
-// survey is one listing of a namespace's workers, in order of number.
+// survey is one reading of a namespace's workers, in order of number.
 type survey struct {
 	workers  []namespace.Worker
 	storeNow time.Time
+	// drawn has the workers that were read, if not all were.
+	drawn layout.Ranges
 }
 
 func (k *Keeper) survey(ctx context.Context) (survey, error) {
@@ -37,7 +39,7 @@ func (k *Keeper) survey(ctx context.Context) (survey, error) {
 		}
 		k.holders = sum
 	}
-	return survey{workers, now}, nil
+	return survey{workers: workers, storeNow: now}, nil
 }
 
 // reference is a second opinion on the time, which lies between earliest and
@@ -63,6 +65,9 @@ func (s survey) reference(self string) reference {
 		return reference{now, now, "the store's clock", false}
 	}
 	var written, due []layout.Millis
+	if s.drawn != nil {
+		return reference{} // The note of the crowd has vouched for the clock.
+	}
 	seen := map[string]bool{self: true}
 	for _, w := range s.workers {
 		// A generator has one clock, however many lanes it holds.

@@ -59,6 +59,8 @@ type Guard struct {
 	ttl, longest time.Duration
 	// loss is one that the caller has found, and that no break may cover yet.
 	loss *loss
+	// vouch, if set, edits the crowd at the next read.
+	vouch func(*record.Crowd)
 	// breakSeen is when the view's binding break was first read.
 	breakSeen host.Mono
 }
@@ -80,6 +82,7 @@ type View struct {
 	LongestTTL time.Duration
 	// Break and Uncovered are the latest in either store.
 	Break, Uncovered record.Break
+	Crowd            record.Crowd
 }
 
 // Binding returns the latest break that no witness makes up for.
@@ -137,6 +140,9 @@ func (g *Guard) Lost(cause string, since layout.Millis) {
 	}
 }
 
+// Vouch has the next read edit the note of the crowd, unless another process writes the record first.
+func (g *Guard) Vouch(edit func(*record.Crowd)) { g.vouch = edit }
+
 // Quarantine returns how long new windows must still wait after a break. By
 // then every holder whose record was lost has written it back or is fenced.
 func (g *Guard) Quarantine() time.Duration {
@@ -169,6 +175,7 @@ func (g *Guard) Read(ctx context.Context) (View, error) {
 
 func (g *Guard) read(ctx context.Context) error {
 	answers := g.ask(ctx)
+	defer g.Vouch(nil)
 	p, err := g.memory.reconcile(answers, g.opt)
 	if err != nil {
 		return err
@@ -246,6 +253,9 @@ func (g *Guard) adopt(settings record.Settings, order []int, answers [2]answer, 
 			g.memory.lineages[side] = a.reply.Lineage
 			if v.LongestTTL = max(v.LongestTTL, a.LongestTTL); a.Break.At > v.Break.At {
 				v.Break = a.Break
+			}
+			if a.Crowd.At > v.Crowd.At {
+				v.Crowd = a.Crowd
 			}
 			if a.Uncovered.At > v.Uncovered.At {
 				v.Uncovered = a.Uncovered

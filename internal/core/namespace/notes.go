@@ -16,6 +16,9 @@ func (g *Guard) notes(side int, answers [2]answer, p plan) record.Notes {
 	a := answers[side]
 	n := a.Notes
 	n.Store = p.ids[side]
+	if g.vouch != nil {
+		g.vouch(&n.Crowd)
+	}
 	latest := max(answers[0].Break.At, answers[1].Break.At)
 
 	cause := p.loss

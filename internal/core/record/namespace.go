@@ -50,6 +50,16 @@ type Notes struct {
 	LongestTTL time.Duration
 	// Break is the latest, and Uncovered the latest that no witness was there to make up for.
 	Break, Uncovered Break
+	Crowd            Crowd
+}
+
+// Crowd is kept once a namespace has too many workers' records to list at each
+// claim. It is zero before.
+type Crowd struct {
+	// At is a recent time on a clock that has been checked against the others.
+	At layout.Millis `json:"at_ms"`
+	// Held is how many workers were held when they were last counted.
+	Held int `json:"held"`
 }
 
 // Break is the latest note that the store's history may have been cut.

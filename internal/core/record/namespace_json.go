@@ -38,6 +38,7 @@ type namespaceJSON struct {
 	LongestTTL int64  `json:"longest_ttl_ms,omitempty"`
 	Break      Break  `json:"break,omitzero"`
 	Uncovered  Break  `json:"uncovered_break,omitzero"`
+	Crowd      Crowd  `json:"crowd,omitzero"`
 }
 
 type eraJSON struct {
@@ -55,7 +56,7 @@ func (n Namespace) Encode() []byte {
 	j := namespaceJSON{
 		formatFor(n.ExcludesFirstRelease() || n.Leaving()), n.Identity, last.Layout.String(), strconv.FormatInt(last.Floor, 10),
 		n.Change, n.Revision, nil, n.Proposal, n.Retired, n.Stores, n.Required, n.Dropping, n.Dropped,
-		n.Store, n.Lineage, n.LongestTTL.Milliseconds(), n.Break, n.Uncovered,
+		n.Store, n.Lineage, n.LongestTTL.Milliseconds(), n.Break, n.Uncovered, n.Crowd,
 	}
 	if len(n.Eras) > 1 || len(last.Reservations) > 0 {
 		for _, era := range n.Eras {
@@ -90,7 +91,7 @@ func DecodeNamespace(key string, value []byte) (Namespace, error) {
 	}
 	return Namespace{
 		Settings{j.Identity, j.Revision, eras, j.Change, j.Proposal, j.Retired, orNil(j.Stores), j.Required, j.Dropping, orNil(j.Dropped), rest},
-		Notes{j.Store, j.Lineage, time.Duration(j.LongestTTL) * time.Millisecond, j.Break, j.Uncovered},
+		Notes{j.Store, j.Lineage, time.Duration(j.LongestTTL) * time.Millisecond, j.Break, j.Uncovered, j.Crowd},
 	}, nil
 }
 
@@ -113,7 +114,7 @@ func (j namespaceJSON) check() error {
 		return errors.New("it has dropped a store, and names none")
 	case j.Proposal != Proposal{} && (j.Proposal.Token == "" || j.Proposal.Layout == layout.Layout{}):
 		return errors.New("its proposal has no token or no layout")
-	case j.Revision < 0 || j.LongestTTL < 0 || j.LongestTTL > week.Milliseconds() || !isTime(j.Proposal.At, j.Break.At, j.Break.Until, j.Uncovered.At, j.Uncovered.Until):
+	case j.Revision < 0 || j.LongestTTL < 0 || j.LongestTTL > week.Milliseconds() || !isTime(j.Proposal.At, j.Break.At, j.Break.Until, j.Uncovered.At, j.Uncovered.Until, j.Crowd.At):
 		return errors.New("its revision, its longest TTL or one of its times is out of bounds")
 	}
 	return nil

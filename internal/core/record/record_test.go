@@ -36,7 +36,7 @@ func TestFixtures(t *testing.T) {
 		"namespace-changing-v1": {Settings: Settings{Identity: identity, Eras: []Era{{Layout: sonyflake}}, Change: "c41d9b0e7a3f5682"}},
 		"namespace-notes-v1": {
 			Settings{Identity: identity, Revision: 3, Stores: stores, Eras: []Era{{Layout: layout.Default}, {Layout: wide, Above: 1 << 55, Floor: 1 << 56, Start: 1780000000000}}},
-			Notes{stores[0], "7301/2/16401", 30 * time.Second, Break{1780000005000, 1780000035001, "the store was restored", true}, Break{1770000005000, 1770000035001, "a replica was promoted", false}},
+			Notes{stores[0], "7301/2/16401", 30 * time.Second, Break{1780000005000, 1780000035001, "the store was restored", true}, Break{1770000005000, 1770000035001, "a replica was promoted", false}, Crowd{1780000006000, 900}},
 		},
 		"namespace-v2": {Settings: Settings{
 			Identity: identity, Revision: 9, Stores: stores, Required: true, Dropping: stores[1], Dropped: []string{"77aa01c3d9e4f582"}, Retired: true,

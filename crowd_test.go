@@ -1,0 +1,84 @@
+package firn_test
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/firnid/firn"
+	"github.com/firnid/firn/store"
+)
+
+// metered counts the records that a store returns.
+type metered struct {
+	*link
+	records atomic.Int64
+}
+
+func (m *metered) Get(ctx context.Context, req store.GetRequest) (store.GetResult, error) {
+	m.records.Add(1)
+	return m.link.Get(ctx, req)
+}
+
+func (m *metered) List(ctx context.Context, req store.ListRequest) (store.ListResult, error) {
+	res, err := m.link.List(ctx, req)
+	m.records.Add(int64(len(res.Entries)))
+	return res, err
+}
+
+// crowded returns a store in which 200 generators run.
+func crowded(t *testing.T) *metered {
+	t.Helper()
+	st := &metered{link: newLink()}
+	for i := range 200 {
+		open(t, st, firn.Config{Node: fmt.Sprint("pod-", i)})
+	}
+	time.Sleep(3 * time.Minute)
+	return st
+}
+
+func TestAStartInACrowdReadsAFewRecords(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		st := crowded(t)
+		workers := map[int]bool{}
+		for range 5 {
+			st.records.Store(0)
+			gen := open(t, st, firn.Config{Node: "newcomer"})
+			if read, held := st.records.Load(), gen.Status().WorkersHeld; read > 20 || held < 129 {
+				t.Errorf("it read %d records, and believes that %d workers are held", read, held)
+			}
+			workers[fields(next(t, gen)).Worker] = true
+			must(0, gen.Close())
+		}
+		if len(workers) != 1 {
+			t.Errorf("a restarted node had the workers %v", workers)
+		}
+	})
+}
+
+func TestAStartInACrowdStillJudgesTheClock(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		st := crowded(t)
+		_, err := tryOpen(t, st, firn.Config{Node: "fast", TTL: time.Second, Now: skewedBy(time.Hour).now})
+		wantError(t, err, firn.ErrClockAhead, "200 other holders")
+
+		must(0, open(t, st, firn.Config{Node: "slow"}).Close())
+		for _, back := range []time.Duration{5 * time.Second, time.Hour} {
+			_, err = tryOpen(t, st, firn.Config{Node: "slow", Now: skewedBy(-back).now})
+			wantError(t, err, firn.ErrClockBehind, `node "slow"`)
+		}
+	})
+}
+
+func TestTheLastFreeWorkerOfACrowdIsFound(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		st, eight := newLink(), must(firn.ParseLayout("time=41,worker=8,sequence=12"))
+		for i := range 256 {
+			open(t, st, firn.Config{Layout: eight, Node: fmt.Sprint("pod-", i)})
+		}
+		_, err := tryOpen(t, st, firn.Config{TTL: time.Second})
+		wantError(t, err, firn.ErrNoWorker, "256 of 256 workers are held")
+	})
+}
