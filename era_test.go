@@ -138,9 +138,8 @@ func TestReservation(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		ctx, st := t.Context(), newLink()
 		must(setLayout(t, st, must(firn.ParseLayout("time=41,worker=2,sequence=20")), 0))
-		gen := open(t, st, firn.Config{Node: "pod-a"})
-		worker := gen.Status().Lanes[0].Worker
-		half := layout.Range{First: worker &^ 1, Last: worker | 1}
+		must(0, open(t, st, firn.Config{Node: "pod-a", WorkerRange: firn.Workers(1, 1)}).Close())
+		gen, half := open(t, st, firn.Config{Node: "pod-a"}), layout.Range{Last: 1}
 		_, err := operator(st).Reserve(ctx, admin.Reserve{Workers: &layout.Range{Last: 3}, For: "everything"})
 		wantError(t, err, firn.ErrWorkersHeld, "pod-a", "no free worker to move to")
 
@@ -155,7 +154,9 @@ func TestReservation(t *testing.T) {
 		_, err = tryOpen(t, st, firn.Config{})
 		wantError(t, err, firn.ErrNoWorker, "2 are reserved")
 
-		ns := must(setLive(t, st, must(firn.ParseLayout("time=41,worker=3,sequence=19")), 0))
+		// No worker is free in both eras, so each holder claims a second one beforehand.
+		var ns firn.Namespace
+		during(t, func() { ns = must(setLive(t, st, must(firn.ParseLayout("time=41,worker=3,sequence=19")), 0)) }, gen)
 		if got := ns.Reservations[0].Workers; got != firn.Workers(2*half.First, 2*half.Last+1) {
 			t.Fatalf("the workers %v became %v", half, got)
 		}

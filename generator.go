@@ -41,8 +41,9 @@ var (
 //
 // While the store is out of reach or no worker is free, Open logs why and
 // tries again until ctx ends. If ctx has no deadline, it gives up after two TTLs
-// in which nobody has claimed or released a worker, or after ten minutes. ctx
-// has no effect afterwards. st must stay open until the generator is closed.
+// in which nobody has claimed or released a worker (but gives a store that is
+// merely slow 30 s), or after ten minutes. ctx has no effect afterwards. st must
+// stay open until the generator is closed.
 func Open(ctx context.Context, st store.Store, cfg Config) (*Generator, error) {
 	if err := checkArguments(ctx, st); err != nil {
 		return nil, err

@@ -94,6 +94,15 @@ func TestOpenGoesOnWhileOthersMakeProgress(t *testing.T) {
 	})
 }
 
+func TestOpenOutwaitsALongQueue(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		st := newLink()
+		st.silent.Store(true)
+		time.AfterFunc(20*time.Second, func() { st.silent.Store(false) })
+		next(t, open(t, st, firn.Config{TTL: 3 * time.Second}))
+	})
+}
+
 func TestSmallCallsPassBulkJobs(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		gen := open(t, newLink(), firn.Config{})

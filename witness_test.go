@@ -244,3 +244,56 @@ func TestAProcessNeverGuessesThatItsWitnessWasDropped(t *testing.T) {
 		}
 	})
 }
+
+func TestAProcessWithTwoDroppedStoresIsRefused(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		x, y, z := newLink(), newLink(), newLink()
+		must(setLayout(t, x, firn.Layout{}, 0))
+		must(0, operator(firn.WithWitness(y, x)).DropWitness(t.Context()))
+		must(0, operator(firn.WithWitness(z, y)).DropWitness(t.Context()))
+		_, err := tryOpen(t, firn.WithWitness(x, y), firn.Config{})
+		wantError(t, err, firn.ErrWitness, "has left")
+	})
+}
+
+func TestALateJoinerOnAForkErasesNothing(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		st, fork, witness := newLink(), newLink(), newLink()
+		must(setLayout(t, st, firn.Layout{}, 0))
+		fork.write("default/namespace", st.read("default/namespace"))
+		fork.onSwap = func(_ store.SwapRequest, swap func() (store.SwapResult, error)) (store.SwapResult, error) {
+			fork.onSwap = nil
+			must(operator(firn.WithWitness(st, witness)).Reserve(t.Context(), admin.Reserve{For: "eu"}))
+			return swap()
+		}
+		_, _ = tryOpen(t, firn.WithWitness(fork, witness), firn.Config{Now: skewedBy(time.Second).now})
+		if ns := must(firn.Inspect(t.Context(), witness, "")); len(ns.Reservations) != 1 {
+			t.Errorf("the witness has %+v", ns)
+		}
+	})
+}
+
+// A holder that wakes after a restore must not find its old window in the survivor.
+func TestADropMergesOverAStaleToken(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a, b := newLink(), newLink()
+		pausedA, pausedB := a.another(), b.another()
+		paused := open(t, firn.WithWitness(pausedA, pausedB), firn.Config{WorkerRange: only7})
+		restore := a.backup()
+		pausedA.down.Store(true)
+		pausedB.down.Store(true)
+		time.Sleep(31 * time.Second)
+		successor := open(t, firn.WithWitness(a, b), firn.Config{WorkerRange: only7})
+		last := fields(next(t, successor)).Time
+		must(0, successor.Close())
+
+		restore()
+		must(0, operator(firn.WithWitness(a, b)).DropWitness(t.Context()))
+		pausedA.down.Store(false)
+		pausedB.down.Store(false)
+		must(0, paused.Close())
+		if w := must(firn.Inspect(t.Context(), a, "")).Workers[0]; w.Ceiling.Before(last) {
+			t.Errorf("the survivor has %+v, though the worker was used at %v", w, last)
+		}
+	})
+}

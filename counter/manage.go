@@ -126,7 +126,7 @@ func List(ctx context.Context, st store.Store, namespace string) (infos []Info, 
 }
 
 func target(p block.Place) admin.Target {
-	return admin.Target{Host: p.Host, Store: p.Store, Namespace: p.Namespace, Logger: p.Logger}
+	return admin.Target{Host: p.Host, Store: p.Store, Namespace: p.Namespace, Logger: p.Logger, Timeout: p.Timeout}
 }
 
 func manage(st store.Store, namespace, name string, job func(*block.Ledger) (record.Counter, error)) (Info, error) {
@@ -148,7 +148,7 @@ func newPlace(st store.Store, space, name string) (p block.Place, err error) {
 	if st == nil {
 		return p, fmt.Errorf("%w: the store is nil", ErrInvalid)
 	}
-	p = block.Place{Host: host.NewSystem(), Store: st, Logger: slog.Default()}
+	p = block.Place{Host: host.NewSystem(), Store: st, Logger: slog.New(slog.DiscardHandler)}
 	if len(namespace.Sides(st)) > 1 {
 		p.Timeout = defaultTimeout / 4
 	}

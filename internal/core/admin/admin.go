@@ -4,6 +4,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +30,8 @@ type Target struct {
 	Namespace string
 	// Logger hears of progress.
 	Logger *slog.Logger
+	// Timeout, if not zero, replaces requestTimeout.
+	Timeout time.Duration
 }
 
 // requestTimeout lets a command go on with one store when the other, which has been dropped, is silent.
@@ -37,7 +40,7 @@ const requestTimeout = 20 * time.Second
 func (t Target) guard(opt namespace.Options) *namespace.Guard {
 	opt.Host, opt.Name, opt.Logger = t.Host, t.Namespace, t.Logger
 	if _, paired := t.Store.(*namespace.Pair); paired {
-		opt.Timeout = func() time.Duration { return requestTimeout }
+		opt.Timeout = func() time.Duration { return cmp.Or(t.Timeout, requestTimeout) }
 	}
 	return namespace.New(t.Store, opt)
 }

@@ -109,7 +109,7 @@ func (s session) planEra(ctx context.Context, c Change, p record.Proposal) (reco
 	next.Floor, next.Start, next.Live = next.Above, cut, true
 	l := next.Layout
 	first := max(l.FirstTickAbove(next.Floor), l.TickAt(cut)+1)
-	switch room := freeOf(next, old).Size(); {
+	switch room := freeOf(next).Size(); {
 	case first > l.LastTick() || l.Start(first).Sub(cut) > min(maxGap, 2*l.TickLength()):
 		return old, cmp.Or(reachable(l, next.Floor, cut+1, 0),
 			errors.New("the new layout's ticks are too long to take over without a gap; stop the generators, and make the change without --live"))

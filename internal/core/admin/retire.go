@@ -1,9 +1,12 @@
 package admin
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/firnid/firn/internal/core/block"
+	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
 )
@@ -13,6 +16,16 @@ func anyName(string) bool { return true }
 // Retire makes the namespace and its counters refuse to issue. Their records
 // stay, so that the name can never start afresh.
 func (t Target) Retire(ctx context.Context) error {
+	// A namespace that has only counters has had no record so far.
+	if _, _, err := t.Inspect(ctx); errors.Is(err, errs.ErrNoNamespace) {
+		counters, listErr := t.Counters(ctx)
+		if len(counters) == 0 {
+			return cmp.Or(listErr, err)
+		}
+		if _, err := t.Change(ctx, Change{}); err != nil {
+			return err
+		}
+	}
 	return t.run(ctx, namespace.Options{}, func(s session) error {
 		if err := s.turnOn(ctx, func(set *record.Settings) error {
 			set.Retired = true

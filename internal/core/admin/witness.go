@@ -131,7 +131,7 @@ func (s session) freeze(ctx context.Context, drop string) error {
 			// The merge has made up for that break, which would bind the survivor.
 			c.Stamp = record.NewStamp(host.Token(s.Host), v.Break)
 		}
-		c.Witness, c.Lineage = false, ""
+		c.Copied, c.Witness, c.Lineage = false, false, ""
 		return s.SwapOne(ctx, c.Copies[1-at], c.Encode())
 	})
 }

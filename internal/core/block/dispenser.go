@@ -245,10 +245,13 @@ func (d *Dispenser) Close() {
 	d.drop()
 }
 
-// Discard abandons the blocks in hand.
-func (d *Dispenser) Discard() {
+// Discard abandons the blocks in hand, and with inFlight the one being fetched.
+func (d *Dispenser) Discard(inFlight bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if inFlight {
+		d.watch.setBacks++
+	}
 	d.drop()
 }
 

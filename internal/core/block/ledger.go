@@ -37,8 +37,9 @@ type Place struct {
 	News  *namespace.News
 	// Timeout bounds one request to one store.
 	Timeout time.Duration
-	// Doubt is called when the blocks leased so far may be another's too.
-	Doubt func()
+	// Doubt is called when the blocks leased so far may be another's too,
+	// and says whether that goes for a lease under way.
+	Doubt func(inFlight bool)
 }
 
 // Ledger reads and writes one counter's record. Its methods try again after a
@@ -52,6 +53,8 @@ type Ledger struct {
 	Close context.CancelFunc
 	// stale says that a break has been heard of since the namespace was read.
 	stale atomic.Bool
+	// checking says that the namespace is being read.
+	checking atomic.Bool
 
 	// turn holds a notice while no call runs. Calls take turns, so that they do
 	// not conflict with each other; it also guards the fields below.
@@ -128,7 +131,7 @@ func (l *Ledger) Lease(ctx context.Context, size int64) (Block, error) {
 		return Block{}, err
 	}
 	if skipped != nil {
-		l.doubt()
+		l.doubt(false)
 		l.alert(*skipped)
 	}
 	return b, nil
@@ -198,13 +201,16 @@ func (l *Ledger) write(ctx context.Context, over []namespace.Copy, rec record.Co
 
 // read returns the counter, once the namespace has been found to allow it.
 func (l *Ledger) read(ctx context.Context) (reading, error) {
-	last := l.last
+	last, heard := l.last, l.guard.View().Break.At
 	l.last = nil
 	if l.stale.Swap(false) || !l.memory.record.Strict || l.Host.Mono().Sub(l.checkedAt) >= strictRecheck {
 		if err := l.readNamespace(ctx); err != nil {
 			l.stale.Store(true)
 			return reading{}, err
 		}
+	}
+	if l.stale.Load() && l.guard.View().Break.At == heard {
+		return reading{}, errAgain // A break was heard of that this read did not show.
 	}
 	if last != nil {
 		last.now = layout.At(l.Host.Wall()) + l.memory.clockOffset
@@ -243,7 +249,9 @@ func (l *Ledger) now(storeNow time.Time) layout.Millis {
 // counters do not settle its layout.
 func (l *Ledger) readNamespace(ctx context.Context) error {
 	began := l.Host.Mono()
+	l.checking.Store(true)
 	view, err := l.guard.Read(ctx)
+	l.checking.Store(false)
 	switch {
 	case errors.Is(err, errs.ErrSetBack):
 		return fmt.Errorf("%w: %w", ErrSetBack, err)
@@ -255,7 +263,8 @@ func (l *Ledger) readNamespace(ctx context.Context) error {
 		l.listening = true
 		context.AfterFunc(l.life, l.News.Listen(view.Identity, func() {
 			if l.stale.Store(true); l.OnBreak != Ignore {
-				l.doubt()
+				// A lease that is still reading the namespace will take the break into account.
+				l.doubt(!l.checking.Load())
 			}
 		}))
 	}
@@ -263,9 +272,9 @@ func (l *Ledger) readNamespace(ctx context.Context) error {
 	return nil
 }
 
-func (l *Ledger) doubt() {
+func (l *Ledger) doubt(inFlight bool) {
 	if l.Doubt != nil {
-		l.Doubt()
+		l.Doubt(inFlight)
 	}
 }
 

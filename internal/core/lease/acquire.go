@@ -157,10 +157,24 @@ func (k *Keeper) consider(ctx context.Context, read func(context.Context) (surve
 	return now, k.choose(found, now), nil
 }
 
+// open returns the workers to claim from now, and how many are reserved. Before
+// a cut-over those are the ones that both eras allow. There may be none, so a
+// holder that is on its way out looks to the new era, and a newcomer to the old.
+func (k *Keeper) open(now instant) (open layout.Ranges, reserved int) {
+	terms, maxWait := k.terms(now.logical), k.cfg.Policy.MaxWait
+	if slices.ContainsFunc(k.claims, func(t *tenure) bool { return t.state == holding && t.outgoing }) {
+		terms = terms[len(terms)-1:]
+	}
+	if open, reserved = openWorkers(k.allowed, terms, now.logical, maxWait); len(open) > 0 {
+		return open, reserved
+	}
+	return openWorkers(k.allowed, terms[:1], now.logical, maxWait)
+}
+
 // choose returns the choice among the workers that a survey has covered.
 func (k *Keeper) choose(found survey, now instant) *choice {
 	node, maxWait := k.cfg.Node, k.cfg.Policy.MaxWait
-	open, reserved := openWorkers(k.allowed, k.terms(now.logical), now.logical, maxWait)
+	open, reserved := k.open(now)
 	if found.drawn != nil {
 		c := newChoice(found.workers, found.drawn, node, now.logical, maxWait)
 		if c.usable < open.Size() {

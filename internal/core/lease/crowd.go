@@ -61,8 +61,7 @@ func (k *Keeper) draw(open layout.Ranges, round int) (drawn layout.Ranges) {
 
 // sample reads the workers of one round's draw.
 func (k *Keeper) sample(ctx context.Context, round int) (survey, error) {
-	before := k.now()
-	open, _ := openWorkers(k.allowed, k.terms(before.logical), before.logical, k.cfg.Policy.MaxWait)
+	open, _ := k.open(k.now())
 	s := survey{drawn: k.draw(open, round)}
 	n := s.drawn.Size()
 	workers, clocks, failures := make([]namespace.Worker, n), make([]time.Time, n), make([]error, n)

@@ -78,7 +78,7 @@ func (k *Keeper) start(ctx context.Context) error {
 	for logged := false; ; {
 		attempt, cancel := k.patiently(ctx)
 		wait, err := k.step(attempt)
-		if err != nil && !logged && attempt.Err() == nil && !incurable(err) && !errors.Is(err, store.ErrConflict) && !k.hasLane() {
+		if err != nil && !logged && attempt.Err() == nil && !incurable(err) && !errors.Is(err, store.ErrConflict) {
 			logged = true
 			k.logWait()
 		}
@@ -87,13 +87,13 @@ func (k *Keeper) start(ctx context.Context) error {
 		}
 		cancel()
 		switch {
-		case k.hasLane():
+		case k.untilFence() > 0:
 			return nil
 		case incurable(err):
 			return err
 		}
-		if err = ctx.Err(); err == nil && k.cfg.Patience > 0 && k.host.Mono().Sub(k.progressAt) >= k.cfg.Patience {
-			err = context.DeadlineExceeded
+		if err = ctx.Err(); err == nil && k.cfg.Patience > 0 && k.host.Mono().Sub(k.progressAt) >= k.patience() {
+			err = fmt.Errorf("%w; a longer TTL or deadline waits longer", context.DeadlineExceeded)
 		}
 		if err != nil {
 			return fmt.Errorf("%w; gave up after %v: %w", k.waitingFor(), k.host.Mono().Sub(began).Round(time.Millisecond), err)
@@ -106,7 +106,17 @@ func (k *Keeper) patiently(ctx context.Context) (context.Context, context.Cancel
 	if k.cfg.Patience == 0 {
 		return ctx, func() {}
 	}
-	return k.host.WithTimeout(ctx, k.progressAt.Add(k.cfg.Patience).Sub(k.host.Mono()))
+	return k.host.WithTimeout(ctx, k.progressAt.Add(k.patience()).Sub(k.host.Mono()))
+}
+
+// slowStorePatience is the least for a store that has refused nothing, and may only have a long queue.
+const slowStorePatience = 30 * time.Second
+
+func (k *Keeper) patience() time.Duration {
+	if err := k.Report().trouble; err == nil || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, store.ErrConflict) {
+		return max(k.cfg.Patience, slowStorePatience)
+	}
+	return k.cfg.Patience
 }
 
 // incurable reports the errors that Open returns at once.

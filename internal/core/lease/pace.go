@@ -26,7 +26,12 @@ func (k *Keeper) timeout() time.Duration {
 	if left := k.untilFence(); left > 0 {
 		return max(left/2, k.cfg.TTL/600)
 	}
-	return max(k.cfg.TTL/3, minPatience)
+	if k.started {
+		return max(k.cfg.TTL/3, minPatience)
+	}
+	// A request that is given up loses its place in an overloaded store's queue.
+	waited := min(k.host.Mono().Sub(k.progressAt), slowStorePatience)
+	return max(k.cfg.TTL/3, minPatience, waited/3)
 }
 
 // retryPause is the wait after a failed attempt.

@@ -103,7 +103,12 @@ func (g *Guard) CopyWorker(ctx context.Context, w Worker) error {
 
 // CopyAll gives each store what only the other has.
 func (g *Guard) CopyAll(ctx context.Context) error {
-	if err := g.EachWorker(ctx, func(w Worker) error { return g.CopyWorker(ctx, w) }); err != nil {
+	if err := g.EachWorker(ctx, func(w Worker) error {
+		if g.background && w.Held && w.Traits.Witness {
+			return nil // Its holder writes both stores, and may be between the two.
+		}
+		return g.CopyWorker(ctx, w)
+	}); err != nil {
 		return err
 	}
 	return g.EachCounter(ctx, func(c Counter) error {
@@ -118,7 +123,7 @@ func (g *Guard) CopyAll(ctx context.Context) error {
 
 // copyInBackground keeps a record that nobody uses from living in one store only.
 func (g *Guard) copyInBackground() {
-	other := &Guard{opt: Options{Host: g.opt.Host, Name: g.opt.Name}, stores: g.stores, order: g.order, view: g.view}
+	other := &Guard{opt: Options{Host: g.opt.Host, Name: g.opt.Name}, stores: g.stores, order: g.order, view: g.view, background: true}
 	g.opt.Host.Go(func() {
 		ctx, cancel := g.opt.Host.WithTimeout(g.opt.Life, time.Minute)
 		defer cancel()

@@ -59,6 +59,8 @@ type Guard struct {
 	ttl, longest time.Duration
 	// loss is one that the caller has found, and that no break may cover yet.
 	loss *loss
+	// background marks a guard that copies unasked.
+	background bool
 	// vouch, if set, edits the crowd at the next read.
 	vouch func(*record.Crowd)
 	// breakSeen is when the view's binding break was first read.
@@ -325,7 +327,8 @@ func (g *Guard) edit(ctx context.Context, change func(*record.Settings) error, a
 			return err
 		}
 		if !settings.Equal(g.view.Settings) {
-			settings.Revision = cmp.Or(settings.Revision, firstRevision(g.opt.Host)) + 1
+			// Beginning at the clock keeps revisions rising after the first release has stripped them.
+			settings.Revision = cmp.Or(settings.Revision, max(0, g.opt.Host.Wall().UnixMilli())) + 1
 		}
 		if err := settings.CheckSize(); err != nil {
 			return err

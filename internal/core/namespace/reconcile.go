@@ -8,7 +8,6 @@ import (
 
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/host"
-	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/store"
 )
@@ -93,7 +92,7 @@ func (m memory) alone(side int, a answer, opt Options) (plan, error) {
 	case known.Identity != "" && a.Identity != known.Identity:
 		return plan{}, lost(opt.Name, "has been replaced by another")
 	case a.Leaving() && !opt.ReadOnly:
-		return plan{}, fmt.Errorf("%w: namespace %q has left this store; name the store that it moved to", errs.ErrWitness, opt.Name)
+		return plan{}, left(opt.Name)
 	case a.Required && !opt.ReadOnly && !opt.Solo:
 		return plan{}, fmt.Errorf("%w: namespace %q requires its witness; name both stores (--witness, or firn.WithWitness)", errs.ErrWitness, opt.Name)
 	}
@@ -112,7 +111,7 @@ func (m memory) alone(side int, a answer, opt Options) (plan, error) {
 // isBehind reports whether a record is older than what has been seen.
 func (m memory) isBehind(a answer) bool {
 	switch floor, known := a.Last().Floor, m.settings; {
-	case a.Revision >= known.Revision || floor > known.Last().Floor:
+	case a.Revision >= known.Revision || floor > known.Last().Floor || len(a.Stores) > 0 && len(known.Stores) == 0:
 		return false
 	case a.Revision == 0: // The first release may have written it.
 		return known.ExcludesFirstRelease() || floor < known.Last().Floor
@@ -125,6 +124,10 @@ func (m memory) missing(name string) error {
 		return lost(name, "is missing")
 	}
 	return fmt.Errorf("%w: %q has not been used in this store", errs.ErrNoNamespace, name)
+}
+
+func left(name string) error {
+	return fmt.Errorf("%w: namespace %q has left this store; name the store that it moved to", errs.ErrWitness, name)
 }
 
 // lost is the error that stops a process until its own namespace is back.
@@ -164,6 +167,9 @@ func (m memory) together(answers [2]answer, opt Options) (plan, error) {
 		if survivor := answers[1-side]; slices.Contains(p.settings.Dropped, id) && !p.settings.Paired() {
 			if !survivor.found() {
 				return plan{}, lost(opt.Name, "is missing from the store that it moved to")
+			}
+			if survivor.Store != "" && survivor.Store != p.settings.Stores[0] {
+				return plan{}, left(opt.Name)
 			}
 			p.order, p.rewrite, p.ids[1-side] = []int{1 - side}, true, p.settings.Stores[0]
 			if survivor.Dropping != id {
@@ -224,7 +230,6 @@ func join(p plan, lead int, h host.Host) plan {
 	if p.ids[lead] == "" {
 		// Reading this ID back from the other side shows one store under two names.
 		p.ids[lead], p.order, p.again = host.Token(h), []int{lead}, true
-		p.settings.Revision = cmp.Or(p.settings.Revision, firstRevision(h))
 		return p
 	}
 	newcomer := 1 - lead
@@ -235,9 +240,6 @@ func join(p plan, lead int, h host.Host) plan {
 	return p
 }
 
-// firstRevision comes from the clock, so that revisions go on rising after the first release has stripped them.
-func firstRevision(h host.Host) int64 { return max(1, int64(layout.At(h.Wall()))) }
-
 // identify checks that the two stores are those that the namespace names.
 func (m memory) identify(p *plan, answers [2]answer, opt Options) error {
 	stores := p.settings.Stores
@@ -247,6 +249,8 @@ func (m memory) identify(p *plan, answers [2]answer, opt Options) error {
 		}
 		at := slices.Index(stores, cmp.Or(p.ids[1-side], m.ids[1-side]))
 		switch known := at >= 0 && (m.ids[side] == stores[1-at] || opt.Refill); {
+		case slices.Contains(p.settings.Dropped, a.Store):
+			return left(opt.Name)
 		case known, at >= 0 && a.Store == "" && (a.found() || opt.ReadOnly): // A record without an ID is from before the joining.
 			p.ids[side] = stores[1-at]
 		case !a.found():
