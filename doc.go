@@ -10,13 +10,19 @@
 // Within one namespace no ID is issued twice, and one generator's IDs strictly
 // increase. A call fails rather than risk a duplicate. That holds as long as
 //
-//   - the store never loses a write that it acknowledged,
-//   - nobody deletes or edits Firn's records, and
+//   - the store keeps every write that it acknowledged or, when every process
+//     has a witness (see [WithWitness]), either of the two does,
+//   - nobody edits Firn's records, and
 //   - a running process is never cloned with its memory.
 //
 // Two stores, or two namespaces, are separate ID spaces. Their IDs collide
 // unless their worker ranges are disjoint. Across generators, IDs are ordered
 // only as well as the clocks agree.
+//
+// # Outages
+//
+// By default a generator stops 17 to 27 s into an outage of its store. With
+// [Coast] it goes on for hours from what is left of its window.
 //
 // # Stores
 //

@@ -2,6 +2,9 @@ module github.com/firnid/firn
 
 go 1.26.0
 
+// A package that the TypeScript client is developed with ships a Go file.
+ignore node_modules
+
 require (
 	github.com/go-logr/logr v1.4.4
 	github.com/go-sql-driver/mysql v1.11.0

@@ -45,8 +45,8 @@ func (c cursor) advance(l *layout.Layout, wall nanos, random func() uint64) (cur
 	return cursor{tick: l.TickAt(wall.millis()), pos: scatter(l, random), capacity: c.capacity}, true
 }
 
-// scatter picks a start in the lowest quarter of the sequence, so that id % n
-// is even at low rates, where most IDs are the first of their tick.
+// scatter picks a start in the lowest quarter of the sequence, so that the low
+// bits vary at low rates, where most IDs are the first of their tick.
 func scatter(l *layout.Layout, random func() uint64) uint64 {
 	return random() & uint64(l.Sequences()-1) >> 2
 }

@@ -166,7 +166,7 @@ func (m memory) together(answers [2]answer, opt Options) (plan, error) {
 		// A drop's last edit may have reached only the store that it drops.
 		if survivor := answers[1-side]; slices.Contains(p.settings.Dropped, id) && !p.settings.Paired() {
 			if !survivor.found() {
-				return plan{}, lost(opt.Name, "is missing from the store that it moved to")
+				return plan{}, fmt.Errorf("%w: namespace %q has moved, and %s does not have it", ErrMendable, opt.Name, sideName(1-side))
 			}
 			if survivor.Store != "" && survivor.Store != p.settings.Stores[0] {
 				return plan{}, left(opt.Name)
