@@ -16,6 +16,8 @@ type Era struct {
 	Above ID
 	// Start is the time after which the era began, or zero for the first.
 	Start time.Time
+	// Live says that the era before has no ID with a time after Start.
+	Live bool
 }
 
 // Eras is a namespace's history, oldest first. An ID tells its own era, so
@@ -26,7 +28,7 @@ type Eras []Era
 func newEras(stored []record.Era) Eras {
 	eras := make(Eras, len(stored))
 	for i, era := range stored {
-		eras[i] = Era{Layout{era.Layout}, ID(era.Above), timeOrZero(era.Start)}
+		eras[i] = Era{Layout{era.Layout}, ID(era.Above), timeOrZero(era.Start), era.Live}
 	}
 	return eras
 }
@@ -51,7 +53,11 @@ func (e Eras) Bounds(from, to time.Time) (lowest, highest ID, err error) {
 	}
 	found := false
 	for i, era := range e {
-		low, high, err := era.Layout.Bounds(from, to)
+		until := to
+		if i+1 < len(e) && e[i+1].Live && e[i+1].Start.Before(to) {
+			until = e[i+1].Start.Add(time.Millisecond)
+		}
+		low, high, err := era.Layout.Bounds(from, until)
 		if err != nil || i > 0 && !to.After(era.Start.Add(time.Millisecond)) {
 			continue
 		}

@@ -92,6 +92,18 @@ func TestLiveFloor(t *testing.T) {
 	})
 }
 
+func TestBoundsAfterAFloorFarAboveTheOldEra(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		st, twitter := newLink(), must(firn.ParseLayout("twitter"))
+		must(setLayout(t, st, firn.Layout{}, 0))
+		eras, from := must(setLive(t, st, twitter, 2e18)).Eras, time.Now().AddDate(1, 0, 0)
+		got, _, err := eras.Bounds(from, from.Add(time.Hour))
+		if want, _, _ := twitter.Bounds(from, from.Add(time.Hour)); got != want || err != nil {
+			t.Errorf("the lowest ID is %d (%v), want %d", got, err, want)
+		}
+	})
+}
+
 func TestLiveChangeNamesWhatIsInItsWay(t *testing.T) {
 	for word, cfg := range map[string]firn.Config{
 		"names its layout":      {Layout: must(firn.ParseLayout("default"))},
@@ -176,6 +188,7 @@ func TestADatabaseMustBeStoppedBeforeAChange(t *testing.T) {
 		must(operator(st).Reserve(ctx, admin.Reserve{For: "orders", Database: true}))
 		_, err := setLayout(t, st, wide, 0)
 		wantError(t, err, nil, "orders", "firn sql stop")
+		wantError(t, operator(st).Retire(ctx), nil, "orders", "firn sql stop")
 		_, err = operator(st).StopDatabase(ctx, "orders", layout.MaxMillis+1)
 		wantError(t, err, nil, "out of bounds")
 

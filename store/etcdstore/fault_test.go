@@ -35,3 +35,15 @@ func BenchmarkScale(b *testing.B) {
 	b.Cleanup(server.Stop)
 	storefault.Scale(b, backend(server), storefault.Fleet{Size: 1024, Connections: 1024})
 }
+
+func BenchmarkWide(b *testing.B) {
+	server := must(etcd.Start(b.TempDir()))
+	b.Cleanup(server.Stop)
+	storefault.Scale(b, backend(server), storefault.Fleet{Size: 4096, Connections: 256})
+}
+
+func BenchmarkCrowd(b *testing.B) {
+	server := must(etcd.Start(b.TempDir()))
+	b.Cleanup(server.Stop)
+	storefault.Crowd(b, backend(server))
+}

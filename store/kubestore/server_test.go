@@ -137,7 +137,6 @@ func testConformance(t *testing.T, c cluster) {
 	})
 }
 
-// A claim lists every worker, so the work of a start grows with the square of the fleet.
 func BenchmarkScale(b *testing.B) {
 	storefault.Scale(b, startCluster(b).backend(2*time.Second), storefault.Fleet{Size: 1024, Connections: 64})
 }

@@ -45,3 +45,13 @@ func BenchmarkScale(b *testing.B) {
 		})
 	}
 }
+
+func BenchmarkWide(b *testing.B) {
+	db := sqltest.Postgres.DatabaseOn(b, sqltest.Postgres.Private(b))
+	storefault.Scale(b, backend(db, db.Server.Addr()), storefault.Fleet{Size: 4096, Connections: 32})
+}
+
+func BenchmarkCrowd(b *testing.B) {
+	db := sqltest.Postgres.DatabaseOn(b, sqltest.Postgres.Private(b))
+	storefault.Crowd(b, backend(db, db.Server.Addr()))
+}

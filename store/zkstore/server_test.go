@@ -183,7 +183,6 @@ func testConformanceOnOwnClient(t *testing.T, s *zookeeper.Server) {
 	}))
 }
 
-// A claim lists every worker, so the work of a start grows with the square of the fleet.
 func BenchmarkScale(b *testing.B) {
 	storefault.Scale(b, backend(zookeeper.New(b)), storefault.Fleet{Size: 1024, Connections: 64})
 }

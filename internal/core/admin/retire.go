@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/firnid/firn/internal/core/block"
 	"github.com/firnid/firn/internal/core/errs"
@@ -28,6 +29,11 @@ func (t Target) Retire(ctx context.Context) error {
 	}
 	return t.run(ctx, namespace.Options{}, func(s session) error {
 		if err := s.turnOn(ctx, func(set *record.Settings) error {
+			for _, r := range set.Last().Reservations {
+				if r.Database && r.Stop == 0 && r.Ended == 0 {
+					return fmt.Errorf("the function in database %q would go on issuing; stop it with `firn sql stop` first", r.For)
+				}
+			}
 			set.Retired = true
 			return nil
 		}); err != nil {

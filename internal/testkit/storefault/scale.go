@@ -18,7 +18,7 @@ import (
 
 // Fleet is the size of a [Scale] run.
 type Fleet struct {
-	// Size is the number of generators and of workers, at most 1,024.
+	// Size is the number of generators and of workers. Above 1,024 the layout is wide.
 	Size int
 	// Connections is the number of stores that the generators share.
 	Connections int
@@ -26,8 +26,9 @@ type Fleet struct {
 
 // Targets of a fleet with the default TTL.
 const (
-	maxOpenTime    = 30 * time.Second
-	maxMedianSwaps = 3
+	maxOpenTime     = 8 * time.Second
+	maxWideOpenTime = 20 * time.Second
+	maxMedianSwaps  = 3
 )
 
 // Scale opens a whole fleet at once on just enough workers, lets it renew
@@ -77,8 +78,12 @@ func (f *fleet) each(task func(i int)) {
 }
 
 func (f *fleet) config(i int) firn.Config {
+	var layout firn.Layout
+	if len(f.gens) > layout.Workers() {
+		layout, _ = firn.ParseLayout("wide")
+	}
 	return firn.Config{
-		Namespace: f.namespace, Node: "pod-" + strconv.Itoa(i),
+		Layout: layout, Namespace: f.namespace, Node: "pod-" + strconv.Itoa(i),
 		WorkerRange: firn.Workers(0, len(f.gens)-1), Logger: slog.New(slog.DiscardHandler),
 	}
 }
@@ -109,9 +114,13 @@ func (f *fleet) open() {
 	f.b.ReportMetric(took.Seconds(), "s-to-open")
 	f.b.ReportMetric(float64(median), "median-swaps")
 	f.b.ReportMetric(float64(swaps[len(swaps)-1]), "max-swaps")
-	if len(workers) != len(f.gens) || took > maxOpenTime || median > maxMedianSwaps {
+	target := maxOpenTime
+	if len(f.gens) > (firn.Layout{}).Workers() {
+		target = maxWideOpenTime
+	}
+	if len(workers) != len(f.gens) || took > target || median > maxMedianSwaps {
 		f.b.Errorf("%d generators got %d distinct workers in %v (target %v), with a median of %d swaps (target %d)",
-			len(f.gens), len(workers), took, maxOpenTime, median, maxMedianSwaps)
+			len(f.gens), len(workers), took, target, median, maxMedianSwaps)
 	}
 }
 
@@ -130,8 +139,9 @@ func (f *fleet) renew() {
 	calls, lists, renewals, fences := f.totals()
 	f.b.ReportMetric(float64(calls-callsBefore)/float64(renewals-renewalsBefore), "calls/renewal")
 	f.b.ReportMetric(float64(fences), "fences")
-	if fences > 0 || lists > listsBefore {
-		f.b.Errorf("%d fences, and %d listings while renewing; want none", fences, lists-listsBefore)
+	// A few starters count the crowd once.
+	if fences > 0 || lists-listsBefore > int64(len(f.gens)/16) {
+		f.b.Errorf("%d fences, and %d listings while renewing", fences, lists-listsBefore)
 	}
 }
 
