@@ -1,8 +1,10 @@
 package sim
 
 import (
+	"bytes"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/firnid/firn/internal/core/host"
@@ -30,16 +32,14 @@ type oracle struct {
 	used    map[int]layout.Millis
 	windows map[int][]*window
 	// latest is the latest time that any process has tried to write.
-	latest layout.Millis
-	// decoded saves reading a record both when it is sent and when it lands.
-	decoded  map[*byte]record.Worker
+	latest   layout.Millis
 	outsider *outsider
 }
 
 func (o *oracle) init(w *world) {
 	*o = oracle{
 		world: w, truth: w.stores[0], ids: map[int64]string{}, counterIDs: map[int64]string{}, records: map[int]record.Worker{},
-		used: map[int]layout.Millis{}, windows: map[int][]*window{}, decoded: map[*byte]record.Worker{},
+		used: map[int]layout.Millis{}, windows: map[int][]*window{},
 	}
 	if len(w.stores) == 2 {
 		o.truth = w.stores[1-w.lossy]
@@ -89,15 +89,25 @@ func (o *oracle) sent(req store.SwapRequest) (rec record.Worker, worker int, ok 
 	if worker, ok = workerOf(req.Key); !ok {
 		return rec, 0, false
 	}
-	if rec, seen := o.decoded[&req.Value[0]]; seen {
-		return rec, worker, true
-	}
-	rec, err := record.DecodeWorker(req.Key, req.Value)
-	if err != nil {
-		o.world.fail(Uncovered, "%v", err)
-	}
-	o.decoded[&req.Value[0]], o.latest = rec, max(o.latest, rec.Written, rec.Start)
+	rec = o.skim(req.Value)
+	o.latest = max(o.latest, rec.Written, rec.Start)
 	return rec, worker, true
+}
+
+// skim reads the fields of a worker's record that matter here, without the decoder under test.
+func (o *oracle) skim(value []byte) record.Worker {
+	field := func(name string) string {
+		_, rest, _ := bytes.Cut(value, []byte(name))
+		return string(rest[:max(0, bytes.IndexAny(rest, `",}`))])
+	}
+	millis := func(name string) layout.Millis {
+		n, err := strconv.ParseInt(field(name), 10, 64)
+		if err != nil {
+			o.world.fail(Uncovered, "a record has no %s %s", name, value)
+		}
+		return layout.Millis(n)
+	}
+	return record.Worker{Holder: field(`"holder":"`), Start: millis(`"start_ms":`), Ceiling: millis(`"ceiling_ms":`), Written: millis(`"written_ms":`)}
 }
 
 // written checks a write as it lands: no record may give away time that has been, or may yet be, used.
@@ -109,7 +119,7 @@ func (o *oracle) written(s *simStore, req store.SwapRequest) {
 	if !ok || s != o.truth {
 		return
 	}
-	w, rec, used := o.world, o.decoded[&req.Value[0]], o.used[worker]
+	w, rec, used := o.world, o.skim(req.Value), o.used[worker]
 	old, existed := o.records[worker]
 	o.records[worker] = rec
 	if rec.Ceiling < used {

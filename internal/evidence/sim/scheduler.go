@@ -26,6 +26,7 @@ type scheduler struct {
 	events      []event
 	stepsAtOnce int
 	ready       []*task
+	spare       []*thread
 }
 
 type event struct {
@@ -36,10 +37,10 @@ type event struct {
 // task is a goroutine of a simulated process.
 type task struct {
 	process *process
-	resume  func() (struct{}, bool)
-	stop    func()
-	yield   func(struct{}) bool
-	dead    bool
+	// body is nil once the task has begun, and thread is nil until then.
+	body   func()
+	thread *thread
+	dead   bool
 
 	// A waiting task wakes on signal, at until, or when ctx ends.
 	ctx    context.Context
@@ -64,17 +65,55 @@ func (s *scheduler) after(delay time.Duration, do func()) {
 }
 
 func (s *scheduler) spawn(p *process, body func()) {
-	t := &task{process: p, awake: true}
-	t.resume, t.stop = iter.Pull(func(yield func(struct{}) bool) {
-		defer func() {
-			if r := recover(); r != nil && r != (killed{}) {
-				panic(r)
+	s.tasks = append(s.tasks, &task{process: p, body: body, awake: true})
+}
+
+// thread is a coroutine that runs one task after another, since growing a new
+// stack for each would take much of a run's time.
+type thread struct {
+	body func()
+	// next runs the task until it waits, or with true until it has ended.
+	next  func() (ended, _ bool)
+	stop  func()
+	yield func(ended bool) bool
+}
+
+func newThread() *thread {
+	th := new(thread)
+	th.next, th.stop = iter.Pull(func(yield func(bool) bool) {
+		for th.yield = yield; ; {
+			if th.runBody(); !yield(true) {
+				return
 			}
-		}()
-		t.yield = yield
-		body()
+		}
 	})
-	s.tasks = append(s.tasks, t)
+	return th
+}
+
+func (th *thread) runBody() {
+	defer func() {
+		if r := recover(); r != nil && r != (killed{}) {
+			panic(r)
+		}
+	}()
+	th.body()
+}
+
+// resume runs a task until it waits, and reports whether it has ended instead.
+func (s *scheduler) resume(t *task) bool {
+	if t.thread == nil {
+		if len(s.spare) == 0 {
+			s.spare = append(s.spare, newThread())
+		}
+		t.thread, s.spare = s.spare[len(s.spare)-1], s.spare[:len(s.spare)-1]
+		t.thread.body, t.body = t.body, nil
+	}
+	s.running = t
+	ended, _ := t.thread.next()
+	if s.running = nil; ended {
+		s.spare = append(s.spare, t.thread)
+	}
+	return ended
 }
 
 // block suspends the running task, and reports whether it received from signal.
@@ -84,7 +123,7 @@ func (s *scheduler) block(ctx context.Context, signal <-chan struct{}, until hos
 		until = min(until, deadline.at)
 	}
 	t.ctx, t.signal, t.until, t.awake, t.received = ctx, signal, until, false, false
-	if t.dead || !t.yield(struct{}{}) {
+	if t.dead || !t.thread.yield(false) || t.dead {
 		panic(killed{})
 	}
 	return t.received
@@ -135,11 +174,9 @@ func (w *world) step() {
 	}
 	t := oneOf(w, w.ready...)
 	at := slices.Index(w.tasks, t)
-	w.tasks, w.running = slices.Delete(w.tasks, at, at+1), t
-	if _, alive := t.resume(); alive {
+	if w.tasks = slices.Delete(w.tasks, at, at+1); !w.resume(t) {
 		w.tasks = append(w.tasks, t)
 	}
-	w.running = nil
 }
 
 // spin counts work done at one instant, and reports whether there is too much.
@@ -157,15 +194,20 @@ func (s *scheduler) kill(p *process) {
 	s.killWhere(func(t *task) bool { return t.process == p })
 }
 
-func (s *scheduler) killAll() { s.killWhere(func(*task) bool { return true }) }
+func (s *scheduler) killAll() {
+	s.killWhere(func(*task) bool { return true })
+	for _, th := range s.spare {
+		th.stop()
+	}
+}
 
 func (s *scheduler) killWhere(doomed func(*task) bool) {
 	// Unwinding runs deferred calls, which may start tasks of their own.
 	for at := slices.IndexFunc(s.tasks, doomed); at >= 0; at = slices.IndexFunc(s.tasks, doomed) {
 		t := s.tasks[at]
 		s.tasks = slices.Delete(s.tasks, at, at+1)
-		t.dead, t.process.dead, s.running = true, true, t
-		t.stop()
+		if t.dead, t.process.dead = true, true; t.thread != nil {
+			s.resume(t)
+		}
 	}
-	s.running = nil
 }
