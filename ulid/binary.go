@@ -3,6 +3,7 @@ package ulid
 import (
 	"database/sql/driver"
 	"fmt"
+	"strings"
 
 	"github.com/firnid/firn/uuid"
 )
@@ -44,6 +45,7 @@ func (u *ULID) Scan(src any) error {
 
 // scanText also reads the form in which drivers return a uuid column.
 func (u *ULID) scanText(s string) error {
+	s = strings.TrimRight(s, " ") // A CHAR column pads its text.
 	if len(s) != textLen && (*uuid.UUID)(u).Set(s) == nil {
 		return nil
 	}

@@ -1,8 +1,10 @@
 package uuid
 
 import (
+	"bytes"
 	"database/sql/driver"
 	"fmt"
+	"strings"
 )
 
 // AppendBinary appends the 16 bytes to b. It never fails.
@@ -28,12 +30,12 @@ func (u UUID) Value() (driver.Value, error) { return u.String(), nil }
 func (u *UUID) Scan(src any) error {
 	switch src := src.(type) {
 	case string:
-		return u.Set(src)
+		return u.Set(strings.TrimRight(src, " ")) // A CHAR column pads its text.
 	case []byte:
 		if len(src) == len(u) {
 			return u.UnmarshalBinary(src)
 		}
-		return u.UnmarshalText(src)
+		return u.UnmarshalText(bytes.TrimRight(src, " "))
 	case nil:
 		return fmt.Errorf("%w: the column is NULL; scan it into a sql.Null[uuid.UUID] or a pointer", ErrInvalid)
 	}
