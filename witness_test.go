@@ -47,10 +47,10 @@ func (l *link) backup() (restore func()) {
 func lease(t *testing.T, st store.Store) (int64, error) {
 	t.Helper()
 	c, err := counter.Open(t.Context(), st, "orders", counter.Config{Logger: quiet})
-	defer c.Close()
 	if err != nil {
 		return 0, err
 	}
+	defer c.Close()
 	b, err := c.Lease(t.Context(), 10)
 	return b.First, err
 }

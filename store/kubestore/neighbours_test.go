@@ -58,7 +58,8 @@ func testFlowSchema(t *testing.T, c cluster) {
 	check(t, json.Unmarshal(reply, &schema))
 	client := must(rest.HTTPClientFor(&rest.Config{BearerToken: c.token, TLSClientConfig: rest.TLSClientConfig{CAFile: c.CAFile()}}))(t)
 	eventually(t, "a request to match the schema", func() bool {
-		resp := must(client.Get("https://" + c.Addr() + c.leasePath("k")))(t)
+		resp, err := client.Get("https://" + c.Addr() + c.leasePath("k"))
+		check(t, err)
 		defer resp.Body.Close()
 		return resp.Header.Get("X-Kubernetes-Pf-Flowschema-Uid") == schema.Metadata.UID
 	})

@@ -26,6 +26,7 @@ const (
 	layoutChange
 	liveChange
 	reservation
+	backfill
 	setBack
 	wipe
 	deletion
@@ -48,7 +49,7 @@ const (
 func (f Fault) String() string {
 	return [faultKinds]string{
 		"step back", "step forward", "repeated leap second", "drift", "pause", "crash", "restart",
-		"partition", "store outage", "outage of hours", "all leases revoked", "layout change", "live change", "reservation",
+		"partition", "store outage", "outage of hours", "all leases revoked", "layout change", "live change", "reservation", "backfill",
 		"store set back", "store wiped", "record deleted", "store forked", "writes refused", "witness required", "witness dropped",
 		"lost request", "lost reply", "late write", "slow reply",
 		"short grant", "lease ended early", "lease ended late", "stalled thread",
@@ -99,6 +100,8 @@ func (w *world) inject() {
 		w.changeLive()
 	case reservation:
 		w.reserve()
+	case backfill:
+		w.backfill()
 	case witnessRequired:
 		w.requireWitness()
 	case witnessDropped:

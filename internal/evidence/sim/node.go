@@ -134,7 +134,9 @@ func (p *process) main() {
 	p.ledger.floor = w.oracle.floor()
 	var keeper *lease.Keeper
 	if p.timed("Open", 2*w.ttl, func(ctx context.Context) (err error) {
+		p.opening = w.running
 		keeper, err = lease.Open(ctx, st, cfg)
+		p.opening = nil
 		return err
 	}) != nil {
 		p.sleep(w.ttl / 4)
@@ -209,9 +211,9 @@ func (p *process) count(st store.Store) {
 	w := p.world
 	var counter block.Dispenser
 	ledger := block.NewLedger(block.Place{
-		Host: p, Store: st, Namespace: space, Name: counterName, Logger: p.logger(), Alert: p.alert, Timeout: w.ttl / 4, Doubt: counter.Discard,
+		Host: p, Store: st, Namespace: space, Name: w.counter, Logger: p.logger(), Alert: p.alert, Timeout: w.ttl / 4, Doubt: counter.Discard,
 	})
-	counter.Init(block.Config{Host: p, Source: ledger.Lease, Name: counterName, MinSize: 2, MaxSize: 8, Timeout: w.ttl, Alert: p.alert})
+	counter.Init(block.Config{Host: p, Source: ledger.Lease, Name: w.counter, MinSize: 2, MaxSize: 8, Timeout: w.ttl, Alert: p.alert})
 	counter.Start(w.chance(3), oneOf(w, 0, 0, 0, 4*w.ttl))
 	p.Go(func() { p.takeNumbers(&counter) })
 	p.takeNumbers(&counter)

@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/firnid/firn/internal/core/admin"
@@ -101,14 +102,15 @@ func (w *world) reserve() {
 	if len(w.oracle.eras) == 0 || w.oracle.outsider != nil {
 		return
 	}
-	out := &outsider{above: layout.MaxMillis, until: layout.MaxMillis}
+	out := &outsider{worker: w.rng.IntN(4), until: layout.MaxMillis, highest: math.MaxInt64}
 	w.oracle.outsider = out
-	out.worker = w.rng.IntN(4)
 	w.mayDie(w.operate(func(p *process, t admin.Target) {
 		if !p.try("reserving", 2, t, func(ctx context.Context, t admin.Target) error {
 			grant, err := t.Reserve(ctx, admin.Reserve{Workers: &layout.Range{First: out.worker, Last: out.worker}, For: outsiderName})
 			if err == nil {
-				w.oracle.granted(grant.Namespace.Last().Layout, grant.Above)
+				w.stats.Reservations++
+				out.layout, out.above = grant.Namespace.Last().Layout, grant.Above
+				w.oracle.watch(out)
 			}
 			return err
 		}) || w.chance(2) {
@@ -132,6 +134,27 @@ func (w *world) unreserve(ctx context.Context, t admin.Target) error {
 		}
 	}
 	return err
+}
+
+// backfill wins a worker's past, and is taken to use all of it.
+func (w *world) backfill() {
+	if len(w.oracle.eras) == 0 {
+		return
+	}
+	w.mayDie(w.attempt("a backfill", 2, func(ctx context.Context, t admin.Target) error {
+		past, err := t.ClaimPast(ctx, "backfill")
+		if err == nil {
+			w.stats.Backfills++
+			for i, era := range past.Eras {
+				out := &outsider{era.Layout, past.Worker, layout.MinMillis, past.Ceiling, era.Floor, math.MaxInt64}
+				if i+1 < len(past.Eras) {
+					out.highest = past.Eras[i+1].Above
+				}
+				w.oracle.watch(out)
+			}
+		}
+		return err
+	}))
 }
 
 func (w *world) requireWitness() {

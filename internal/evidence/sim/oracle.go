@@ -32,8 +32,10 @@ type oracle struct {
 	used    map[int]layout.Millis
 	windows map[int][]*window
 	// latest is the latest time that any process has tried to write.
-	latest   layout.Millis
+	latest layout.Millis
+	// outsider is the one for whom a worker is reserved, if any.
 	outsider *outsider
+	watched  []*outsider
 }
 
 func (o *oracle) init(w *world) {
@@ -200,7 +202,7 @@ func (o *oracle) issued(p *process, began callStart, ids []int64) {
 		if id <= p.ledger.floor {
 			w.fail(BelowFloor, "%s issued %d, and the floor was %d", p.name, id, p.ledger.floor)
 		}
-		o.checkOutsider(id)
+		o.checkOutsiders(id)
 		if o.truth != nil || w.story == Lossy {
 			o.checkWindow(p, began, id)
 		}
@@ -245,28 +247,29 @@ func (o *oracle) checkWindow(p *process, began callStart, id int64) {
 	}
 }
 
-// outsider is another generator, which is taken to issue every ID that it may.
+// outsider is another generator or a backfill, which is taken to issue every ID that it may.
 type outsider struct {
 	layout       layout.Layout
 	worker       int
 	above, until layout.Millis
+	// Its IDs are above floor, and up to highest.
+	floor, highest int64
 }
 
-func (o *oracle) granted(l layout.Layout, above layout.Millis) {
-	o.world.stats.Reservations++
-	o.outsider.layout, o.outsider.above = l, above
+// watch keeps Firn's IDs, earlier and later, apart from an outsider's.
+func (o *oracle) watch(out *outsider) {
+	o.watched = append(o.watched, out)
 	for _, id := range slices.Sorted(maps.Keys(o.ids)) {
-		o.checkOutsider(id)
+		o.checkOutsiders(id)
 	}
 }
 
-func (o *oracle) checkOutsider(id int64) {
-	out := o.outsider
-	if out == nil || out.above == layout.MaxMillis {
-		return
-	}
-	if tick, worker, _, _ := out.layout.Split(id); worker == out.worker && out.layout.Start(tick) > out.above && out.layout.Finish(tick) <= out.until {
-		o.world.fail(Reserved, "%s issued %d, which is on worker %d at %d, and that was reserved above %d", o.ids[id], id, worker, out.layout.Start(tick), out.above)
+func (o *oracle) checkOutsiders(id int64) {
+	for _, out := range o.watched {
+		tick, worker, _, _ := out.layout.Split(id)
+		if worker == out.worker && out.floor < id && id <= out.highest && out.layout.Start(tick) > out.above && out.layout.Finish(tick) <= out.until {
+			o.world.fail(Reserved, "%s issued %d, on worker %d at %d, which is another's from %d to %d", o.ids[id], id, worker, out.layout.Start(tick), out.above, out.until)
+		}
 	}
 }
 

@@ -79,7 +79,16 @@ var plantedBugs = []struct {
 	{"sharing a strict counter's write twice", sim.Sound, []edit{
 		{"block/strict.go", "left-r.size", "left"},
 	}, repeats},
+	{"starting a family's key that one store lacks", sim.Witness, []edit{
+		{"block/admit.go", "case r.Found:", "case r.Lowest > namespace.Absent || r.Found && rec.Name == \"\":"},
+	}, repeats},
 
+	{"backfilling on a worker that has been used", sim.Sound, []edit{
+		{"admin/past.go", "free = free.Without(layout.Range{First: w.Number, Last: w.Number})", "if !w.Held { past = Past{w.Number, w.Ceiling, before.Eras}; return nil }"},
+	}, []sim.Rule{sim.Reserved}},
+	{"keeping lanes on demand from newcomers", sim.Sound, []edit{
+		{"lease/demand.go", "short > 0 {", "short > 99 {"},
+	}, []sim.Rule{sim.NoProgress}},
 	{"using a renewal before reading the namespace", sim.Sound, []edit{
 		{"lease/confirm.go", "if err := k.readNamespace(ctx); err != nil {", `for _, t := range k.claims {
 			if t.state == holding && t.unconfirmed != nil && !t.rebased { k.openWindow(t, t.unconfirmed, k.now()) } }

@@ -37,7 +37,7 @@ type plot struct {
 
 var (
 	machineFaults = []Fault{stepBack, stepForward, leapSecond, drift, pause, crash, restart, partition, outage, longOutage, revocation}
-	changes       = []Fault{layoutChange, liveChange, liveChange, reservation}
+	changes       = []Fault{layoutChange, liveChange, liveChange, reservation, backfill}
 	witnessFaults = []Fault{setBack, setBack, setBack, wipe, deletion, forking, refusal, witnessRequired, witnessDropped}
 )
 
@@ -102,8 +102,13 @@ func (w *world) build(story Story) {
 		oneOf(w, w.stores...).put(record.NamespaceKey(space), item{value: ns.Encode(), version: "first"})
 		w.oracle.eras = ns.Eras
 	}
-	key, _ := record.CounterKey(space, counterName)
-	w.oracle.truth.put(key, item{value: record.Counter{Stamp: "start", Strict: w.chance(4)}.Encode(), version: "start"})
+	seeded, counter := "orders", record.Counter{Stamp: "start", Strict: w.chance(4)}
+	if w.counter = seeded; w.chance(3) {
+		seeded, w.counter, counter.MaxKeys = "orders:*", "orders:today", 1000
+	}
+	key, name := record.CounterKey(space, seeded)
+	counter.Name = name
+	w.oracle.truth.put(key, item{value: counter.Encode(), version: "start"})
 	w.logf("world", "%s: %d nodes, range of %d, TTL %v, layout %v, %d stores, lossy %d, outages %t",
 		w.story, len(w.nodes), w.workers, w.ttl, first, len(w.stores), w.lossy, w.outages)
 }

@@ -52,6 +52,8 @@ type process struct {
 	// stopping asks for a clean stop.
 	stopping host.Signal
 	ledger   ledger
+	// opening is the task that is in Open, which waits for the requests that it makes side by side.
+	opening *task
 }
 
 func (p *process) Mono() host.Mono {
@@ -85,6 +87,9 @@ func (p *process) preempt() {
 		w.count(stalledThread)
 	}
 	w.running.excused += stall
+	if p.opening != nil && p.opening != w.running {
+		p.opening.excused += stall
+	}
 	w.block(context.Background(), nil, p.node.clock.mono().Add(stall))
 }
 

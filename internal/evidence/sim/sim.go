@@ -18,8 +18,7 @@ import (
 )
 
 const (
-	space       = "sim"
-	counterName = "orders"
+	space = "sim"
 
 	// The length of the faults, and the time allowed to recover, in TTLs.
 	faultTTLs    = 5
@@ -57,10 +56,10 @@ func (v *Violation) Error() string { return fmt.Sprintf("seed %d: %s: %s", v.See
 
 // Stats say how much a run, or many, exercised.
 type Stats struct {
-	IDs, CounterIDs, Refusals, Claims, Reuses, LayoutChanges                                  int
-	LiveChanges, Reservations, Coasts, ReservesUsedUp, Requires, Drops, Breaks, LanesOnDemand int
-	Faults                                                                                    [faultKinds]int
-	Simulated                                                                                 time.Duration
+	IDs, CounterIDs, Refusals, Claims, Reuses, LayoutChanges                                             int
+	LiveChanges, Reservations, Coasts, ReservesUsedUp, Requires, Drops, Breaks, LanesOnDemand, Backfills int
+	Faults                                                                                               [faultKinds]int
+	Simulated                                                                                            time.Duration
 }
 
 // Add adds another's counts.
@@ -79,6 +78,7 @@ func (s *Stats) Add(other Stats) {
 	s.Drops += other.Drops
 	s.Breaks += other.Breaks
 	s.LanesOnDemand += other.LanesOnDemand
+	s.Backfills += other.Backfills
 	s.Simulated += other.Simulated
 	for kind, n := range other.Faults {
 		s.Faults[kind] += n
@@ -110,6 +110,8 @@ type world struct {
 	// lost says that some store has lost a write.
 	lost     bool
 	versions int
+	// counter is the name of the counter, which may be a family's key.
+	counter string
 	// drop is the command that drops a store, once one has been chosen.
 	drop   func(context.Context, admin.Target) error
 	oracle oracle
