@@ -56,7 +56,7 @@ func TestGeneratedCodeIsCurrent(t *testing.T) {
 	if out, err := buf(t, "generate", "--output", dir); err != nil {
 		t.Fatalf("buf generate: %v\n%s", err, out)
 	}
-	for _, name := range []string{"firn/v1/firn.pb.go", "firn/v1/firn_grpc.pb.go"} {
+	for _, name := range []string{"firn/v1/firn.pb.go", "firn/v1/firn_grpc.pb.go", "firn/v1/admin.pb.go", "firn/v1/admin_grpc.pb.go"} {
 		if !bytes.Equal(read(t, name), read(t, filepath.Join(dir, name))) {
 			t.Errorf("%s is stale; run go generate ./api/...", name)
 		}
@@ -65,9 +65,14 @@ func TestGeneratedCodeIsCurrent(t *testing.T) {
 
 func TestJavaScriptGetsEvery64BitFieldAsAString(t *testing.T) {
 	found := 0
-	messages := firnv1.File_firn_v1_firn_proto.Messages()
-	for i := range messages.Len() {
-		fields := messages.Get(i).Fields()
+	var messages []protoreflect.MessageDescriptor
+	for _, file := range []protoreflect.FileDescriptor{firnv1.File_firn_v1_firn_proto, firnv1.File_firn_v1_admin_proto} {
+		for i := range file.Messages().Len() {
+			messages = append(messages, file.Messages().Get(i))
+		}
+	}
+	for _, message := range messages {
+		fields := message.Fields()
 		for j := range fields.Len() {
 			switch field := fields.Get(j); field.Kind() {
 			case protoreflect.Int64Kind, protoreflect.Sint64Kind, protoreflect.Sfixed64Kind, protoreflect.Uint64Kind, protoreflect.Fixed64Kind:

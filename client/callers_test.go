@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -8,6 +9,9 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/client"
@@ -93,4 +97,30 @@ func TestAQuotaIsRespected(t *testing.T) {
 		nextWorker(t, c)
 		return slow.Metric(t, refusals) == 2
 	})
+}
+
+func TestAServerThatIgnoresTheNamespaceIsPassedOver(t *testing.T) {
+	t.Parallel()
+	st := memstore.New()
+	if _, err := counter.Create(t.Context(), st, "", "orders", 1); err != nil {
+		t.Fatal(err)
+	}
+	s := idserver.StartReady(t, st, server.Config{})
+	// To the first release the field is unknown.
+	strip := grpc.WithUnaryInterceptor(func(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+		m := req.(proto.Message).ProtoReflect()
+		m.Clear(m.Descriptor().Fields().ByName("namespace"))
+		return invoke(ctx, method, req, reply, conn, opts...)
+	})
+	for identity, want := range map[string]error{"": client.ErrIdentityMismatch, s.Get(t, "/v1/ids").Header.Get("Firn-Namespace-Identity"): nil} {
+		c, err := client.NewWithOptions([]string{s.GRPC}, client.Config{Namespace: "payments", Identity: identity, Timeout: 2 * time.Second}, strip)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, blockErr := c.LeaseBlock(t.Context(), "orders", 1)
+		if err := c.Fill(t.Context(), make([]firn.ID, 1)); !errors.Is(err, want) || !errors.Is(blockErr, want) {
+			t.Errorf("with the identity %q: %v and %v; want %v", identity, err, blockErr, want)
+		}
+		c.Close()
+	}
 }

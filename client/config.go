@@ -23,6 +23,7 @@ type Config struct {
 	TLS *tls.Config
 
 	// Namespace names one of the servers' namespaces. The default is their own.
+	// Unless Identity is set, the client passes over a server that ignores it.
 	Namespace string
 
 	// Identity is the namespace identity that the servers must have. The

@@ -10,7 +10,8 @@ import (
 )
 
 // FillCounter fills ids from the blocks that the servers hold of an existing
-// counter. For many single IDs, [Client.Counter] is much faster.
+// counter, or with the very next numbers of a strict one. For many single IDs
+// of any other, [Client.Counter] is much faster.
 func (c *Client) FillCounter(ctx context.Context, name string, ids []int64) error {
 	name, err := counterName(name)
 	if err != nil {
@@ -22,7 +23,11 @@ func (c *Client) FillCounter(ctx context.Context, name string, ids []int64) erro
 
 // LeaseBlock takes a block of an existing counter for the caller alone. The
 // counter's very last block may hold fewer than size IDs.
-func (c *Client) LeaseBlock(ctx context.Context, name string, size int64) (block counter.Block, err error) {
+func (c *Client) LeaseBlock(ctx context.Context, name string, size int64) (counter.Block, error) {
+	return c.leaseBlock(ctx, name, size, false)
+}
+
+func (c *Client) leaseBlock(ctx context.Context, name string, size int64, buffered bool) (block counter.Block, err error) {
 	if err := c.usable(ctx); err != nil {
 		return block, err
 	}
@@ -33,9 +38,9 @@ func (c *Client) LeaseBlock(ctx context.Context, name string, size int64) (block
 		return block, fmt.Errorf("%w: the block size is %d; use 1 to %d", counter.ErrInvalid, size, counter.MaxBlockSize)
 	}
 	return call(ctx, c, c.newTerms(newHaste()), func(ctx context.Context, server firnv1.IDServiceClient, _ int) (counter.Block, error) {
-		reply, err := server.LeaseBlock(ctx, &firnv1.LeaseBlockRequest{Namespace: c.cfg.Namespace, Counter: name, Size: int32(size)})
+		reply, err := server.LeaseBlock(ctx, &firnv1.LeaseBlockRequest{Namespace: c.cfg.Namespace, Counter: name, Size: int32(size), Buffered: buffered})
 		if err == nil {
-			err = c.checkCounterIdentity(reply.NamespaceIdentity)
+			err = c.checkOrigin(reply, true)
 		}
 		return counter.Block{First: reply.GetFirst(), Last: reply.GetLast()}, err
 	})
@@ -44,17 +49,20 @@ func (c *Client) LeaseBlock(ctx context.Context, name string, size int64) (block
 // Counter returns a counter that hands out IDs in this process, from blocks
 // that it leases through the servers. The namespace is the client's, not
 // cfg's. Close the counter before the client.
+//
+// A strict counter must not be buffered: its calls fail with
+// [counter.ErrInvalid], and take no number. Use [Client.FillCounter].
 func (c *Client) Counter(name string, cfg counter.Config) (*counter.Counter, error) {
 	if err := c.usable(context.Background()); err != nil {
 		return nil, err
 	}
 	return counter.New(func(ctx context.Context, size int64) (counter.Block, error) {
-		return c.LeaseBlock(ctx, name, size)
+		return c.leaseBlock(ctx, name, size, true)
 	}, name, cfg)
 }
 
 func counterName(name string) (string, error) {
-	name, err := record.Name("counter", name)
+	name, err := record.CounterName(name)
 	if err != nil {
 		return "", fmt.Errorf("%w: %w", counter.ErrInvalid, err)
 	}

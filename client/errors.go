@@ -7,6 +7,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/service/errcode"
 )
 
@@ -61,6 +62,8 @@ func libraryError(code errcode.Code) error {
 		return ErrForbidden
 	case errcode.RateLimited:
 		return ErrRateLimited
+	case errcode.CounterStrict:
+		return counter.ErrInvalid
 	default:
 		return code.Cause()
 	}

@@ -132,10 +132,8 @@ func (c *Client) checkReply(o order, reply *firnv1.IssueResponse, want int) erro
 	switch got := o.count(reply); {
 	case got != want:
 		return fmt.Errorf("a server sent %d IDs when asked for %d", got, want)
-	case o.counter != "":
-		return c.checkCounterIdentity(reply.NamespaceIdentity)
 	case o.numeric():
-		return c.checkIdentity("a server", reply.NamespaceIdentity)
+		return c.checkOrigin(reply, o.counter != "")
 	}
 	return nil
 }

@@ -41,13 +41,24 @@ func (c *Client) checkIdentity(who, got string) error {
 	return err
 }
 
-// checkCounterIdentity is stricter, since two namespaces that share no worker
-// still count from the same numbers.
-func (c *Client) checkCounterIdentity(got string) error {
+// origin is a reply with 64-bit IDs.
+type origin interface {
+	GetNamespace() string
+	GetNamespaceIdentity() string
+}
+
+// checkOrigin must pass before any ID of a reply is used.
+func (c *Client) checkOrigin(reply origin, ofCounter bool) error {
+	// Without an echo, only a given identity can vouch for the namespace.
+	if want := c.cfg.Namespace; want != "" && reply.GetNamespace() != want && c.cfg.Identity == "" {
+		return fmt.Errorf("%w: a server ignored the namespace %q, as those of the first release do; upgrade it, or set Identity", ErrIdentityMismatch, want)
+	}
+	got := reply.GetNamespaceIdentity()
 	if err := c.checkIdentity("a server", got); err != nil {
 		return err
 	}
-	if first := (*c.identities.Load())[0]; got != first {
+	// Two namespaces that share no worker still count from the same numbers.
+	if first := (*c.identities.Load())[0]; ofCounter && got != first {
 		return fmt.Errorf("%w: counters come only from the first identity, %s, but a server has %s", ErrIdentityMismatch, first, got)
 	}
 	return nil

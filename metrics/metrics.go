@@ -96,6 +96,7 @@ func claim(m sink, s firn.Status) {
 	m.gauge("firn_clock_behind_seconds", "How far the clock is behind the last ID.", s.ClockBehind.Seconds())
 	m.gauge("firn_clock_offset_seconds", "How far the clock is ahead of its reference, such as the store's clock.", s.ClockOffset.Seconds())
 	m.gauge("firn_clock_borrowing", "1 while IDs run ahead of a clock that stepped back.", flag(s.Borrowing))
+	m.gauge("firn_eras", "Layouts that the namespace has had, with any that is about to begin.", float64(len(s.Eras)))
 	m.gauge("firn_witness", "1 if windows are won in a witness too.", flag(s.Witness))
 	m.gauge("firn_coasting", "1 while the time in IDs has stopped following the clock, because the store is out of reach.", flag(s.Coasting))
 	m.gauge("firn_coast_lag_seconds", "How far the time in IDs is behind the clock while coasting.", s.Lag.Seconds())

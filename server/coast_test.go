@@ -47,7 +47,10 @@ func TestRepliesSayWhenTheServerCoasts(t *testing.T) {
 	if !reply.GetCoasting() || !batch.GetCoasting() || s.Get(t, "/readyz").Status != 200 {
 		t.Errorf("got %v, %v and %v, %v", reply, err, batch, streamErr)
 	}
-	wantText(t, s.Get(t, "/").Body, "Coasting")
+	wantText(t, s.Get(t, "/").Body, "Coasting", "IDs are left")
+	if s.Metric(t, `firn_server_namespace_coasting{firn_namespace="default"}`) != 1 || s.Get(t, "/healthz").Status != 200 {
+		t.Error("a coasting server is live, and its metrics say that it coasts")
+	}
 	st.down.Store(false)
 	idserver.Eventually(t, "replies stop saying so", coasts(false))
 }

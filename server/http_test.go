@@ -114,7 +114,7 @@ func TestHTTPRefusesWrongCalls(t *testing.T) {
 		{"POST", "/v1/counters/../ids", "", 400, errcode.BadRequest, "counter"},
 		{"POST", "/v1/counters//blocks", "", 400, errcode.BadRequest, "counter"},
 		{"POST", "/v1/counters/a/blocks?size=1000000001", "", 400, errcode.BadCount, "from 1 to 1000000000"},
-		{"POST", "/v1/counters/ids", "", 404, errcode.NotFound, "openapi"},
+		{"POST", "/v1/counters/ids", "", 405, errcode.MethodNotAllowed, "GET"},
 		{"GET", "//v1/ids", "", 404, errcode.NotFound, "openapi"},
 		{"GET", "/v1/decode/nonsense", "", 400, errcode.BadID, ""},
 		{"GET", "/v1/decode/", "", 400, errcode.BadID, ""},
@@ -186,20 +186,14 @@ func TestHTTPCounters(t *testing.T) {
 func TestConnectionsBeyondTheLimitAreClosed(t *testing.T) {
 	t.Parallel()
 	s := start(t, server.Config{MaxConnections: 1})
-	open := func() net.Conn {
-		conn, err := net.Dial("tcp", s.GRPC)
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(func() { conn.Close() })
-		return conn
-	}
-	greeted := func(conn net.Conn) bool { // a gRPC server speaks first
+	open := func() net.Conn { return dialTCP(t, s.RESP) }
+	greeted := func(conn net.Conn) bool {
+		_, _ = conn.Write([]byte("PING\r\n"))
 		n, _ := conn.Read(make([]byte, 1))
 		return n == 1
 	}
 	first := open()
-	if !greeted(first) || greeted(open()) || s.Metric(t, `firn_server_refused_connections_total{protocol="grpc"}`) != 1 {
+	if !greeted(first) || greeted(open()) || s.Metric(t, `firn_server_refused_connections_total{protocol="resp"}`) != 1 {
 		t.Error("want the first connection served and the second refused")
 	}
 	first.Close()

@@ -34,6 +34,10 @@ func TestWarmCountersKeepTheServerReadyWhileTheyLast(t *testing.T) {
 	if got := idsOf(t, s.Do(t, "POST", "/v1/counters/orders/ids?count=49", "")); got[48] != "49" || s.Get(t, "/readyz").Status != 200 {
 		t.Errorf("got %v; want 1 to 49 from a ready server", got)
 	}
+	wantText(t, s.Get(t, "/").Body, "Issuing only from counters")
+	if left := s.Metric(t, `firn_counter_reserve_ids{counter="orders"}`); left != 1 {
+		t.Errorf("the metrics have %v IDs in hand", left)
+	}
 	idsOf(t, s.Do(t, "POST", "/v1/counters/orders/ids", ""))
 	wantHTTPError(t, s.Get(t, "/readyz"), 503, errcode.Fenced, "")
 }
@@ -65,4 +69,17 @@ func TestServingWithAWitness(t *testing.T) {
 		t.Errorf("got %v; want 7, with a witness", got)
 	}
 	witness.down.Store(false)
+}
+
+func TestOtherNamespacesMayTakeLanesIfTheirLayoutAllows(t *testing.T) {
+	t.Parallel()
+	st := memstore.New()
+	createNamespace(t, st, "slow", "time=41,worker=10,sequence=2")
+	createNamespace(t, st, "sony", "sonyflake")
+	s := idserver.StartReady(t, st, server.Config{CallersFile: newFile(t, company), Generator: firn.Config{MaxLanes: 4}})
+	idsOf(t, s.Get(t, "/v1/ids?namespace=sony", as("ops")))
+	idserver.Eventually(t, "a saturated namespace takes another lane", func() bool {
+		idsOf(t, s.Get(t, "/v1/ids?namespace=slow&count=4000", as("ops")))
+		return strings.Count(s.Get(t, "/v1/workers?namespace=slow", as("ops")).Body, `"held"`) > 1
+	})
 }

@@ -31,7 +31,7 @@ import (
 	"github.com/firnid/firn/store"
 )
 
-// probeConnections is how many HTTP connections beyond the limit are let in,
+// probeConnections is how many HTTP or gRPC connections beyond the limit are let in,
 // so that a busy server is not taken for a dead one.
 const probeConnections = 256
 
@@ -139,7 +139,7 @@ func (s *Server) Serve(ctx context.Context, on Listeners) error {
 		tasks.Go(func() error { return httpapi.Serve(httpServer, s.limit(on.HTTP, service.HTTP, probeConnections)) })
 	}
 	if on.GRPC != nil {
-		tasks.Go(func() error { return grpcServer.Serve(s.limit(on.GRPC, service.GRPC, 0)) })
+		tasks.Go(func() error { return grpcServer.Serve(s.limit(on.GRPC, service.GRPC, probeConnections)) })
 	}
 	if on.RESP != nil {
 		tasks.Go(func() error { return respServer.Serve(s.limit(on.RESP, service.RESP, 0)) })

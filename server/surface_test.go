@@ -19,7 +19,9 @@ var update = flag.Bool("update", false, "record new metrics and error codes")
 func TestSurfaceKeepsEveryMetricAndErrorCode(t *testing.T) {
 	const recorded = "testdata/surface.txt"
 	var present []string
-	scrape := idserver.StartReady(t, memstore.New(), server.Config{}).Get(t, "/metrics").Body
+	st := memstore.New()
+	createCounter(t, st, "orders", 1)
+	scrape := idserver.StartReady(t, st, server.Config{Counters: []string{"orders"}}).Get(t, "/metrics").Body
 	for _, m := range regexp.MustCompile(`(?m)^# TYPE (firn_\w+) (\w+)\n\w+(\{.*\})?`).FindAllStringSubmatch(scrape, -1) {
 		labels := regexp.MustCompile(`="[^"]*"`).ReplaceAllString(m[3], "")
 		present = append(present, m[2]+" "+m[1]+labels)

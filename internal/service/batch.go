@@ -64,6 +64,8 @@ type Origin struct {
 	// Identity is the namespace's.
 	Identity string
 	Coasting bool
+	// Strict says that they are a strict counter's.
+	Strict bool
 }
 
 // Batch holds the IDs of one reply, in the slice that suits their kind.

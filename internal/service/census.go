@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/firnid/firn"
 )
 
 const listingTimeout = 10 * time.Second
@@ -13,12 +15,14 @@ const listingTimeout = 10 * time.Second
 type census[T any] struct {
 	list func(context.Context) (T, error)
 
-	mu      sync.Mutex
-	last    Listing[T]
-	endedAt time.Time          // of the last attempt
-	done    chan struct{}      // of the last attempt; nil before the first
-	cancel  context.CancelFunc // not nil while an attempt is under way
-	closed  bool
+	mu         sync.Mutex
+	last       Listing[T]
+	asOf       time.Time          // when the last good attempt began
+	failedAsOf time.Time          // when the last failed one did
+	endedAt    time.Time          // of the last attempt
+	done       chan struct{}      // of the last attempt; nil before the first
+	cancel     context.CancelFunc // not nil while an attempt is under way
+	closed     bool
 }
 
 // Listing is the last good view of something in the store.
@@ -38,9 +42,37 @@ func (c *census[T]) get(ctx context.Context, maxAge, patience time.Duration) Lis
 		case <-ctx.Done():
 		}
 	}
+	return c.latest()
+}
+
+func (c *census[T]) latest() Listing[T] {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.last
+}
+
+// since returns a listing that began at t or later, and so has every earlier change.
+func (c *census[T]) since(ctx context.Context, t time.Time) (found T, _ error) {
+	for asked := time.Now(); ; {
+		c.mu.Lock()
+		last, good, failed := c.last, c.asOf, c.failedAsOf
+		c.mu.Unlock()
+		switch {
+		case !good.Before(t):
+			return *last.Found, nil
+		case !failed.Before(asked):
+			return found, last.Err
+		}
+		done := c.refresh(0)
+		if done == nil {
+			return found, firn.ErrClosed
+		}
+		select {
+		case <-done:
+		case <-ctx.Done():
+			return found, ctx.Err()
+		}
+	}
 }
 
 // refresh returns nil unless a listing is under way.
@@ -59,12 +91,15 @@ func (c *census[T]) refresh(maxAge time.Duration) <-chan struct{} {
 	go func() {
 		defer close(done)
 		defer cancel()
+		began := time.Now()
 		found, err := c.list(ctx)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.cancel, c.endedAt, c.last.Err = nil, time.Now(), err
 		if err == nil {
-			c.last.Found, c.last.At = &found, c.endedAt
+			c.last.Found, c.last.At, c.asOf = &found, c.endedAt, began
+		} else {
+			c.failedAsOf = began
 		}
 	}()
 	return done

@@ -36,8 +36,9 @@ type counters struct {
 	misses  pace.Limiter
 	listing census[[]counter.Info]
 
-	mu     sync.Mutex
-	closed bool
+	mu      sync.Mutex
+	closed  bool
+	watched []string // the names that have metrics
 }
 
 type openCounter struct {
@@ -49,7 +50,7 @@ type openCounter struct {
 
 func newCounters(s *Service, gen firn.Config) *counters {
 	cs := &counters{s: s, cfg: s.cfg.Counter}
-	cs.cfg.Namespace, cs.cfg.Timeout, cs.cfg.Logger = gen.Namespace, storeTimeout, gen.Logger
+	cs.cfg.Namespace, cs.cfg.Timeout, cs.cfg.Logger = gen.Namespace, storeTimeout, gen.Logger.With("namespace", gen.Namespace)
 	cs.cfg.OnEvent = func(e firn.Event) {
 		if e.Kind == firn.EventStoreSetBack {
 			s.setBacks.Add(1)
@@ -157,7 +158,7 @@ func (cs *counters) refuseUnread(ctx context.Context, caller *callers.Caller, na
 		return nil
 	}
 	listed := func(name string) bool {
-		_, ok := slices.BinarySearchFunc(*listing.Found, name, func(c counter.Info, name string) int { return strings.Compare(c.Name, name) })
+		_, ok := slices.BinarySearchFunc(*listing.Found, name, byName)
 		return ok
 	}
 	switch {
@@ -172,6 +173,8 @@ func (cs *counters) refuseUnread(ctx context.Context, caller *callers.Caller, na
 	}
 	return refusal
 }
+
+func byName(c counter.Info, name string) int { return strings.Compare(c.Name, name) }
 
 func (cs *counters) keep(name string, c *counter.Counter) (*openCounter, *errcode.Error) {
 	if refusal := cs.s.room.take(cs.s); refusal != nil {
@@ -190,6 +193,7 @@ func (cs *counters) keep(name string, c *counter.Counter) (*openCounter, *errcod
 	kept := &openCounter{Counter: c, strict: c.Status().Strict}
 	kept.usedIn.Store(period)
 	cs.open.Store(name, kept)
+	cs.watch(name)
 	return kept, nil
 }
 

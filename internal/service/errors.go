@@ -10,6 +10,9 @@ import (
 // ErrDraining refuses what a stopping server cannot begin.
 var ErrDraining = errcode.New(errcode.Draining, "this server is shutting down; use another")
 
+// ErrCrowded refuses all but a probe on a connection beyond the limit.
+var ErrCrowded = errcode.New(errcode.Overloaded, "this server has as many connections open as it allows; use another")
+
 // ParseCount reads a number from 1 to limit.
 func ParseCount(name, text string, limit int) (int, *errcode.Error) {
 	n, err := strconv.Atoi(text)

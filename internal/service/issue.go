@@ -82,84 +82,98 @@ func (ns *namespace) fill(ctx context.Context, caller *callers.Caller, o Order) 
 }
 
 func (ns *namespace) fillNumbers(ctx context.Context, caller *callers.Caller, b *Batch) *errcode.Error {
-	gen, refusal := ns.generator(ctx)
-	if refusal != nil {
-		return refusal
-	}
-	b.Origin = Origin{gen.identity, ns.coasting.Load()}
 	if b.Kind == Snowflake {
-		b.snowflakes = resize(b.snowflakes, b.Count)
+		gen, refusal := ns.generator(ctx)
+		if refusal != nil {
+			return refusal
+		}
+		b.Origin, b.snowflakes = Origin{Identity: gen.identity, Coasting: ns.coasting.Load()}, resize(b.snowflakes, b.Count)
 		return refusalIn(ctx, gen.Fill(ctx, b.snowflakes))
 	}
-	c, refusal := ns.counters.get(ctx, gen, caller, b.Counter)
+	c, from, refusal := ns.counter(ctx, caller, b.Counter)
 	if refusal != nil {
 		return refusal
 	}
-	b.numbers = resize(b.numbers, b.Count)
+	b.Origin, b.numbers = from, resize(b.numbers, b.Count)
 	return refusalIn(ctx, c.Fill(ctx, b.numbers))
+}
+
+func (ns *namespace) counter(ctx context.Context, caller *callers.Caller, name string) (*openCounter, Origin, *errcode.Error) {
+	gen, refusal := ns.generator(ctx)
+	if refusal != nil {
+		return nil, Origin{}, refusal
+	}
+	c, refusal := ns.counters.get(ctx, gen, caller, name)
+	if refusal != nil {
+		return nil, Origin{}, refusal
+	}
+	return c, Origin{gen.identity, ns.coasting.Load(), c.strict}, nil
 }
 
 // BlockOrder is a request for consecutive IDs of a counter.
 type BlockOrder struct {
 	Counter string
-	// Size is from 1 to [Service.MaxBlock]. Zero means the default, or the
-	// caller's limit if that is less.
+	// Size is from 1 to [Service.MaxBlock]. Zero means one of a strict counter,
+	// and otherwise the default, or the caller's limit if that is less.
 	Size int
 	// FromHand lets a small block come from the IDs that the server holds,
 	// which spares the store a write.
 	FromHand bool
+	// Buffered says that the caller will keep the IDs for later, which a strict counter refuses.
+	Buffered bool
 }
 
 // LeaseBlock gives the caller a block for good.
 func (s *Service) LeaseBlock(ctx context.Context, call Call, o BlockOrder) (block counter.Block, from Origin, refusal *errcode.Error) {
 	defer s.metrics.observe(call.Protocol, callLeaseBlock, time.Now())
-	if o.Counter, refusal = counterName(o.Counter); refusal != nil {
-		return block, from, refusal
-	}
-	ns, refusal := s.enter(ctx, call, callers.Issue, o.Counter)
+	ns, name, refusal := s.enterCounter(ctx, call, callers.Issue, o.Counter)
 	if refusal != nil {
 		return block, from, refusal
 	}
-	c := call.Caller
-	if o.Size = cmp.Or(o.Size, min(DefaultBlockSize, c.MaxBlock, s.cfg.MaxBlock)); o.Size > c.MaxBlock {
-		refusal = errcode.New(errcode.Forbidden, "a block of %d is over caller %s's max_block of %d", o.Size, c.Name, c.MaxBlock)
-		refusal.Limit = c.MaxBlock
+	caller := call.Caller
+	if o.Counter = name; o.Size > caller.MaxBlock {
+		refusal = errcode.New(errcode.Forbidden, "a block of %d is over caller %s's max_block of %d", o.Size, caller.Name, caller.MaxBlock)
+		refusal.Limit = caller.MaxBlock
 		return block, from, refusal
 	}
-	if refusal = spend(c, o.Size); refusal != nil {
+	c, from, refusal := ns.counter(ctx, caller, name)
+	switch {
+	case refusal != nil:
+		return block, from, refusal
+	case c.strict && o.Buffered:
+		return block, from, errcode.New(errcode.CounterStrict, "counter %q is strict, so its numbers may not be buffered; take each when it is needed, as FillCounter does", name)
+	case c.strict:
+		o.Size, o.FromHand = cmp.Or(o.Size, 1), false
+	default:
+		o.Size = cmp.Or(o.Size, min(DefaultBlockSize, caller.MaxBlock, s.cfg.MaxBlock))
+	}
+	if refusal = spend(caller, o.Size); refusal != nil {
 		return block, from, refusal
 	}
-	if block, from, refusal = ns.lease(ctx, c, o); refusal != nil {
-		c.Refund(o.Size)
-		return block, from, refusal
+	block, err := s.lease(ctx, c, o)
+	if err != nil {
+		caller.Refund(o.Size)
+		return block, from, refusalIn(ctx, err)
 	}
-	ns.count(c, Counter, block.Len())
-	s.audit.record(call, "block", slog.String("namespace", ns.name), slog.String("counter", o.Counter),
+	ns.count(caller, Counter, block.Len())
+	s.audit.record(call, "block", slog.String("namespace", ns.name), slog.String("counter", name),
 		// As text, because many readers of JSON logs round 64-bit numbers.
 		slog.String("first", strconv.FormatInt(block.First, 10)), slog.String("last", strconv.FormatInt(block.Last, 10)))
 	return block, from, nil
 }
 
-func (ns *namespace) lease(ctx context.Context, caller *callers.Caller, o BlockOrder) (counter.Block, Origin, *errcode.Error) {
-	if o.FromHand && o.Size <= ns.s.cfg.MaxCount {
-		b, refusal := ns.fill(ctx, caller, Order{Kind: Counter, Counter: o.Counter, Count: o.Size})
-		if refusal != nil {
-			return counter.Block{}, Origin{}, refusal
-		}
+func (s *Service) lease(ctx context.Context, c *openCounter, o BlockOrder) (counter.Block, error) {
+	if o.FromHand && o.Size <= s.cfg.MaxCount {
+		b := newBatch(Order{Kind: Counter, Count: o.Size})
 		defer b.Release()
+		b.numbers = resize(b.numbers, o.Size)
+		if err := c.Fill(ctx, b.numbers); err != nil {
+			return counter.Block{}, err
+		}
 		// IDs that straddle two of the server's blocks become a gap.
 		if block := (counter.Block{First: b.numbers[0], Last: b.numbers[o.Size-1]}); block.Len() == int64(o.Size) {
-			return block, b.Origin, nil
+			return block, nil
 		}
 	}
-	gen, refusal := ns.generator(ctx)
-	if refusal != nil {
-		return counter.Block{}, Origin{}, refusal
-	}
-	c, refusal := ns.counters.get(ctx, gen, caller, o.Counter)
-	if refusal != nil {
-		return counter.Block{}, Origin{}, refusal
-	}
-	block, err := c.Lease(ctx, int64(o.Size))
-	return block, Origin{gen.identity, ns.coasting.Load()}, refusalIn(ctx, err)
+	return c.Lease(ctx, int64(o.Size))
 }

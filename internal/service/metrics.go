@@ -1,7 +1,6 @@
 package service
 
 import (
-	"context"
 	"sync/atomic"
 	"time"
 
@@ -86,7 +85,7 @@ func (s *Service) Connections(p Protocol) (open *atomic.Int64, refused func()) {
 
 func newServerMetrics(s *Service) *serverMetrics {
 	m := new(serverMetrics)
-	m.MustRegister(metrics.NewCollector(s.statusForMetrics), usageCollector{s})
+	m.MustRegister(metrics.NewCollector(s.statusForMetrics), metrics.NewCounterCollector(s.counterStatuses), usageCollector{s}, stateCollector{s})
 	with := promauto.With(m)
 	gauge := func(name, help string, labels prometheus.Labels, value func() float64) {
 		with.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: labels}, value)
@@ -96,12 +95,8 @@ func newServerMetrics(s *Service) *serverMetrics {
 	}
 
 	gauge("firn_server_info", "Always 1; the label gives the version.", prometheus.Labels{"version": version.String()}, func() float64 { return 1 })
-	gauge("firn_server_reload_failing", "1 while a TLS, token, callers or key file has a fault.", nil, func() float64 {
-		if s.access.failing.Load() {
-			return 1
-		}
-		return 0
-	})
+	gauge("firn_server_reload_failing", "1 while a TLS, token, callers or key file has a fault.", nil, func() float64 { return flag(s.access.failing.Load()) })
+	gauge("firn_server_open_counters", "Counters that are open, in all namespaces.", nil, func() float64 { return float64(s.room.open.Load()) })
 	ids := counter("firn_server_ids_total", "IDs handed out, those in blocks included.", "kind")
 	for k, name := range kindNames {
 		m.ids[k] = ids.WithLabelValues(name)
@@ -139,11 +134,7 @@ func (m *serverMetrics) observe(p Protocol, c operation, start time.Time) {
 func (s *Service) statusForMetrics() firn.Status {
 	status := s.own.status()
 	status.Counts.SetBacks += s.setBacks.Load()
-	if status.Identity == "" {
-		return status
-	}
-	// A scrape matters most when the store is down, so it hardly waits.
-	if ns := s.own.census.get(context.Background(), time.Minute, 100*time.Millisecond).Found; ns != nil {
+	if ns := s.listingForMetrics(100 * time.Millisecond); ns != nil {
 		first, last := AllowedWorkers(status.WorkerRange, ns.Layout)
 		status.WorkersHeld = 0
 		for _, w := range ns.Workers {

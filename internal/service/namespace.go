@@ -13,6 +13,7 @@ import (
 	"github.com/firnid/firn/internal/core/host"
 	guard "github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/service/errcode"
+	"github.com/firnid/firn/internal/text/decode"
 	"github.com/firnid/firn/store"
 )
 
@@ -52,8 +53,10 @@ type namespace struct {
 	// These follow the generator's status, which is too costly to ask for on each call.
 	ready, coasting atomic.Bool
 
-	mu        sync.Mutex
-	published errcode.Code // the last cause that was logged; "" is ready
+	mu          sync.Mutex
+	published   errcode.Code // the last cause that was logged; "" is ready
+	eras        int          // at the last look
+	coastToldAt time.Time
 }
 
 // opened is a generator and what stays the same while it lives.
@@ -179,6 +182,7 @@ func (ns *namespace) publish() {
 	defer ns.mu.Unlock()
 	status := ns.status()
 	ns.coasting.Store(status.Coasting)
+	ns.narrate(status)
 	var cause errcode.Code
 	refusal := ns.judge(status)
 	if refusal != nil {
@@ -194,11 +198,26 @@ func (ns *namespace) publish() {
 	}
 	switch cause {
 	case "":
-		ns.log.Info("ready")
+		ns.log.Info("ready", "layout", decode.LayoutName(status.Layout), "witness", status.Witness)
 	case errcode.Draining:
 		ns.log.Info("draining")
 	default:
 		ns.log.Error("not ready", "cause", string(cause), "error", refusal.Message)
+	}
+}
+
+// narrate logs what the generator's own alerts leave out. It needs the lock.
+func (ns *namespace) narrate(status firn.Status) {
+	if len(status.Eras) > ns.eras && ns.eras > 0 {
+		era := status.Eras[len(status.Eras)-1]
+		ns.log.Info("the namespace has a new era", "layout", decode.LayoutName(era.Layout), "start", era.Start, "above", era.Above)
+	}
+	ns.eras = len(status.Eras)
+	if !status.Coasting {
+		ns.coastToldAt = time.Now()
+	} else if time.Since(ns.coastToldAt) >= time.Minute {
+		ns.coastToldAt = time.Now()
+		ns.log.Warn("still coasting", "lag", status.Lag.Round(time.Second), "ids_left", status.Reserve, "lasts", status.ReserveLasts.Round(time.Second))
 	}
 }
 

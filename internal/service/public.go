@@ -12,6 +12,8 @@ import (
 	"github.com/firnid/firn/publicid"
 )
 
+var errNoKeys = errcode.New(errcode.NotFound, "this server has no keys for public IDs; start it with --key-file")
+
 // EncodePublic returns the public form of an ID.
 func (s *Service) EncodePublic(ctx context.Context, call Call, prefix string, id firn.ID) (string, *errcode.Error) {
 	defer s.metrics.observe(call.Protocol, callPublic, time.Now())
@@ -58,7 +60,7 @@ func (s *Service) publicKeys(ctx context.Context, call Call) (publicid.Keys, *er
 		return publicid.Keys{}, refusal
 	}
 	if s.access.keys == nil {
-		return publicid.Keys{}, errcode.New(errcode.NotFound, "this server has no keys for public IDs; start it with --key-file")
+		return publicid.Keys{}, errNoKeys
 	}
 	return *s.access.keys.value.Load(), nil
 }

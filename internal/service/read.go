@@ -3,12 +3,14 @@ package service
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/counter"
+	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/internal/service/callers"
 	"github.com/firnid/firn/internal/service/errcode"
-	"github.com/firnid/firn/internal/text/decode"
 )
 
 // Status returns the status of the namespace's generator, once it is open.
@@ -24,30 +26,24 @@ func (s *Service) Status(ctx context.Context, call Call) (firn.Status, *errcode.
 	return gen.Status(), nil
 }
 
-// Decode reads an ID of any kind. With listed it also finds the issuing node.
-func (s *Service) Decode(ctx context.Context, call Call, text string, listed *firn.Namespace) (decode.Result, *errcode.Error) {
-	defer s.metrics.observe(call.Protocol, callDecode, time.Now())
+// Namespace returns what the store records of the call's namespace.
+func (s *Service) Namespace(ctx context.Context, call Call) (firn.Namespace, *errcode.Error) {
 	ns, refusal := s.enter(ctx, call, callers.Read, "")
 	if refusal != nil {
-		return decode.Result{}, refusal
+		return firn.Namespace{}, refusal
 	}
-	id, err := decode.Parse([]byte(text))
-	if err != nil {
-		return decode.Result{}, errcode.New(errcode.BadID, "%v", err)
-	}
-	decoder := decode.Decoder{Namespace: listed}
-	if id.Form == decode.Int64 { // a guessed layout would give wrong fields
-		gen, refusal := ns.generator(ctx)
-		if refusal != nil {
-			return decode.Result{}, refusal
-		}
-		decoder.Layout = gen.Status().Layout // it can change while the generator is fenced
-	}
-	result, err := decoder.Decode(id)
-	if err != nil {
-		return decode.Result{}, errcode.New(errcode.BadID, "%v", err)
-	}
-	return result, nil
+	listed, err := ns.census.since(ctx, time.Now())
+	return listed, refusalIn(ctx, err)
+}
+
+// maxOverviewCounters bounds the status page.
+const maxOverviewCounters = 200
+
+// CounterOverview is a counter in the store, and on this server.
+type CounterOverview struct {
+	counter.Info
+	// Here is nil unless this server has it open.
+	Here *counter.Status
 }
 
 // Overview is what a caller may see of one namespace.
@@ -56,6 +52,9 @@ type Overview struct {
 	Unready *errcode.Error
 	Listing Listing[firn.Namespace]
 	Usage   []Usage
+	// Counters are the first of those that the caller may read, as last listed.
+	Counters     []CounterOverview
+	MoreCounters bool
 	// Readable names the namespaces that the caller may read, as far as the
 	// server knows of them.
 	Readable []string
@@ -75,12 +74,41 @@ func (s *Service) Overview(ctx context.Context, call Call) (Overview, *errcode.E
 		return Overview{}, refusal
 	}
 	_, _ = ns.generator(ctx) // to wait for a first claim; Unready tells of a failure
+	// A family can have a million counters, so they are listed less often.
+	ns.counters.listing.refresh(listingTimeout)
 	listing := ns.census.get(ctx, time.Second, time.Second)
+	counters, more := ns.counterOverviews(ctx, call.Caller)
 	status := ns.status()
 	return Overview{
 		Status: status, Unready: ns.judge(status), Listing: listing, Usage: ns.usages(), Readable: readable,
+		Counters: counters, MoreCounters: more,
 		Public: s.access.keys != nil && call.Caller.May(callers.Public, ns.name, ""),
 	}, nil
+}
+
+func (ns *namespace) counterOverviews(ctx context.Context, caller *callers.Caller) (all []CounterOverview, more bool) {
+	listed := ns.counters.listing.get(ctx, listingTimeout, 250*time.Millisecond).Found
+	if listed == nil {
+		return nil, false
+	}
+	// Keys come last, so that one large family does not hide every other counter.
+	var others, keys []counter.Info
+	for _, c := range *listed {
+		if strings.Contains(c.Name, ":") && !record.IsFamily(c.Name) {
+			keys = append(keys, c)
+		} else {
+			others = append(others, c)
+		}
+	}
+	infos, more := ns.readableCounters(caller, append(others, keys...), maxOverviewCounters)
+	for _, info := range infos {
+		overview := CounterOverview{Info: info}
+		if c := ns.counters.peek(info.Name); c != nil {
+			overview.Here = new(c.Status())
+		}
+		all = append(all, overview)
+	}
+	return all, more
 }
 
 // MayRead reports whether c may read the server's own namespace.

@@ -192,6 +192,16 @@ type Call struct {
 	Namespace string
 }
 
+// Echo is the name of the namespace that a call asked for, as keys spell it, or "".
+// In a reply it shows that the server has not ignored the request.
+func (c Call) Echo() string {
+	if c.Namespace == "" {
+		return ""
+	}
+	name, _ := record.Name("namespace", c.Namespace) // enter refuses a bad one
+	return name
+}
+
 // enter checks a right, on a counter if one is named, and returns the
 // namespace. The right comes first, so a refusal tells nothing of what exists.
 func (s *Service) enter(ctx context.Context, call Call, action callers.Action, counter string) (*namespace, *errcode.Error) {
@@ -204,6 +214,8 @@ func (s *Service) enter(ctx context.Context, call Call, action callers.Action, c
 	}
 	switch c := call.Caller; {
 	case c.May(action, name, counter):
+	case c == s.access.unnamed && action == callers.Admin:
+		return nil, errcode.New(errcode.Forbidden, "only a caller with the right admin in the server's callers file may change counters")
 	case c == s.access.unnamed && name != s.own.name:
 		return nil, errcode.New(errcode.Forbidden, "only a caller in the server's callers file may use a namespace other than %q", s.own.name)
 	case c.May(action, name, ""):

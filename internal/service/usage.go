@@ -58,26 +58,15 @@ func (ns *namespace) usages() (rows []Usage) {
 	return rows
 }
 
-var (
-	usageDesc = prometheus.NewDesc("firn_server_caller_ids_total", "IDs handed out, by caller, namespace and kind.", []string{"caller", "firn_namespace", "kind"}, nil)
-	readyDesc = prometheus.NewDesc("firn_server_namespace_ready", "1 if an open namespace can issue.", []string{"firn_namespace"}, nil)
-)
+var usageDesc = prometheus.NewDesc("firn_server_caller_ids_total", "IDs handed out, by caller, namespace and kind.", []string{"caller", "firn_namespace", "kind"}, nil)
 
 // usageCollector reports on the namespaces that are open.
 type usageCollector struct{ s *Service }
 
-func (usageCollector) Describe(ch chan<- *prometheus.Desc) {
-	ch <- usageDesc
-	ch <- readyDesc
-}
+func (usageCollector) Describe(ch chan<- *prometheus.Desc) { ch <- usageDesc }
 
 func (c usageCollector) Collect(ch chan<- prometheus.Metric) {
 	for _, ns := range c.s.namespaces() {
-		ready := 0.0
-		if ns.unready() == nil {
-			ready = 1
-		}
-		ch <- prometheus.MustNewConstMetric(readyDesc, prometheus.GaugeValue, ready, ns.name)
 		for _, u := range ns.usages() {
 			ch <- prometheus.MustNewConstMetric(usageDesc, prometheus.CounterValue, float64(u.IDs), u.Caller, ns.name, u.Kind)
 		}

@@ -1,5 +1,5 @@
 // Package firnv1 describes version 1 of the ID service: the code generated
-// from firn.proto for gRPC, and an OpenAPI document for HTTP.
+// from the .proto files for gRPC, and an OpenAPI document for HTTP.
 //
 // Go programs usually want package client instead.
 package firnv1

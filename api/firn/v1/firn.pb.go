@@ -168,7 +168,12 @@ type IssueResponse struct {
 	NamespaceIdentity string `protobuf:"bytes,3,opt,name=namespace_identity,json=namespaceIdentity,proto3" json:"namespace_identity,omitempty"`
 	// The server has lost its store and is coasting. Its IDs are unique, but the
 	// time in Snowflake IDs lags. Prefer another server.
-	Coasting      bool `protobuf:"varint,4,opt,name=coasting,proto3" json:"coasting,omitempty"`
+	Coasting bool `protobuf:"varint,4,opt,name=coasting,proto3" json:"coasting,omitempty"`
+	// The namespace's name, if the request gave one. A server of the first
+	// release leaves it empty, and has answered from its own namespace.
+	Namespace string `protobuf:"bytes,5,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// The IDs are a strict counter's, so do not buffer more.
+	Strict        bool `protobuf:"varint,6,opt,name=strict,proto3" json:"strict,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -227,6 +232,20 @@ func (x *IssueResponse) GetNamespaceIdentity() string {
 func (x *IssueResponse) GetCoasting() bool {
 	if x != nil {
 		return x.Coasting
+	}
+	return false
+}
+
+func (x *IssueResponse) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *IssueResponse) GetStrict() bool {
+	if x != nil {
+		return x.Strict
 	}
 	return false
 }
@@ -323,7 +342,9 @@ type IssueStreamResponse struct {
 	// As in IssueResponse.
 	NamespaceIdentity string `protobuf:"bytes,3,opt,name=namespace_identity,json=namespaceIdentity,proto3" json:"namespace_identity,omitempty"`
 	// As in IssueResponse.
-	Coasting      bool `protobuf:"varint,4,opt,name=coasting,proto3" json:"coasting,omitempty"`
+	Coasting bool `protobuf:"varint,4,opt,name=coasting,proto3" json:"coasting,omitempty"`
+	// As in IssueResponse.
+	Namespace     string `protobuf:"bytes,5,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -386,15 +407,25 @@ func (x *IssueStreamResponse) GetCoasting() bool {
 	return false
 }
 
+func (x *IssueStreamResponse) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
 // LeaseBlockRequest asks for a block of consecutive IDs.
 type LeaseBlockRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The name of an existing counter.
 	Counter string `protobuf:"bytes,1,opt,name=counter,proto3" json:"counter,omitempty"`
-	// How many IDs, up to 1,000,000,000. Zero means 10,000.
+	// How many IDs, up to 1,000,000,000. Zero means 10,000, or one of a strict counter.
 	Size int32 `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
 	// As in IssueRequest.
-	Namespace     string `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Namespace string `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// The caller will keep the IDs for later. A strict counter then refuses, with
+	// COUNTER_STRICT, and loses no number.
+	Buffered      bool `protobuf:"varint,4,opt,name=buffered,proto3" json:"buffered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -450,6 +481,13 @@ func (x *LeaseBlockRequest) GetNamespace() string {
 	return ""
 }
 
+func (x *LeaseBlockRequest) GetBuffered() bool {
+	if x != nil {
+		return x.Buffered
+	}
+	return false
+}
+
 // LeaseBlockResponse is a block that nobody else will get.
 type LeaseBlockResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -459,8 +497,10 @@ type LeaseBlockResponse struct {
 	Last int64 `protobuf:"varint,2,opt,name=last,proto3" json:"last,omitempty"`
 	// As in IssueResponse.
 	NamespaceIdentity string `protobuf:"bytes,3,opt,name=namespace_identity,json=namespaceIdentity,proto3" json:"namespace_identity,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// As in IssueResponse.
+	Namespace     string `protobuf:"bytes,4,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LeaseBlockResponse) Reset() {
@@ -514,10 +554,17 @@ func (x *LeaseBlockResponse) GetNamespaceIdentity() string {
 	return ""
 }
 
+func (x *LeaseBlockResponse) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
 // DecodeRequest names the ID to decode.
 type DecodeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The ID as text. A 64-bit ID is read with the namespace's layout.
+	// The ID as text, or a public ID. A 64-bit ID is read with the layout of its era.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// As in IssueRequest.
 	Namespace     string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
@@ -581,7 +628,19 @@ type DecodeResponse struct {
 	// The worker of a 64-bit ID.
 	Worker *int32 `protobuf:"varint,4,opt,name=worker,proto3,oneof" json:"worker,omitempty"`
 	// The sequence of a 64-bit ID.
-	Sequence      *int32 `protobuf:"varint,5,opt,name=sequence,proto3,oneof" json:"sequence,omitempty"`
+	Sequence *int32 `protobuf:"varint,5,opt,name=sequence,proto3,oneof" json:"sequence,omitempty"`
+	// The preset or spec that a 64-bit ID was read with.
+	Layout string `protobuf:"bytes,6,opt,name=layout,proto3" json:"layout,omitempty"`
+	// The node that made a 64-bit ID, if the workers' history tells.
+	Node string `protobuf:"bytes,7,opt,name=node,proto3" json:"node,omitempty"`
+	// The UUID in a TypeID.
+	Uuid string `protobuf:"bytes,8,opt,name=uuid,proto3" json:"uuid,omitempty"`
+	// The public ID that was given for id, if one was.
+	PublicId string `protobuf:"bytes,9,opt,name=public_id,json=publicId,proto3" json:"public_id,omitempty"`
+	// The time is unlikely to be when the ID was made.
+	Implausible bool `protobuf:"varint,10,opt,name=implausible,proto3" json:"implausible,omitempty"`
+	// As in IssueResponse.
+	Namespace     string `protobuf:"bytes,11,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -649,6 +708,48 @@ func (x *DecodeResponse) GetSequence() int32 {
 		return *x.Sequence
 	}
 	return 0
+}
+
+func (x *DecodeResponse) GetLayout() string {
+	if x != nil {
+		return x.Layout
+	}
+	return ""
+}
+
+func (x *DecodeResponse) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *DecodeResponse) GetUuid() string {
+	if x != nil {
+		return x.Uuid
+	}
+	return ""
+}
+
+func (x *DecodeResponse) GetPublicId() string {
+	if x != nil {
+		return x.PublicId
+	}
+	return ""
+}
+
+func (x *DecodeResponse) GetImplausible() bool {
+	if x != nil {
+		return x.Implausible
+	}
+	return false
+}
+
+func (x *DecodeResponse) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
 }
 
 // EncodePublicRequest names the ID to encode.
@@ -880,41 +981,53 @@ const file_firn_v1_firn_proto_rawDesc = "" +
 	"\x05count\x18\x01 \x01(\x05R\x05count\x12!\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\r.firn.v1.KindR\x04kind\x12\x18\n" +
 	"\acounter\x18\x03 \x01(\tR\acounter\x12\x1c\n" +
-	"\tnamespace\x18\x04 \x01(\tR\tnamespace\"\x8b\x01\n" +
+	"\tnamespace\x18\x04 \x01(\tR\tnamespace\"\xc1\x01\n" +
 	"\rIssueResponse\x12\x14\n" +
 	"\x03ids\x18\x01 \x03(\x10B\x020\x01R\x03ids\x12\x19\n" +
 	"\btext_ids\x18\x02 \x03(\tR\atextIds\x12-\n" +
 	"\x12namespace_identity\x18\x03 \x01(\tR\x11namespaceIdentity\x12\x1a\n" +
-	"\bcoasting\x18\x04 \x01(\bR\bcoasting\"\xa4\x01\n" +
+	"\bcoasting\x18\x04 \x01(\bR\bcoasting\x12\x1c\n" +
+	"\tnamespace\x18\x05 \x01(\tR\tnamespace\x12\x16\n" +
+	"\x06strict\x18\x06 \x01(\bR\x06strict\"\xa4\x01\n" +
 	"\x12IssueStreamRequest\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x05R\x05count\x12!\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\r.firn.v1.KindR\x04kind\x12\x18\n" +
 	"\acounter\x18\x03 \x01(\tR\acounter\x12\x1d\n" +
 	"\n" +
 	"batch_size\x18\x04 \x01(\x05R\tbatchSize\x12\x1c\n" +
-	"\tnamespace\x18\x05 \x01(\tR\tnamespace\"\x91\x01\n" +
+	"\tnamespace\x18\x05 \x01(\tR\tnamespace\"\xaf\x01\n" +
 	"\x13IssueStreamResponse\x12\x14\n" +
 	"\x03ids\x18\x01 \x03(\x10B\x020\x01R\x03ids\x12\x19\n" +
 	"\btext_ids\x18\x02 \x03(\tR\atextIds\x12-\n" +
 	"\x12namespace_identity\x18\x03 \x01(\tR\x11namespaceIdentity\x12\x1a\n" +
-	"\bcoasting\x18\x04 \x01(\bR\bcoasting\"_\n" +
+	"\bcoasting\x18\x04 \x01(\bR\bcoasting\x12\x1c\n" +
+	"\tnamespace\x18\x05 \x01(\tR\tnamespace\"{\n" +
 	"\x11LeaseBlockRequest\x12\x18\n" +
 	"\acounter\x18\x01 \x01(\tR\acounter\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x05R\x04size\x12\x1c\n" +
-	"\tnamespace\x18\x03 \x01(\tR\tnamespace\"u\n" +
+	"\tnamespace\x18\x03 \x01(\tR\tnamespace\x12\x1a\n" +
+	"\bbuffered\x18\x04 \x01(\bR\bbuffered\"\x93\x01\n" +
 	"\x12LeaseBlockResponse\x12\x18\n" +
 	"\x05first\x18\x01 \x01(\x03B\x020\x01R\x05first\x12\x16\n" +
 	"\x04last\x18\x02 \x01(\x03B\x020\x01R\x04last\x12-\n" +
-	"\x12namespace_identity\x18\x03 \x01(\tR\x11namespaceIdentity\"=\n" +
+	"\x12namespace_identity\x18\x03 \x01(\tR\x11namespaceIdentity\x12\x1c\n" +
+	"\tnamespace\x18\x04 \x01(\tR\tnamespace\"=\n" +
 	"\rDecodeRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
-	"\tnamespace\x18\x02 \x01(\tR\tnamespace\"\xba\x01\n" +
+	"\tnamespace\x18\x02 \x01(\tR\tnamespace\"\xd7\x02\n" +
 	"\x0eDecodeResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12.\n" +
 	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1b\n" +
 	"\x06worker\x18\x04 \x01(\x05H\x00R\x06worker\x88\x01\x01\x12\x1f\n" +
-	"\bsequence\x18\x05 \x01(\x05H\x01R\bsequence\x88\x01\x01B\t\n" +
+	"\bsequence\x18\x05 \x01(\x05H\x01R\bsequence\x88\x01\x01\x12\x16\n" +
+	"\x06layout\x18\x06 \x01(\tR\x06layout\x12\x12\n" +
+	"\x04node\x18\a \x01(\tR\x04node\x12\x12\n" +
+	"\x04uuid\x18\b \x01(\tR\x04uuid\x12\x1b\n" +
+	"\tpublic_id\x18\t \x01(\tR\bpublicId\x12 \n" +
+	"\vimplausible\x18\n" +
+	" \x01(\bR\vimplausible\x12\x1c\n" +
+	"\tnamespace\x18\v \x01(\tR\tnamespaceB\t\n" +
 	"\a_workerB\v\n" +
 	"\t_sequence\"_\n" +
 	"\x13EncodePublicRequest\x12\x12\n" +

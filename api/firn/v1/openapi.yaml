@@ -4,8 +4,8 @@ info:
   version: "1"
   description: |
     Hands out unique IDs. IDs are always JSON strings, because 64 bits do not
-    fit a JavaScript number. No reply may be cached. Every call is safe to
-    repeat, and status 503 means "try another server". Arguments go in the
+    fit a JavaScript number. No reply may be cached. No call can repeat an ID if
+    it is made again, and status 503 means "try another server". Arguments go in the
     query, never in a body; an unknown or repeated one is refused.
 servers:
   - url: http://127.0.0.1:8470
@@ -60,7 +60,7 @@ paths:
         - $ref: "#/components/parameters/namespace"
         - name: size
           in: query
-          description: How many IDs the block holds. A counter's very last block may hold fewer.
+          description: How many IDs the block holds. A counter's very last block may hold fewer. For a strict counter the default is 1.
           schema: { type: integer, minimum: 1, maximum: 1000000000, default: 10000 }
       responses:
         "200":
@@ -73,6 +73,86 @@ paths:
               schema: { $ref: "#/components/schemas/Block" }
         "503": { $ref: "#/components/responses/Unavailable" }
         default: { $ref: "#/components/responses/Error" }
+  /v1/counters/{name}/create:
+    post:
+      operationId: createCounter
+      summary: Create a counter, or with a name that ends in ":*" a family
+      parameters:
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/namespace"
+        - { name: start, in: query, description: The first ID., schema: { type: string, default: "1" } }
+        - { name: strict, in: query, description: Take each number from the store., schema: { type: boolean, default: false } }
+        - { name: max_keys, in: query, description: How many counters a family may start., schema: { type: integer, minimum: 1, maximum: 1000000, default: 10000 } }
+      responses:
+        "200": { $ref: "#/components/responses/Counter" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/counters/{name}/raise:
+    post:
+      operationId: raiseCounter
+      summary: Move a counter up
+      parameters:
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/namespace"
+        - { name: next, in: query, required: true, description: The first ID of its next block., schema: { type: string } }
+      responses:
+        "200": { $ref: "#/components/responses/Counter" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/counters/{name}/retire:
+    post:
+      operationId: retireCounter
+      summary: Make a counter or a family refuse to issue
+      parameters:
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/namespace"
+      responses:
+        "200": { $ref: "#/components/responses/Counter" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/counters/{name}/revive:
+    post:
+      operationId: reviveCounter
+      summary: Let a retired counter or family go on
+      parameters:
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/namespace"
+      responses:
+        "200": { $ref: "#/components/responses/Counter" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/counters/{name}:
+    get:
+      operationId: getCounter
+      summary: Read a counter or a family
+      parameters:
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/namespace"
+      responses:
+        "200": { $ref: "#/components/responses/Counter" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/counters:
+    get:
+      operationId: listCounters
+      summary: List the counters that the caller may read, by name
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - { name: after, in: query, description: The last reply's next_after., schema: { type: string } }
+      responses:
+        "200": { $ref: "#/components/responses/Counters" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/workers:
+    get:
+      operationId: workers
+      summary: List the workers that have been used, and the reservations
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+      responses:
+        "200": { $ref: "#/components/responses/Workers" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Error" }
   /v1/decode/{id}:
     get:
       operationId: decode
@@ -82,7 +162,7 @@ paths:
         - name: id
           in: path
           required: true
-          description: An ID of any kind. A 64-bit ID is read with the namespace's layout.
+          description: An ID of any kind, or a public ID. A 64-bit ID is read with the layout of its era.
           schema: { type: string }
       responses:
         "200":
@@ -205,7 +285,7 @@ components:
     namespace:
       name: namespace
       in: query
-      description: The namespace to ask. The default is the server's own.
+      description: The namespace to ask. The default is the server's own. The reply repeats it in the header Firn-Namespace.
       schema: { type: string }
     count:
       name: count
@@ -216,7 +296,7 @@ components:
       name: name
       in: path
       required: true
-      description: The name of an existing counter.
+      description: The name of a counter, of a family, or of a family's key.
       schema: { type: string }
   headers:
     coasting:
@@ -233,11 +313,29 @@ components:
       headers:
         Firn-Namespace-Identity: { $ref: "#/components/headers/identity" }
         Firn-Coasting: { $ref: "#/components/headers/coasting" }
+        Firn-Strict:
+          description: Present if the IDs are a strict counter's, which must not be buffered.
+          schema: { type: boolean }
       content:
         application/json:
           schema: { $ref: "#/components/schemas/IDs" }
         text/plain:
           schema: { type: string, description: One ID a line. }
+    Counter:
+      description: The counter, after any change.
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Counter" }
+    Counters:
+      description: Up to 1,000 counters and families.
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Counters" }
+    Workers:
+      description: The answer.
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Workers" }
     OK:
       description: It is so.
       content:
@@ -303,6 +401,64 @@ components:
         namespace: { type: string }
         identity: { type: string }
         floor: { type: string, description: Absent if there is none. }
+        eras:
+          type: array
+          description: The layouts over time, oldest first. An ID belongs to the last era whose floor is below it.
+          items:
+            type: object
+            required: [floor, layout, start]
+            properties:
+              floor: { type: string }
+              layout: { type: string, description: The spec. }
+              start: { type: string, format: date-time, description: "For the first era, its layout's epoch." }
+    Counter:
+      type: object
+      required: [name]
+      properties:
+        name: { type: string }
+        next: { type: string, description: "The first ID of the next block; for a family, of each new key." }
+        strict: { type: boolean }
+        retired: { type: boolean }
+        keys: { type: integer, description: How many counters a family has started. }
+        max_keys: { type: integer }
+        error: { type: string, description: Why the record is unreadable. }
+    Counters:
+      type: object
+      required: [counters]
+      properties:
+        counters:
+          type: array
+          items: { $ref: "#/components/schemas/Counter" }
+        next_after: { type: string, description: Absent on the last page. }
+    Workers:
+      type: object
+      required: [workers, reservations]
+      properties:
+        workers:
+          type: array
+          items:
+            type: object
+            required: [worker, state]
+            properties:
+              worker: { type: integer }
+              state: { type: string, examples: [held, cooling, reserved, free, unreadable] }
+              node: { type: string }
+              window_start: { type: string, format: date-time }
+              ceiling: { type: string, format: date-time }
+              written: { type: string, format: date-time }
+              error: { type: string }
+        reservations:
+          type: array
+          items:
+            type: object
+            required: [workers, state, for]
+            properties:
+              workers: { type: string, examples: [512-1023] }
+              state: { type: string, examples: [reserved, reserving] }
+              for: { type: string }
+              above: { type: string, format: date-time, description: The time after which the grantee may issue. }
+              database: { type: boolean }
+              stop: { type: string, format: date-time }
     Decoded:
       type: object
       required: [id, kind]
@@ -313,6 +469,9 @@ components:
         worker: { type: integer, description: Only for 64-bit IDs. }
         sequence: { type: integer, description: Only for 64-bit IDs. }
         layout: { type: string, description: The preset or spec that a 64-bit ID was read with. }
+        node: { type: string, description: "The node that made a 64-bit ID, if the workers' history tells." }
+        uuid: { type: string, description: The UUID in a TypeID. }
+        public: { type: string, description: "The public ID that was given, if one was." }
         implausible: { type: boolean, description: Present if the time is unlikely to be when the ID was made. }
         plausible_layouts:
           type: array

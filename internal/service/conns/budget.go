@@ -150,3 +150,6 @@ func (h *Hold) Release() {
 		h.conn.shares[h.class].Release(h.bytes)
 	}
 }
+
+// ListBytes is the room for a reply that lists so many counters or workers.
+func ListBytes(rows int) int { return min(256*rows, 4<<20) }

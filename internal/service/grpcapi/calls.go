@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	"github.com/firnid/firn"
 	firnv1 "github.com/firnid/firn/api/firn/v1"
 	"github.com/firnid/firn/internal/service"
@@ -29,6 +27,7 @@ const (
 type api struct {
 	firnv1.UnimplementedIDServiceServer
 	firnv1.UnimplementedPublicIDServiceServer
+	firnv1.UnimplementedAdminServiceServer
 	svc     *service.Service
 	policy  *conns.Policy
 	codec   *codec
@@ -79,7 +78,7 @@ func (a *api) issue(ctx context.Context, in incoming, o service.Order) (*firnv1.
 		return nil, a.fail(in, refusal)
 	}
 	defer b.Release()
-	reply := &firnv1.IssueResponse{NamespaceIdentity: b.Identity, Coasting: b.Coasting}
+	reply := &firnv1.IssueResponse{NamespaceIdentity: b.Identity, Coasting: b.Coasting, Namespace: in.Echo(), Strict: b.Strict}
 	if o.Kind.Numeric() {
 		reply.Ids = b.Numbers()
 	} else {
@@ -128,7 +127,7 @@ func (a *api) IssueStream(req *firnv1.IssueStreamRequest, stream firnv1.IDServic
 			return err
 		}
 		a.await(ctx, in.conn, sent)
-		reply := &firnv1.IssueStreamResponse{Ids: made.Ids, TextIds: made.TextIds, NamespaceIdentity: made.NamespaceIdentity, Coasting: made.Coasting}
+		reply := &firnv1.IssueStreamResponse{Ids: made.Ids, TextIds: made.TextIds, NamespaceIdentity: made.NamespaceIdentity, Coasting: made.Coasting, Namespace: made.Namespace}
 		done := make(chan struct{})
 		taken := a.codec.watch(ctx, reply, func() { close(done) })
 		if err := stream.Send(reply); err != nil {
@@ -159,11 +158,11 @@ func (a *api) LeaseBlock(ctx context.Context, req *firnv1.LeaseBlockRequest) (*f
 	if _, refusal := checkCount("size", req.GetSize(), 1, a.svc.MaxBlock()); refusal != nil {
 		return nil, a.fail(in, refusal)
 	}
-	block, from, refusal := a.svc.LeaseBlock(ctx, in.Call, service.BlockOrder{Counter: req.GetCounter(), Size: int(req.GetSize())})
+	block, from, refusal := a.svc.LeaseBlock(ctx, in.Call, service.BlockOrder{Counter: req.GetCounter(), Size: int(req.GetSize()), Buffered: req.GetBuffered()})
 	if refusal != nil {
 		return nil, a.fail(in, refusal)
 	}
-	return &firnv1.LeaseBlockResponse{First: block.First, Last: block.Last, NamespaceIdentity: from.Identity}, nil
+	return &firnv1.LeaseBlockResponse{First: block.First, Last: block.Last, NamespaceIdentity: from.Identity, Namespace: in.Echo()}, nil
 }
 
 func (a *api) EncodePublic(ctx context.Context, req *firnv1.EncodePublicRequest) (*firnv1.EncodePublicResponse, error) {
@@ -186,13 +185,13 @@ func (a *api) DecodePublic(ctx context.Context, req *firnv1.DecodePublicRequest)
 
 func (a *api) Decode(ctx context.Context, req *firnv1.DecodeRequest) (*firnv1.DecodeResponse, error) {
 	in := callOf(ctx, req.GetNamespace())
-	result, refusal := a.svc.Decode(ctx, in.Call, req.GetId(), nil)
+	result, refusal := a.svc.Decode(ctx, in.Call, req.GetId())
 	if refusal != nil {
 		return nil, a.fail(in, refusal)
 	}
-	reply := &firnv1.DecodeResponse{Id: result.ID, Kind: result.Kind}
-	if !result.Time.IsZero() {
-		reply.Time = timestamppb.New(result.Time)
+	reply := &firnv1.DecodeResponse{
+		Id: result.ID, Kind: result.Kind, Time: stamp(result.Time), Layout: result.Layout, Node: result.Node,
+		Uuid: result.UUID, PublicId: result.Public, Implausible: result.Implausible, Namespace: in.Echo(),
 	}
 	if result.Kind == decode.KindSnowflake {
 		reply.Worker, reply.Sequence = new(int32(result.Worker)), new(int32(result.Sequence))

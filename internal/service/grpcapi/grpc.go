@@ -55,6 +55,7 @@ func (s *Server) newGRPCServer() *grpc.Server {
 	server := grpc.NewServer(append(opts, s.options...)...)
 	firnv1.RegisterIDServiceServer(server, s.api)
 	firnv1.RegisterPublicIDServiceServer(server, s.api)
+	firnv1.RegisterAdminServiceServer(server, s.api)
 	healthpb.RegisterHealthServer(server, healthService{s.health.server, s.stopping})
 	reflection.Register(server)
 	return server
@@ -75,6 +76,9 @@ func (a *api) admit(ctx context.Context, info *tap.Info) (context.Context, error
 		return ctx, nil
 	}
 	in, refusal := a.identify(ctx)
+	if in.conn != nil && in.conn.Spare {
+		refusal = service.ErrCrowded
+	}
 	if refusal != nil {
 		return ctx, a.fail(in, refusal)
 	}

@@ -16,6 +16,10 @@ import (
 // shedEvery is how often an unready server asks its clients to connect anew.
 const shedEvery = 2 * time.Second
 
+// spareLife is time enough for a probe. Any other client of a connection
+// beyond the limit must soon be made to look for another server.
+const spareLife = 3 * time.Second
+
 // Server serves gRPC on one listener.
 //
 // The only way to ask a grpc.Server's clients to reconnect, without failing
@@ -68,6 +72,9 @@ func (s *Server) accept(conn net.Conn) {
 	if s.stopping.Err() != nil {
 		conn.Close()
 		return
+	}
+	if c := conns.Of(conn.LocalAddr()); c != nil && c.Spare {
+		time.AfterFunc(spareLife, func() { conn.Close() })
 	}
 	if s.current == nil {
 		g := &generation{server: s.newGRPCServer(), addr: conn.LocalAddr(), conns: make(chan net.Conn), closed: make(chan struct{})}

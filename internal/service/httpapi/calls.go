@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -67,6 +66,9 @@ func (x *exchange) setOrigin(from service.Origin) {
 	if from.Coasting {
 		x.w.Header().Set("Firn-Coasting", "true")
 	}
+	if from.Strict {
+		x.w.Header().Set("Firn-Strict", "true")
+	}
 }
 
 func endObject(body []byte, from service.Origin) []byte {
@@ -119,7 +121,7 @@ func (h *Handler) serveDecode(x *exchange) *errcode.Error {
 	if _, refusal := x.query(); refusal != nil {
 		return refusal
 	}
-	result, refusal := h.svc.Decode(x.r.Context(), x.call, x.segment, nil)
+	result, refusal := h.svc.Decode(x.r.Context(), x.call, x.segment)
 	if refusal != nil {
 		return refusal
 	}
@@ -127,21 +129,39 @@ func (h *Handler) serveDecode(x *exchange) *errcode.Error {
 	return nil
 }
 
-// layoutJSON is the object of `firn layout show --json`.
+// layoutJSON is the object of `firn layout show --json`, with the eras that clients read.
 type layoutJSON struct {
-	Layout       string  `json:"layout"`
-	Spec         string  `json:"spec"`
-	TimeBits     int     `json:"time_bits"`
-	WorkerBits   int     `json:"worker_bits"`
-	SequenceBits int     `json:"sequence_bits"`
-	TickMillis   int64   `json:"tick_ms"`
-	Workers      int     `json:"workers"`
-	IDsPerSecond float64 `json:"ids_per_second"`
-	Epoch        string  `json:"epoch"`
-	End          string  `json:"end"`
-	Namespace    string  `json:"namespace"`
-	Identity     string  `json:"identity"`
-	Floor        firn.ID `json:"floor,omitempty"`
+	Layout       string    `json:"layout"`
+	Spec         string    `json:"spec"`
+	TimeBits     int       `json:"time_bits"`
+	WorkerBits   int       `json:"worker_bits"`
+	SequenceBits int       `json:"sequence_bits"`
+	TickMillis   int64     `json:"tick_ms"`
+	Workers      int       `json:"workers"`
+	IDsPerSecond float64   `json:"ids_per_second"`
+	Epoch        string    `json:"epoch"`
+	End          string    `json:"end"`
+	Namespace    string    `json:"namespace"`
+	Identity     string    `json:"identity"`
+	Floor        firn.ID   `json:"floor,omitempty"`
+	Eras         []eraJSON `json:"eras"`
+}
+
+// eraJSON has the spec, not the preset's name, so that a client needs no table of presets.
+type eraJSON struct {
+	Floor  firn.ID `json:"floor"`
+	Layout string  `json:"layout"`
+	Start  string  `json:"start"`
+}
+
+func describeEras(eras firn.Eras) (all []eraJSON) {
+	for _, era := range eras {
+		if era.Start.IsZero() {
+			era.Start = era.Layout.Epoch()
+		}
+		all = append(all, eraJSON{era.Above, era.Layout.String(), formatTime(era.Start)})
+	}
+	return all
 }
 
 func (h *Handler) serveLayout(x *exchange) *errcode.Error {
@@ -153,13 +173,12 @@ func (h *Handler) serveLayout(x *exchange) *errcode.Error {
 		return refusal
 	}
 	l := status.Layout
-	body, _ := json.Marshal(layoutJSON{ // none of its fields can fail
+	writeJSON(x.w, layoutJSON{
 		Layout: decode.LayoutName(l), Spec: l.String(),
 		TimeBits: l.TimeBits(), WorkerBits: l.WorkerBits(), SequenceBits: l.SequenceBits(), TickMillis: l.Tick().Milliseconds(),
 		Workers: l.Workers(), IDsPerSecond: l.IDsPerSecond(), Epoch: formatTime(l.Epoch()), End: formatTime(l.End()),
-		Namespace: status.Namespace, Identity: status.Identity, Floor: status.Floor,
+		Namespace: status.Namespace, Identity: status.Identity, Floor: status.Floor, Eras: describeEras(status.Eras),
 	})
-	writeReply(x.w, typeJSON, append(body, '\n'))
 	return nil
 }
 

@@ -44,10 +44,11 @@ type Options struct {
 // Handler stands in for http.ServeMux, whose own refusals and redirects would
 // not have the service's one shape of error.
 type Handler struct {
-	svc    *service.Service
-	policy *conns.Policy
-	opts   Options
-	routes []route
+	svc     *service.Service
+	policy  *conns.Policy
+	opts    Options
+	routes  []route
+	origins http.CrossOriginProtection
 }
 
 // route is one path of the HTTP service.
@@ -62,8 +63,9 @@ type route struct {
 type traits uint8
 
 const (
-	open  traits = 1 << iota // to callers without a token or a certificate
-	probe                    // answered even beyond the limit of connections
+	open   traits = 1 << iota // to callers without a token or a certificate
+	probe                     // answered even beyond the limit of connections
+	change                    // refused to other sites' pages, for which a browser would show its certificate
 )
 
 // exchange is one request and its reply.
@@ -86,6 +88,13 @@ func New(svc *service.Service, policy *conns.Policy, opts Options) *Handler {
 		{"/v1/ids", getOrPost, 0, h.serveIDs},
 		{"/v1/counters/{}/ids", postOnly, 0, h.serveCounterIDs},
 		{"/v1/counters/{}/blocks", postOnly, 0, h.serveBlock},
+		{"/v1/counters/{}/create", postOnly, change, h.serveCreate},
+		{"/v1/counters/{}/raise", postOnly, change, h.serveRaise},
+		{"/v1/counters/{}/retire", postOnly, change, serveCounter(svc.RetireCounter)},
+		{"/v1/counters/{}/revive", postOnly, change, serveCounter(svc.ReviveCounter)},
+		{"/v1/counters/{}", getOnly, 0, serveCounter(svc.Counter)},
+		{"/v1/counters", getOnly, 0, h.serveCounters},
+		{"/v1/workers", getOnly, 0, h.serveWorkers},
 		{"/v1/decode/{}", getOnly, 0, h.serveDecode},
 		{"/v1/layout", getOnly, 0, h.serveLayout},
 		{"/v1/public/encode/{}", getOnly, 0, h.serveEncodePublic},
@@ -132,6 +141,9 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if refusal := h.dispatch(x); refusal != nil {
 		h.svc.Refused(x.call, refusal)
+		if refusal.Code == errcode.Fenced { // A server that lives on its counters is not shedding.
+			w.Header().Set("Connection", "close")
+		}
 		writeError(w, r, refusal)
 	}
 }
@@ -145,7 +157,7 @@ func (h *Handler) dispatch(x *exchange) (refusal *errcode.Error) {
 		}
 	}
 	if x.conn != nil && x.conn.Spare && found.traits&probe == 0 {
-		return errcode.New(errcode.Overloaded, "this server has as many connections open as it allows; use another")
+		return service.ErrCrowded
 	}
 	if x.call.Caller, refusal = h.svc.Authenticate(x.r.TLS, token(x.r)); refusal != nil && found.traits&open == 0 {
 		return refusal
@@ -157,6 +169,9 @@ func (h *Handler) dispatch(x *exchange) (refusal *errcode.Error) {
 		allowed := strings.Join(found.methods, ", ")
 		x.w.Header().Set("Allow", allowed)
 		return errcode.New(errcode.MethodNotAllowed, "this route takes %s, not %.20q", allowed, x.r.Method)
+	}
+	if found.traits&change != 0 && h.origins.Check(x.r) != nil {
+		return errcode.New(errcode.Forbidden, "a page of another site may not change counters")
 	}
 	if refusal := checkBody(x.w, x.r); refusal != nil {
 		return refusal

@@ -1,10 +1,10 @@
 package httpapi
 
 import (
-	"context"
 	"crypto/sha256"
 	_ "embed" // for the page's files
 	"encoding/base64"
+	"fmt"
 	"html/template"
 	"strings"
 	"sync"
@@ -14,8 +14,8 @@ import (
 	"github.com/firnid/firn/internal/service/errcode"
 	"github.com/firnid/firn/internal/text/decode"
 	"github.com/firnid/firn/internal/text/human"
+	"github.com/firnid/firn/internal/text/report"
 	"github.com/firnid/firn/internal/version"
-	"github.com/firnid/firn/publicid"
 )
 
 var (
@@ -27,11 +27,14 @@ var (
 
 var pageTemplate = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
-		"css":      func() template.CSS { return template.CSS(styleSheet()) },
-		"time":     formatTime,
-		"duration": roughly,
-		"count":    human.Grouped[uint64],
-		"number":   human.Grouped[int],
+		"css":          func() template.CSS { return template.CSS(styleSheet()) },
+		"time":         formatTime,
+		"duration":     roughly,
+		"layout":       decode.LayoutName,
+		"counter":      report.NewCounter,
+		"reservations": report.Reservations,
+		"count":        human.Grouped[uint64],
+		"number":       human.Grouped[int],
 	}).Parse(pageHTML))
 })
 
@@ -54,7 +57,6 @@ type page struct {
 	Workers *workerMap
 
 	Pasted    string
-	WasPublic bool
 	Decoded   *decode.Result
 	DecodeErr *errcode.Error
 }
@@ -80,8 +82,11 @@ func (h *Handler) servePage(x *exchange) *errcode.Error {
 	}
 	if p.Pasted != "" {
 		x.call.Namespace = p.Status.Namespace
-		if p.DecodeErr = h.decodePasted(ctx, x.call, &p); p.DecodeErr != nil && p.DecodeErr.Code == errcode.Forbidden {
-			h.svc.Refused(x.call, p.DecodeErr)
+		result, refusal := h.svc.Decode(ctx, x.call, p.Pasted)
+		if p.DecodeErr = refusal; refusal == nil {
+			p.Decoded = &result
+		} else if refusal.Code == errcode.Forbidden {
+			h.svc.Refused(x.call, refusal)
 		}
 	}
 	h.sending(x, hold)
@@ -94,27 +99,21 @@ func (h *Handler) servePage(x *exchange) *errcode.Error {
 	return nil
 }
 
-func (h *Handler) decodePasted(ctx context.Context, call service.Call, p *page) *errcode.Error {
-	text := p.Pasted
-	if _, err := publicid.Prefix(text); err == nil {
-		id, refusal := h.svc.DecodePublic(ctx, call, "", text)
-		if refusal != nil {
-			return refusal
-		}
-		text, p.WasPublic = id.String(), true
-	}
-	result, refusal := h.svc.Decode(ctx, call, text, p.Listing.Found)
-	if refusal == nil {
-		p.Decoded = &result
-	}
-	return refusal
-}
-
 func formatTime(t time.Time) string { return t.UTC().Format(decode.TimeFormat) }
 
 func roughly(d time.Duration) string {
-	if d.Abs() < time.Second {
-		return d.Round(time.Millisecond).String()
+	const day = 24 * time.Hour
+	switch {
+	case d >= 365*day:
+		return "a year or more"
+	case d >= 2*day:
+		return fmt.Sprintf("%d days", d/day)
+	case d.Abs() >= time.Hour:
+		return strings.TrimSuffix(d.Round(time.Minute).String(), "0s")
+	case d.Abs() >= time.Minute:
+		return d.Round(time.Second).String()
+	case d.Abs() >= time.Second:
+		return d.Round(100 * time.Millisecond).String()
 	}
-	return d.Round(100 * time.Millisecond).String()
+	return d.Round(time.Millisecond).String()
 }

@@ -44,7 +44,7 @@ type argument struct {
 // query returns the named parameters, in order, and gives the call its
 // namespace. It refuses any other, since a misspelt one would silently yield
 // the default.
-func (x *exchange) query(names ...string) (args [3]argument, _ *errcode.Error) {
+func (x *exchange) query(names ...string) (args [4]argument, _ *errcode.Error) {
 	namespace := len(names)
 	for pair := range strings.SplitSeq(x.r.URL.RawQuery, "&") {
 		key, text, _ := strings.Cut(pair, "=")
@@ -67,6 +67,9 @@ func (x *exchange) query(names ...string) (args [3]argument, _ *errcode.Error) {
 	// An unset variable in a URL must not quietly select another ID space.
 	if x.call.Namespace = args[namespace].text; args[namespace].given && x.call.Namespace == "" {
 		return args, errcode.New(errcode.BadRequest, "namespace is empty; leave it out for the server's own")
+	}
+	if name := x.call.Echo(); name != "" {
+		x.w.Header()["Firn-Namespace"] = []string{name}
 	}
 	return args, nil
 }

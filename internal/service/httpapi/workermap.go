@@ -5,6 +5,7 @@ import (
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/service"
+	"github.com/firnid/firn/internal/text/report"
 )
 
 // maxPageWorkers bounds the size of the status page.
@@ -15,11 +16,12 @@ const maxPageWorkers = 16384
 type workerMap struct {
 	Columns, Rows int
 	Barred        []area // outside this server's range
+	Reservations  []area
 	Cells         []workerCell
 	InUse         []workerCell // the cells that are not free
 
-	Total, Mine, Others, Cooling, Unreadable, Free int
-	Omitted                                        int // records beyond maxPageWorkers
+	Total, Mine, Others, Cooling, Reserved, Unreadable, Free int
+	Omitted                                                  int // records beyond maxPageWorkers
 }
 
 type area struct{ X, Y, Width, Height int }
@@ -38,6 +40,11 @@ func newWorkerMap(ns *firn.Namespace, status firn.Status, now time.Time) *worker
 	first, last := service.AllowedWorkers(status.WorkerRange, ns.Layout)
 	m.Barred = append(m.cover(0, first), m.cover(last+1, m.Total)...)
 
+	for _, r := range ns.Reservations {
+		first, last, _ := r.Workers.Limits()
+		m.Reservations, m.Reserved = append(m.Reservations, m.cover(first, last+1)...), m.Reserved+last-first+1
+	}
+
 	mine := map[int]bool{}
 	for _, lane := range status.Lanes {
 		mine[lane.Worker] = true
@@ -47,6 +54,12 @@ func newWorkerMap(ns *firn.Namespace, status firn.Status, now time.Time) *worker
 			continue
 		}
 		cell := workerCell{Worker: w, X: w.Number % m.Columns, Y: w.Number / m.Columns}
+		if report.WorkerState(firn.Worker{Number: w.Number}, ns.Reservations, now) == "reserved" {
+			if !w.Held && w.Err == nil {
+				continue
+			}
+			m.Reserved-- // It is counted below, as a holder that has yet to move out.
+		}
 		switch {
 		case w.Err != nil:
 			cell.Class, cell.State = "unreadable", "unreadable"
@@ -72,7 +85,7 @@ func newWorkerMap(ns *firn.Namespace, status firn.Status, now time.Time) *worker
 			m.InUse = append(m.InUse, cell)
 		}
 	}
-	m.Free = m.Total - m.Mine - m.Others - m.Cooling - m.Unreadable
+	m.Free = m.Total - m.Mine - m.Others - m.Cooling - m.Reserved - m.Unreadable
 	return m
 }
 

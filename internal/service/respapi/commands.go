@@ -47,8 +47,8 @@ func is(word []byte, name string) bool {
 func (c *session) run(cmd command) int {
 	name, args := cmd.args[0], cmd.args[1:]
 	incr, incrBy := is(name, "INCR"), is(name, "INCRBY")
-	switch issuing := incr || incrBy || is(name, "FIRN.NEXT"); {
-	case !issuing:
+	switch next := is(name, "FIRN.NEXT"); {
+	case !incr && !incrBy && !next && !is(name, "FIRN.DECODE"):
 		c.runOther(cmd)
 	case c.call.Caller == nil:
 		c.refuse(errNoAuth)
@@ -58,8 +58,10 @@ func (c *session) run(cmd command) int {
 		return c.incr(cmd)
 	case incrBy && len(args) == 2:
 		c.incrBy(args[0], args[1])
-	case !incr && !incrBy && len(args) <= 2:
+	case next && len(args) <= 2:
 		c.next(args)
+	case !incr && !incrBy && len(args) == 1:
+		c.decode(args[0])
 	default:
 		c.badArguments(name)
 	}
@@ -153,6 +155,16 @@ func (c *session) next(args [][]byte) {
 	}
 }
 
+// decode answers with JSON, which every client passes on alike in RESP2 and RESP3.
+func (c *session) decode(id []byte) {
+	result, refusal := c.svc.Decode(c.calls, c.call, string(id))
+	if refusal != nil {
+		c.refuse(refusal)
+		return
+	}
+	c.out = appendBulk(c.out, result.AppendJSON(nil))
+}
+
 func (c *session) sendBatch(o service.Order) *errcode.Error {
 	hold, refusal := c.policy.Hold(c.calls, c.raw, o.TextBytes())
 	if refusal != nil {
@@ -206,5 +218,5 @@ func (c *session) refuseUnknown(name string) {
 		c.refuse(errcode.New(errcode.MethodNotAllowed, "%s is refused, because a counter that is lowered or deleted repeats IDs; use `firn counter create` or `firn counter raise`", name))
 		return
 	}
-	c.refuse(errcode.New(errcode.MethodNotAllowed, "unknown command %.40q: this is Firn, which has INCR, INCRBY and FIRN.NEXT", name))
+	c.refuse(errcode.New(errcode.MethodNotAllowed, "unknown command %.40q: this is Firn, which has INCR, INCRBY, FIRN.NEXT and FIRN.DECODE", name))
 }

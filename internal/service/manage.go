@@ -1,0 +1,118 @@
+package service
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/firnid/firn/counter"
+	"github.com/firnid/firn/internal/service/callers"
+	"github.com/firnid/firn/internal/service/errcode"
+	"github.com/firnid/firn/store"
+)
+
+// countersPerPage keeps a page of the longest names near 250 kB.
+const countersPerPage = 1000
+
+// counterJob has the form of package counter's functions.
+type counterJob func(ctx context.Context, st store.Store, namespace, name string) (counter.Info, error)
+
+// CreateCounter makes a counter or a family.
+func (s *Service) CreateCounter(ctx context.Context, call Call, name string, def counter.Definition) (counter.Info, *errcode.Error) {
+	return s.change(ctx, call, "counter_created", name, func(ctx context.Context, st store.Store, namespace, name string) (counter.Info, error) {
+		return counter.Define(ctx, st, namespace, name, def)
+	})
+}
+
+// RaiseCounter makes next the first ID of a counter's next block.
+func (s *Service) RaiseCounter(ctx context.Context, call Call, name string, next int64) (counter.Info, *errcode.Error) {
+	return s.change(ctx, call, "counter_raised", name, func(ctx context.Context, st store.Store, namespace, name string) (counter.Info, error) {
+		return counter.Raise(ctx, st, namespace, name, next)
+	})
+}
+
+// RetireCounter makes a counter or a family refuse to issue.
+func (s *Service) RetireCounter(ctx context.Context, call Call, name string) (counter.Info, *errcode.Error) {
+	return s.change(ctx, call, "counter_retired", name, counter.Retire)
+}
+
+// ReviveCounter undoes [Service.RetireCounter].
+func (s *Service) ReviveCounter(ctx context.Context, call Call, name string) (counter.Info, *errcode.Error) {
+	return s.change(ctx, call, "counter_revived", name, counter.Revive)
+}
+
+// change also logs an attempt that failed, since one that was cut short may have taken effect.
+func (s *Service) change(ctx context.Context, call Call, event, name string, job counterJob) (counter.Info, *errcode.Error) {
+	ns, name, refusal := s.enterCounter(ctx, call, callers.Admin, name)
+	if refusal != nil {
+		return counter.Info{}, refusal
+	}
+	info, err := job(ctx, s.store, ns.name, name)
+	where := []slog.Attr{slog.String("namespace", ns.name), slog.String("counter", name)}
+	if err != nil {
+		s.audit.record(call, "change_failed", append(where, slog.String("attempt", event), slog.String("reason", err.Error()))...)
+		return info, refusalIn(ctx, err)
+	}
+	s.audit.record(call, event, append(where, slog.String("next", strconv.FormatInt(info.Next, 10)), slog.Bool("strict", info.Strict))...)
+	return info, nil
+}
+
+func (s *Service) enterCounter(ctx context.Context, call Call, action callers.Action, text string) (ns *namespace, name string, refusal *errcode.Error) {
+	if name, refusal = counterName(text); refusal == nil {
+		ns, refusal = s.enter(ctx, call, action, name)
+	}
+	return ns, name, refusal
+}
+
+// Counter reads a counter or a family from the store.
+func (s *Service) Counter(ctx context.Context, call Call, name string) (counter.Info, *errcode.Error) {
+	ns, name, refusal := s.enterCounter(ctx, call, callers.Read, name)
+	if refusal != nil {
+		return counter.Info{}, refusal
+	}
+	reading, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	info, err := counter.Inspect(reading, s.store, ns.name, name)
+	return info, refusalIn(ctx, err)
+}
+
+// Counters returns a page of the counters that the caller may read, whose
+// names sort after after. If there are more, next is the after of the next page.
+func (s *Service) Counters(ctx context.Context, call Call, after string) (page []counter.Info, next string, refusal *errcode.Error) {
+	ns, refusal := s.enter(ctx, call, callers.Read, "")
+	if refusal != nil {
+		return nil, "", refusal
+	}
+	since := time.Now()
+	if after != "" { // The first page's listing will do.
+		since = since.Add(-listingTimeout)
+	}
+	all, err := ns.counters.listing.since(ctx, since)
+	if err != nil {
+		return nil, "", refusalIn(ctx, err)
+	}
+	start, found := slices.BinarySearchFunc(all, after, byName)
+	if found {
+		start++
+	}
+	page, more := ns.readableCounters(call.Caller, all[start:], countersPerPage)
+	if more {
+		next = page[len(page)-1].Name
+	}
+	return page, next, nil
+}
+
+func (ns *namespace) readableCounters(caller *callers.Caller, all []counter.Info, limit int) (readable []counter.Info, more bool) {
+	for _, c := range all {
+		if !caller.May(callers.Read, ns.name, c.Name) {
+			continue
+		}
+		if len(readable) == limit {
+			return readable, true
+		}
+		readable = append(readable, c)
+	}
+	return readable, false
+}

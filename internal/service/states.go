@@ -1,0 +1,103 @@
+package service
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/firnid/firn"
+	"github.com/firnid/firn/counter"
+)
+
+// maxWatched bounds the counters that have metrics, beyond those kept warm.
+const maxWatched = 100
+
+// watch gives a counter metrics while there is room. A name with a colon may
+// be a family's key, of which there are too many. It needs the lock.
+func (cs *counters) watch(name string) {
+	if len(cs.watched) < maxWatched && !strings.Contains(name, ":") && !slices.Contains(cs.watched, name) {
+		cs.watched = append(cs.watched, name)
+	}
+}
+
+// counterStatuses is for the metrics, which cover the server's own namespace.
+func (s *Service) counterStatuses() (statuses []counter.Status) {
+	cs := s.own.counters
+	cs.mu.Lock()
+	names := slices.Concat(s.own.warm, cs.watched)
+	cs.mu.Unlock()
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if c := cs.peek(name); c != nil {
+			statuses = append(statuses, c.Status())
+		} else if slices.Contains(s.own.warm, name) {
+			statuses = append(statuses, counter.Status{Name: name, Err: counter.ErrUnavailable})
+		}
+	}
+	return statuses
+}
+
+// listingForMetrics hardly waits, since a scrape matters most when the store is down.
+func (s *Service) listingForMetrics(patience time.Duration) *firn.Namespace {
+	if s.own.opened.Load() == nil {
+		return nil
+	}
+	return s.own.census.get(context.Background(), time.Minute, patience).Found
+}
+
+var (
+	readyDesc     = namespaceDesc("firn_server_namespace_ready", "1 if an open namespace can issue.")
+	coastingDesc  = namespaceDesc("firn_server_namespace_coasting", "1 while an open namespace coasts.")
+	remainingDesc = namespaceDesc("firn_server_namespace_coast_remaining_seconds", "How long it can go on coasting at the present rate.")
+
+	breakDesc    = prometheus.NewDesc("firn_server_last_break_timestamp_seconds", "When the store was last found restored, failed over or set back; 0 if never.", nil, nil)
+	reservedDesc = prometheus.NewDesc("firn_server_workers_reserved", "Workers that are kept for other generators.", nil, nil)
+	requiredDesc = prometheus.NewDesc("firn_server_witness_required", "1 if the namespace refuses a process without its witness.", nil, nil)
+)
+
+func namespaceDesc(name, help string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, []string{"firn_namespace"}, nil)
+}
+
+// stateCollector reports on the open namespaces, and on what the store records of the server's own.
+type stateCollector struct{ s *Service }
+
+func (stateCollector) Describe(ch chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{readyDesc, coastingDesc, remainingDesc, breakDesc, reservedDesc, requiredDesc} {
+		ch <- desc
+	}
+}
+
+func (c stateCollector) Collect(ch chan<- prometheus.Metric) {
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		ch <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	for _, ns := range c.s.namespaces() {
+		status := ns.status()
+		gauge(readyDesc, flag(ns.judge(status) == nil), ns.name)
+		gauge(coastingDesc, flag(status.Coasting), ns.name)
+		gauge(remainingDesc, status.ReserveLasts.Seconds(), ns.name)
+	}
+	var listed firn.Namespace
+	if found := c.s.listingForMetrics(0); found != nil { // statusForMetrics has just waited
+		listed = *found
+	}
+	reserved := 0
+	for _, r := range listed.Reservations {
+		first, last, _ := r.Workers.Limits()
+		reserved += last - first + 1
+	}
+	gauge(breakDesc, float64(max(listed.BreakAt.Unix(), 0)))
+	gauge(reservedDesc, float64(reserved))
+	gauge(requiredDesc, flag(listed.WitnessRequired))
+}
+
+func flag(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}
