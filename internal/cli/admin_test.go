@@ -10,6 +10,7 @@ import (
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/text/decode"
+	"github.com/firnid/firn/internal/text/report"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/localstore"
 )
@@ -115,7 +116,7 @@ func TestErasInDecodeBoundsAndCheck(t *testing.T) {
 func TestReservations(t *testing.T) {
 	onStore(t)
 	run(t, "", "layout set twitter --floor", tweet).ok()
-	grant := objects[reservationJSON](run(t, "", "workers reserve 4-1022 --for old-fleet --json"))[0]
+	grant := objects[report.Reservation](run(t, "", "workers reserve 4-1022 --for old-fleet --json"))[0]
 	run(t, "", "decode --json", grant.Lowest).mentions(`"worker":4,"sequence":0`)
 	if mustID(t, grant.Lowest) <= mustID(t, tweet) {
 		t.Errorf("the grantee starts at %s, under the floor", grant.Lowest)
@@ -124,7 +125,7 @@ func TestReservations(t *testing.T) {
 	run(t, "", "gen --worker-range 4-1022 --ttl 100ms").fails(1, "reserved")
 
 	used := mustID(t, run(t, "", "gen --worker-range 1023").ok())
-	if second := objects[reservationJSON](run(t, "", "workers reserve 1023 --for asia --json"))[0]; mustID(t, second.Lowest) <= used {
+	if second := objects[report.Reservation](run(t, "", "workers reserve 1023 --for asia --json"))[0]; mustID(t, second.Lowest) <= used {
 		t.Errorf("the grantee starts at %s, and %v was issued", second.Lowest, used)
 	}
 	run(t, "", "workers").mentions("1023    reserved", "reserved 4-1022 for old-fleet, after ")

@@ -6,12 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/firnid/firn"
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/core/block"
 	"github.com/firnid/firn/internal/core/record"
-	"github.com/firnid/firn/store"
 )
 
 func (a *app) counterCommand() *cobra.Command {
@@ -20,12 +18,23 @@ func (a *app) counterCommand() *cobra.Command {
 		a.counterRetireCommand(), a.counterReviveCommand())
 }
 
+// counterKeeper is a namespace's counters, in a store or behind the service.
+type counterKeeper interface {
+	Define(ctx context.Context, name string, def counter.Definition) (counter.Info, error)
+	Inspect(ctx context.Context, name string) (counter.Info, error)
+	Raise(ctx context.Context, name string, next int64) (counter.Info, error)
+	Retire(ctx context.Context, name string) (counter.Info, error)
+	Revive(ctx context.Context, name string) (counter.Info, error)
+	List(ctx context.Context) ([]counter.Info, error)
+}
+
 // counterJob returns the counters to print.
-type counterJob func(ctx context.Context, st store.Store, shared *flags.Shared) ([]counter.Info, error)
+type counterJob func(context.Context, counterKeeper) ([]counter.Info, error)
 
 // onCounters makes cmd run the job that prepare makes of its arguments.
 func (a *app) onCounters(cmd *cobra.Command, prepare func(args []string) (counterJob, error), more ...string) *cobra.Command {
 	shared := flags.Add(cmd, append([]string{flags.Store, flags.Namespace}, more...)...)
+	server := addServerFlags(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print one JSON object a line")
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -33,7 +42,7 @@ func (a *app) onCounters(cmd *cobra.Command, prepare func(args []string) (counte
 		if err != nil {
 			return flags.Usage(err)
 		}
-		counters, err := a.runCounterJob(cmd.Context(), shared, job)
+		counters, err := a.runCounterJob(cmd, shared, server, job)
 		if err != nil {
 			return err
 		}
@@ -44,23 +53,36 @@ func (a *app) onCounters(cmd *cobra.Command, prepare func(args []string) (counte
 
 // runCounterJob sets no deadline: package counter gives up on a silent store,
 // and retiring a large family takes minutes.
-func (a *app) runCounterJob(ctx context.Context, shared *flags.Shared, job counterJob) ([]counter.Info, error) {
+func (a *app) runCounterJob(cmd *cobra.Command, shared *flags.Shared, server *serverFlags, job counterJob) ([]counter.Info, error) {
+	ctx := cmd.Context()
+	service, err := server.open(cmd, shared)
+	if err != nil {
+		return nil, err
+	}
+	if service != nil {
+		defer service.Close()
+		counters, err := job(ctx, service)
+		if err != nil {
+			return nil, explainWrongPort(err)
+		}
+		return counters, nil
+	}
 	st, err := shared.OpenStore(ctx, a.console.logger())
 	if err != nil {
 		return nil, err
 	}
 	defer st.Close()
 	defer a.noticeWait(shared).Stop()
-	return job(ctx, st, shared)
+	return job(ctx, storedCounters{st, shared.Namespace(), shared.MustExist()})
 }
 
 // onCounter makes cmd call do on the counter that its argument names.
-func (a *app) onCounter(cmd *cobra.Command, do func(context.Context, store.Store, string, string) (counter.Info, error)) *cobra.Command {
+func (a *app) onCounter(cmd *cobra.Command, do func(counterKeeper, context.Context, string) (counter.Info, error)) *cobra.Command {
 	cmd.Args = arguments(0, "NAME")
 	return a.onCounters(cmd, func(args []string) (counterJob, error) {
 		name, err := record.CounterName(args[0])
-		return func(ctx context.Context, st store.Store, shared *flags.Shared) ([]counter.Info, error) {
-			info, err := do(ctx, st, shared.Namespace(), name)
+		return func(ctx context.Context, keeper counterKeeper) ([]counter.Info, error) {
+			info, err := do(keeper, ctx, name)
 			return []counter.Info{info}, err
 		}, err
 	})
@@ -76,7 +98,8 @@ A name that ends in ":*" makes a family: under "invoices:*", a counter such as
 "invoices:2026" starts by itself on first use.`,
 		Example: `  firn counter create invoices --start 1000
   firn gen --counter invoices -n 3
-  firn counter create 'receipts:*' --strict --max-keys 500`,
+  firn counter create 'receipts:*' --strict --max-keys 500
+  firn counter create orders --server 127.0.0.1:8471 --server-token-file admin.token`,
 		Args: arguments(0, "NAME"),
 	}
 	def := counter.Definition{Start: 1}
@@ -90,13 +113,8 @@ A name that ends in ":*" makes a family: under "invoices:*", a counter such as
 		if err == nil && !record.IsFamily(name) {
 			err = flags.Refuse(cmd, `on a counter; a family's name ends in ":*"`, "max-keys")
 		}
-		return func(ctx context.Context, st store.Store, shared *flags.Shared) ([]counter.Info, error) {
-			if shared.MustExist() {
-				if _, err := firn.Inspect(ctx, st, shared.Namespace()); err != nil {
-					return nil, err
-				}
-			}
-			info, err := counter.Define(ctx, st, shared.Namespace(), name, def)
+		return func(ctx context.Context, keeper counterKeeper) ([]counter.Info, error) {
+			info, err := keeper.Define(ctx, name, def)
 			return []counter.Info{info}, err
 		}, err
 	}, flags.MustExist)
@@ -110,8 +128,8 @@ func (a *app) counterListCommand() *cobra.Command {
 		Args:    arguments(0),
 	}
 	return a.onCounters(cmd, func([]string) (counterJob, error) {
-		return func(ctx context.Context, st store.Store, shared *flags.Shared) ([]counter.Info, error) {
-			return counter.List(ctx, st, shared.Namespace())
+		return func(ctx context.Context, keeper counterKeeper) ([]counter.Info, error) {
+			return keeper.List(ctx)
 		}, nil
 	})
 }
@@ -121,7 +139,7 @@ func (a *app) counterShowCommand() *cobra.Command {
 		Use:     "show NAME",
 		Short:   "Show one counter or family",
 		Example: "  firn counter show invoices --json",
-	}, counter.Inspect)
+	}, counterKeeper.Inspect)
 }
 
 func (a *app) counterRetireCommand() *cobra.Command {
@@ -132,7 +150,7 @@ func (a *app) counterRetireCommand() *cobra.Command {
 stays, so that the name can never start again. Processes first use up the blocks
 that they already have.`,
 		Example: "  firn counter retire invoices",
-	}, counter.Retire)
+	}, counterKeeper.Retire)
 }
 
 func (a *app) counterReviveCommand() *cobra.Command {
@@ -140,7 +158,7 @@ func (a *app) counterReviveCommand() *cobra.Command {
 		Use:     "revive NAME",
 		Short:   "Let a retired counter or family go on where it stopped",
 		Example: "  firn counter revive invoices",
-	}, counter.Revive)
+	}, counterKeeper.Revive)
 }
 
 func (a *app) counterRaiseCommand() *cobra.Command {
@@ -161,8 +179,8 @@ lowered. Processes first use up the blocks that they already have.`,
 		if err != nil {
 			return nil, flags.Usagef("NEXT: %w", err)
 		}
-		return func(ctx context.Context, st store.Store, shared *flags.Shared) ([]counter.Info, error) {
-			info, err := counter.Raise(ctx, st, shared.Namespace(), name, next)
+		return func(ctx context.Context, keeper counterKeeper) ([]counter.Info, error) {
+			info, err := keeper.Raise(ctx, name, next)
 			if err == nil {
 				a.console.say("running processes first finish the blocks that they hold, so lower numbers can still appear; restart them to stop that")
 			}

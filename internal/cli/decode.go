@@ -2,13 +2,17 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
+	"github.com/firnid/firn"
+	"github.com/firnid/firn/internal/cli/remote"
 	"github.com/firnid/firn/internal/text/decode"
+	"github.com/firnid/firn/publicid"
 )
 
 func (a *app) decodeCommand() *cobra.Command {
@@ -20,17 +24,20 @@ UUID, a ULID, a TypeID, a KSUID, an ObjectId, an xid, or with its keys a public
 ID. Without arguments, read a list from standard input.
 
 A 64-bit ID does not say which layout made it. When its time comes out
-implausible, decode names the presets that would fit. Given a store, it uses
-the layout of each ID's own era, and names the node that made the ID.`,
+implausible, decode names the presets that would fit. Given a store or a
+server, it uses the layout of each ID's own era, and names the node that made
+the ID. A server also reads public IDs, with its own keys.`,
 		Example: `  firn decode --layout twitter 1541815603606036480
   firn decode --json 017f22e2-79b0-7cc3-98c4-dc0c0c07398f
   firn decode --column id < orders.csv
   firn decode --scan < app.log
-  firn decode --store local: "$(firn gen)"`,
+  firn decode --store local: "$(firn gen)"
+  firn decode --server 127.0.0.1:8471 "$(firn gen --server 127.0.0.1:8471)"`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	in := input[decode.ID]{app: a}
+	in := input[givenID]{app: a}
 	shared := addDecoderFlags(cmd)
+	server := addServerFlags(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print one JSON object a line")
 	addColumnFlag(cmd, &in.column)
 	in.addScanFlag(cmd)
@@ -38,9 +45,20 @@ the layout of each ID's own era, and names the node that made the ID.`,
 	public.addKeyFile(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		decoder, err := a.decoder(cmd, shared)
+		service, err := server.open(cmd, shared)
 		if err != nil {
 			return err
+		}
+		var decoder decode.Decoder
+		if service == nil {
+			decoder, err = a.decoder(cmd, shared)
+		} else {
+			defer service.Close()
+			decoder.Namespace = new(firn.Namespace)
+			*decoder.Namespace, err = service.Namespace(cmd.Context())
+		}
+		if err != nil {
+			return explainWrongPort(err)
 		}
 		if public.keyFile != "" || keysInVariable() {
 			keys, _, err := public.load(cmd)
@@ -53,7 +71,15 @@ the layout of each ID's own era, and names the node that made the ID.`,
 				a.console.say("public IDs cannot be read: " + err.Error())
 			}
 		}
-		in.parse = decoder.Parse
+		in.parse = func(text []byte) (givenID, error) {
+			id, err := decoder.Parse(text)
+			if err != nil && service != nil && decoder.Keys == nil {
+				if public := string(decode.Clean(text)); isPublicID(public) {
+					return givenID{forServer: public}, nil
+				}
+			}
+			return givenID{ID: id}, err
+		}
 		rows := decodeTable{withNode: decoder.Namespace != nil}
 		for _, arg := range args {
 			if id, err := decoder.Parse([]byte(arg)); err == nil {
@@ -62,11 +88,21 @@ the layout of each ID's own era, and names the node that made the ID.`,
 		}
 		in.out = a.bufferedOutput()
 		var line []byte
-		in.use = func(id decode.ID, _ int64) error {
-			result, err := decoder.Decode(id)
+		in.use = func(id givenID, _ int64) error {
+			if id.forServer != "" {
+				n, err := service.DecodePublic(cmd.Context(), id.forServer)
+				if errors.Is(err, remote.ErrRefused) {
+					return rejection{err}
+				} else if err != nil {
+					return err
+				}
+				id.ID = decode.FromInt64(n)
+			}
+			result, err := decoder.Decode(id.ID)
 			if err != nil {
 				return rejection{err}
 			}
+			result.Public = cmp.Or(result.Public, id.forServer)
 			if *asJSON {
 				line = append(result.AppendJSON(line[:0]), '\n')
 			} else {
@@ -78,6 +114,17 @@ the layout of each ID's own era, and names the node that made the ID.`,
 		return in.argsOrStdin(cmd, args)
 	}
 	return cmd
+}
+
+// givenID is an ID, or else a public ID that only the server can read.
+type givenID struct {
+	decode.ID
+	forServer string
+}
+
+func isPublicID(text string) bool {
+	_, err := publicid.Prefix(text)
+	return err == nil
 }
 
 // decodeTable formats rows as they come, so a column can only grow.

@@ -17,6 +17,7 @@ import (
 	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/text/decode"
 	"github.com/firnid/firn/internal/text/human"
+	"github.com/firnid/firn/internal/text/report"
 	"github.com/firnid/firn/store"
 )
 
@@ -26,26 +27,26 @@ func (a *app) namespaceCommand() *cobra.Command {
 }
 
 type namespaceJSON struct {
-	Name         string            `json:"name"`
-	State        string            `json:"state"`
-	Identity     string            `json:"identity,omitempty"`
-	Layout       string            `json:"layout,omitempty"`
-	Floor        firn.ID           `json:"floor,omitempty"`
-	Workers      int               `json:"workers"`
-	Held         int               `json:"held"`
-	Witness      string            `json:"witness,omitempty"`
-	Eras         []eraJSON         `json:"eras,omitempty"`
-	Reservations []reservationJSON `json:"reservations,omitempty"`
-	BreakAt      string            `json:"break_at,omitempty"`
-	BreakCause   string            `json:"break_cause,omitempty"`
-	Error        string            `json:"error,omitempty"`
+	Name         string               `json:"name"`
+	State        string               `json:"state"`
+	Identity     string               `json:"identity,omitempty"`
+	Layout       string               `json:"layout,omitempty"`
+	Floor        firn.ID              `json:"floor,omitempty"`
+	Workers      int                  `json:"workers"`
+	Held         int                  `json:"held"`
+	Witness      string               `json:"witness,omitempty"`
+	Eras         []eraJSON            `json:"eras,omitempty"`
+	Reservations []report.Reservation `json:"reservations,omitempty"`
+	BreakAt      string               `json:"break_at,omitempty"`
+	BreakCause   string               `json:"break_cause,omitempty"`
+	Error        string               `json:"error,omitempty"`
 }
 
 func describeNamespace(ns firn.Namespace) namespaceJSON {
 	n := namespaceJSON{
 		Name: ns.Name, State: "active", Identity: ns.Identity, Layout: decode.LayoutName(ns.Layout), Floor: ns.Floor,
 		Workers: ns.Layout.Workers(), Held: countHeld(ns), Witness: "none", Eras: describeEras(ns.Eras),
-		Reservations: describeReservations(ns.Reservations), BreakAt: formatTime(ns.BreakAt), BreakCause: ns.BreakCause,
+		Reservations: report.Reservations(ns.Reservations), BreakAt: formatTime(ns.BreakAt), BreakCause: ns.BreakCause,
 	}
 	switch {
 	case ns.Retired:

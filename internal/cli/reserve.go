@@ -13,46 +13,11 @@ import (
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/internal/text/human"
+	"github.com/firnid/firn/internal/text/report"
 )
 
 // furthestAbove keeps a mistyped year from stranding workers for good.
 const furthestAbove = 24 * time.Hour
-
-type reservationJSON struct {
-	Workers  string `json:"workers"`
-	State    string `json:"state"`
-	For      string `json:"for"`
-	Above    string `json:"above,omitempty"`
-	Lowest   string `json:"lowest,omitempty"`
-	Database bool   `json:"database,omitempty"`
-	Stop     string `json:"stop,omitempty"`
-}
-
-func describeReservations(reservations []firn.Reservation) (all []reservationJSON) {
-	for _, r := range reservations {
-		state := "reserved"
-		if r.Above.IsZero() {
-			state = "reserving"
-		}
-		all = append(all, reservationJSON{Workers: r.Workers.String(), State: state, For: r.For, Above: formatTime(r.Above), Database: r.Database, Stop: formatTime(r.Stop)})
-	}
-	return all
-}
-
-func (r reservationJSON) String() string {
-	text := r.Workers + " for " + r.For
-	if r.Database {
-		text += " (a database's function)"
-	}
-	if r.Above == "" {
-		return text + ", unfinished: holders may still be moving out"
-	}
-	text += ", after " + r.Above
-	if r.Stop != "" {
-		text += ", until " + r.Stop
-	}
-	return text
-}
 
 func parseRange(text string) (r layout.Range, err error) {
 	err = r.UnmarshalText([]byte(human.Trim(text)))
@@ -99,11 +64,11 @@ The first release cannot open the namespace afterwards.`,
 }
 
 // describeGrant starts the grantee at the first whole tick above both its time and the floor.
-func describeGrant(grant admin.Grant) reservationJSON {
+func describeGrant(grant admin.Grant) report.Reservation {
 	era := grant.Namespace.Last()
 	l := era.Layout
 	tick := max(l.TickAt(grant.Above)+1, l.FirstTickAbove(era.Floor))
-	r := reservationJSON{Workers: grant.Workers.String(), State: "reserved", For: grant.For, Above: (l.Start(tick) - 1).String()}
+	r := report.Reservation{Workers: grant.Workers.String(), State: "reserved", For: grant.For, Above: (l.Start(tick) - 1).String()}
 	// A layout that has ended has no such ID.
 	if lowest, err := l.Compose(l.Start(tick), grant.Workers.First, 0); err == nil {
 		r.Lowest = firn.ID(lowest).String()
@@ -150,12 +115,12 @@ Generators then use the workers only for times after the grantee's last ID.`,
 			a.console.say("the workers had been given back already, above an earlier time; reserve them again to raise it")
 			err = exitFailed
 		}
-		return cmp.Or(a.printReservation(reservationJSON{Workers: r.Workers.String(), State: "unreserved", For: r.For, Above: r.Ended.String()}, *asJSON), err)
+		return cmp.Or(a.printReservation(report.Reservation{Workers: r.Workers.String(), State: "unreserved", For: r.For, Above: r.Ended.String()}, *asJSON), err)
 	}
 	return cmd
 }
 
-func (a *app) printReservation(r reservationJSON, asJSON bool) error {
+func (a *app) printReservation(r report.Reservation, asJSON bool) error {
 	if asJSON {
 		return printJSON(a.stdout, r)
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
@@ -13,17 +12,8 @@ import (
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/text/decode"
 	"github.com/firnid/firn/internal/text/human"
+	"github.com/firnid/firn/internal/text/report"
 )
-
-type workerJSON struct {
-	Worker      int    `json:"worker"`
-	State       string `json:"state"`
-	Node        string `json:"node,omitempty"`
-	WindowStart string `json:"window_start,omitempty"`
-	Ceiling     string `json:"ceiling,omitempty"`
-	Written     string `json:"written,omitempty"`
-	Error       string `json:"error,omitempty"`
-}
 
 func (a *app) workersCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -38,17 +28,29 @@ and then the reservations.
   free        anyone may claim it
   unreadable  its record is damaged, or comes from a later release`,
 		Example: `  firn workers
-  firn workers --store etcd://127.0.0.1:2379 --namespace orders --json`,
+  firn workers --store etcd://127.0.0.1:2379 --namespace orders --json
+  firn workers --server 127.0.0.1:8471`,
 		Args:              arguments(0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	shared := flags.Add(cmd, flags.Store, flags.Namespace)
+	server := addServerFlags(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print one JSON object a line")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		ns, err := a.inspect(cmd, shared)
+		service, err := server.open(cmd, shared)
 		if err != nil {
 			return err
+		}
+		var ns firn.Namespace
+		if service == nil {
+			ns, err = a.inspect(cmd, shared)
+		} else {
+			defer service.Close()
+			ns, err = service.Namespace(cmd.Context())
+		}
+		if err != nil {
+			return explainWrongPort(err)
 		}
 		return a.printWorkers(ns, *asJSON)
 	}
@@ -57,15 +59,7 @@ and then the reservations.
 }
 
 func (a *app) printWorkers(ns firn.Namespace, asJSON bool) error {
-	now := time.Now()
-	workers := make([]workerJSON, len(ns.Workers))
-	for i, w := range ns.Workers {
-		workers[i] = workerJSON{w.Number, workerState(w, ns.Reservations, now), w.Node, formatTime(w.WindowStart), formatTime(w.Ceiling), formatTime(w.Written), ""}
-		if w.Err != nil {
-			workers[i].Error = w.Err.Error()
-		}
-	}
-	reservations := describeReservations(ns.Reservations)
+	workers, reservations := report.Workers(ns, time.Now()), report.Reservations(ns.Reservations)
 	if asJSON {
 		return cmp.Or(printJSON(a.stdout, workers...), printJSON(a.stdout, reservations...))
 	}
@@ -89,21 +83,4 @@ func countHeld(ns firn.Namespace) (held int) {
 		}
 	}
 	return held
-}
-
-func workerState(w firn.Worker, reservations []firn.Reservation, now time.Time) string {
-	switch {
-	case w.Err != nil:
-		return "unreadable"
-	case w.Held:
-		return "held"
-	case slices.ContainsFunc(reservations, func(r firn.Reservation) bool {
-		first, last, _ := r.Workers.Limits()
-		return first <= w.Number && w.Number <= last
-	}):
-		return "reserved"
-	case w.Ceiling.After(now):
-		return "cooling"
-	}
-	return "free"
 }
