@@ -15,7 +15,6 @@ import (
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/backend/secretfile"
 	"github.com/firnid/firn/internal/cli/flags"
-	"github.com/firnid/firn/internal/core/block"
 	"github.com/firnid/firn/internal/core/record"
 	file "github.com/firnid/firn/internal/service/callers"
 )
@@ -105,7 +104,7 @@ its new token. The file keeps only the token's digest. A caller with
 	add("certificate-names", flags.Value(&c.CertificateNames, "LIST", list[string]), "know it by these names in a client certificate")
 	add("ids-per-second", flags.Value(&c.IDsPerSecond, "N", flags.Number(1, file.MaxRate)), "its rate on each server (default: no limit)")
 	add("max-block", flags.Value(&c.MaxBlock, "N", flags.Number(1, counter.MaxBlockSize)), "its largest block (default: 1000000)")
-	add("keys-per-day", flags.Value(&c.KeysPerDay, "N", flags.Number(1, block.MostKeys)), "how many counters of families it may start on each server (default: 1000)")
+	add("keys-per-day", flags.Value(&c.KeysPerDay, "N", flags.Number(1, file.MostKeys)), "how many counters of families it may start on each server (default: 1000)")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := flags.ApplyEnv(cmd); err != nil {

@@ -23,7 +23,9 @@ const (
 	// DefaultMaxBlock is as large as a client's blocks grow by default.
 	DefaultMaxBlock = 1_000_000
 	// DefaultKeysPerDay is a tenth of the keys that a family has by default.
-	DefaultKeysPerDay = block.DefaultMaxKeys / 10
+	DefaultKeysPerDay = 1000
+	// MostKeys is the most keys that a family can have, and the largest keys_per_day.
+	MostKeys = 1_000_000
 	// MaxRate is the largest ids_per_second.
 	MaxRate = 1_000_000_000
 )
@@ -95,8 +97,8 @@ func (c *Caller) Check() error {
 		return errors.New("it needs token_sha256 or certificate_names")
 	case c.IDsPerSecond < 0 || c.IDsPerSecond > MaxRate:
 		return fmt.Errorf("ids_per_second is from 1 to %d, not %d", MaxRate, c.IDsPerSecond)
-	case c.KeysPerDay < 0 || c.KeysPerDay > block.MostKeys:
-		return fmt.Errorf("keys_per_day is from 1 to %d, not %d", block.MostKeys, c.KeysPerDay)
+	case c.KeysPerDay < 0 || c.KeysPerDay > MostKeys:
+		return fmt.Errorf("keys_per_day is from 1 to %d, not %d", MostKeys, c.KeysPerDay)
 	case c.MaxBlock < 0 || c.MaxBlock > block.MaxSize:
 		return fmt.Errorf("max_block is from 1 to %d, not %d", block.MaxSize, c.MaxBlock)
 	}
