@@ -11,6 +11,8 @@ x-server: &server
   stop_grace_period: 25s
   environment:
     FIRN_STORE: etcd://etcd:2379
+    # Keep issuing while etcd is down. The time in those IDs lags.
+    FIRN_ON_OUTAGE: coast
   # The image has no shell or curl, so the check asks the server for an ID.
   healthcheck:
     test: [CMD, /usr/local/bin/firn, gen, --server, "127.0.0.1:8471"]

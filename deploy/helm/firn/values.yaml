@@ -19,6 +19,12 @@ autoscaling:
   enabled: false
   maxReplicas: 10
   targetCPUUtilization: 60
+  # A pod that is removed during an outage cannot be replaced. One of:
+  #   always
+  #   never
+  #   unlessCoasting  needs firn_coasting in the custom metrics API, and without it acts as never
+  # Empty means never if the pods coast, and otherwise always.
+  scaleIn: ""
 
 store:
   # Empty means Lease objects in the release's namespace. Any other store URL
@@ -31,20 +37,45 @@ store:
   # A Secret to mount at /etc/firn/store, for the URL's ca_file, cert_file and key_file.
   filesSecret: ""
 
+# A second store, set as the first is. Empty means none, so name Leases in full:
+# kubernetes://NAMESPACE. Its filesSecret is mounted at /etc/firn/witness.
+witness:
+  url: ""
+  passwordSecret: {name: "", key: password}
+  urlSecret: {name: "", key: url}
+  filesSecret: ""
+
 # Flags of `firn serve`. Empty means its default.
 generator:
   namespace: ""
+  # With true, pods exit unless the namespace exists, so set it after the first install.
+  mustExist: false
   layout: ""
   ttl: ""
   lanes: ""
+  maxLanes: ""
   workerRange: ""
+  # fence or coast.
+  onOutage: ""
+  maxCoast: ""
   onClockBack: ""
   # The field that names the node in worker records: the pod (metadata.name)
   # or the machine that it runs on (spec.nodeName).
   nodeNameFrom: metadata.name
 
+# Flags of `firn serve` for counters. Empty means its default.
+counters:
+  # Existing counters of which a pod takes a block at its start (--counters).
+  warm: []
+  # How long an outage the numbers in hand should outlast (--counter-reserve).
+  reserve: ""
+  blockSize: ""
+  maxBlockSize: ""
+  # skip, stop or ignore.
+  onBreak: ""
+
 tls:
-  # A kubernetes.io/tls Secret. It turns on TLS for HTTP and gRPC.
+  # A kubernetes.io/tls Secret. It turns on TLS on every port.
   secretName: ""
   # Require client certificates, signed by that Secret's ca.crt.
   verifyClients: false
@@ -52,8 +83,14 @@ tls:
 auth:
   # A Secret that holds bearer tokens, one a line.
   tokenSecret: {name: "", key: tokens}
+  # A Secret that holds the file that `firn callers add` writes.
+  callersSecret: {name: "", key: callers.yaml}
   # Serve /metrics without a token or a client certificate.
   openMetrics: false
+
+publicIDs:
+  # A Secret that holds keys from `firn public keygen`.
+  keySecret: {name: "", key: keys}
 
 # A stopping pod goes unready, keeps answering for delaySeconds while traffic
 # moves away, and then gives calls in flight up to timeoutSeconds.
@@ -68,6 +105,11 @@ log:
 service:
   httpPort: 8470
   grpcPort: 8471
+  # A port, such as 6379, turns on the Redis protocol.
+  respPort: 0
+  # Set the first above your load balancer's idle timeout. Empty means the flag's default.
+  idleTimeout: ""
+  maxConnectionAge: ""
   annotations: {}
 
 serviceAccount:
@@ -76,8 +118,12 @@ serviceAccount:
   name: ""
   annotations: {}
 rbac:
-  # Grant the account its Leases, when the store is Kubernetes.
+  # Grant the account its Leases, when the url of the store or the witness is Kubernetes.
   create: true
+flowSchema:
+  # Give renewals of Leases the priority of leader elections in a busy API
+  # server. Installing it takes cluster-wide rights.
+  create: false
 
 # No CPU limit: throttling delays renewals along with requests.
 resources:

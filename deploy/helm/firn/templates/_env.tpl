@@ -1,20 +1,45 @@
+{{/* `helm upgrade --reuse-values` leaves out every value that the installed chart lacks, hence (.Values.a).b and defaults. */}}
 {{- define "firn.env" -}}
 {{- $generator := .Values.generator -}}
+{{- $counters := .Values.counters | default dict -}}
 {{- $env := dict
-  "FIRN_STORE" (include "firn.storeURL" .)
+  "FIRN_STORE" (include "firn.url" (list . "store"))
+  "FIRN_WITNESS" (include "firn.url" (list . "witness"))
   "FIRN_NAMESPACE" $generator.namespace
   "FIRN_LAYOUT" $generator.layout
   "FIRN_TTL" $generator.ttl
   "FIRN_LANES" $generator.lanes
+  "FIRN_MAX_LANES" $generator.maxLanes
   "FIRN_WORKER_RANGE" $generator.workerRange
+  "FIRN_ON_OUTAGE" $generator.onOutage
+  "FIRN_MAX_COAST" $generator.maxCoast
   "FIRN_ON_CLOCK_BACK" $generator.onClockBack
+  "FIRN_COUNTERS" (join "," $counters.warm)
+  "FIRN_COUNTER_RESERVE" $counters.reserve
+  "FIRN_BLOCK_SIZE" $counters.blockSize
+  "FIRN_MAX_BLOCK_SIZE" $counters.maxBlockSize
+  "FIRN_ON_BREAK" $counters.onBreak
   "FIRN_HTTP" ":8470"
   "FIRN_GRPC" ":8471"
+  "FIRN_IDLE_TIMEOUT" .Values.service.idleTimeout
+  "FIRN_MAX_CONNECTION_AGE" .Values.service.maxConnectionAge
   "FIRN_DRAIN_DELAY" (printf "%ds" (int .Values.drain.delaySeconds))
   "FIRN_DRAIN_TIMEOUT" (printf "%ds" (int .Values.drain.timeoutSeconds))
   "FIRN_LOG_FORMAT" .Values.log.format
   "FIRN_LOG_LEVEL" .Values.log.level
 -}}
+{{- if and $env.FIRN_WITNESS (eq $env.FIRN_WITNESS $env.FIRN_STORE) -}}
+  {{- fail "the store and the witness are the same; set store.url or witness.url to another store" -}}
+{{- end -}}
+{{- if and $generator.maxCoast (ne (toString $generator.onOutage) "coast") -}}
+  {{- fail "generator.maxCoast needs generator.onOutage: coast" -}}
+{{- end -}}
+{{- if $generator.mustExist -}}
+  {{- $_ := set $env "FIRN_MUST_EXIST" "true" -}}
+{{- end -}}
+{{- if .Values.service.respPort -}}
+  {{- $_ := set $env "FIRN_RESP" ":6379" -}}
+{{- end -}}
 {{- if .Values.tls.secretName -}}
   {{- $_ := set $env "FIRN_TLS_CERT" "/etc/firn/tls/tls.crt" -}}
   {{- $_ = set $env "FIRN_TLS_KEY" "/etc/firn/tls/tls.key" -}}
@@ -26,18 +51,28 @@
 {{- if .Values.auth.tokenSecret.name -}}
   {{- $_ := set $env "FIRN_TOKEN_FILE" "/etc/firn/auth/tokens" -}}
 {{- end -}}
+{{- if (.Values.auth.callersSecret).name -}}
+  {{- $_ := set $env "FIRN_CALLERS" "/etc/firn/callers/callers.yaml" -}}
+{{- end -}}
+{{- if ((.Values.publicIDs).keySecret).name -}}
+  {{- $_ := set $env "FIRN_KEY_FILE" "/etc/firn/public/keys" -}}
+{{- end -}}
 {{- if .Values.auth.openMetrics -}}
   {{- $_ := set $env "FIRN_OPEN_METRICS" "true" -}}
 {{- end -}}
 - name: FIRN_NODE
   valueFrom:
     fieldRef: {fieldPath: {{ $generator.nodeNameFrom }}}
-{{- with .Values.store.urlSecret }}{{ if .name }}
-- name: FIRN_STORE
+{{- range $role, $store := pick .Values "store" "witness" }}
+{{- with ($store).urlSecret }}{{ if .name }}
+- name: FIRN_{{ upper $role }}
   valueFrom:
     secretKeyRef: {name: {{ quote .name }}, key: {{ quote .key }}}
 {{- end }}{{ end }}
+{{- end }}
 {{- range $name, $value := $env }}
+{{- /* Helm reads numbers as floats, and would print a million as 1e+06. */}}
+{{- if kindIs "float64" $value }}{{ $value = int64 $value }}{{ end }}
 {{- /* As text, so that the worker range 0 does not count as unset. */}}
 {{- if and (not (kindIs "invalid" $value)) (toString $value) }}
 - name: {{ $name }}

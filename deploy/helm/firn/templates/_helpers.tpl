@@ -1,6 +1,12 @@
-{{/* Short enough for the suffix of the headless Service. */}}
+{{/* A valid name for a Service, with room for the suffix -headless. A release's name may start with a digit, or hold dots. */}}
 {{- define "firn.name" -}}
-{{- contains "firn" .Release.Name | ternary .Release.Name (printf "%s-firn" .Release.Name) | trunc 54 | trimSuffix "-" -}}
+{{- $name := .Release.Name | replace "." "-" -}}
+{{- if regexMatch "^[0-9]" $name -}}
+  {{- $name = printf "firn-%s" $name -}}
+{{- else if not (contains "firn" $name) -}}
+  {{- $name = printf "%s-firn" $name -}}
+{{- end -}}
+{{- $name | trunc 54 | trimAll "-" -}}
 {{- end -}}
 
 {{- define "firn.selector" -}}
@@ -42,52 +48,23 @@ labels:
 {{ add .Values.warmPool.replicas .Values.warmPool.spares }}
 {{- end -}}
 
-{{/* The store's URL, or nothing if a Secret holds it. */}}
-{{- define "firn.storeURL" -}}
-{{- $store := .Values.store -}}
-{{- $url := trim $store.url -}}
-{{- if $store.urlSecret.name -}}
-  {{- if or $url $store.passwordSecret.name -}}
-    {{- fail "store.urlSecret holds the whole URL; leave out store.url and store.passwordSecret" -}}
-  {{- end -}}
-{{- else -}}
-  {{- $url = $url | default (printf "kubernetes://%s" .Release.Namespace) -}}
-  {{- if hasPrefix "local:" (lower $url) -}}
-    {{- fail "store.url cannot be local: each pod would have a store of its own, and they would issue the same IDs" -}}
-  {{- end -}}
-  {{- if regexMatch "(?i)://[^@]*:[^@]+@|[?&]password=" $url -}}
-    {{- fail "store.url holds a password, which anyone who reads the Deployment would see; use store.passwordSecret or store.urlSecret" -}}
-  {{- end -}}
-  {{- $url -}}
-  {{- if $store.passwordSecret.name -}}
-    {{- if hasPrefix "kubernetes:" (lower $url) -}}
-      {{- fail "store.passwordSecret needs a store.url that takes a password" -}}
-    {{- end -}}
-    {{- contains "?" $url | ternary "&" "?" }}password_file=/etc/firn/store-password/password
-  {{- end -}}
-{{- end -}}
-{{- end -}}
-
-{{/* The namespace of the Leases, or nothing unless the pod's own account keeps them. */}}
-{{- define "firn.leaseNamespace" -}}
-{{- $url := include "firn.storeURL" . | lower -}}
-{{- if and (hasPrefix "kubernetes://" $url) (not (contains "kubeconfig=" $url)) -}}
-{{ trimPrefix "kubernetes://" $url | regexFind "^[^/?]*" }}
-{{- end -}}
-{{- end -}}
-
 {{/* The Secrets to mount, by their directory under /etc/firn. */}}
 {{- define "firn.secrets" -}}
-{{- with .Values.store.filesSecret }}
-store: {secretName: {{ quote . }}}
+{{- $files := dict
+  "auth/tokens" .Values.auth.tokenSecret
+  "callers/callers.yaml" .Values.auth.callersSecret
+  "public/keys" (.Values.publicIDs).keySecret
+-}}
+{{- range $role, $store := pick .Values "store" "witness" }}
+{{- $_ := set $files (printf "%s-password/password" $role) ($store).passwordSecret }}
+{{- with ($store).filesSecret }}
+{{ $role }}: {secretName: {{ quote . }}}
 {{- end }}
-{{- with .Values.store.passwordSecret }}{{ if .name }}
-store-password: {secretName: {{ quote .name }}, items: [{key: {{ quote .key }}, path: password}]}
-{{- end }}{{ end }}
+{{- end }}
 {{- with .Values.tls.secretName }}
 tls: {secretName: {{ quote . }}}
 {{- end }}
-{{- with .Values.auth.tokenSecret }}{{ if .name }}
-auth: {secretName: {{ quote .name }}, items: [{key: {{ quote .key }}, path: tokens}]}
+{{- range $path, $secret := $files }}{{ if ($secret).name }}
+{{ dir $path }}: {secretName: {{ quote $secret.name }}, items: [{key: {{ quote $secret.key }}, path: {{ base $path }}}]}
 {{- end }}{{ end }}
 {{- end -}}

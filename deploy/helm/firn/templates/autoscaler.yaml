@@ -3,6 +3,7 @@
 {{- if lt (int .Values.autoscaling.maxReplicas) $least }}
 {{- fail (printf "autoscaling.maxReplicas is below the warm pool's %d pods" $least) }}
 {{- end }}
+{{- $scaleIn := .Values.autoscaling.scaleIn | default (eq (toString .Values.generator.onOutage) "coast" | ternary "never" "always") }}
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata:
@@ -19,8 +20,18 @@ spec:
       resource:
         name: cpu
         target: {type: Utilization, averageUtilization: {{ .Values.autoscaling.targetCPUUtilization }}}
+    {{- if eq $scaleIn "unlessCoasting" }}
+    # The metric that asks for the most pods wins, and this one asks for as many as are coasting.
+    - type: Pods
+      pods:
+        metric: {name: firn_coasting}
+        target: {type: AverageValue, averageValue: "1"}
+    {{- end }}
   behavior:
     scaleDown:
+      {{- if eq $scaleIn "never" }}
+      selectPolicy: Disabled
+      {{- end }}
       stabilizationWindowSeconds: 900
       policies:
         - {type: Pods, value: 1, periodSeconds: 60}

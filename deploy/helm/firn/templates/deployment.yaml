@@ -27,7 +27,7 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ include "firn.serviceAccount" . | quote }}
-      automountServiceAccountToken: {{ not (empty (include "firn.leaseNamespace" .)) }}
+      automountServiceAccountToken: {{ not (empty (include "firn.leaseNamespaces" . | fromJsonArray)) }}
       # Links to a Service called firn would be FIRN_* variables too.
       enableServiceLinks: false
       # The last 15 s are for releasing the workers.
@@ -52,8 +52,11 @@ spec:
           ports:
             - {name: http, containerPort: 8470}
             - {name: grpc, containerPort: 8471}
+            {{- if .Values.service.respPort }}
+            - {name: resp, containerPort: 6379}
+            {{- end }}
           # Only readiness depends on the store and the clock. A fenced pod
-          # resumes by itself, and a restart would not help it.
+          # resumes by itself, and a restart would cost a coasting one its reserve.
           startupProbe:
             httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
             periodSeconds: 1

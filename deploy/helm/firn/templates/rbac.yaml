@@ -11,11 +11,11 @@ metadata:
     {{- toYaml . | nindent 4 }}
   {{- end }}
 {{- end }}
-{{- $namespace := include "firn.leaseNamespace" . }}
-{{- if and $namespace .Values.rbac.create }}
+{{- if .Values.rbac.create }}
+{{- range $namespace := include "firn.leaseNamespaces" . | fromJsonArray }}
 {{- /* Releases of one name in several namespaces may share the Leases. */}}
-{{- $name := include "firn.name" . }}
-{{- if ne $namespace .Release.Namespace }}{{ $name = printf "%s.%s" $name .Release.Namespace }}{{ end }}
+{{- $name := include "firn.name" $ }}
+{{- if ne $namespace $.Release.Namespace }}{{ $name = printf "%s.%s" $name $.Release.Namespace }}{{ end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -23,7 +23,7 @@ metadata:
   name: {{ $name }}
   namespace: {{ quote $namespace }}
   labels:
-    {{- include "firn.labels" . | nindent 4 }}
+    {{- include "firn.labels" $ | nindent 4 }}
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -35,13 +35,14 @@ metadata:
   name: {{ $name }}
   namespace: {{ quote $namespace }}
   labels:
-    {{- include "firn.labels" . | nindent 4 }}
+    {{- include "firn.labels" $ | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
   name: {{ $name }}
 subjects:
   - kind: ServiceAccount
-    name: {{ include "firn.serviceAccount" . | quote }}
-    namespace: {{ .Release.Namespace | quote }}
+    name: {{ include "firn.serviceAccount" $ | quote }}
+    namespace: {{ $.Release.Namespace | quote }}
+{{- end }}
 {{- end }}

@@ -1,3 +1,8 @@
+{{- $ports := list
+  (dict "name" (empty .Values.tls.secretName | ternary "http" "https") "port" .Values.service.httpPort "target" "http")
+  (dict "name" "grpc" "port" .Values.service.grpcPort "target" "grpc")
+}}
+{{- with .Values.service.respPort }}{{ $ports = append $ports (dict "name" "resp" "port" . "target" "resp") }}{{ end }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -10,8 +15,9 @@ spec:
   selector:
     {{- include "firn.selector" . | nindent 4 }}
   ports:
-    - {name: {{ empty .Values.tls.secretName | ternary "http" "https" }}, port: {{ .Values.service.httpPort }}, targetPort: http}
-    - {name: grpc, port: {{ .Values.service.grpcPort }}, targetPort: grpc}
+    {{- range $ports }}
+    - {name: {{ .name }}, port: {{ .port }}, targetPort: {{ .target }}}
+    {{- end }}
 ---
 # This name resolves to every ready pod, so that a gRPC client can spread its
 # calls and fail over. Through the cluster IP it would stay with one pod.
@@ -28,3 +34,21 @@ spec:
     {{- include "firn.selector" . | nindent 4 }}
   ports:
     - {name: grpc, port: 8471, targetPort: grpc}
+---
+# An unready pod still has UUIDs, ULIDs and its counters' blocks. The ports have
+# names of their own, so that a monitor of the first Service scrapes no pod twice.
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "firn.name" . }}-all
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "firn.labels" . | nindent 4 }}
+spec:
+  publishNotReadyAddresses: true
+  selector:
+    {{- include "firn.selector" . | nindent 4 }}
+  ports:
+    {{- range $ports }}
+    - {name: {{ .name }}-all, port: {{ .port }}, targetPort: {{ .target }}}
+    {{- end }}
