@@ -1,19 +1,58 @@
-# Prometheus alert rules for Firn. docs/operations.md has a section for each.
-# They assume that one job scrapes the generators of one namespace.
+# Prometheus alert rules for Firn. docs/operations.md says what to do about each.
+# They assume that the processes of one job have the same namespaces and stores.
 groups:
   - name: firn
     rules:
+      # In the next three, "unless ... offset" sees an event that came before the first scrape,
+      # and the last line asks whether every generator of the job has the witness.
       - alert: FirnStoreSetBack
-        # The second half sees a set-back that came before the first scrape.
         expr: |
-          increase(firn_store_set_backs_total[1h]) > 0
-          or (firn_store_set_backs_total > 0 unless firn_store_set_backs_total offset 1h)
+          (
+            increase(firn_store_set_backs_total[1h]) > 0
+            or (firn_store_set_backs_total > 0 unless firn_store_set_backs_total offset 1h)
+          )
+          unless on (job) count by (job) (firn_witness == 1) == count by (job) (firn_info)
         labels: { severity: critical }
         annotations:
           summary: "The store of {{ $labels.instance }} lost acknowledged writes, so IDs can repeat."
 
+      - alert: FirnBreak
+        expr: |
+          count by (job) (
+            increase(firn_breaks_total[1h]) > 0
+            or (firn_breaks_total > 0 unless firn_breaks_total offset 1h)
+          )
+          unless on (job) count by (job) (firn_witness == 1) == count by (job) (firn_info)
+        labels: { severity: critical }
+        annotations:
+          summary: "The store of {{ $labels.job }} was restored, failed over or found behind, and no witness covers that."
+
+      - alert: FirnWitnessedLoss
+        expr: |
+          count by (job) (
+            increase(firn_store_set_backs_total[1h]) > 0
+            or (firn_store_set_backs_total > 0 unless firn_store_set_backs_total offset 1h)
+            or increase(firn_breaks_total[1h]) > 0
+            or (firn_breaks_total > 0 unless firn_breaks_total offset 1h)
+          )
+          and on (job) count by (job) (firn_witness == 1) == count by (job) (firn_info)
+        labels: { severity: warning }
+        annotations:
+          summary: "A store of {{ $labels.job }} may have lost writes. No ID repeats if the other kept its own."
+
+      - alert: FirnWitnessPartial
+        # The first release has no firn_witness. A rollout that adds the witness has half an hour.
+        expr: count by (job) (firn_info) - count by (job) (firn_witness == 1) > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "The witness of {{ $labels.job }} promises nothing, because {{ $value }} of its generators lack it."
+
       - alert: FirnIdentitiesDiffer
-        expr: count by (job) (count by (job, identity) (firn_info)) > 1
+        # A program may have generators in several namespaces.
+        expr: |
+          count by (job) (count by (job, identity) (firn_info))
+          > max by (job) (count by (job, instance) (count by (job, instance, firn_namespace) (firn_info)))
         labels: { severity: critical }
         annotations:
           summary: "The generators of {{ $labels.job }} do not share one namespace, so their IDs can collide."
@@ -25,21 +64,61 @@ groups:
           summary: "{{ $labels.instance }} has no lease that it can trust, and issues no IDs."
 
       - alert: FirnCannotIssue
-        expr: firn_stopped{cause!~"fenced|closed"} == 1
+        # While others coast, it is no news that a new process cannot start.
+        expr: |
+          firn_stopped{cause!~"fenced|closed"} == 1
+          unless (firn_stopped{cause="other"} and on (job) firn_coasting == 1)
         for: 1m
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.instance }} issues no IDs: {{ $labels.cause }}."
 
+      - alert: FirnNamespaceNotReady
+        # The alerts above cover a server's own namespace.
+        expr: firn_server_namespace_ready == 0 and on (job, instance) firn_ready == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} issues no IDs in the namespace {{ $labels.firn_namespace }}."
+
       - alert: FirnFenceNear
-        # While renewals succeed, more than half of the TTL remains.
+        # While renewals succeed, more than half of the TTL remains. With coasting, all of --max-coast does.
         expr: firn_fence_remaining_seconds < firn_ttl_seconds / 2 and firn_ready == 1
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.instance }} stops in {{ $value | humanizeDuration }} unless it reaches the store."
 
+      - alert: FirnCoasting
+        expr: firn_coasting == 1
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} cannot renew its lease and coasts, so the time in its IDs lags."
+
+      - alert: FirnCoastReserveLow
+        expr: firn_coast_remaining_seconds < 3600 and firn_coasting == 1
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} can coast for only {{ $value | humanizeDuration }} more."
+
+      - alert: FirnCounterReserveLow
+        # A healthy counter with no reserve holds only a minute's numbers, and a strict one none.
+        expr: |
+          firn_counter_reserve_seconds < 900 and firn_counter_ready == 1
+          and increase(firn_counter_lease_failures_total[2m]) > 0
+          unless increase(firn_counter_leases_total[2m]) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "The counter {{ $labels.counter }} on {{ $labels.instance }} gets no block, and runs out in {{ $value | humanizeDuration }}."
+
+      - alert: FirnCounterNotReady
+        expr: firn_counter_ready == 0
+        for: 30s
+        labels: { severity: critical }
+        annotations:
+          summary: "The counter {{ $labels.counter }} on {{ $labels.instance }} has no numbers, and cannot lease any."
+
       - alert: FirnRenewalsFailing
-        expr: increase(firn_renewal_failures_total[2m]) > 0
+        expr: increase(firn_renewal_failures_total[2m]) > 0 unless firn_coasting == 1
         for: 3m
         labels: { severity: warning }
         annotations:
@@ -61,7 +140,8 @@ groups:
           summary: "{{ $value | humanizePercentage }} of the workers allowed to {{ $labels.job }} are held."
 
       - alert: FirnSequenceSaturated
-        expr: rate(firn_ids_total[5m]) / (firn_capacity_ids_per_second > 0) > 0.7
+        # With --max-lanes, the capacity changes within those five minutes.
+        expr: rate(firn_ids_total[5m]) / (avg_over_time(firn_capacity_ids_per_second[5m]) > 0) > 0.7
         for: 5m
         labels: { severity: warning }
         annotations:
@@ -73,9 +153,19 @@ groups:
         annotations:
           summary: "The layout of {{ $labels.job }} ends in {{ $value | humanizeDuration }}."
 
+      - alert: FirnCallersRefused
+        # A wrong token has no caller's name.
+        expr: |
+          sum by (job, caller, code) (rate(firn_server_caller_refusals_total[5m])) > 0
+          or sum by (job, code) (rate(firn_server_errors_total{code="unauthenticated"}[5m])) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.job }} keeps refusing {{ or $labels.caller "unknown callers" }}: {{ $labels.code }}.'
+
       - alert: FirnReloadFailing
         expr: firn_server_reload_failing == 1
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.instance }} cannot reload a TLS or token file, and keeps the old content."
+          summary: "{{ $labels.instance }} finds a fault in a TLS, token, callers or key file."

@@ -160,4 +160,184 @@ tests:
         eval_time: 7m
         exp_alerts:
           - exp_labels: { severity: warning, job: firn, instance: a }
-            exp_annotations: { summary: "a cannot reload a TLS or token file, and keeps the old content." }
+            exp_annotations: { summary: "a finds a fault in a TLS, token, callers or key file." }
+
+  - name: a break with no witness fires once for the job
+    interval: 1m
+    input_series:
+      - { series: 'firn_breaks_total{job="firn",instance="a"}', values: "0x70 1x70" }
+      - { series: 'firn_breaks_total{job="firn",instance="b"}', values: "0x70 1x70" }
+      - { series: 'firn_info{job="firn",instance="a"}', values: "1x140" }
+      - { series: 'firn_witness{job="firn",instance="a"}', values: "0x140" }
+    alert_rule_test:
+      - { alertname: FirnBreak, eval_time: 70m }
+      - alertname: FirnBreak
+        eval_time: 72m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: firn }
+            exp_annotations: { summary: "The store of firn was restored, failed over or found behind, and no witness covers that." }
+      - { alertname: FirnWitnessedLoss, eval_time: 72m }
+      - { alertname: FirnWitnessPartial, eval_time: 72m }
+      - { alertname: FirnBreak, eval_time: 135m }
+
+  - name: a witness turns a set-back and a break into one warning
+    interval: 1m
+    input_series:
+      - { series: 'firn_store_set_backs_total{job="firn",instance="a"}', values: "0 0 1x5" }
+      - { series: 'firn_breaks_total{job="firn",instance="a"}', values: "0 0 1x5" }
+      - { series: 'firn_info{job="firn",instance="a"}', values: "1x7" }
+      - { series: 'firn_witness{job="firn",instance="a"}', values: "1x7" }
+    alert_rule_test:
+      - { alertname: FirnWitnessedLoss, eval_time: 1m }
+      - alertname: FirnWitnessedLoss
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: firn }
+            exp_annotations: { summary: "A store of firn may have lost writes. No ID repeats if the other kept its own." }
+      - { alertname: FirnStoreSetBack, eval_time: 3m }
+      - { alertname: FirnBreak, eval_time: 3m }
+
+  - name: a witness that some lack, as the first release does, covers no loss
+    interval: 1m
+    input_series:
+      - { series: 'firn_info{job="firn",instance="a"}', values: "1x40" }
+      - { series: 'firn_witness{job="firn",instance="a"}', values: "1x40" }
+      - { series: 'firn_info{job="firn",instance="b"}', values: "1x40" }
+      - { series: 'firn_witness{job="firn",instance="b"}', values: "0x40" }
+      - { series: 'firn_info{job="firn",instance="first-release"}', values: "1x40" }
+      - { series: 'firn_breaks_total{job="firn",instance="a"}', values: "1x40" }
+      - { series: 'firn_store_set_backs_total{job="firn",instance="a"}', values: "1x40" }
+    alert_rule_test:
+      - { alertname: FirnWitnessPartial, eval_time: 20m }
+      - alertname: FirnWitnessPartial
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: firn }
+            exp_annotations: { summary: "The witness of firn promises nothing, because 2 of its generators lack it." }
+      - alertname: FirnBreak
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: firn }
+            exp_annotations: { summary: "The store of firn was restored, failed over or found behind, and no witness covers that." }
+      - alertname: FirnStoreSetBack
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: firn, instance: a }
+            exp_annotations: { summary: "The store of a lost acknowledged writes, so IDs can repeat." }
+      - { alertname: FirnWitnessedLoss, eval_time: 1m }
+
+  - name: programs with two namespaces agree, until one mistypes a name
+    interval: 1m
+    input_series:
+      - { series: 'firn_info{job="firn",instance="a",firn_namespace="orders",identity="x"}', values: "1x5" }
+      - { series: 'firn_info{job="firn",instance="a",firn_namespace="users",identity="y"}', values: "1x5" }
+      - { series: 'firn_info{job="firn",instance="b",firn_namespace="orders",identity="x"}', values: "1x5" }
+      - { series: 'firn_info{job="firn",instance="b",firn_namespace="user",identity="z"}', values: "_ _ _ 1 1" }
+    alert_rule_test:
+      - { alertname: FirnIdentitiesDiffer, eval_time: 2m }
+      - alertname: FirnIdentitiesDiffer
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: firn }
+            exp_annotations: { summary: "The generators of firn do not share one namespace, so their IDs can collide." }
+
+  - name: one of a server's namespaces stops, and then all do
+    interval: 1m
+    input_series:
+      - { series: 'firn_ready{job="firn",instance="a"}', values: "1x4 0x3" }
+      - { series: 'firn_server_namespace_ready{job="firn",instance="a",firn_namespace="own"}', values: "1x4 0x3" }
+      - { series: 'firn_server_namespace_ready{job="firn",instance="a",firn_namespace="users"}', values: "1 0x7" }
+    alert_rule_test:
+      - { alertname: FirnNamespaceNotReady, eval_time: 1m }
+      - alertname: FirnNamespaceNotReady
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: firn, instance: a, firn_namespace: users }
+            exp_annotations: { summary: "a issues no IDs in the namespace users." }
+      - { alertname: FirnNamespaceNotReady, eval_time: 7m }
+
+  - name: a coast warns, and pages only when its reserve is low
+    interval: 1m
+    input_series:
+      - { series: 'firn_coasting{job="firn",instance="a"}', values: "0 1x8 0" }
+      - { series: 'firn_coast_remaining_seconds{job="firn",instance="a"}', values: "0 50000x6 1800 1740 0" }
+      - { series: 'firn_fence_remaining_seconds{job="firn",instance="a"}', values: "86400-60x10" }
+      - { series: 'firn_ttl_seconds{job="firn",instance="a"}', values: "30x10" }
+      - { series: 'firn_ready{job="firn",instance="a"}', values: "1x10" }
+      - { series: 'firn_renewal_failures_total{job="firn",instance="a"}', values: "0+20x9 180" }
+      - { series: 'firn_stopped{job="firn",instance="new",cause="other"}', values: "1x12" }
+    alert_rule_test:
+      - { alertname: FirnCoasting, eval_time: 0m }
+      - { alertname: FirnCoastReserveLow, eval_time: 0m }
+      - alertname: FirnCoasting
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: firn, instance: a }
+            exp_annotations: { summary: "a cannot renew its lease and coasts, so the time in its IDs lags." }
+      - { alertname: FirnCoastReserveLow, eval_time: 7m }
+      - { alertname: FirnFenceNear, eval_time: 7m }
+      - { alertname: FirnRenewalsFailing, eval_time: 7m }
+      - { alertname: FirnCannotIssue, eval_time: 7m }
+      - alertname: FirnCoastReserveLow
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: firn, instance: a }
+            exp_annotations: { summary: "a can coast for only 30m 0s more." }
+      - { alertname: FirnCoasting, eval_time: 10m }
+      - { alertname: FirnCoastReserveLow, eval_time: 10m }
+      - alertname: FirnCannotIssue
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: firn, instance: new, cause: other }
+            exp_annotations: { summary: "new issues no IDs: other." }
+
+  - name: a counter runs out in an outage, while one failure of a busy one is no alert
+    interval: 1m
+    input_series:
+      - { series: 'firn_counter_reserve_seconds{job="firn",instance="a",counter="orders"}', values: "1200 1140 1080 1020 960 900 840 0 0" }
+      - { series: 'firn_counter_ready{job="firn",instance="a",counter="orders"}', values: "1x6 0 0" }
+      - { series: 'firn_counter_lease_failures_total{job="firn",instance="a",counter="orders"}', values: "0+10x8" }
+      - { series: 'firn_counter_leases_total{job="firn",instance="a",counter="orders"}', values: "5x8" }
+      - { series: 'firn_counter_reserve_seconds{job="firn",instance="a",counter="busy"}', values: "60x8" }
+      - { series: 'firn_counter_ready{job="firn",instance="a",counter="busy"}', values: "1x8" }
+      - { series: 'firn_counter_lease_failures_total{job="firn",instance="a",counter="busy"}', values: "0x4 1x3" }
+      - { series: 'firn_counter_leases_total{job="firn",instance="a",counter="busy"}', values: "0+1x8" }
+    alert_rule_test:
+      - { alertname: FirnCounterReserveLow, eval_time: 5m }
+      - alertname: FirnCounterReserveLow
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: firn, instance: a, counter: orders }
+            exp_annotations: { summary: "The counter orders on a gets no block, and runs out in 14m 0s." }
+      - { alertname: FirnCounterNotReady, eval_time: 6m }
+      - { alertname: FirnCounterReserveLow, eval_time: 8m }
+      - alertname: FirnCounterNotReady
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: firn, instance: a, counter: orders }
+            exp_annotations: { summary: "The counter orders on a has no numbers, and cannot lease any." }
+
+  - name: lanes that are given back after a burst were not saturated
+    interval: 1m
+    input_series:
+      - { series: 'firn_ids_total{job="firn",instance="a"}', values: "0+480000x10 4836000+36000x10" }
+      - { series: 'firn_capacity_ids_per_second{job="firn",instance="a"}', values: "16000x9 1000x11" }
+    alert_rule_test:
+      - { alertname: FirnSequenceSaturated, eval_time: 15m }
+
+  - name: one refusal is no alert, a run of them is
+    interval: 1m
+    input_series:
+      - { series: 'firn_server_caller_refusals_total{job="firn",instance="a",caller="checkout",code="rate_limited"}', values: "0+5x15" }
+      - { series: 'firn_server_caller_refusals_total{job="firn",instance="a",caller="search",code="forbidden"}', values: "0 1x14" }
+      - { series: 'firn_server_errors_total{job="firn",instance="a",code="unauthenticated"}', values: "0+5x15" }
+      - { series: 'firn_server_errors_total{job="firn",instance="a",code="bad_count"}', values: "0+5x15" }
+    alert_rule_test:
+      - { alertname: FirnCallersRefused, eval_time: 5m }
+      - alertname: FirnCallersRefused
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: firn, caller: checkout, code: rate_limited }
+            exp_annotations: { summary: "firn keeps refusing checkout: rate_limited." }
+          - exp_labels: { severity: warning, job: firn, code: unauthenticated }
+            exp_annotations: { summary: "firn keeps refusing unknown callers: unauthenticated." }
