@@ -15,6 +15,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/firnid/firn/internal/testkit/etcd"
@@ -40,12 +41,7 @@ func TestChartInCluster(t *testing.T) {
 				check(t, cluster.CreateNamespace(t.Context(), tt.leases))
 			}
 			pod := install(t, cluster, namespace, tt.values...)
-			if !*pod.Spec.AutomountServiceAccountToken {
-				t.Fatal("the pod has no token")
-			}
-			check(t, cluster.AwaitAccess(t.Context(), namespace+":"+pod.Spec.ServiceAccountName, tt.leases))
-			token := must(cluster.Token(t.Context(), namespace, pod.Spec.ServiceAccountName))(t)
-			t.Setenv("KUBECONFIG", must(cluster.Kubeconfig(cluster.Addr(), token))(t))
+			useAccount(t, cluster, namespace, pod, tt.leases)
 			s, _ := runPod(t, pod, nil, new(http.Client))
 			s.awaitID(t)
 
@@ -60,6 +56,7 @@ func TestChartInCluster(t *testing.T) {
 		pod := install(t, cluster, "everything", "--values=testdata/everything.yaml", "--set=store.url="+etcd.New(t).URL())
 		secrets, client := tlsSecret(t)
 		secrets["callers/list"] = "a-token-of-enough-characters\n"
+		secrets["public/keys"] = firn(t, "public", "keygen")
 		s, env := runPod(t, pod, secrets, client)
 		await(t, client, "https://"+s.http+"/metrics")
 		resp, err := client.Get("https://" + s.http + "/v1/ids")
@@ -69,21 +66,44 @@ func TestChartInCluster(t *testing.T) {
 		if resp.StatusCode != http.StatusUnauthorized || env["FIRN_WORKER_RANGE"] != "0" || env["FIRN_NODE"] != pod.Spec.NodeName {
 			t.Errorf("a stranger gets %s from a server with %q", resp.Status, env)
 		}
-	})
-
-	t.Run("store secrets", func(t *testing.T) {
-		const url = "postgres://firn@db/ids?sslrootcert=/etc/firn/store/ca.crt"
-		secrets := map[string]string{"db/pass": "hunter2", "db/url": url, "db/ca.crt": "authority"}
-
-		pod := install(t, cluster, "password", "--set=store.url="+url, "--set=store.filesSecret=db,store.passwordSecret.name=db,store.passwordSecret.key=pass")
-		store := environment(t, pod, secrets)["FIRN_STORE"]
-		if read(t, match(t, store, ".*&password_file=(.*)")) != "hunter2" || read(t, match(t, store, ".*sslrootcert=(.*)&.*")) != "authority" {
-			t.Errorf("the files of %s are not the Secret's", store)
+		for name, want := range map[string]string{
+			"FIRN_MAX_LANES": "1", "FIRN_ON_OUTAGE": "coast", "FIRN_MAX_COAST": "2h", "FIRN_ON_BREAK": "stop", "FIRN_COUNTER_RESERVE": "10m",
+			"FIRN_BLOCK_SIZE": "100", "FIRN_MAX_BLOCK_SIZE": "1000000", "FIRN_IDLE_TIMEOUT": "11m", "FIRN_MAX_CONNECTION_AGE": "off",
+		} {
+			if env[name] != want {
+				t.Errorf("%s is %q, want %q", name, env[name], want)
+			}
 		}
-		if env := environment(t, install(t, cluster, "url", "--set=store.urlSecret.name=db"), secrets); env["FIRN_STORE"] != url {
-			t.Errorf("the store is %q, want %q", env["FIRN_STORE"], url)
+		if read(t, env["FIRN_KEY_FILE"]) != secrets["public/keys"] {
+			t.Error("the key file is not the Secret's")
 		}
 	})
+
+	for _, role := range []string{"store", "witness"} {
+		t.Run(role+" secrets", func(t *testing.T) {
+			url, variable := "postgres://firn@db/ids?sslrootcert=/etc/firn/"+role+"/ca.crt", "FIRN_"+strings.ToUpper(role)
+			secrets := map[string]string{"db/pass": "hunter2", "db/url": url, "db/ca.crt": "authority"}
+
+			pod := install(t, cluster, role+"-password", "--set="+role+".url="+url,
+				fmt.Sprintf("--set=%[1]s.filesSecret=db,%[1]s.passwordSecret.name=db,%[1]s.passwordSecret.key=pass", role))
+			got := environment(t, pod, secrets)[variable]
+			if read(t, match(t, got, ".*&password_file=(.*)")) != "hunter2" || read(t, match(t, got, ".*sslrootcert=(.*)&.*")) != "authority" {
+				t.Errorf("the files of %s are not the Secret's", got)
+			}
+			if env := environment(t, install(t, cluster, role+"-url", "--set="+role+".urlSecret.name=db"), secrets); env[variable] != url {
+				t.Errorf("the %s is %q, want %q", role, env[variable], url)
+			}
+		})
+	}
+
+	t.Run("any release name", func(t *testing.T) {
+		check(t, cluster.CreateNamespace(t.Context(), "names"))
+		for _, release := range []string{"1ids", "2firn", "3", "ids.eu", strings.Repeat("4", 48) + "-long"} {
+			apply(t, cluster, "names", quietly(t, helm(t), "template", release, chart, "--namespace=names", someImage, "--set=flowSchema.create=true"))
+		}
+	})
+
+	t.Run("the production page", func(t *testing.T) { followProductionPage(t, cluster) })
 
 	t.Run("an unrestricted pod is refused", func(t *testing.T) {
 		check(t, cluster.CreateNamespace(t.Context(), "lax"))
@@ -97,15 +117,45 @@ func TestChartInCluster(t *testing.T) {
 // install applies the chart and, as the controllers would, creates one pod.
 func install(t *testing.T, cluster *kube.Server, namespace string, values ...string) corev1.Pod {
 	t.Helper()
-	manifests := render(t, namespace, values...)
 	check(t, cluster.CreateNamespace(t.Context(), namespace))
-	check(t, cluster.Apply(t.Context(), namespace, []byte(manifests)))
+	return upgrade(t, cluster, namespace, "firn-pod-1", values...)
+}
+
+// upgrade is install in a namespace that exists.
+func upgrade(t *testing.T, cluster *kube.Server, namespace, podName string, values ...string) corev1.Pod {
+	t.Helper()
+	manifests := render(t, namespace, values...)
+	apply(t, cluster, namespace, manifests)
 
 	template := object[appsv1.Deployment](t, manifests).Spec.Template
-	pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "firn-pod-1", Labels: template.Labels}, Spec: template.Spec}
+	pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: podName, Labels: template.Labels}, Spec: template.Spec}
 	pod.Spec.NodeName = "machine-1"
 	must(cluster.Do(t.Context(), http.MethodPost, "/api/v1/namespaces/"+namespace+"/pods", must(json.Marshal(pod))(t)))(t)
 	return pod
+}
+
+// apply also takes a FlowSchema, which has no namespace.
+func apply(t *testing.T, cluster *kube.Server, namespace, manifests string) {
+	t.Helper()
+	for _, doc := range kube.Documents([]byte(manifests)) {
+		if schema := object[flowcontrolv1.FlowSchema](t, doc); schema != nil {
+			path := "/apis/" + schema.APIVersion + "/flowschemas/" + schema.Name + "?fieldManager=test&fieldValidation=Strict"
+			must(cluster.Do(t.Context(), http.MethodPatch, path, []byte(doc)))(t)
+		} else {
+			check(t, cluster.Apply(t.Context(), namespace, []byte(doc)))
+		}
+	}
+}
+
+// useAccount gives the test the token of a pod, once that may use the Leases of a namespace.
+func useAccount(t *testing.T, cluster *kube.Server, namespace string, pod corev1.Pod, leases string) {
+	t.Helper()
+	if !*pod.Spec.AutomountServiceAccountToken {
+		t.Fatal("the pod has no token")
+	}
+	check(t, cluster.AwaitAccess(t.Context(), namespace+":"+pod.Spec.ServiceAccountName, leases))
+	token := must(cluster.Token(t.Context(), namespace, pod.Spec.ServiceAccountName))(t)
+	t.Setenv("KUBECONFIG", must(cluster.Kubeconfig(cluster.Addr(), token))(t))
 }
 
 // environment mounts a pod's Secrets, given as "NAME/KEY", under a temporary

@@ -1,12 +1,17 @@
 package deploy
 
 import (
+	"os"
+	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/yaml"
@@ -65,6 +70,76 @@ func TestWarmPool(t *testing.T) {
 	if object[appsv1.Deployment](t, scaled).Spec.Replicas != nil {
 		t.Error("an upgrade would reset the autoscaler's replicas")
 	}
+	if budget := object[policyv1.PodDisruptionBudget](t, scaled).Spec; budget.MaxUnavailable.String() != "2" || budget.MinAvailable != nil {
+		t.Errorf("with the autoscaler, the disruption budget is %+v", budget)
+	}
+}
+
+func TestScalingIn(t *testing.T) {
+	for values, want := range map[string]struct{ disabled, watchesCoasting bool }{
+		"generator.onOutage=":                                         {},
+		"generator.onOutage=coast":                                    {disabled: true},
+		"generator.onOutage=coast,autoscaling.scaleIn=always":         {},
+		"generator.onOutage=coast,autoscaling.scaleIn=unlessCoasting": {watchesCoasting: true},
+	} {
+		spec := object[autoscalingv2.HorizontalPodAutoscaler](t, render(t, "ids", "--set=autoscaling.enabled=true,"+values)).Spec
+		policy := spec.Behavior.ScaleDown.SelectPolicy
+		disabled := policy != nil && *policy == autoscalingv2.DisabledPolicySelect
+		watches := slices.ContainsFunc(spec.Metrics, func(m autoscalingv2.MetricSpec) bool { return m.Pods != nil && m.Pods.Metric.Name == "firn_coasting" })
+		if disabled != want.disabled || watches != want.watchesCoasting {
+			t.Errorf("%s: disabled is %v and watching is %v, want %+v", values, disabled, watches, want)
+		}
+	}
+}
+
+func TestOneServiceReachesUnreadyPods(t *testing.T) {
+	services := map[string]corev1.ServiceSpec{}
+	for _, doc := range kube.Documents([]byte(render(t, "ids", "--set=service.respPort=6380"))) {
+		if s := object[corev1.Service](t, doc); s != nil {
+			if services[s.Name] = s.Spec; s.Spec.PublishNotReadyAddresses != (s.Name == "firn-all") {
+				t.Errorf("%s has publishNotReadyAddresses %v", s.Name, s.Spec.PublishNotReadyAddresses)
+			}
+		}
+	}
+	ready, all := services["firn"], services["firn-all"]
+	if len(all.Ports) != 3 || !reflect.DeepEqual(ready.Selector, all.Selector) || !slices.EqualFunc(ready.Ports, all.Ports, func(a, b corev1.ServicePort) bool {
+		return a.Port == b.Port && a.TargetPort == b.TargetPort && a.Name != b.Name
+	}) {
+		t.Errorf("the Services differ:\n%+v\n%+v", ready, all)
+	}
+}
+
+// `helm upgrade --reuse-values` puts the installed chart's values in the place of this one's.
+func TestFirstReleaseValuesChangeNothing(t *testing.T) {
+	old := filepath.Join(t.TempDir(), "firn")
+	check(t, os.CopyFS(old, os.DirFS(chart)))
+	check(t, os.WriteFile(filepath.Join(old, "values.yaml"), []byte(read(t, "testdata/first-release-values.yaml")), 0o600))
+	const values = "--set=autoscaling.enabled=true"
+	if got, want := quietly(t, helm(t), "template", "firn", old, "--namespace=ids", someImage, values), render(t, "ids", values); got != want {
+		t.Errorf("got:\n%s\nwant:\n%s", got, want)
+	}
+}
+
+func TestOneFlowSchemaEverywhere(t *testing.T) {
+	want := object[flowcontrolv1.FlowSchema](t, read(t, "flowschema.yaml")).Spec
+	if got := object[flowcontrolv1.FlowSchema](t, render(t, "ids", "--set=flowSchema.create=true")).Spec; !reflect.DeepEqual(got, want) {
+		t.Errorf("the chart has %+v, want %+v", got, want)
+	}
+	if object[flowcontrolv1.FlowSchema](t, render(t, "ids")) != nil {
+		t.Error("a default install needs cluster-wide rights")
+	}
+}
+
+func TestRoleForEachStoreOfLeases(t *testing.T) {
+	var namespaces []string
+	for _, doc := range kube.Documents([]byte(render(t, "ids", "--set=witness.url=kubernetes://records"))) {
+		if binding := object[rbacv1.RoleBinding](t, doc); binding != nil {
+			namespaces = append(namespaces, binding.Namespace)
+		}
+	}
+	if slices.Sort(namespaces); !slices.Equal(namespaces, []string{"ids", "records"}) {
+		t.Errorf("the account has roles in %q", namespaces)
+	}
 }
 
 // The store's own tests run under rbac.yaml.
@@ -81,7 +156,8 @@ func TestOneRoleEverywhere(t *testing.T) {
 }
 
 func TestOtherStoresGetNoClusterAccess(t *testing.T) {
-	for _, values := range []string{"--set=store.url=etcd://etcd", "--set=store.urlSecret.name=db"} {
+	for _, values := range []string{"--set=store.url=etcd://etcd", "--set=store.urlSecret.name=db",
+		"--set=store.url=etcd://etcd,witness.url=kubernetes://ids?kubeconfig=/etc/firn/witness/config"} {
 		manifests := render(t, "ids", values)
 		if object[rbacv1.Role](t, manifests) != nil || *object[appsv1.Deployment](t, manifests).Spec.Template.Spec.AutomountServiceAccountToken {
 			t.Errorf("with %s the pods get a role or a token", values)
@@ -97,6 +173,15 @@ func TestChartRefuses(t *testing.T) {
 		"store.url=postgres://firn@db/ids?password=hunter2":  "store.passwordSecret",
 		"store.url=etcd://etcd,store.urlSecret.name=db":      "leave out store.url",
 		"store.passwordSecret.name=db":                       "needs a store.url",
+		"witness.url=local:/data":                            "witness.url cannot be local",
+		"witness.url=mysql://firn:hunter2@db/ids":            "witness.passwordSecret",
+		"witness.passwordSecret.name=db":                     "needs a witness.url",
+		"witness.filesSecret=db":                             "needs witness.url",
+		"witness.url=kubernetes://":                          "names no namespace",
+		"witness.url=kubernetes://default":                   "another store",
+		"store.url=etcd://etcd,witness.url=etcd://etcd":      "another store",
+		"store.url=etcd://etcd,flowSchema.create=true":       "keeps Leases",
+		"generator.maxCoast=1h":                              "needs generator.onOutage",
 		"tls.verifyClients=true":                             "needs tls.secretName",
 		"warmPool.spares=0":                                  "spares",
 		"replicaCount=5":                                     "replicaCount",

@@ -42,6 +42,7 @@ func TestSystemdSettings(t *testing.T) {
 	env := variables(read(t, "systemd/firn.env"))
 	env["FIRN_STORE"] = strings.Replace(env["FIRN_STORE"], match(t, env["FIRN_STORE"], "etcd://(.*)"), etcd.New(t).Addr(), 1)
 	startServer(t, args, env).awaitID(t)
+	accepted(t, args, variables(strings.ReplaceAll(read(t, "systemd/firn.env"), "#FIRN_", "FIRN_")))
 }
 
 func TestChrony(t *testing.T) {

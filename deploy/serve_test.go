@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/firnid/firn/internal/cli"
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/cli/serve"
 	"github.com/firnid/firn/internal/testkit/proc"
@@ -58,6 +59,16 @@ func quietly(t *testing.T, program string, args ...string) string {
 	return stdout
 }
 
+// firn runs a command that must succeed, and returns its output.
+func firn(t *testing.T, args ...string) string {
+	t.Helper()
+	var out strings.Builder
+	if status := cli.Main(args, cli.Options{Stdout: &out, Stderr: t.Output()}); status != 0 {
+		t.Fatalf("firn %q ends with status %d:\n%s", args, status, &out)
+	}
+	return out.String()
+}
+
 // variables reads the NAME=VALUE words of a text.
 func variables(text string) map[string]string {
 	env := map[string]string{}
@@ -91,7 +102,7 @@ func accepted(t *testing.T, args []string, env map[string]string) {
 }
 
 // server is `firn serve`, running on loopback until the test ends.
-type server struct{ http, grpc string }
+type server struct{ http, grpc, resp string }
 
 func startServer(t *testing.T, args []string, env map[string]string) server {
 	t.Helper()
@@ -104,9 +115,12 @@ func startServer(t *testing.T, args []string, env map[string]string) server {
 	for name, value := range env {
 		t.Setenv(name, value)
 	}
-	s := server{must(proc.FreeAddr())(t), must(proc.FreeAddr())(t)}
+	s := server{must(proc.FreeAddr())(t), must(proc.FreeAddr())(t), "off"}
+	if env["FIRN_RESP"] != "" {
+		s.resp = must(proc.FreeAddr())(t)
+	}
 	cmd := serve.Command(serve.Options{})
-	cmd.SetArgs(slices.Concat(args[1:], []string{"--http", s.http, "--grpc", s.grpc, "--drain-delay", "0s"}))
+	cmd.SetArgs(slices.Concat(args[1:], []string{"--http", s.http, "--grpc", s.grpc, "--resp", s.resp, "--drain-delay", "0s"}))
 	cmd.SetErr(t.Output())
 	ctx, stop := context.WithCancel(context.Background())
 	done := make(chan struct{})

@@ -2,7 +2,9 @@
 package monitoring_test
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +14,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/service/errcode"
 	"github.com/firnid/firn/internal/testkit/idserver"
 	"github.com/firnid/firn/internal/testkit/need"
@@ -82,8 +85,23 @@ func TestDashboardQueriesAreValid(t *testing.T) {
 	promtool(t, "", "check", "rules", "--lint=none", path)
 }
 
+// scrape returns the metrics of a server that has served a caller and refused one.
+func scrape(t *testing.T) string {
+	st, callers := memstore.New(), filepath.Join(t.TempDir(), "callers.yaml")
+	if _, err := counter.Create(t.Context(), st, "", "orders", 1); err != nil {
+		t.Fatal(err)
+	}
+	idserver.Replace(t, callers, fmt.Sprintf(`callers: [{name: shop, token_sha256: ["%x"], allow: [{namespace: default, actions: [issue]}]}]`,
+		sha256.Sum256([]byte(idserver.Token))))
+	s := idserver.StartReady(t, st, server.Config{CallersFile: callers, OpenMetrics: true, Counters: []string{"orders"}})
+	for _, path := range []string{"/v1/ids", "/v1/layout"} {
+		s.Get(t, path, "Authorization: Bearer "+idserver.Token)
+	}
+	return s.Get(t, "/metrics").Body
+}
+
 func TestQueriesUseOnlyWhatTheServerExports(t *testing.T) {
-	exported := idserver.StartReady(t, memstore.New(), server.Config{}).Get(t, "/metrics").Body
+	exported := scrape(t)
 	for _, r := range append(alerts(t), panels(t)...) {
 		if unknown := unknownIn(r.Expr, exported); len(unknown) > 0 {
 			t.Errorf("the server does not export %q, used in %s", unknown, r.Expr)
@@ -135,7 +153,7 @@ func unknownIn(query, scrape string) (unknown []string) {
 	}
 	for _, m := range grouping.FindAllStringSubmatch(query, -1) {
 		for label := range strings.SplitSeq(m[1], ", ") {
-			if label != "job" && !strings.Contains(series, label+`="`) {
+			if label != "job" && label != "instance" && !strings.Contains(series, label+`="`) {
 				unknown = append(unknown, label)
 			}
 		}
@@ -155,8 +173,7 @@ func TestDocsCoverEveryAlertErrorAndMetric(t *testing.T) {
 			t.Errorf("docs/service.md lacks the error code %s", code)
 		}
 	}
-	exported := idserver.StartReady(t, memstore.New(), server.Config{}).Get(t, "/metrics").Body
-	for _, m := range regexp.MustCompile(`# TYPE (firn_\w+)`).FindAllStringSubmatch(exported, -1) {
+	for _, m := range regexp.MustCompile(`# TYPE (firn_\w+)`).FindAllStringSubmatch(scrape(t), -1) {
 		if !regexp.MustCompile("`" + m[1] + "[`{]").MatchString(service) {
 			t.Errorf("docs/service.md lacks the metric %s", m[1])
 		}

@@ -1,23 +1,32 @@
 image:
   digest: sha256:0000000000000000000000000000000000000000000000000000000000000000
 imagePullSecrets: [{name: registry}]
-autoscaling: {enabled: true}
+autoscaling: {enabled: true, scaleIn: unlessCoasting}
 generator:
   namespace: payments
   layout: time=41,worker=10,sequence=12,tick=1ms,epoch=2026-01-01T00:00:00Z
   ttl: 1m
   lanes: 1
+  maxLanes: 1
   workerRange: 0
+  onOutage: coast
+  maxCoast: 2h
   onClockBack: borrow
   nodeNameFrom: spec.nodeName
+counters: {reserve: 10m, blockSize: 100, maxBlockSize: 1000000, onBreak: stop}
 tls: {secretName: server, verifyClients: true}
 auth:
   tokenSecret: {name: callers, key: list}
   openMetrics: true
+publicIDs:
+  keySecret: {name: public}
 drain: {delaySeconds: 0, timeoutSeconds: 20}
 log: {format: text, level: warn}
 service:
   httpPort: 443
+  respPort: 6380
+  idleTimeout: 11m
+  maxConnectionAge: "off"
   annotations: {team: payments}
 serviceAccount:
   name: ids
