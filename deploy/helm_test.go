@@ -114,9 +114,10 @@ func TestFirstReleaseValuesChangeNothing(t *testing.T) {
 	old := filepath.Join(t.TempDir(), "firn")
 	check(t, os.CopyFS(old, os.DirFS(chart)))
 	check(t, os.WriteFile(filepath.Join(old, "values.yaml"), []byte(read(t, "testdata/first-release-values.yaml")), 0o600))
-	const values = "--set=autoscaling.enabled=true"
-	if got, want := quietly(t, helm(t), "template", "firn", old, "--namespace=ids", someImage, values), render(t, "ids", values); got != want {
-		t.Errorf("got:\n%s\nwant:\n%s", got, want)
+	for _, values := range []string{"--set=autoscaling.enabled=true", "--set=witness.urlSecret.name=a,auth.callersSecret.name=b,publicIDs.keySecret.name=c"} {
+		if got, want := quietly(t, helm(t), "template", "firn", old, "--namespace=ids", someImage, values), render(t, "ids", values); got != want {
+			t.Errorf("got:\n%s\nwant:\n%s", got, want)
+		}
 	}
 }
 

@@ -89,13 +89,16 @@ groups:
           summary: "{{ $labels.instance }} stops in {{ $value | humanizeDuration }} unless it reaches the store."
 
       - alert: FirnCoasting
-        expr: firn_coasting == 1
+        expr: max by (job, instance) (firn_coasting or firn_server_namespace_coasting) == 1
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} cannot renew its lease and coasts, so the time in its IDs lags."
 
       - alert: FirnCoastReserveLow
-        expr: firn_coast_remaining_seconds < 3600 and firn_coasting == 1
+        # Each of a server's namespaces has a reserve of its own.
+        expr: |
+          (firn_server_namespace_coast_remaining_seconds < 3600 and firn_server_namespace_coasting == 1)
+          or on (job, instance) (firn_coast_remaining_seconds < 3600 and firn_coasting == 1)
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.instance }} can coast for only {{ $value | humanizeDuration }} more."
@@ -111,7 +114,8 @@ groups:
           summary: "The counter {{ $labels.counter }} on {{ $labels.instance }} gets no block, and runs out in {{ $value | humanizeDuration }}."
 
       - alert: FirnCounterNotReady
-        expr: firn_counter_ready == 0
+        # A process that cannot start is FirnCannotIssue's.
+        expr: firn_counter_ready == 0 unless on (job, instance) firn_stopped{cause="other"} == 1
         for: 30s
         labels: { severity: critical }
         annotations:

@@ -266,6 +266,7 @@ tests:
       - { series: 'firn_ready{job="firn",instance="a"}', values: "1x10" }
       - { series: 'firn_renewal_failures_total{job="firn",instance="a"}', values: "0+20x9 180" }
       - { series: 'firn_stopped{job="firn",instance="new",cause="other"}', values: "1x12" }
+      - { series: 'firn_counter_ready{job="firn",instance="new",counter="orders"}', values: "0x12" }
     alert_rule_test:
       - { alertname: FirnCoasting, eval_time: 0m }
       - { alertname: FirnCoastReserveLow, eval_time: 0m }
@@ -278,6 +279,7 @@ tests:
       - { alertname: FirnFenceNear, eval_time: 7m }
       - { alertname: FirnRenewalsFailing, eval_time: 7m }
       - { alertname: FirnCannotIssue, eval_time: 7m }
+      - { alertname: FirnCounterNotReady, eval_time: 7m }
       - alertname: FirnCoastReserveLow
         eval_time: 8m
         exp_alerts:
@@ -290,6 +292,28 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical, job: firn, instance: new, cause: other }
             exp_annotations: { summary: "new issues no IDs: other." }
+
+  - name: a server's busiest namespace runs low first
+    interval: 1m
+    input_series:
+      - { series: 'firn_coasting{job="firn",instance="a"}', values: "0 1" }
+      - { series: 'firn_coast_remaining_seconds{job="firn",instance="a"}', values: "0 50000" }
+      - { series: 'firn_server_namespace_coasting{job="firn",instance="a",firn_namespace="own"}', values: "0 1" }
+      - { series: 'firn_server_namespace_coast_remaining_seconds{job="firn",instance="a",firn_namespace="own"}', values: "0 50000" }
+      - { series: 'firn_server_namespace_coasting{job="firn",instance="a",firn_namespace="users"}', values: "1 1" }
+      - { series: 'firn_server_namespace_coast_remaining_seconds{job="firn",instance="a",firn_namespace="users"}', values: "4000 600" }
+    alert_rule_test:
+      - alertname: FirnCoasting
+        eval_time: 0m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: firn, instance: a }
+            exp_annotations: { summary: "a cannot renew its lease and coasts, so the time in its IDs lags." }
+      - { alertname: FirnCoastReserveLow, eval_time: 0m }
+      - alertname: FirnCoastReserveLow
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: firn, instance: a, firn_namespace: users }
+            exp_annotations: { summary: "a can coast for only 10m 0s more." }
 
   - name: a counter runs out in an outage, while one failure of a busy one is no alert
     interval: 1m

@@ -67,7 +67,7 @@
 {{- with ($store).urlSecret }}{{ if .name }}
 - name: FIRN_{{ upper $role }}
   valueFrom:
-    secretKeyRef: {name: {{ quote .name }}, key: {{ quote .key }}}
+    secretKeyRef: {name: {{ quote .name }}, key: {{ .key | default "url" | quote }}}
 {{- end }}{{ end }}
 {{- end }}
 {{- range $name, $value := $env }}

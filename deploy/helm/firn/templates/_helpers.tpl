@@ -65,6 +65,6 @@ labels:
 tls: {secretName: {{ quote . }}}
 {{- end }}
 {{- range $path, $secret := $files }}{{ if ($secret).name }}
-{{ dir $path }}: {secretName: {{ quote $secret.name }}, items: [{key: {{ quote $secret.key }}, path: {{ base $path }}}]}
+{{ dir $path }}: {secretName: {{ quote $secret.name }}, items: [{key: {{ $secret.key | default (base $path) | quote }}, path: {{ base $path }}}]}
 {{- end }}{{ end }}
 {{- end -}}
