@@ -7,82 +7,135 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
-	"github.com/firnid/firn"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/firnid/firn/internal/testkit/firstrelease"
 	"github.com/firnid/firn/internal/testkit/postgres"
 )
 
 func TestMain(m *testing.M) {
 	runIfChild()
+	// Many children share few cores.
+	_ = os.Setenv("GOMAXPROCS", "1")
+	_ = os.Setenv("GORACE", "atexit_sleep_ms=0 halt_on_error=1")
 	os.Exit(m.Run())
 }
 
-func expect(t *testing.T, args string, status int, patterns ...string) {
-	var stdout, stderr bytes.Buffer
-	got := command(t.Context(), strings.Fields(args), &stdout, &stderr)
-	t.Logf("chaos %s\n%s%s", args, &stderr, &stdout)
+const (
+	// The runs wait for events and not for the clock, and no machine is too slow for this limit.
+	scaledDown = " -ttl 2s -limit 1m -seed 1 -every 200ms -rate 1250 -duration 0"
+
+	noDuplicate = `duplicates +0 IDs, 0 counter numbers\n`
+	noFailure   = `failed +0 `
+)
+
+// runs has the longest first.
+var runs = []struct {
+	args   string
+	status int
+	// want is matched against all that the run prints.
+	want []string
+}{
+	// Thirteen rounds meet every kind of fault.
+	{"-faults 68", 0, []string{
+		`first release +[1-9]`, `workers handed over +[1-9]`, `SIGSTOP past the lease +[1-9]`, `cut from both members +1`, `etcd quorum lost +1`,
+		`kill -9 of PostgreSQL +1`, `restored from a backup +3`, `live change of epoch +2`, `live change of floor +1`}},
+	{"-drill long-outage", 0, []string{noFailure}},
+	{"-drill long-outage -store postgres", 0, []string{noFailure}},
+	{"-faults 26 -store postgres", 0, []string{`restored from a backup +1`, `live change of epoch +1`}},
+	{"-drill layout", 0, []string{noFailure, `to default .* [1-9]\d* calls coasted`}},
+	{"-drill move", 0, []string{noFailure}},
+	{"-drill blue-green -store postgres", 0, []string{noFailure}},
+	{"-drill failover", 0, nil},
+	{"-drill failover -witness", 0, []string{noFailure}},
+	{"-drill dump", 0, nil},
+	{"-drill dump -witness", 0, []string{noFailure}},
+	{"-drill recovery", 0, nil},
+	{"-drill recovery -witness", 0, []string{noFailure}},
+	{"-drill snapshot", 0, nil},
+	{"-drill snapshot -witness", 0, []string{noFailure}},
+	{"-drill outage", 0, []string{noFailure, `new pod +[1-9]\d* calls`}},
+	{"-drill outage -store postgres", 0, []string{noFailure, `new pod +[1-9]\d* calls`}},
+	{"-drill grow -witness", 0, []string{noFailure, `workers in use +4, then 8`}},
+	{"-drill rival", 0, []string{noFailure}},
+	{"-drill rival -store postgres", 0, []string{noFailure}},
+
+	{"-drill failover -plant ignore", 1, []string{`duplicates +0 IDs, [1-9]\d* counter numbers`}},
+	{"-drill outage -plant fence", 1, []string{`failed +[1-9]`, `calls failed, and at most 0% may`}},
+	{"-drill grow -plant repeat", 1, []string{`duplicates +1 IDs`, `came from pod-1 and from pod-1`, `did not rise +1\n`}},
+	// So short a soak cannot show that memory is flat, only that a leak is found and that its load works.
+	{"-soak -plant leak -duration 5s", 1, []string{noFailure, noDuplicate, `not flat: descriptors`}},
+}
+
+// The runs mostly wait, so several go at once.
+func TestRuns(t *testing.T) {
+	postgres.Need(t)
+	var some errgroup.Group
+	some.SetLimit(3 * runtime.GOMAXPROCS(0))
+	for _, run := range runs {
+		some.Go(func() error {
+			t.Run(strings.TrimPrefix(run.args, "-"), func(t *testing.T) {
+				if strings.HasPrefix(run.args, "-faults") {
+					firstrelease.Program(t)
+				}
+				if strings.HasPrefix(run.args, "-soak") && runtime.GOOS != "linux" {
+					t.Skip("the soak reads the metrics that a process has on Linux")
+				}
+				want := run.want
+				if run.status == 0 {
+					want = append(want, noDuplicate, `checked +[1-9]\d* IDs, [1-9]`)
+				}
+				expect(t, scaledDown+" "+run.args, run.status, want)
+			})
+			return nil
+		})
+	}
+	_ = some.Wait()
+}
+
+func expect(t *testing.T, args string, status int, patterns []string) {
+	var out bytes.Buffer
+	got := command(t.Context(), strings.Fields(args), &out, &out)
+	t.Logf("chaos%s\n%s", args, &out)
 	if got != status {
 		t.Errorf("exit status %d, want %d", got, status)
 	}
-	if kept := regexp.MustCompile(`logs are in (.*firn-chaos-\d+)\n`).FindStringSubmatch(stderr.String()); kept != nil && got == status {
-		_ = os.RemoveAll(kept[1])
-	}
 	for _, pattern := range patterns {
-		if !regexp.MustCompile(pattern).Match(stdout.Bytes()) {
+		if !regexp.MustCompile(pattern).Match(out.Bytes()) {
 			t.Errorf("the report does not match %q", pattern)
 		}
 	}
+	if kept := regexp.MustCompile(`logs are in (.*firn-chaos-\d+)\n`).FindSubmatch(out.Bytes()); kept != nil && !t.Failed() {
+		_ = os.RemoveAll(string(kept[1]))
+	}
 }
 
-// The runs mostly wait, so they all go at once.
-func TestRuns(t *testing.T) {
-	const short = "-seed 1 -duration 0 -rate 5000 "
-	clean := []string{`IDs checked +[1-9]`, `duplicates +0\n`, `workers handed over +[1-9]`, `SIGSTOP past the lease +[1-9]`, `every lease revoked +1`}
-	var all sync.WaitGroup
-	for name, test := range map[string]func(*testing.T){
-		// Five rounds and three meet every kind of fault.
-		"etcd": func(t *testing.T) { expect(t, short+"-faults 25", 0, append(clean, `etcd quorum lost +1`)...) },
-		"postgres": func(t *testing.T) {
-			postgres.Need(t)
-			expect(t, short+"-faults 15 -store postgres", 0, append(clean, `kill -9 of PostgreSQL +1`)...)
-		},
-		"planted duplicate": func(t *testing.T) {
-			expect(t, short+"-plant", 1, `duplicates +1\n`, `\d+ is number 1 of library-1 and number \d+ of library-1`, `did not rise +1\n`)
-		},
-		"restore": func(t *testing.T) {
-			expect(t, "-restore", 0,
-				`new process +not detected: 1000 of 1000`, `is behind +not detected: [12]\d{3} of 2048`, `has renewed +not detected: [1-9]`,
-				`new process +0 of 1000`, `is behind +issues nothing`)
-		},
-	} {
-		all.Go(func() { t.Run(name, test) })
+func TestEveryDrillIsRun(t *testing.T) {
+	var passing []string
+	for _, run := range runs {
+		if words := strings.Fields(run.args); words[0] == "-drill" && run.status == 0 {
+			passing = append(passing, words[1])
+		}
 	}
-	all.Wait()
+	for _, d := range drills {
+		if !slices.Contains(passing, d.name) {
+			t.Errorf("no test runs the drill %s", d.name)
+		}
+	}
 }
 
 func TestWrongCalls(t *testing.T) {
-	for _, args := range []string{"-store redis", "-rate 0", "-faults -1", "-restore -store postgres", "etcd"} {
+	for _, args := range []string{
+		"-store redis", "-rate 0", "-faults -1", "etcd", "-drill flood", "-drill dump -store etcd", "-soak -drill dump",
+		"-ttl 1s", "-ttl 2500ms", "-limit 0", "-every 0", "-plant weed",
+	} {
 		if got := command(t.Context(), strings.Fields(args), io.Discard, io.Discard); got != 2 {
 			t.Errorf("%s: exit status %d, want 2", args, got)
-		}
-	}
-}
-
-func TestRunsLoseNothing(t *testing.T) {
-	for _, ids := range [][]firn.ID{nil, {7}, {1, 2, 3, 3, 4, 9, 8, 1 << 62}} {
-		var got []firn.ID
-		for r := range runsOf(ids) {
-			r = parseRun([runLen]byte(r.append(nil)))
-			for id := r.first; id <= r.last(); id++ {
-				got = append(got, id)
-			}
-		}
-		if !slices.Equal(got, ids) {
-			t.Errorf("got %v, want %v", got, ids)
 		}
 	}
 }

@@ -22,61 +22,43 @@ import (
 )
 
 // cluster is etcd, with a process for each member.
-type cluster struct{ members []*member }
-
-type member struct {
-	memberSpec
-	process *proc.Process
-	admin   *clientv3.Client
+type cluster struct {
+	rig     *rig
+	members []*member
+	// token is the one to restore with. With the default, nothing tells the restored cluster from the old.
+	token string
 }
 
-func startCluster(dir string, size int) (_ *cluster, err error) {
-	c := &cluster{}
-	defer func() {
-		if err != nil {
-			c.close()
-		}
-	}()
+func (r *rig) startCluster(size int) *cluster {
+	c := &cluster{rig: r, token: "etcd-cluster"}
+	quick := grpc.WithConnectParams(grpc.ConnectParams{
+		Backoff: backoff.Config{BaseDelay: 100 * time.Millisecond, MaxDelay: 100 * time.Millisecond}, MinConnectTimeout: patience,
+	})
 	var peers []string
-	for i := range size {
-		m := &member{memberSpec: memberSpec{Name: fmt.Sprintf("etcd-%d", i+1)}}
-		m.Dir = filepath.Join(dir, m.Name)
-		if m.Addr, err = proc.FreeAddr(); err != nil {
-			return nil, err
-		}
-		if m.Peer, err = proc.FreeAddr(); err != nil {
-			return nil, err
-		}
-		quick := grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff: backoff.Config{BaseDelay: 100 * time.Millisecond, MaxDelay: 100 * time.Millisecond}, MinConnectTimeout: patience,
+	for range size {
+		m := &member{memberSpec: memberSpec{Name: r.newName("etcd"), Addr: must(proc.FreeAddr()), Peer: must(proc.FreeAddr()), Gate: must(proc.FreeAddr())}}
+		m.Dir = filepath.Join(r.dir, m.Name)
+		m.admin = must(clientv3.New(clientv3.Config{Endpoints: []string{m.Addr}, Logger: zap.NewNop(), DialOptions: []grpc.DialOption{quick}}))
+		r.onClose(func() {
+			_ = m.admin.Close()
+			m.kill()
+			_ = os.RemoveAll(m.Dir)
 		})
-		if m.admin, err = clientv3.New(clientv3.Config{Endpoints: []string{m.Addr}, Logger: zap.NewNop(), DialOptions: []grpc.DialOption{quick}}); err != nil {
-			return nil, err
-		}
-		c.members, peers = append(c.members, m), append(peers, m.Name+"=http://"+m.Peer)
+		c.members, peers = append(c.members, m), append(peers, m.Name+"="+m.peerURL())
 	}
 	for _, m := range c.members {
 		m.Cluster = strings.Join(peers, ",")
-		if err := m.start(); err != nil {
-			return nil, err
-		}
+		m.openGate(r, c.members)
 	}
-	_, _, err = c.roles()
-	return c, err
+	c.start()
+	return c
 }
 
-func (m *member) start() error {
-	cmd, err := childSpec{Member: &m.memberSpec}.command()
-	if err == nil {
-		m.process, err = proc.Start(cmd, m.Dir+".log")
+func (c *cluster) start() {
+	for _, m := range c.members {
+		m.start()
 	}
-	return err
-}
-
-func (m *member) kill() {
-	if m.process != nil {
-		m.process.Kill()
-	}
+	c.roles()
 }
 
 func (c *cluster) addrs() (addrs []string) {
@@ -88,17 +70,16 @@ func (c *cluster) addrs() (addrs []string) {
 
 func (*cluster) url(through []string) string { return "etcd://" + strings.Join(through, ",") }
 
-func (c *cluster) close() {
+func (c *cluster) crash() heal {
 	for _, m := range c.members {
-		_ = m.admin.Close()
 		m.kill()
-		_ = os.RemoveAll(m.Dir)
 	}
+	return c.start
 }
 
 // roles waits until every member answers and one leads.
-func (c *cluster) roles() (leader *member, followers []*member, err error) {
-	err = await(context.Background(), func(ctx context.Context) error {
+func (c *cluster) roles() (leader *member, followers []*member) {
+	check(await(c.rig.ctx, func(ctx context.Context) error {
 		leader, followers = nil, nil
 		for _, m := range c.members {
 			status, err := m.admin.Status(ctx, m.Addr)
@@ -115,41 +96,55 @@ func (c *cluster) roles() (leader *member, followers []*member, err error) {
 			return errors.New("etcd has no single leader")
 		}
 		return nil
-	})
-	return leader, followers, err
+	}))
+	return leader, followers
 }
 
 func (c *cluster) faults() []storeFault {
-	// on gives a fault the leader and one follower.
-	on := func(apply func(leader, follower *member) (heal, error)) func(*rand.Rand) (heal, error) {
-		return func(r *rand.Rand) (heal, error) {
-			leader, followers, err := c.roles()
-			if err != nil {
-				return nil, err
-			}
-			return apply(leader, followers[r.IntN(len(followers))])
+	// on gives a fault the leader and the two followers.
+	on := func(apply func(leader, one, another *member) heal) func(*rand.Rand) heal {
+		return func(r *rand.Rand) heal {
+			leader, followers := c.roles()
+			first := r.IntN(2)
+			return apply(leader, followers[first], followers[1-first])
 		}
 	}
 	return []storeFault{
-		{"every lease revoked", on(func(leader, _ *member) (heal, error) {
-			return nothingToHeal, await(context.Background(), leader.revokeAll)
+		{"every etcd lease revoked", on(func(leader, _, _ *member) heal {
+			check(await(c.rig.ctx, leader.revokeAll))
+			return nothingToHeal
 		})},
-		{"etcd leader changed", func(*rand.Rand) (heal, error) {
-			return nothingToHeal, await(context.Background(), c.moveLeader)
+		{"etcd leader changed", func(*rand.Rand) heal {
+			check(await(c.rig.ctx, c.moveLeader))
+			return nothingToHeal
 		}},
-		{"kill -9 of the etcd leader", on(func(leader, _ *member) (heal, error) {
+		{"kill -9 of the etcd leader", on(func(leader, _, _ *member) heal {
 			leader.kill()
-			return leader.start, nil
+			return leader.start
 		})},
-		{"SIGSTOP of the etcd leader", on(func(leader, _ *member) (heal, error) {
-			return leader.process.Resume, leader.process.Pause()
-		})},
-		{"etcd quorum lost", on(func(leader, follower *member) (heal, error) {
+		{"SIGSTOP of the etcd leader", on(func(leader, _, _ *member) heal { return pause(leader.process) })},
+		{"etcd quorum lost", on(func(leader, follower, _ *member) heal {
 			leader.kill()
 			follower.kill()
-			return func() error { return errors.Join(leader.start(), follower.start()) }, nil
+			return func() {
+				leader.start()
+				follower.start()
+			}
+		})},
+		{"etcd leader cut from one member", on(func(leader, follower, _ *member) heal { return leader.sever(follower) })},
+		{"etcd leader cut from both members", on(func(leader, one, another *member) heal {
+			mend := leader.sever(one, another)
+			c.rig.until("the other two members elect a leader", func() bool { return one.leads(c.rig.ctx) || another.leads(c.rig.ctx) })
+			return mend
 		})},
 	}
+}
+
+func (m *member) leads(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	status, err := m.admin.Status(ctx, m.Addr)
+	return err == nil && status.Leader == status.Header.MemberId
 }
 
 func (m *member) revokeAll(ctx context.Context) error {
@@ -166,10 +161,7 @@ func (m *member) revokeAll(ctx context.Context) error {
 }
 
 func (c *cluster) moveLeader(ctx context.Context) error {
-	leader, followers, err := c.roles()
-	if err != nil {
-		return err
-	}
+	leader, followers := c.roles()
 	status, err := followers[0].admin.Status(ctx, followers[0].Addr)
 	if err == nil {
 		_, err = leader.admin.MoveLeader(ctx, status.Header.MemberId)
@@ -177,41 +169,26 @@ func (c *cluster) moveLeader(ctx context.Context) error {
 	return err
 }
 
-// save does what `etcdctl snapshot save` does.
-func (c *cluster) save(ctx context.Context, path string) error {
-	stream, err := c.members[0].admin.Snapshot(ctx)
-	if err != nil {
-		return err
-	}
+// backup does what `etcdctl snapshot save` does. The restore stops the cluster,
+// runs the code of `etcdutl snapshot restore` for each member, and starts it
+// again on the same addresses.
+func (c *cluster) backup() (restore func()) {
+	leader, _ := c.roles()
+	ctx, cancel := context.WithTimeout(c.rig.ctx, patience)
+	defer cancel()
+	stream := must(leader.admin.Snapshot(ctx))
 	defer stream.Close()
-	data, err := io.ReadAll(stream)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, data, 0o600)
-}
-
-// restore stops the cluster, runs the code of `etcdutl snapshot restore` for
-// each member, and starts it again on the same addresses.
-func (c *cluster) restore(path string) error {
-	for _, m := range c.members {
-		m.kill()
-	}
-	for _, m := range c.members {
-		if err := os.RemoveAll(m.Dir); err != nil {
-			return err
+	path := filepath.Join(c.rig.dir, c.rig.newName("snapshot"))
+	check(os.WriteFile(path, must(io.ReadAll(stream)), 0o600))
+	return func() {
+		start := c.crash()
+		for _, m := range c.members {
+			check(os.RemoveAll(m.Dir))
+			check(snapshot.NewV3(zap.NewNop()).Restore(snapshot.RestoreConfig{
+				SnapshotPath: path, Name: m.Name, OutputDataDir: m.Dir,
+				PeerURLs: []string{m.peerURL()}, InitialCluster: m.Cluster, InitialClusterToken: c.token,
+			}))
 		}
-		err := snapshot.NewV3(zap.NewNop()).Restore(snapshot.RestoreConfig{
-			SnapshotPath: path, Name: m.Name, OutputDataDir: m.Dir,
-			PeerURLs: []string{"http://" + m.Peer}, InitialCluster: m.Cluster, InitialClusterToken: "etcd-cluster",
-		})
-		if err != nil {
-			return err
-		}
-		if err := m.start(); err != nil {
-			return err
-		}
+		start()
 	}
-	_, _, err := c.roles()
-	return err
 }

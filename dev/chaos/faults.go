@@ -1,97 +1,85 @@
 package main
 
 import (
-	"errors"
 	"math/rand/v2"
-	"slices"
 	"time"
 
+	"github.com/firnid/firn/internal/testkit/proc"
 	"github.com/firnid/firn/internal/testkit/proxy"
 )
 
-// heal undoes a fault.
-type heal func() error
-
-func nothingToHeal() error { return nil }
-
 // nodeFault strikes one process that holds a worker.
 type nodeFault struct {
-	name  string
-	apply func(*node, *rand.Rand) (heal, error)
+	name string
+	on   target
+	// apply may take the node's TTL as the scale of things.
+	apply func(*node, *rand.Rand) heal
 }
 
-// storeFault strikes the store.
-type storeFault struct {
-	name  string
-	apply func(*rand.Rand) (heal, error)
-}
+// target is the part of a node that a fault strikes.
+type target int
+
+const (
+	onProcess target = iota
+	onClock
+	onNetwork
+)
 
 var nodeFaults = []nodeFault{
-	{"kill -9", func(n *node, _ *rand.Rand) (heal, error) {
-		n.end(true)
-		return nothingToHeal, n.start()
+	{"kill -9", onProcess, func(n *node, _ *rand.Rand) heal {
+		n.kill()
+		n.start()
+		return nothingToHeal
 	}},
-	{"kill -9, restart with the clock back", func(n *node, r *rand.Rand) (heal, error) {
-		n.end(true)
-		n.spec.Offset = n.skew - between(r, time.Second, 10*time.Second)
-		return n.rightClock, n.start()
+	{"kill -9, restart with the clock back", onClock, func(n *node, r *rand.Rand) heal {
+		n.kill()
+		*n.offset = n.skew - between(r, time.Second, 10*time.Second)
+		return n.start().rightClock
 	}},
-	{"clean restart with the clock back", func(n *node, r *rand.Rand) (heal, error) {
-		n.end(false)
-		n.spec.Offset = n.skew - between(r, 100*time.Millisecond, 5*time.Second)
-		return n.rightClock, n.start()
+	{"clean restart with the clock back", onClock, func(n *node, r *rand.Rand) heal {
+		n.stop()
+		*n.offset = n.skew - between(r, 100*time.Millisecond, 5*time.Second)
+		return n.start().rightClock
 	}},
-	{"SIGSTOP past the lease", func(n *node, _ *rand.Rand) (heal, error) {
-		return n.process.Resume, n.process.Pause()
-	}},
-	{"partition from the store", func(n *node, r *rand.Rand) (heal, error) {
+	{"SIGSTOP past the lease", onProcess, func(n *node, _ *rand.Rand) heal { return pause(n.process) }},
+	{"partition from the stores", onNetwork, func(n *node, r *rand.Rand) heal {
 		ways := []func(*proxy.Proxy){(*proxy.Proxy).Partition, (*proxy.Proxy).Cut, (*proxy.Proxy).DropRequests, (*proxy.Proxy).DropReplies}
 		n.network(ways[r.IntN(len(ways))])
-		return n.rightNetwork, nil
+		return n.rightNetwork
 	}},
-	{"delay to the store", func(n *node, r *rand.Rand) (heal, error) {
-		out, back := between(r, 0, ttl/2), between(r, 0, ttl/2)
+	{"partition from the witness alone", onNetwork, func(n *node, _ *rand.Rand) heal {
+		// Its windows are then won in one store and not in the other.
+		for _, p := range n.proxies[len(n.proxies)-n.lastStoreAddrs:] {
+			p.Partition()
+		}
+		return n.rightNetwork
+	}},
+	{"delay to the stores", onNetwork, func(n *node, r *rand.Rand) heal {
+		out, back := between(r, 0, n.TTL/2), between(r, 0, n.TTL/2)
 		n.network(func(p *proxy.Proxy) {
 			p.DelayRequests(out)
 			p.DelayReplies(back)
 		})
-		return n.rightNetwork, nil
+		return n.rightNetwork
 	}},
-	{"clock step back", func(n *node, r *rand.Rand) (heal, error) {
-		return n.rightClock, n.setClock(-between(r, 100*time.Millisecond, 10*time.Second))
+	{"clock step back", onClock, func(n *node, r *rand.Rand) heal {
+		n.setClock(-between(r, 100*time.Millisecond, 10*time.Second))
+		return n.rightClock
 	}},
 	// Steps reach past the maximum skew of two TTLs, so some are refused.
-	{"clock step forward", func(n *node, r *rand.Rand) (heal, error) {
-		return n.rightClock, n.setClock(between(r, 100*time.Millisecond, 3*ttl))
+	{"clock step forward", onClock, func(n *node, r *rand.Rand) heal {
+		n.setClock(between(r, 100*time.Millisecond, 3*n.TTL))
+		return n.rightClock
 	}},
 }
 
-// slowSuccessors sets back the processes that will take over this round's
-// workers. With right clocks, a lease alone would keep them off used ticks.
-func (f *fleet) slowSuccessors(holders []*node, r *rand.Rand) (_ heal, err error) {
-	waiting := slices.DeleteFunc(slices.Clone(f.nodes), func(n *node) bool { return slices.Contains(holders, n) })
-	for _, n := range waiting {
-		err = errors.Join(err, n.setClock(-between(r, 0, 2*ttl)))
-	}
-	return func() (err error) {
-		for _, n := range waiting {
-			err = errors.Join(err, n.rightClock())
-		}
-		return err
-	}, err
+func pause(p *proc.Process) heal {
+	check(p.Pause())
+	return func() { check(p.Resume()) }
 }
 
-func (n *node) rightClock() error {
-	if err := n.setClock(0); err != nil {
-		return errors.Join(err, n.checkAlive())
-	}
-	return nil
-}
-
-func (n *node) rightNetwork() error {
-	n.network((*proxy.Proxy).Heal)
-	return nil
-}
+func (n *node) rightClock()   { n.setClock(0) }
+func (n *node) rightNetwork() { n.network((*proxy.Proxy).Heal) }
 
 func between(r *rand.Rand, least, most time.Duration) time.Duration {
 	return least + time.Duration(r.Int64N(int64(most-least)))
@@ -103,11 +91,15 @@ type deck[T any] struct {
 	order []int
 }
 
-func (d *deck[T]) deal(r *rand.Rand) T {
-	if len(d.order) == 0 {
-		d.order = r.Perm(len(d.cards))
+// deal returns the next card that fits. There must be one.
+func (d *deck[T]) deal(r *rand.Rand, fits func(T) bool) T {
+	for at := 0; ; at++ {
+		if at == len(d.order) {
+			d.order = append(d.order, r.Perm(len(d.cards))...)
+		}
+		if card := d.cards[d.order[at]]; fits(card) {
+			d.order = append(d.order[:at], d.order[at+1:]...)
+			return card
+		}
 	}
-	card := d.cards[d.order[0]]
-	d.order = d.order[1:]
-	return card
 }

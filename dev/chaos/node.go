@@ -1,112 +1,177 @@
 package main
 
 import (
-	"bufio"
-	"errors"
+	"context"
+	"encoding/gob"
 	"fmt"
-	"io"
+	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"sync"
 	"syscall"
 	"time"
 
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/testkit/proc"
 	"github.com/firnid/firn/internal/testkit/proxy"
 )
 
-// node is a server or a library process, across its restarts.
+// node is a server or a pod, across its restarts.
 type node struct {
-	fleet *fleet
-	spec  nodeSpec
-	// proxies carry all its traffic to the store, one for each member.
-	proxies []*proxy.Proxy
-	record  func(idRun)
-	// skew is its clock's offset when no fault is on it.
-	skew time.Duration
+	*tally
+	// A server uses only the settings.
+	podSpec
+	// A server has addresses.
+	http, grpc, resp string
+	// program, if set, is the first release's command.
+	program string
+	// offset is that of its clock, if that can step, and skew the offset when no fault is on it.
+	offset *time.Duration
+	skew   time.Duration
+	leaks  bool
+	// watch, if set, also hears of its calls.
+	watch *watch
+	// proxies carry all its traffic to the stores.
+	// The last lastStoreAddrs lead to the witness, if it has one.
+	proxies        []*proxy.Proxy
+	lastStoreAddrs int
 
-	process *proc.Process
-	clock   *os.File // its standard input
-	reading sync.WaitGroup
+	process     *proc.Process
+	clock       *os.File // its standard input
+	stopCalling context.CancelFunc
+	calling     sync.WaitGroup
 }
 
-func (n *node) start() error {
-	cmd, err := childSpec{Node: &n.spec}.command()
-	if err != nil {
-		return err
+func (n *node) isServer() bool { return n.http != "" }
+
+// use gives the node's next life a store, and perhaps a witness.
+func (n *node) use(stores ...database) *node {
+	n.Stores = nil
+	for _, db := range stores {
+		var through []string
+		for _, addr := range db.addrs() {
+			p := must(proxy.Start(addr))
+			n.proxies, through = append(n.proxies, p), append(through, p.Addr())
+		}
+		n.Stores, n.lastStoreAddrs = append(n.Stores, db.url(through)), len(through)
 	}
-	n.spec.Plant = false
+	return n
+}
+
+func (n *node) command() *exec.Cmd {
+	if !n.isServer() {
+		return childSpec{Pod: &n.podSpec, Offset: n.offset}.command()
+	}
+	args := []string{"serve", "--node", n.Name, "--http", n.http, "--grpc", n.grpc, "--ttl", n.TTL.String(), "--on-clock-back", n.OnClock.String()}
+	if n.Workers != (firn.WorkerRange{}) {
+		args = append(args, "--worker-range", n.Workers.String())
+	}
+	if n.program != "" {
+		cmd := exec.Command(n.program, append(args, storeFlags(n.Stores[:1])...)...)
+		cmd.Env = environment()
+		return cmd
+	}
+	args = append(args, "--resp", n.resp, "--on-outage", n.OnOutage.String(), "--on-break", n.OnBreak.String())
+	if n.Reserve > 0 {
+		args = append(args, "--counters", counterName, "--counter-reserve", n.Reserve.String())
+	}
+	return childSpec{Args: append(args, storeFlags(n.Stores)...), Offset: n.offset, Leak: n.leaks}.command()
+}
+
+func storeFlags(urls []string) []string {
+	if len(urls) == 1 {
+		return []string{"--store", urls[0]}
+	}
+	return []string{"--store", urls[0], "--witness", urls[1]}
+}
+
+// start begins a life, and does not wait for its first ID.
+func (n *node) start() *node {
+	cmd := n.command()
+	n.Repeat = false
 	stdin, clock, err := os.Pipe()
-	if err != nil {
-		return err
-	}
+	check(err)
 	defer stdin.Close()
-	ids, stdout, err := os.Pipe()
-	if err != nil {
-		_ = clock.Close()
-		return err
-	}
-	defer stdout.Close()
 	cmd.Stdin, n.clock = stdin, clock
-	if n.spec.HTTP == "" {
-		cmd.Stdout = stdout
+
+	tell := n.hear
+	if n.Service == nil {
+		tell = n.rising(tell)
 	}
-	n.reading.Go(func() { n.read(ids) })
-	n.process, err = proc.Start(cmd, filepath.Join(n.fleet.dir, n.spec.Name+".log"))
-	return err
+	ctx, cancel := context.WithCancel(context.Background())
+	if n.stopCalling = cancel; n.isServer() {
+		n.calling.Go(func() { n.poll(ctx, tell) })
+	} else {
+		calls, stdout, err := os.Pipe()
+		check(err)
+		defer stdout.Close()
+		cmd.Stdout = stdout
+		n.calling.Go(func() { readCalls(calls, tell) })
+	}
+	n.process = must(proc.Start(cmd, filepath.Join(n.rig.dir, n.Name+".log")))
+	n.rig.mind(n.Name, n.process)
+	return n
 }
 
-// read takes the IDs of one life of a library process, which has one generator.
-func (n *node) read(ids *os.File) {
-	defer ids.Close()
-	var last firn.ID
-	for in := bufio.NewReader(ids); ; {
-		var b [runLen]byte
-		if _, err := io.ReadFull(in, b[:]); err != nil {
+func (n *node) hear(c call) {
+	if n.tell(c); n.watch != nil && c.Kind == snowflakes && len(c.Runs) > 0 && !c.Coasting {
+		n.watch.saw(n, firn.ID(c.Runs[0].First), c.Began)
+	}
+}
+
+func readCalls(calls *os.File, tell func(call)) {
+	defer calls.Close()
+	for in := gob.NewDecoder(calls); ; {
+		var c call
+		if in.Decode(&c) != nil {
 			return
 		}
-		r := parseRun(b)
-		if r.first <= last {
-			n.fleet.watch.fell()
-		}
-		last = r.last()
-		n.issued(r, time.Now())
+		tell(c)
 	}
 }
 
-func (n *node) issued(r idRun, at time.Time) {
-	n.fleet.watch.saw(n, r.first, at)
-	n.record(r)
+// poll draws from a server over HTTP, with no retry, from when it is first ready.
+func (n *node) poll(ctx context.Context, tell func(call)) {
+	web := &http.Client{Transport: &http.Transport{}}
+	defer web.CloseIdleConnections()
+	for {
+		if _, err := fetch(ctx, web, http.MethodGet, "http://"+n.http+"/readyz", http.StatusOK); err == nil {
+			break
+		}
+		if !host.Sleep(ctx, n.rig.every) {
+			return
+		}
+	}
+	c := caller{n.rig.every, n.Limit, tell}
+	var both sync.WaitGroup
+	both.Go(func() { c.inTurn(ctx, overHTTP(web, snowflakes, n.http, 100)) })
+	both.Go(func() { c.inTurn(ctx, overHTTP(web, numbers, n.http, orderBatch)) })
+	both.Wait()
 }
+
+func (n *node) stop() { n.end(func(p *proc.Process) { p.Stop(syscall.SIGTERM) }) }
+func (n *node) kill() { n.end((*proc.Process).Kill) }
 
 // end waits for the last ID that the process wrote.
-func (n *node) end(crash bool) {
-	switch {
-	case n.process == nil:
-	case crash:
-		n.process.Kill()
-	default:
-		n.process.Stop(syscall.SIGTERM)
+func (n *node) end(how func(*proc.Process)) {
+	if n.process == nil {
+		return
 	}
+	n.stopCalling()
+	n.rig.release(n.process)
+	how(n.process)
 	n.process = nil
 	_ = n.clock.Close()
-	n.reading.Wait()
+	n.calling.Wait()
 }
 
-func (n *node) checkAlive() error {
-	select {
-	case <-n.process.Done():
-		return errors.Join(fmt.Errorf("%s ended by itself:\n%s", n.spec.Name, n.process.LogTail()), n.process.Wait())
-	default:
-		return nil
+func (n *node) setClock(step time.Duration) {
+	if n.program == "" {
+		*n.offset = n.skew + step
+		must(fmt.Fprintln(n.clock, int64(*n.offset)))
 	}
-}
-
-func (n *node) setClock(step time.Duration) error {
-	n.spec.Offset = n.skew + step
-	_, err := fmt.Fprintln(n.clock, int64(n.spec.Offset))
-	return err
 }
 
 func (n *node) network(change func(*proxy.Proxy)) {

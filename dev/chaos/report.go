@@ -1,64 +1,71 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"text/tabwriter"
 	"time"
-
-	"github.com/firnid/firn/internal/cli/audit"
 )
 
-// report is the outcome of a run.
-type report struct {
-	options
-	elapsed  time.Duration
-	audit    audit.Summary
-	examples []string
-	applied  map[string]int
+// fact is one line of the report.
+type fact struct{ name, value string }
 
-	calls, failed    int
-	handovers, falls int
-	// These hold each round's time from healing to recovery.
-	clientsBack, workersBack []time.Duration
+func (r *rig) note(name, format string, args ...any) {
+	r.facts = append(r.facts, fact{name, fmt.Sprintf(format, args...)})
 }
 
-func (r *report) total() (faults int) {
-	for _, n := range r.applied {
-		faults += n
+// miss fails the run, but lets it go on.
+func (r *rig) miss(format string, args ...any) {
+	r.misses = append(r.misses, fmt.Errorf(format, args...))
+}
+
+// report audits a run that has ended, prints it, and returns its misses.
+func (r *rig) report(out io.Writer) error {
+	var sum counts
+	for _, t := range r.tallies {
+		c := t.count()
+		if sum.falls += c.falls; t.excused {
+			continue
+		}
+		sum.calls, sum.failed, sum.failedStarts = sum.calls+c.calls, sum.failed+c.failed, sum.failedStarts+c.failedStarts
+		if c.failed > 0 {
+			sum.failure = cmp.Or(sum.failure, t.name+", "+c.failure)
+		}
 	}
-	return faults
-}
-
-func (r *report) verdict() error {
-	if r.audit.Duplicated > 0 || r.falls > 0 {
-		return fmt.Errorf("duplicates: %d; IDs that did not rise: %d", r.audit.Duplicated, r.falls)
+	r.note("calls", "%d, each given %v", sum.calls, r.limit)
+	r.note("failed", "%d (%.3f%%)", sum.failed, 100*float64(sum.failed)/float64(max(1, sum.calls)))
+	if sum.failed > 0 {
+		r.note("", "%s", sum.failure)
 	}
-	return nil
-}
+	if sum.failedStarts > 0 {
+		r.note("starts tried again", "%d", sum.failedStarts)
+	}
+	if n := r.repeats.Load(); n > 0 {
+		r.note("commands run again", "%d", n)
+	}
+	ids, idExamples := r.ids.audit()
+	numbers, numberExamples := r.numbers.audit()
+	r.note("checked", "%d IDs, %d counter numbers", r.ids.size(), r.numbers.size())
+	r.note("duplicates", "%d IDs, %d counter numbers", ids, numbers)
+	for _, example := range slices.Concat(idExamples, numberExamples) {
+		r.note("", "%s", example)
+	}
+	r.note("IDs that did not rise", "%d", sum.falls)
 
-func (r *report) print(out io.Writer) error {
+	if ids+numbers > 0 || sum.falls > 0 {
+		r.miss("duplicates: %d; IDs that did not rise: %d", ids+numbers, sum.falls)
+	}
+	if float64(sum.failed) > r.mayFail*float64(sum.calls) {
+		r.miss("%d of %d calls failed, and at most %g%% may", sum.failed, sum.calls, 100*r.mayFail)
+	}
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(w, "store\t%s, seed %d\n", r.store, r.seed)
-	fmt.Fprintf(w, "processes\t%d servers and %d library processes on %d workers, TTL %v\n", servers, libraries, workers, ttl)
-	fmt.Fprintf(w, "time\t%v\n", r.elapsed.Round(time.Second))
-	fmt.Fprintf(w, "IDs checked\t%d\n", r.audit.IDs)
-	fmt.Fprintf(w, "duplicates\t%d\n", r.audit.Duplicated)
-	for _, example := range r.examples {
-		fmt.Fprintf(w, "\t%s\n", example)
+	for _, f := range r.facts {
+		fmt.Fprintf(w, "%s\t%s\n", f.name, f.value)
 	}
-	fmt.Fprintf(w, "IDs that did not rise\t%d\n", r.falls)
-	fmt.Fprintf(w, "workers handed over\t%d\n", r.handovers)
-	fmt.Fprintf(w, "faults applied\t%d\n", r.total())
-	for _, name := range slices.Sorted(maps.Keys(r.applied)) {
-		fmt.Fprintf(w, "  %s\t%d\n", name, r.applied[name])
-	}
-	fmt.Fprintf(w, "client errors\t%d of %d calls (%.1f%%), each given %v\n", r.failed, r.calls, 100*float64(r.failed)/float64(max(1, r.calls)), callTimeout)
-	fmt.Fprintf(w, "time to recover: clients\t%s\n", spread(r.clientsBack))
-	fmt.Fprintf(w, "time to recover: every worker\t%s\n", spread(r.workersBack))
-	return w.Flush()
+	return errors.Join(append(r.misses, w.Flush())...)
 }
 
 func spread(times []time.Duration) string {

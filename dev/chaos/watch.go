@@ -8,12 +8,12 @@ import (
 	"github.com/firnid/firn"
 )
 
-// watch follows who issues on which worker, from the IDs alone.
+// watch follows who issues on which worker, from the IDs alone. It hears of no
+// coasting, and the storm's layouts all keep the worker in the same bits.
 type watch struct {
 	mu        sync.Mutex
 	workers   [workers]sighting
 	handovers int
-	falls     int
 }
 
 type sighting struct {
@@ -25,7 +25,8 @@ type sighting struct {
 func (w *watch) saw(n *node, id firn.ID, at time.Time) {
 	fields, err := firn.Layout{}.Decode(id)
 	if err != nil || fields.Worker >= workers {
-		panic(fmt.Sprintf("%s issued %d, which no allowed worker can make", n.spec.Name, id))
+		n.rig.abort(fmt.Errorf("%s issued %d, which no allowed worker can make", n.name, id))
+		return
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -38,22 +39,21 @@ func (w *watch) saw(n *node, id firn.ID, at time.Time) {
 	}
 }
 
-func (w *watch) fell() {
+// issuingSince returns each worker's node, or nil if a worker has had no ID since then.
+func (w *watch) issuingSince(since time.Time) (nodes []*node) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.falls++
-}
-
-// issuingSince returns each worker's node, or names a worker with no ID since then.
-func (w *watch) issuingSince(since time.Time) ([]*node, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	var nodes []*node
-	for worker, last := range w.workers {
+	for _, last := range w.workers {
 		if !last.at.After(since) {
-			return nil, fmt.Errorf("nobody issues on worker %d", worker)
+			return nil
 		}
 		nodes = append(nodes, last.node)
 	}
-	return nodes, nil
+	return nodes
+}
+
+func (w *watch) handedOver() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.handovers
 }

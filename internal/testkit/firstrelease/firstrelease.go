@@ -39,6 +39,9 @@ func Program(tb testing.TB) string {
 	return path
 }
 
+// Build is [Program] for a caller that is no test.
+func Build() (string, error) { return cached() }
+
 var cached = sync.OnceValues(func() (string, error) {
 	if cacheErr != nil {
 		return "", cacheErr

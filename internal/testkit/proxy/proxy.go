@@ -12,9 +12,9 @@ import (
 // Proxy forwards connections to one target. Each fault lasts until Heal.
 type Proxy struct {
 	listener net.Listener
-	target   string
 
 	mu     sync.Mutex
+	target string
 	faults faults
 	links  map[*link]struct{}
 }
@@ -75,6 +75,9 @@ func New(tb testing.TB, target string) *Proxy {
 // Addr is where clients connect.
 func (p *Proxy) Addr() string { return p.listener.Addr().String() }
 
+// Retarget sends new connections to another address, as a failover does.
+func (p *Proxy) Retarget(target string) { p.change(func(*faults) { p.target = target }) }
+
 // Cut closes every connection, and each new one at once.
 func (p *Proxy) Cut() { p.change(func(f *faults) { f.cut = true }) }
 
@@ -133,7 +136,10 @@ func (p *Proxy) change(edit func(*faults)) {
 }
 
 func (p *Proxy) serve(client net.Conn) {
-	server, err := net.DialTimeout("tcp", p.target, 10*time.Second)
+	p.mu.Lock()
+	target := p.target
+	p.mu.Unlock()
+	server, err := net.DialTimeout("tcp", target, 10*time.Second)
 	if err != nil {
 		_ = client.Close()
 		return

@@ -64,3 +64,27 @@ func TestDelayAndCut(t *testing.T) {
 		t.Errorf("after a cut: %v, want EOF", err)
 	}
 }
+
+func TestRetarget(t *testing.T) {
+	p, client, server := ends(t)
+	other, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer other.Close()
+	p.Retarget(other.Addr().String())
+	later, err := net.Dial("tcp", p.Addr())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer later.Close()
+	_ = other.(*net.TCPListener).SetDeadline(time.Now().Add(time.Minute))
+	moved, err := other.Accept()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer moved.Close()
+	if err := errors.Join(pass(later, moved, time.Minute), pass(client, server, time.Minute)); err != nil {
+		t.Error(err)
+	}
+}
