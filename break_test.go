@@ -1,11 +1,13 @@
 package firn_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/store"
 )
 
 func TestHolderWritesALostRecordBack(t *testing.T) {
@@ -67,6 +69,18 @@ func TestClaimsWaitForTheLongestTTL(t *testing.T) {
 		keepIssuing(t, 26*time.Second, slow, quick)
 		if lanes := quick.Status().Lanes; len(lanes) != 1 || lanes[0].Worker != 1 {
 			t.Errorf("it holds %+v", lanes)
+		}
+	})
+}
+
+func TestTheLongestTTLIncludesTheFirstReleases(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		st, now := newLink(), time.Now().UnixMilli()
+		old := fmt.Sprintf(`{"format":1,"holder":"a-b","node":"old","start_ms":%d,"ceiling_ms":%d,"written_ms":%[1]d}`, now, now+300_000)
+		must(st.Swap(t.Context(), store.SwapRequest{Key: worker7, Value: []byte(old), TTL: 5 * time.Minute}))
+		open(t, st, firn.Config{})
+		if record := st.read("default/namespace"); !strings.Contains(record, `"longest_ttl_ms":300000`) {
+			t.Errorf("the namespace is %s", record)
 		}
 	})
 }

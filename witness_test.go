@@ -3,7 +3,6 @@ package firn_test
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -66,10 +65,10 @@ func TestWitnessMakesUpForEitherStore(t *testing.T) {
 	for side := range 2 {
 		for _, wiped := range []bool{false, true} {
 			inBubble(t, func(t *testing.T) {
-				links, j := []*link{newLink(), newLink()}, new(journal)
+				links := []*link{newLink(), newLink()}
 				restore := links[side].backup()
 				st := firn.WithWitness(links[0], links[1])
-				gen := open(t, st, firn.Config{WorkerRange: firn.Workers(0, 1), OnEvent: j.add})
+				gen := open(t, st, firn.Config{WorkerRange: firn.Workers(0, 1)})
 				must(counter.Create(t.Context(), st, "", "orders", 1))
 				if !wiped {
 					restore = links[side].backup()
@@ -85,8 +84,8 @@ func TestWitnessMakesUpForEitherStore(t *testing.T) {
 					t.Errorf("newcomers waited %v", time.Since(began))
 				}
 				keepIssuing(t, time.Minute, gen, newcomer)
-				if s := gen.Status(); !s.Witness || s.Counts.SetBacks == 0 || s.Counts.Claims != 1 || !slices.Contains(j.kinds, firn.EventBreak) {
-					t.Errorf("events %v, and %+v", j.kinds, s)
+				if s := gen.Status(); !s.Witness || s.Counts.SetBacks == 0 || s.Counts.Claims != 1 || s.Counts.Breaks == 0 {
+					t.Errorf("it ended as %+v", s)
 				}
 			})
 		}

@@ -31,7 +31,7 @@ func Open(ctx context.Context, st store.Store, cfg Config) (*Keeper, error) {
 	k.guard = namespace.New(st, namespace.Options{
 		Host: h, Name: cfg.Namespace, Logger: cfg.Logger, Alert: k.alert, News: cfg.News, Timeout: k.timeout, Life: life,
 	})
-	k.guard.SetTTL(cfg.TTL)
+	k.guard.NoteTTL(cfg.TTL)
 	options := issue.Options{Host: h, ExactWall: cfg.ExactWall, Policy: cfg.Policy, Logger: cfg.Logger, Alert: cfg.Alert, Renew: k.wake}
 	if cfg.MaxLanes > cfg.Lanes {
 		options.Crowded = k.wake

@@ -109,7 +109,7 @@ func (k *Keeper) write(ctx context.Context, claims []*tenure, now instant) error
 			// A renewal must come before the coast would, also after the clock has stepped.
 			t.lowAt = t.acked.Add(-t.ttl * 3 / 5)
 		}
-		k.guard.SetTTL(max(k.cfg.TTL, t.ttl))
+		k.guard.NoteTTL(t.ttl)
 		k.note(func(report *Report) {
 			if report.TTL = t.ttl; !r.reply.Now.IsZero() {
 				report.ClockOffset = now.wall.Sub(layout.At(r.reply.Now))

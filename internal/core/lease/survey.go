@@ -32,6 +32,10 @@ func (k *Keeper) survey(ctx context.Context) (survey, error) {
 	holders := fnv.New64a()
 	for _, w := range workers {
 		_, _ = io.WriteString(holders, w.Holder)
+		if w.Held && w.Err == nil && w.Traits.Level == 0 {
+			// A holder of the first release does not record its TTL itself.
+			k.guard.NoteTTL(min(w.Ceiling.Sub(w.Written), 24*time.Hour))
+		}
 	}
 	if sum := holders.Sum64(); sum != k.holders {
 		if k.holders != 0 {

@@ -72,44 +72,6 @@ type loss struct {
 	since layout.Millis
 }
 
-// View is a namespace as of one read.
-type View struct {
-	record.Settings
-	// Generation changes whenever the settings or the stores in use do.
-	Generation int
-	// Witnessed says that two stores are in use.
-	Witnessed bool
-	// StoreIDs are those of the store and the witness, where they are known.
-	StoreIDs   [2]string
-	LongestTTL time.Duration
-	// Break and Uncovered are the latest in either store.
-	Break, Uncovered record.Break
-	Crowd            record.Crowd
-}
-
-// Binding returns the latest break that no witness makes up for.
-func (v View) Binding() record.Break {
-	if v.Witnessed {
-		return v.Uncovered
-	}
-	return v.Break
-}
-
-// BindingFor is Binding for a counter, which a witness covers only once it has been written to both stores.
-func (v View) BindingFor(c record.Counter) record.Break {
-	if !c.Copied {
-		return v.Break
-	}
-	return v.Binding()
-}
-
-// Tag notes in a counter's record, before a write, how many stores that goes to.
-func (v View) Tag(c *record.Counter) {
-	// A write with an older view must not undo the mark of a witness that is required now.
-	c.Witness = v.Witnessed && v.Dropping == "" && (v.Required || c.Witness)
-	c.Copied = v.Witnessed && (c.Copied || c.Follows(v.Break))
-}
-
 // New returns a guard of st, which may be a [Pair]. It does no I/O.
 func New(st store.Store, opt Options) *Guard {
 	g := &Guard{opt: opt, stores: []store.Store{st}, order: []int{0}}
@@ -131,8 +93,8 @@ func (g *Guard) View() View { return g.view }
 // HasWitness reports whether two stores are in use.
 func (g *Guard) HasWitness() bool { return len(g.order) == 2 }
 
-// SetTTL has later reads record ttl if it is the longest.
-func (g *Guard) SetTTL(ttl time.Duration) { g.ttl = ttl.Truncate(time.Millisecond) }
+// NoteTTL has later reads record ttl if it is the longest.
+func (g *Guard) NoteTTL(ttl time.Duration) { g.ttl = max(g.ttl, ttl.Truncate(time.Millisecond)) }
 
 // Lost has the next read write a break, unless there is one after since: the
 // break that was the latest when the lost write was made.
