@@ -58,6 +58,8 @@ type Overview struct {
 	// Readable names the namespaces that the caller may read, as far as the
 	// server knows of them.
 	Readable []string
+	// MayCoast says that the generator coasts in an outage.
+	MayCoast bool
 	// Public says that the caller can decode public IDs.
 	Public bool
 }
@@ -81,7 +83,7 @@ func (s *Service) Overview(ctx context.Context, call Call) (Overview, *errcode.E
 	status := ns.status()
 	return Overview{
 		Status: status, Unready: ns.judge(status), Listing: listing, Usage: ns.usages(), Readable: readable,
-		Counters: counters, MoreCounters: more,
+		Counters: counters, MoreCounters: more, MayCoast: ns.cfg.OnOutage == firn.Coast,
 		Public: s.access.keys != nil && call.Caller.May(callers.Public, ns.name, ""),
 	}, nil
 }

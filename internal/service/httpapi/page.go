@@ -109,7 +109,7 @@ func roughly(d time.Duration) string {
 	case d >= 2*day:
 		return fmt.Sprintf("%d days", d/day)
 	case d.Abs() >= time.Hour:
-		return strings.TrimSuffix(d.Round(time.Minute).String(), "0s")
+		return strings.Replace(strings.TrimSuffix(d.Round(time.Minute).String(), "0s"), "h0m", "h", 1)
 	case d.Abs() >= time.Minute:
 		return d.Round(time.Second).String()
 	case d.Abs() >= time.Second:
