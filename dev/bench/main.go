@@ -2,7 +2,7 @@
 // prints medians and ratios as Markdown. Run it from the repository's root, on
 // a quiet machine:
 //
-//	go -C dev run ./bench                   # about five minutes
+//	go -C dev run ./bench                   # about six minutes
 //	go -C dev run ./bench -only kinds,text  # some sections
 //	go -C dev run ./bench -write ../docs       # also rewrite docs/performance.md and its charts
 //
@@ -42,6 +42,7 @@ var sections = []section{
 	{name: "text", title: "Formatting and parsing", run: (*bench).text},
 	{name: "command", title: "The command", run: (*bench).command},
 	{name: "service", title: "The service", run: (*bench).service},
+	{name: "redis", title: "The Redis protocol, and rights", run: (*bench).redis},
 	{name: "schemes", title: "Every scheme", run: (*bench).schemes},
 	{name: "check", title: "Finding duplicates", run: (*bench).check, optional: true},
 }

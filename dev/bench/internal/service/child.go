@@ -40,7 +40,9 @@ func Child() {
 // child is a running server.
 type child struct {
 	*proc.Process
-	http, grpc, dir string
+	http, grpc, resp, dir string
+	// token is what callers must show, if anything.
+	token string
 }
 
 func startFirn(lanes int) (*child, error) {
@@ -60,20 +62,25 @@ func start(role string, args ...string) (c *child, err error) {
 			return nil, err
 		}
 	}
-	if c.dir, err = os.MkdirTemp("", "firn-bench-"); err != nil {
-		return nil, err
-	}
 	cmd := exec.Command(self, append([]string{"--http", c.http, "--grpc", c.grpc}, args...)...)
-	cmd.Dir, cmd.Env = c.dir, []string{roleVariable + "=" + role} // none of the user's FIRN_ variables
+	cmd.Env = []string{roleVariable + "=" + role} // none of the user's FIRN_ variables
+	return c, c.launch(cmd, c.ready)
+}
+
+// launch runs cmd in a new directory, and leaves nothing behind if it fails.
+func (c *child) launch(cmd *exec.Cmd, ready func(context.Context) error) (err error) {
+	if c.dir, err = os.MkdirTemp("", "firn-bench-"); err != nil {
+		return err
+	}
+	cmd.Dir = c.dir
 	if c.Process, err = proc.Start(cmd, filepath.Join(c.dir, "log")); err != nil {
 		os.RemoveAll(c.dir)
-		return nil, err
+		return err
 	}
-	if err := c.WaitReady(c.ready); err != nil {
+	if err = c.WaitReady(ready); err != nil {
 		c.stop()
-		return nil, err
 	}
-	return c, nil
+	return err
 }
 
 func (c *child) ready(ctx context.Context) error {

@@ -35,7 +35,7 @@ func connect(ctx context.Context, server *child, protocol string, count int) ([]
 	callers := make([]call, Callers)
 	for i := range callers {
 		var err error
-		if callers[i], err = dialHTTP(ctx, server.http, count); err != nil {
+		if callers[i], err = dialHTTP(ctx, server, count); err != nil {
 			return nil, err
 		}
 	}
@@ -60,13 +60,17 @@ func dialGRPC(ctx context.Context, addr string, count int) (call, error) {
 
 // dialHTTP does without http.Client, which costs more than the server and so
 // would hide the difference between two servers.
-func dialHTTP(ctx context.Context, addr string, count int) (call, error) {
-	conn, err := net.Dial("tcp", addr)
+func dialHTTP(ctx context.Context, server *child, count int) (call, error) {
+	conn, err := net.Dial("tcp", server.http)
 	if err != nil {
 		return nil, err
 	}
 	context.AfterFunc(ctx, func() { conn.Close() })
-	request := fmt.Appendf(nil, "GET /v1/ids?count=%d HTTP/1.1\r\nHost: %s\r\n\r\n", count, addr)
+	request := fmt.Appendf(nil, "GET /v1/ids?count=%d HTTP/1.1\r\nHost: %s\r\n", count, server.http)
+	if server.token != "" {
+		request = fmt.Appendf(request, "Authorization: Bearer %s\r\n", server.token)
+	}
+	request = append(request, "\r\n"...)
 	replies := bufio.NewReader(conn)
 	return func() error {
 		if _, err := conn.Write(request); err != nil {
@@ -88,7 +92,7 @@ func dialHTTP(ctx context.Context, addr string, count int) (call, error) {
 // dialLikeAUser uses the Go client for gRPC, whose health watch costs the server memory too.
 func dialLikeAUser(ctx context.Context, server *child, protocol string) (call, error) {
 	if protocol == "http" {
-		return dialHTTP(ctx, server.http, 100)
+		return dialHTTP(ctx, server, 100)
 	}
 	c, err := client.New([]string{server.grpc}, client.Config{Timeout: time.Minute})
 	if err != nil {

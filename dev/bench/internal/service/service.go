@@ -1,5 +1,5 @@
 // Package service measures `firn serve` beside bare grpc-go and net/http
-// servers that return constants. Each server is a process of its own.
+// servers that return constants, and beside Redis. Each server is a process of its own.
 package service
 
 import (

@@ -5,6 +5,9 @@ import (
 	"runtime"
 	"testing"
 	"time"
+
+	"github.com/firnid/firn/internal/testkit/need"
+	"github.com/firnid/firn/internal/testkit/postgres"
 )
 
 func TestMain(m *testing.M) {
@@ -31,6 +34,20 @@ func TestMeasureYieldsEveryFigure(t *testing.T) {
 	}
 	if len(r.Calls) != 4 || runtime.GOOS == "linux" && (len(r.Memory) != 2 || r.Memory[1].Bytes < 1<<20) {
 		t.Errorf("%+v", r)
+	}
+}
+
+func TestMeasureRedisYieldsEveryFigure(t *testing.T) {
+	need.Program(t, "redis-server", "install the package redis-server")
+	postgres.Need(t)
+	r, err := MeasureRedis(t.Context(), Options{Rounds: 1, Round: 5 * time.Millisecond})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, p := range []Pair{r.Single, r.Pipelined, r.Strict, r.GuardedRESP, r.GuardedHTTP} {
+		if p.PerSecond <= 0 || p.Ratio != p.PerSecond/p.PeerPerSecond {
+			t.Errorf("%+v", r)
+		}
 	}
 }
 
