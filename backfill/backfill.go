@@ -211,7 +211,7 @@ func (j *Job) claim(ctx context.Context, last layout.Millis) (worker int, err er
 	if view.Identity != j.identity || !j.spans.equal(newSpans(view.Eras)) {
 		return 0, errChanged
 	}
-	switch past, err := j.target.ClaimPast(ctx, node); {
+	switch past, err := j.target.ClaimPast(ctx, admin.PastRequest{Node: node}); {
 	case err != nil:
 		return 0, err
 	case !j.spans.equal(newSpans(past.Eras)):

@@ -17,6 +17,9 @@ import (
 // maxGap is the longest that callers may have to wait at a cut-over, for the new layout's first tick.
 const maxGap = time.Second
 
+// maxAhead bounds the times that hold up a change, since nothing takes a confirmed era back.
+const maxAhead = 24 * time.Hour
+
 // changeLive proposes a cut-over, lists the ceilings, and confirms the later of
 // the two. A holder reads the namespace after each renewal and before it uses
 // it, so that renewal is either in the listing or held back by the proposal.
@@ -88,6 +91,14 @@ func (s session) planEra(ctx context.Context, c Change, p record.Proposal) (reco
 		return isFirstRelease(w, holder)
 	}); err != nil {
 		return old, err
+	}
+	for _, r := range old.Reservations {
+		if until := max(r.Stop, r.Ended); until.Sub(p.At) > maxAhead {
+			return old, fmt.Errorf("the workers %v of %q may be used up to %v, so the cut-over would come over a day from now; wait until then", r.Workers, r.For, until)
+		}
+	}
+	if b := s.View().Binding(); b.At != 0 && b.Until.Sub(p.At) > maxAhead {
+		return old, fmt.Errorf("after a break, windows may reach up to %v, so the cut-over would come over a day from now; correct that with `firn recover --longest-ttl`", b.Until)
 	}
 	held := 0
 	for _, w := range workers {

@@ -20,12 +20,20 @@ type Past struct {
 	Eras    []record.Era
 }
 
-// ClaimPast wins the past of one worker for node. Generators may still use the
-// worker above the ceiling, which is the present.
+// PastRequest asks for a worker's past.
+type PastRequest struct {
+	Node string
+	// Until is the last time that is needed. Zero, or any later time, is the present.
+	Until layout.Millis
+	// AfterBreak accepts that the store may have forgotten who has used the worker.
+	AfterBreak bool
+}
+
+// ClaimPast wins the past of one worker. Generators may still use the worker above the ceiling.
 //
 // The worker is in every era's layout and has never been reserved in any. It is
 // won by the write that first makes its record, since records are never deleted.
-func (t Target) ClaimPast(ctx context.Context, node string) (past Past, err error) {
+func (t Target) ClaimPast(ctx context.Context, req PastRequest) (past Past, err error) {
 	err = t.run(ctx, namespace.Options{}, func(s session) error {
 		before := s.View()
 		workers, err := s.workers(ctx)
@@ -34,6 +42,9 @@ func (t Target) ClaimPast(ctx context.Context, node string) (past Past, err erro
 			return cmp.Or(err, s.settled())
 		case before.Changing() || before.Proposal.Token != "":
 			return errChanging
+		case before.Binding().At != 0 && !req.AfterBreak:
+			return fmt.Errorf("%w, or may have been, at %v (%s), so a worker that looks unused may have a past; if the IDs go into a unique index, accept that with --after-break",
+				errs.ErrSetBack, before.Binding().At, before.Binding().Cause)
 		case s.Quarantine() > 0:
 			return fmt.Errorf("the store may have lost writes, so new claims wait %v more", s.Quarantine())
 		}
@@ -51,8 +62,12 @@ func (t Target) ClaimPast(ctx context.Context, node string) (past Past, err erro
 		}
 
 		now := t.now()
+		if req.Until != 0 {
+			// A clock that is ahead must not strand the worker in the future.
+			now = min(now, req.Until)
+		}
 		past = Past{free.Nth(int(t.Host.Uint64() % uint64(free.Size()))), now, before.Eras}
-		rec := record.Worker{Node: node, Start: layout.MinMillis, Ceiling: now, Written: now}
+		rec := record.Worker{Node: req.Node, Start: layout.MinMillis, Ceiling: now, Written: now}
 		if _, err := s.Swap(ctx, s.Absent(record.WorkerKey(t.Namespace, past.Worker)), rec.Encode(), 0); err != nil {
 			return err
 		}

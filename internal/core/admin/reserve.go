@@ -52,13 +52,16 @@ func (s session) reserve(ctx context.Context, req Reserve) (record.Reservation, 
 	if err = cmp.Or(err, s.settled()); err != nil {
 		return r, err
 	}
-	if r.Workers, err = chooseReserved(era, req, workers); err != nil {
+	if r.Workers, err = chooseReserved(era, req, workers, s.now()); err != nil {
 		return r, err
 	}
 	// edit changes the reservation of exactly these workers, which is nil if there is none.
 	edit := func(change func(set *record.Settings, found *record.Reservation) error) func(*record.Settings) error {
 		return func(set *record.Settings) error {
 			if set.Last().Layout != era.Layout || set.Last().Above != era.Above {
+				return errOvertaken
+			}
+			if set.Retired {
 				return errOvertaken
 			}
 			if set.Proposal.Token != "" {
@@ -124,7 +127,7 @@ func (s session) reserve(ctx context.Context, req Reserve) (record.Reservation, 
 	return done, cmp.Or(err, editErr)
 }
 
-func chooseReserved(era record.Era, req Reserve, workers []namespace.Worker) (layout.Range, error) {
+func chooseReserved(era record.Era, req Reserve, workers []namespace.Worker, now layout.Millis) (layout.Range, error) {
 	if req.Workers != nil {
 		if r := *req.Workers; r.Size() < 1 || !era.Layout.AllWorkers().Covers(r) {
 			return r, fmt.Errorf("%w: %s has the workers %v, and not all of %v", errs.ErrLayoutMismatch, era.Layout.Describe(), era.Layout.AllWorkers(), r)
@@ -138,12 +141,17 @@ func chooseReserved(era record.Era, req Reserve, workers []namespace.Worker) (la
 	}
 	free := freeOf(era)
 	for _, w := range workers {
-		if w.Held {
+		if w.Held || w.Ceiling > now {
 			free = free.Without(layout.Range{First: w.Number, Last: w.Number})
 		}
 	}
+	for _, r := range era.Reservations {
+		if r.Ended > now {
+			free = free.Without(r.Workers)
+		}
+	}
 	if len(free) == 0 {
-		return layout.Range{}, fmt.Errorf("%w: every one is held or reserved", errs.ErrNoWorker)
+		return layout.Range{}, fmt.Errorf("%w: every one is held or reserved, or was until a moment ago", errs.ErrNoWorker)
 	}
 	last := free[len(free)-1].Last
 	return layout.Range{First: last, Last: last}, nil
@@ -206,6 +214,8 @@ func (t Target) Unreserve(ctx context.Context, workers layout.Range, above layou
 		func(s session, r *record.Reservation) error {
 			switch {
 			case r.Ended != 0:
+			case above.Sub(s.now()) > maxAhead:
+				return fmt.Errorf("%v is over a day ahead; check it, or unreserve nearer to that time", above)
 			case r.Database && r.Stop == 0 && above == 0:
 				return fmt.Errorf("the workers %v are the database %q's; stop its function with `firn sql stop` first, or if it is gone, give the time of its last ID", r.Workers, r.For)
 			default:

@@ -3,9 +3,11 @@ package namespace
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
+	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/store"
@@ -74,6 +76,9 @@ func (g *Guard) EachCounter(ctx context.Context, job func(Counter) error) error 
 
 // CopyWorker makes each store's record cover all that the other's does.
 func (g *Guard) CopyWorker(ctx context.Context, w Worker) error {
+	if !slices.ContainsFunc(w.Copies, Copy.Exists) {
+		return nil
+	}
 	for i, rec := range w.Records {
 		// A token tells its holder that all above the record's start is its own.
 		// Only that holder's own swap in this store can prove that, so a copy never brings one.
@@ -104,6 +109,9 @@ func (g *Guard) CopyWorker(ctx context.Context, w Worker) error {
 // CopyAll gives each store what only the other has.
 func (g *Guard) CopyAll(ctx context.Context) error {
 	if err := g.EachWorker(ctx, func(w Worker) error {
+		if err := g.checkThawed(w.Copies); err != nil {
+			return err
+		}
 		if g.background && w.Held && w.Traits.Witness {
 			return nil // Its holder writes both stores, and may be between the two.
 		}
@@ -112,6 +120,9 @@ func (g *Guard) CopyAll(ctx context.Context) error {
 		return err
 	}
 	return g.EachCounter(ctx, func(c Counter) error {
+		if err := g.checkThawed(c.Copies); err != nil {
+			return err
+		}
 		if c.Lowest == c.Ceiling && c.Copied && !g.view.Required {
 			return nil
 		}
@@ -119,6 +130,17 @@ func (g *Guard) CopyAll(ctx context.Context) error {
 		_, err := g.Swap(ctx, c.Copies, c.Encode(), 0)
 		return err
 	})
+}
+
+// checkThawed refuses a record that a drop has left frozen, since it would protect nothing.
+func (g *Guard) checkThawed(copies []Copy) error {
+	for _, c := range copies {
+		if g.view.Dropping == "" && record.IsFrozen(c.Value) {
+			return fmt.Errorf("%w: %s in %s is frozen by a drop; if that is an earlier one, drop that store again, and delete all of namespace %q from it before it joins",
+				errs.ErrWitness, c.Key, c.Place(), g.opt.Name)
+		}
+	}
+	return nil
 }
 
 // copyInBackground keeps a record that nobody uses from living in one store only.

@@ -142,7 +142,7 @@ func (w *world) backfill() {
 		return
 	}
 	w.mayDie(w.attempt("a backfill", 2, func(ctx context.Context, t admin.Target) error {
-		past, err := t.ClaimPast(ctx, "backfill")
+		past, err := t.ClaimPast(ctx, admin.PastRequest{Node: "backfill", AfterBreak: true})
 		if err == nil {
 			w.stats.Backfills++
 			for i, era := range past.Eras {
@@ -181,6 +181,7 @@ func (w *world) dropWitness() {
 		w.endFork()
 		keep, w.lossy, w.oracle.truth = w.lossy, -1, nil
 	}
+	w.survivor = keep
 	w.drop = func(ctx context.Context, t admin.Target) (err error) {
 		if t.Store = t.Host.(*process).connect(keep, 1-keep); force {
 			err = t.DropDeadWitness(ctx)
@@ -212,6 +213,11 @@ func (w *world) tidy() {
 		if (settings.Paired() || refused) && w.lost {
 			p.try("recovering", 1, t, func(ctx context.Context, t admin.Target) error {
 				_, err := t.Recover(ctx, admin.Recovery{})
+				if errors.Is(err, errs.ErrWitness) && w.drop != nil {
+					// A store that has joined twice may be back at what it was before it was dropped.
+					t.Store = p.connect(w.survivor)
+					err = t.DropDeadWitness(ctx)
+				}
 				return err
 			})
 		}
