@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/internal/core/admin"
+	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/store"
 )
 
@@ -118,5 +120,21 @@ func TestSettingsThatWereLostAreWrittenBack(t *testing.T) {
 			t.Errorf("the namespace is %+v", ns)
 		}
 		j.want(t, firn.EventStoreSetBack, firn.EventBreak)
+	})
+}
+
+// A wait protects only the future, and a backfill takes the past.
+func TestABackfillIsRefusedAfterABreak(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		st := newLink()
+		must(setLayout(t, st, firn.Layout{}, 0))
+		must(operator(st).Recover(t.Context(), admin.Recovery{}))
+		time.Sleep(time.Hour)
+		_, err := operator(st).ClaimPast(t.Context(), admin.PastRequest{Node: "backfill"})
+		wantError(t, err, firn.ErrSetBack, "--after-break")
+		until := layout.At(time.Now().Add(-time.Minute))
+		if past := must(operator(st).ClaimPast(t.Context(), admin.PastRequest{Node: "backfill", Until: until, AfterBreak: true})); past.Ceiling != until {
+			t.Errorf("got %+v", past)
+		}
 	})
 }

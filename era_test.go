@@ -192,11 +192,18 @@ func TestADatabaseMustBeStoppedBeforeAChange(t *testing.T) {
 		_, err = operator(st).StopDatabase(ctx, "orders", layout.MaxMillis+1)
 		wantError(t, err, nil, "out of bounds")
 
+		_, err = operator(st).Unreserve(ctx, layout.Range{First: 1023, Last: 1023}, layout.At(time.Now().AddDate(10, 0, 0)))
+		wantError(t, err, nil, "over a day ahead")
+
 		stop := time.Now().Add(5 * time.Minute)
 		must(operator(st).StopDatabase(ctx, "orders", layout.At(stop)))
 		if era := must(setLive(t, st, wide, 0)).Eras[1]; !era.Start.Equal(stop) {
 			t.Errorf("the era began at %v, and the function stopped at %v", era.Start, stop)
 		}
+		time.Sleep(time.Second)
+		must(operator(st).StopDatabase(ctx, "orders", layout.At(stop.AddDate(1, 0, 0))))
+		_, err = setLive(t, st, must(firn.ParseLayout("default")), 0)
+		wantError(t, err, nil, "orders", "over a day from now")
 	})
 }
 

@@ -113,8 +113,9 @@ type world struct {
 	// counter is the name of the counter, which may be a family's key.
 	counter string
 	// drop is the command that drops a store, once one has been chosen.
-	drop   func(context.Context, admin.Target) error
-	oracle oracle
+	drop     func(context.Context, admin.Target) error
+	survivor int
+	oracle   oracle
 
 	// skew is how far healing has moved the true wall time ahead.
 	skew      time.Duration
