@@ -296,3 +296,38 @@ func TestADropMergesOverAStaleToken(t *testing.T) {
 		}
 	})
 }
+
+// Until the witness is required, a process may have won something in one store only.
+func TestAWitnessThatIsBeingRolledOutIsNoWorseThanNone(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a := newLink()
+		a.lineage = "first"
+		both := firn.WithWitness(a, newLink())
+		must(setLayout(t, a, firn.Layout{}, 0))
+		must(counter.Create(t.Context(), both, "", "orders", 1))
+		wantLease(t, both, 1, 1)
+		time.Sleep(time.Second)
+		restore := a.backup()
+		wantLease(t, a, 11, 11)
+		restore()
+		a.lineage = "second"
+		wantLease(t, both, 100_000, 2_000_000)
+	})
+}
+
+func TestAChangeInARestoredStoreErasesNothingInTheWitness(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a := newLink()
+		both := firn.WithWitness(a, newLink())
+		must(setLayout(t, a, firn.Layout{}, 0))
+		restore := a.backup()
+		must(operator(both).Reserve(t.Context(), admin.Reserve{For: "eu"}))
+		must(0, operator(both).RequireWitness(t.Context()))
+		restore()
+		must(setLayout(t, a, firn.Layout{}, 5))
+		open(t, both, firn.Config{})
+		if ns := must(firn.Inspect(t.Context(), both, "")); len(ns.Reservations) != 1 || !ns.WitnessRequired || ns.Floor != 5 {
+			t.Errorf("the namespace is %+v", ns)
+		}
+	})
+}

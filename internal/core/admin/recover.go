@@ -32,7 +32,8 @@ type Recovery struct {
 
 // Plan is what a recovery does.
 type Plan struct {
-	// Witnessed says that the two stores fill each other's gaps, which takes no wait and no margin.
+	// Witnessed says that the two stores fill each other's gaps, which takes no wait
+	// and no margin. That needs a witness that every process has.
 	Witnessed bool
 	// ClaimsWaitUntil is zero if they need not wait.
 	ClaimsWaitUntil layout.Millis
@@ -64,11 +65,7 @@ func (t Target) Recover(ctx context.Context, r Recovery) (Plan, error) {
 	case errors.Is(err, errs.ErrNoNamespace):
 	case err != nil:
 		return plan, err
-	case view.Witnessed:
-		if err := s.CopyAll(ctx); err != nil {
-			return plan, err
-		}
-	default:
+	case !plan.Witnessed:
 		s.Lost("an operator ran `firn recover`", layout.MaxMillis)
 		if _, err = s.Read(ctx); err == nil {
 			view, err = s.Amend(ctx, func(n *record.Notes) {
@@ -80,6 +77,11 @@ func (t Target) Recover(ctx context.Context, r Recovery) (Plan, error) {
 			})
 		}
 		if plan.ClaimsWaitUntil = view.Break.Until; err != nil {
+			return plan, err
+		}
+	}
+	if view.Witnessed {
+		if err := s.CopyAll(ctx); err != nil {
 			return plan, err
 		}
 	}
@@ -112,7 +114,7 @@ func (t Target) planRecovery(ctx context.Context, r Recovery) (plan Plan, err er
 	case view.Paired() && !view.Witnessed:
 		return plan, fmt.Errorf("%w: namespace %q has a witness; name both stores, or drop a dead one with `firn witness drop --force`", errs.ErrWitness, t.Namespace)
 	}
-	plan.Witnessed = view.Witnessed && view.Paired()
+	plan.Witnessed = view.Witnessed && view.Covered()
 	if readErr == nil {
 		if plan.ClaimsWaitUntil, err = s.planWait(ctx, r, plan.Witnessed); err != nil {
 			return plan, err

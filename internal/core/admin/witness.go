@@ -143,7 +143,7 @@ func forget(set *record.Settings, keep string) {
 			set.Dropped = append(set.Dropped[max(0, len(set.Dropped)+1-maxDropped):], id)
 		}
 	}
-	set.Stores, set.Dropping, set.Required = []string{keep}, "", false
+	set.Stores, set.Dropping, set.Required, set.Native = []string{keep}, "", false, false
 }
 
 // DropDeadWitness keeps the target's first store, and drops the other without

@@ -36,6 +36,7 @@ func (k *Keeper) confirm(ctx context.Context) error {
 		}
 		allows := func(term record.Term) bool { _, ok := freeAbove(term.Era, t.worker); return ok }
 		check.usable, t.outgoing = slices.ContainsFunc(terms, allows), !allows(terms[len(terms)-1])
+		t.early = !allows(terms[0])
 		var out outcome
 		switch t.claim, out = t.step(check); {
 		case out.open != nil:

@@ -3,6 +3,7 @@ package lease
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/issue"
@@ -87,6 +88,9 @@ func (k *Keeper) staying() (n int) {
 func (k *Keeper) missingLanes() int {
 	if !k.started {
 		return 1 - k.staying()
+	}
+	if !slices.ContainsFunc(k.claims, func(t *tenure) bool { return t.state <= holding && !t.early }) {
+		return 1
 	}
 	return max(0, min(k.demand.lanes, k.allowed.Size())-k.staying())
 }

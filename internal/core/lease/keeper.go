@@ -81,6 +81,8 @@ type tenure struct {
 	begins   layout.Millis
 	end      host.Mono
 	outgoing bool
+	// early says that only a coming era allows its worker.
+	early bool
 	// written is the time in the last record sent, and failure the error of that write.
 	written layout.Millis
 	failure error
@@ -195,7 +197,7 @@ func (k *Keeper) dueSoon(now instant) []*tenure {
 // hasLane reports whether a claim that is to stay has a window and a lease.
 func (k *Keeper) hasLane() bool {
 	now := k.host.Mono()
-	return slices.ContainsFunc(k.claims, func(t *tenure) bool { return t.state == holding && !t.outgoing && now < t.fence })
+	return slices.ContainsFunc(k.claims, func(t *tenure) bool { return t.state == holding && !t.outgoing && !t.early && now < t.fence })
 }
 
 // instant is one reading of the keeper's clocks.

@@ -254,9 +254,16 @@ func (g *Guard) announce(v View) {
 
 // Create makes a namespace that Read has found missing. A witness joins at the next Read.
 func (g *Guard) Create(ctx context.Context, l layout.Layout, floor int64) error {
-	h := g.opt.Host
+	h, native := g.opt.Host, g.HasWitness()
+	if native {
+		// Counters can be older than their namespace's record.
+		counters, err := g.Counters(ctx)
+		if native = len(counters) == 0; err != nil {
+			return err
+		}
+	}
 	ns := record.Namespace{
-		Settings: record.Settings{Identity: host.Token(h) + host.Token(h), Eras: []record.Era{{Layout: l, Floor: floor}}},
+		Settings: record.Settings{Identity: host.Token(h) + host.Token(h), Native: native, Eras: []record.Era{{Layout: l, Floor: floor}}},
 		Notes:    record.Notes{LongestTTL: g.ttl},
 	}
 	if err := g.write(ctx, 0, new(answer), ns); err != nil {

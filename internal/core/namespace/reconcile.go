@@ -152,14 +152,17 @@ func (m memory) together(answers [2]answer, opt Options) (plan, error) {
 	}
 	lead := leader(answers)
 	p := plan{settings: answers[lead].Settings, ids: [2]string{a.Store, b.Store}, order: []int{0, 1}}
-	if m.isBehind(answers[lead]) || m.settings.Paired() && answers[lead].Revision == 0 {
+	if m.isBehind(answers[lead]) || m.settings.Paired() && len(p.settings.Stores) == 0 {
 		p.settings = m.settings
 	}
-	for _, a := range answers {
-		// Only the first release raises a floor without a revision, and it does so in one store.
-		if a.found() && !a.Paired() && a.Revision < p.settings.Revision && a.Last().Floor > p.settings.Last().Floor {
-			p.settings.Eras = a.Eras
-			p.settings.Revision++
+	for side, a := range answers {
+		if !a.found() || len(a.Stores) > 0 || len(p.settings.Stores) == 0 {
+			continue
+		}
+		var err error
+		if p.settings, err = absorb(p.settings, a.Settings); err != nil {
+			return plan{}, fmt.Errorf("%w: namespace %q was changed in %s alone, after that had lost its witness: %w; keep one of the two with `firn witness drop --force`",
+				errs.ErrWitness, opt.Name, sideName(side), err)
 		}
 	}
 	for side, id := range p.ids {
@@ -199,6 +202,27 @@ func (m memory) together(answers [2]answer, opt Options) (plan, error) {
 	return p, nil
 }
 
+// absorb takes into a witnessed namespace's settings a change that was made in a
+// record that names no stores. Such a change shows as a higher floor.
+func absorb(s, lone record.Settings) (record.Settings, error) {
+	changed, last := lone.Last(), s.Last()
+	switch {
+	case lone.ExcludesFirstRelease() && lone.Revision > s.Revision:
+		return s, errors.New("it has reservations, eras or a retirement that the other lacks")
+	case changed.Floor <= last.Floor:
+		return s, nil
+	case !s.ExcludesFirstRelease():
+		s.Eras = lone.Eras
+	case changed.Layout != last.Layout:
+		return s, fmt.Errorf("it has %s, and the other has %s", changed.Layout.Describe(), last.Layout.Describe())
+	default:
+		s = s.Clone()
+		s.Eras[len(s.Eras)-1].Floor = changed.Floor
+	}
+	s.Revision++
+	return s, nil
+}
+
 // leader returns the side whose settings hold: the one with the higher
 // revision, or in a tie the one that is written second. Settings are edited
 // only while both stores agree, and take effect only after the second write.
@@ -209,6 +233,9 @@ func leader(answers [2]answer) int {
 	switch {
 	case !a.found() || !b.found():
 		preferB = b.found()
+	case (len(a.Stores) == 0) != (len(b.Stores) == 0):
+		// The other is from before the witness joined, or the first release has stripped it.
+		preferB = len(b.Stores) > 0
 	case a.Revision != b.Revision:
 		preferB = b.Revision > a.Revision
 	case a.Paired() && a.Store != "":

@@ -34,6 +34,9 @@ type Settings struct {
 	Stores []string
 	// Required refuses a process that has only one of them.
 	Required bool
+	// Native says that the namespace was created with its witness, so that no
+	// process has had reason to run without it.
+	Native bool
 	// Dropping is the store that is on its way into Dropped.
 	Dropping string
 	Dropped  []string
@@ -133,6 +136,9 @@ func (s Settings) Changing() bool { return s.Change != "" && !strings.HasPrefix(
 
 // Paired reports whether the namespace has a witness.
 func (s Settings) Paired() bool { return len(s.Stores) == 2 }
+
+// Covered reports whether every process may be taken to have both stores.
+func (s Settings) Covered() bool { return s.Paired() && s.Dropping == "" && (s.Required || s.Native) }
 
 // ExcludesFirstRelease reports whether a feature is on that the first release must not ignore.
 func (s Settings) ExcludesFirstRelease() bool {

@@ -30,6 +30,7 @@ type namespaceJSON struct {
 	Retired  bool      `json:"retired,omitempty"`
 	Stores   []string  `json:"stores,omitempty"`
 	Required bool      `json:"witness_required,omitempty"`
+	Native   bool      `json:"witness_native,omitempty"`
 	Dropping string    `json:"dropping,omitempty"`
 	Dropped  []string  `json:"dropped,omitempty"`
 
@@ -55,7 +56,7 @@ func (n Namespace) Encode() []byte {
 	last := n.Last()
 	j := namespaceJSON{
 		formatFor(n.ExcludesFirstRelease() || n.Leaving()), n.Identity, last.Layout.String(), strconv.FormatInt(last.Floor, 10),
-		n.Change, n.Revision, nil, n.Proposal, n.Retired, n.Stores, n.Required, n.Dropping, n.Dropped,
+		n.Change, n.Revision, nil, n.Proposal, n.Retired, n.Stores, n.Required, n.Native, n.Dropping, n.Dropped,
 		n.Store, n.Lineage, n.LongestTTL.Milliseconds(), n.Break, n.Uncovered, n.Crowd,
 	}
 	if len(n.Eras) > 1 || len(last.Reservations) > 0 {
@@ -90,7 +91,7 @@ func DecodeNamespace(key string, value []byte) (Namespace, error) {
 		return Namespace{}, unreadable(key, err)
 	}
 	return Namespace{
-		Settings{j.Identity, j.Revision, eras, j.Change, j.Proposal, j.Retired, orNil(j.Stores), j.Required, j.Dropping, orNil(j.Dropped), rest},
+		Settings{j.Identity, j.Revision, eras, j.Change, j.Proposal, j.Retired, orNil(j.Stores), j.Required, j.Native, j.Dropping, orNil(j.Dropped), rest},
 		Notes{j.Store, j.Lineage, time.Duration(j.LongestTTL) * time.Millisecond, j.Break, j.Uncovered, j.Crowd},
 	}, nil
 }

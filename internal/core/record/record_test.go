@@ -39,7 +39,7 @@ func TestFixtures(t *testing.T) {
 			Notes{stores[0], "7301/2/16401", 30 * time.Second, Break{1780000005000, 1780000035001, "the store was restored", true}, Break{1770000005000, 1770000035001, "a replica was promoted", false}, Crowd{1780000006000, 900}},
 		},
 		"namespace-v2": {Settings: Settings{
-			Identity: identity, Revision: 9, Stores: stores, Required: true, Dropping: stores[1], Dropped: []string{"77aa01c3d9e4f582"}, Retired: true,
+			Identity: identity, Revision: 9, Stores: stores, Required: true, Native: true, Dropping: stores[1], Dropped: []string{"77aa01c3d9e4f582"}, Retired: true,
 			Proposal: Proposal{"c41d9b0e7a3f5682", 1790000000000, layout.Default},
 			Eras: []Era{
 				{Layout: layout.Default, Reservations: []Reservation{{Workers: layout.Range{Last: 511}, For: "old fleet", Above: 1770000000000, Ended: 1775000000000}}},

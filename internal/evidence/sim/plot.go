@@ -98,7 +98,7 @@ func (w *world) build(story Story) {
 	}
 	if w.story == Calm || len(w.stores) == 2 {
 		// A creation that raced with a wipe would make two ID spaces, which only an operator can part.
-		ns := record.Namespace{Settings: record.Settings{Identity: "first", Eras: []record.Era{{Layout: first}}}, Notes: record.Notes{LongestTTL: w.ttl / 2}}
+		ns := record.Namespace{Settings: record.Settings{Identity: "first", Native: len(w.stores) == 2 && (!w.rough || w.chance(2)), Eras: []record.Era{{Layout: first}}}, Notes: record.Notes{LongestTTL: w.ttl / 2}}
 		oneOf(w, w.stores...).put(record.NamespaceKey(space), item{value: ns.Encode(), version: "first"})
 		w.oracle.eras = ns.Eras
 	}
