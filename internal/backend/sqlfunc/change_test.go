@@ -188,6 +188,15 @@ func TestAWorkerThatWasGivenBack(t *testing.T) {
 	check(t, err)
 	db.exec(old.SQL + `SELECT pg_sleep(0.002)`)
 	db.refuses("stop time")
+	if db.install(target); db.worker() == old.Worker {
+		t.Errorf("the database has worker %d again, which is not free until %v", old.Worker, ended.Ended)
+	}
+
+	// Once it is granted again all the same, it starts above that time.
+	again, err := target.Unreserve(t.Context(), layout.Range{First: old.Worker - 1, Last: old.Worker - 1}, ended.Ended)
+	check(t, err)
+	_, err = target.Reserve(t.Context(), admin.Reserve{For: again.For, Workers: &r.Workers, Database: true})
+	check(t, err)
 	db.install(target)
 	if at := timeOf(t, erasOf(t, target), db.mustDraw(1)[0]); layout.At(at) <= ended.Ended {
 		t.Errorf("an ID has the time %v, and others may have had the worker up to %v", at, ended.Ended)

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/firnid/firn/internal/backend/sqldb"
@@ -33,6 +34,8 @@ type Plan struct {
 	Worker int
 	// Replaces is a reservation that the database had, and will no longer use.
 	Replaces string
+	// Alike are other reservations for this database, or for one from the same disk image.
+	Alike []string
 
 	revision int64
 }
@@ -78,33 +81,39 @@ func prepare(ctx context.Context, target admin.Target, s site, label string) (Pl
 		return Plan{}, err
 	}
 	sc := newScript(target.Namespace, set)
-	sc.Issuer = &issuer{name, s.database, s.place, s.name, s.revision, terms}
+	_, stands := reservation(view.Last(), s.name)
+	sc.Issuer = &issuer{
+		Name: name, Database: s.database, Place: s.place, Started: s.started, Terms: terms,
+		Replaces: s.name, ReplacesRevision: s.revision, ReplacedStands: stands || s.namespace != set.Identity,
+	}
 	plan := Plan{Name: name, Worker: grant.Workers.First, revision: set.Revision}
 	if s.name != name {
 		plan.Replaces = s.name
+	}
+	for _, r := range set.Last().Reservations {
+		if r.Database && r.Ended == 0 && r.For != name && r.For != s.name && strings.HasSuffix(r.For, s.suffix(set.Identity)) {
+			plan.Alike = append(plan.Alike, r.For)
+		}
 	}
 	plan.SQL, err = sc.render(sqldb.Postgres)
 	return plan, err
 }
 
-// suffix ends the name of each reservation of the database, so that no label can
-// give two databases one worker unless they come from one disk image.
-func (s site) suffix(namespace string) string { return "-" + digest(namespace+" "+s.database) }
+// suffix ends the name of each reservation of the database, and of those on
+// other servers from the same disk image.
+func (s site) suffix(namespace string) string { return digest(namespace + " " + s.database) }
 
-// chooseName names the database's reservation.
+// chooseName names the database's reservation. A new name has the server's start
+// in it, so that no label can give two databases one worker.
 func (s site) chooseName(set record.Settings, label string) (string, error) {
 	suffix := s.suffix(set.Identity)
 	own := cmp.Or(label, unplain.ReplaceAllString(s.label, "_"))
-	name := own + suffix
-	_, taken := reservation(set.Last(), name)
-	switch {
-	case label != "":
-	case strings.HasSuffix(s.name, suffix):
+	name := own + "-" + digest(strconv.FormatInt(s.started, 10))[:8] + suffix
+	switch sameLabel := len(s.name) == len(name) && strings.HasPrefix(s.name, own+"-"); {
+	case strings.HasSuffix(s.name, suffix) && (label == "" || sameLabel):
 		name = s.name
-	case s.atHome && s.namespace != set.Identity:
+	case label == "" && s.atHome && s.name != "" && s.namespace != set.Identity:
 		return "", fmt.Errorf("the database issues IDs for another namespace, as %q; check --store and --namespace, or give --name to move it to this one, where its old IDs may come again", s.name)
-	case taken:
-		return "", fmt.Errorf("%q is reserved already, but not installed here; if that was for this database, by `firn sql print` or an install that failed, give --name %s, and otherwise another name", name, own)
 	}
 	switch {
 	case name != s.name:
@@ -133,7 +142,11 @@ func Install(ctx context.Context, target admin.Target, db *sql.DB, dialect sqldb
 	if err != nil {
 		return plan, err
 	}
-	if _, err := db.ExecContext(ctx, plan.SQL); err != nil {
+	if _, err = db.ExecContext(ctx, plan.SQL); err == nil && plan.Replaces != "" {
+		// After the commit, it also stops the statements that still use the old worker.
+		_, err = db.ExecContext(ctx, plan.SQL)
+	}
+	if err != nil {
 		return plan, fmt.Errorf("worker %d is reserved as %q, but the script failed: %w", plan.Worker, plan.Name, err)
 	}
 	if s, err = survey(ctx, db); err == nil && (s.name != plan.Name || s.revision != plan.revision || s.stopping || !s.atHome) {

@@ -3,6 +3,8 @@ package sqlfunc
 import (
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,6 +13,7 @@ import (
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/internal/testkit/postgres"
+	"github.com/firnid/firn/store"
 )
 
 func (d database) worker() int {
@@ -86,17 +89,123 @@ func TestDatabasesFromOneDiskImage(t *testing.T) {
 	check(t, err)
 	defer image.Close()
 	twin := connect(t, postgres.URL(image.Addr(), db.name), db.name)
-	plan := db.install(target)
-	_, err = Install(t.Context(), target, twin.DB, sqldb.Postgres, "")
-	wantError(t, err, "is reserved already")
+	named := func(d database, label string) Plan {
+		plan, err := Install(t.Context(), target, d.DB, sqldb.Postgres, label)
+		check(t, err)
+		return plan
+	}
 
-	// Nothing tells the twin from the original, until it has a name of its own.
-	twin.exec(plan.SQL)
-	own, err := Install(t.Context(), target, twin.DB, sqldb.Postgres, "staging")
+	// One pipeline gives both the same migration, and then the same name.
+	plan, err := Prepare(t.Context(), target, db.DB, "app")
 	check(t, err)
+	db.exec(plan.SQL)
 	twin.exec(plan.SQL)
-	if twin.install(target); twin.worker() != own.Worker || own.Worker == plan.Worker {
-		t.Errorf("the twin has worker %d, and the original %d", twin.worker(), plan.Worker)
+	twin.refuses("has no worker")
+	own := named(twin, "app")
+	twin.exec(plan.SQL)
+	if db.worker() != plan.Worker || twin.worker() != own.Worker || own.Worker == plan.Worker || !slices.Equal(own.Alike, []string{plan.Name}) {
+		t.Errorf("the original has worker %d, and the twin %d beside %q", db.worker(), twin.worker(), own.Alike)
+	}
+
+	// Nothing tells a later image from the original, until it has a name of its own.
+	later, err := server.StartCopy(false)
+	check(t, err)
+	defer later.Close()
+	clone := connect(t, postgres.URL(later.Addr(), db.name), db.name)
+	rename, err := Prepare(t.Context(), target, db.DB, "new")
+	check(t, err)
+	if clone.exec(rename.SQL); clone.worker() == rename.Worker {
+		t.Error("a clone took the worker of the original's new name")
+	}
+	if own := named(clone, "staging"); clone.worker() != own.Worker || own.Worker == plan.Worker {
+		t.Errorf("the clone has worker %d, and the original %d", clone.worker(), plan.Worker)
+	}
+
+	// A restart costs no worker, and a script for the installed name outlasts it.
+	_, err = Stop(t.Context(), target, db.DB, 0)
+	check(t, err)
+	resume, err := Prepare(t.Context(), target, db.DB, "")
+	check(t, err)
+	server.Kill()
+	check(t, server.Restart())
+	db = connect(t, postgres.URL(server.Addr(), db.name), db.name)
+	if db.exec(resume.SQL); db.worker() != plan.Worker || named(db, "app").Name != plan.Name {
+		t.Errorf("after a restart the worker is %d, want %d still", db.worker(), plan.Worker)
+	}
+}
+
+func TestACopyOfTheSchemaAlone(t *testing.T) {
+	target, db := newNamespace(t, "default"), newDatabase(t)
+	first := db.install(target)
+	// This is what pg_dump --schema-only --no-acl keeps.
+	db.exec(`TRUNCATE firn.installation; ALTER SEQUENCE firn.home RESTART;
+		REVOKE ALL ON SCHEMA firn FROM PUBLIC; REVOKE ALL ON ALL SEQUENCES IN SCHEMA firn FROM PUBLIC;
+		GRANT ALL ON ALL FUNCTIONS IN SCHEMA firn TO PUBLIC; SELECT pg_sleep(0.002)`)
+	db.exec(first.SQL)
+	db.refuses("copied, restored or upgraded")
+	db.install(target)
+	db.exec(fmt.Sprintf(`CREATE ROLE %s; SET LOCAL ROLE %[1]s; SELECT firn.next()`, db.name+"app"))
+	if value[bool](db, `SELECT has_function_privilege($1, 'firn.stop(text, bigint, bigint)', 'EXECUTE')`, db.name+"app") {
+		t.Error("every role may call firn.stop")
+	}
+
+	db.exec(`TRUNCATE firn.installation`) // So do cleaners between tests.
+	if plan := db.install(target); db.worker() != plan.Worker {
+		t.Errorf("the worker is %d, want %d", db.worker(), plan.Worker)
+	}
+}
+
+func TestACopyWithItsCursorAheadRefuses(t *testing.T) {
+	target, db := newNamespace(t, "default"), newDatabase(t)
+	db.install(target)
+	db.fakeClock(time.Now().Add(time.Hour))
+	db.mustDraw(1)
+	db.setClock(time.Now())
+	db.Close()
+	check(t, shared.Exec(fmt.Sprintf(`CREATE DATABASE %s_copy TEMPLATE %[1]s`, db.name)))
+	connect(t, postgres.URL(shared.Addr(), db.name+"_copy"), "").refuses("copied, restored or upgraded")
+}
+
+func TestAMigrationThatRollsBack(t *testing.T) {
+	target, db := newNamespace(t, "default"), newDatabase(t)
+	old := db.install(target)
+	db.exec(strings.Replace(value[string](db, `SELECT pg_get_functiondef('firn.next'::regproc)`), "firn.next", "public.old_next", 1))
+	plan, err := Prepare(t.Context(), target, db.DB, "other")
+	check(t, err)
+	tx, err := db.BeginTx(t.Context(), nil)
+	check(t, err)
+	_, err = tx.Exec(plan.SQL)
+	check(t, err)
+	during := db.worker()
+	check(t, tx.Rollback())
+	if after := db.worker(); during != old.Worker || after != old.Worker {
+		t.Errorf("the worker is %d during the migration and %d after it, want %d", during, after, old.Worker)
+	}
+
+	_, err = Install(t.Context(), target, db.DB, sqldb.Postgres, "other")
+	check(t, err)
+	_, err = db.Exec(`SELECT public.old_next()`)
+	wantError(t, err, "stop time")
+}
+
+func TestAWorkerThatTheStoreForgot(t *testing.T) {
+	target, db := newNamespace(t, "sonyflake"), newDatabase(t)
+	key := record.NamespaceKey(target.Namespace)
+	backup, err := target.Store.Get(t.Context(), store.GetRequest{Key: key})
+	check(t, err)
+	old, at := db.install(target), time.Now().Add(time.Hour)
+	db.fakeClock(at)
+	before := db.mustDraw(1)[0]
+	current, err := target.Store.Get(t.Context(), store.GetRequest{Key: key})
+	check(t, err)
+	_, err = target.Store.Swap(t.Context(), store.SwapRequest{Key: key, Version: current.Entry.Version, Value: backup.Entry.Value})
+	check(t, err)
+
+	plan, err := Install(t.Context(), target, db.DB, sqldb.Postgres, "again")
+	check(t, err)
+	db.fakeClock(at)
+	if id := db.mustDraw(1)[0]; plan.Worker != old.Worker || id <= before {
+		t.Errorf("worker %d issued %d, after %d of worker %d", plan.Worker, id, before, old.Worker)
 	}
 }
 
@@ -138,7 +247,7 @@ func fixtureScript(t *testing.T, s site) string {
 	terms, err := newTerms(fixtureSettings, fixtureName, 0)
 	check(t, err)
 	sc := newScript("shop", fixtureSettings)
-	sc.Issuer = &issuer{Name: fixtureName, Database: s.database, Place: s.place, Terms: terms}
+	sc.Issuer = &issuer{Name: fixtureName, Database: s.database, Place: s.place, Started: s.started, Terms: terms}
 	text, err := sc.render(sqldb.Postgres)
 	check(t, err)
 	return text

@@ -4,14 +4,18 @@ DO $firn$
 DECLARE
   was record;
   mine boolean := false;
+{{- with .Issuer}}
+  -- Servers from one disk image differ in nothing else.
+  same_start boolean := {{serverStart}} = {{.Started}};
   other text;
+  issued bigint;
+{{- end}}
 BEGIN
   PERFORM pg_advisory_xact_lock({{installLock}});
   IF to_regnamespace('firn') IS NULL THEN
     CREATE SCHEMA firn;
   END IF;
   IF to_regclass('firn.installation') IS NULL THEN
-    GRANT USAGE ON SCHEMA firn TO PUBLIC;
     CREATE TABLE firn.installation (
       format integer PRIMARY KEY,
       -- Which namespace the reading functions know, and as of when.
@@ -19,13 +23,15 @@ BEGIN
       -- The reservation of firn.next(). A script of a lower revision is out of date.
       name text, revision bigint, stopping boolean NOT NULL DEFAULT false
     );
-    INSERT INTO firn.installation (format) VALUES ({{format}});
   END IF;
+  -- A dump may have left out the rows, or the grants.
+  INSERT INTO firn.installation (format) SELECT {{format}} WHERE NOT EXISTS (SELECT FROM firn.installation);
   SELECT * INTO STRICT was FROM firn.installation FOR UPDATE;
   IF was.format <> {{format}} THEN
     RAISE WARNING 'firn: a later release installed the schema firn, so this script leaves it alone';
     RETURN;
   END IF;
+  GRANT USAGE ON SCHEMA firn TO PUBLIC;
 {{- with .Issuer}}
 
   IF to_regclass('firn.home') IS NULL THEN
@@ -85,13 +91,16 @@ BEGIN
       END IF;
       RETURN (SELECT max(firn.confine(term, 0, stop, false)) FROM firn.terms() AS term);
     END $$;
-    REVOKE ALL ON FUNCTION firn.confine, firn.stop FROM PUBLIC;
   END IF;
+  REVOKE ALL ON FUNCTION firn.confine, firn.stop FROM PUBLIC;
 
   IF firn.place() NOT LIKE {{text .Database}} || ':%' THEN
     RAISE WARNING 'firn: this script was printed for another database, so it does not give this one a worker'
       USING HINT = 'Two databases with one worker would issue the same IDs. Run `firn sql install` on this one.';
-  ELSIF was.name IS NULL
+  ELSIF NOT same_start AND (was.name = {{text .Name}} AND firn.at_home()) IS NOT TRUE THEN
+    RAISE WARNING 'firn: this script was printed for another server, or before this one restarted, so it does not give this database a worker'
+      USING HINT = 'Run `firn sql install` on it, or print the script again.';
+  ELSIF was.name IS NULL AND (firn.place() = {{text .Place}} OR NOT EXISTS (SELECT FROM firn.terms()))
     OR was.name = {{text .Name}} AND NOT was.stopping AND was.revision <= {{$.Revision}} AND (firn.at_home() OR firn.place() = {{text .Place}})
     OR was.name <> {{text .Name}} AND (was.name, was.revision, firn.place()) = ({{text .Replaces}}, {{.ReplacesRevision}}, {{text .Place}})
   THEN
@@ -101,6 +110,13 @@ BEGIN
   END IF;
 
   IF mine THEN
+    -- No rollback undoes this, so a function that works, and still has its
+    -- reservation, is left to go on until the commit replaces it.
+    IF ({{.ReplacedStands}} AND was.name <> {{text .Name}} AND firn.at_home()) IS NOT TRUE THEN
+      FOR other IN {{template "others" .}} LOOP
+        PERFORM firn.confine(other, 0, 0, false);
+      END LOOP;
+    END IF;
 {{- range .Terms}}
     -- Worker {{.Worker}} of {{.Layout}}.
     IF to_regclass('firn.cursor_{{.ID}}') IS NULL THEN
@@ -108,8 +124,8 @@ BEGIN
       CREATE SEQUENCE firn.cursor_{{.ID}};
       -- The last Unix millisecond that may be issued. Unlike a row, it is fresh in every snapshot.
       CREATE SEQUENCE firn.stop_{{.ID}} MINVALUE 0;
-      GRANT USAGE ON SEQUENCE firn.cursor_{{.ID}} TO PUBLIC;
     END IF;
+    GRANT USAGE ON SEQUENCE firn.cursor_{{.ID}} TO PUBLIC;
 
     -- Opens a tick, and returns a value of the cursor, or NULL at the stop.
     -- Only the lock's holder calls setval, and never for a tick that has been
@@ -123,11 +139,17 @@ BEGIN
       wall bigint;
       stop bigint;
       home boolean := firn.at_home();
+      -- The milliseconds since the last of drawn's tick began, or NULL if drawn is no ID.
+      age float8 := CASE WHEN home AND drawn & {{countMask}} < {{.PerTick}}
+        THEN date_part('epoch', clock_timestamp()) * 1000 - (drawn >> {{countBits}}) END;
     BEGIN
+      IF age < 1 THEN
+        RETURN drawn;
+      END IF;
       BEGIN
         IF NOT pg_try_advisory_xact_lock({{tickLock}}) THEN
           -- While another caller opens the next tick, one that has just ended will do.
-          IF home AND drawn & {{countMask}} < {{.PerTick}} AND (drawn >> {{countBits}}) + 10 > date_part('epoch', clock_timestamp()) * 1000 THEN
+          IF age < 10 THEN
             RETURN drawn;
           END IF;
           PERFORM pg_advisory_xact_lock({{tickLock}});
@@ -163,11 +185,11 @@ BEGIN
       RETURN v;
     END $$;
     GRANT EXECUTE ON FUNCTION firn.advance_{{.ID}}(bigint) TO PUBLIC;
-    PERFORM firn.confine('{{.ID}}', {{.Above}}, {{.Until}}, true);
+    -- A store that was restored may grant a worker that this database has had before.
+    SELECT greatest(max(pg_sequence_last_value(('firn.cursor_' || term)::regclass) >> {{countBits}}), {{.Above}}) INTO issued
+    FROM ({{template "others" $.Issuer}}) AS others (term) WHERE split_part(term, '_', 1) = '{{.Worker}}';
+    PERFORM firn.confine('{{.ID}}', {{.Above}} + (issued - {{.Above}} + {{.Tick}} - 1) / {{.Tick}} * {{.Tick}}, {{.Until}}, true);
 {{end}}
-    FOR other IN SELECT firn.terms() EXCEPT VALUES {{range $i, $t := .Terms}}{{if $i}}, {{end}}('{{.ID}}'){{end}} LOOP
-      PERFORM firn.confine(other, 0, 0, false);
-    END LOOP;
     PERFORM setval('firn.home', hashtextextended(firn.place(), 0));
 
     CREATE OR REPLACE FUNCTION firn.next() RETURNS bigint LANGUAGE plpgsql AS $$
@@ -177,7 +199,8 @@ BEGIN
 {{- range .Terms}}
       {{if .Ends}}IF date_part('epoch', clock_timestamp()) * 1000 < {{.Until}} + 1 THEN{{else}}BEGIN{{end}}
         v := nextval('firn.cursor_{{.ID}}');
-        IF v & {{countMask}} < {{.PerTick}} AND (v >> {{countBits}}) + 1 > date_part('epoch', clock_timestamp()) * 1000 THEN
+        -- The clock must be inside the tick: one that is ahead may have come with a copy.
+        IF v & {{countMask}} < {{.PerTick}} AND abs(date_part('epoch', clock_timestamp()) * 1000 - (v >> {{countBits}}) + ({{.Tick}} / 2.0 - 1)) < {{.Tick}} / 2.0 THEN
           RETURN {{template "id" .}};
         END IF;
         v := firn.advance_{{.ID}}(v);
@@ -190,9 +213,9 @@ BEGIN
         USING ERRCODE = '55000', HINT = 'Check the clock, and run `firn sql install` to go on.';
     END $$;
     UPDATE firn.installation SET name = {{text .Name}}, revision = {{$.Revision}}, stopping = false;
-  ELSIF was.name IS NULL THEN
+  ELSIF to_regprocedure('firn.next()') IS NULL THEN
     -- Later migrations can name it in a default.
-    CREATE OR REPLACE FUNCTION firn.next() RETURNS bigint LANGUAGE plpgsql AS $$
+    CREATE FUNCTION firn.next() RETURNS bigint LANGUAGE plpgsql AS $$
     BEGIN
       RAISE 'firn: this database has no worker' USING ERRCODE = '55000', HINT = 'Run `firn sql install` on it.';
     END $$;
@@ -233,6 +256,10 @@ BEGIN
     UPDATE firn.installation SET namespace = {{text .Identity}}, era_above = {{.LastAbove}}, era_revision = {{.Revision}};
   END IF;
 END $firn$;
+{{- define "others" -}}
+SELECT firn.terms() EXCEPT VALUES {{range $i, $t := .Terms}}{{if $i}}, {{end}}('{{.ID}}'){{end}}
+{{- end}}
 {{- define "id" -}}
-((((v >> {{countBits}}) - {{.Epoch}}) / {{.Tick}}) << {{.TimeShift}}) | {{.WorkerBits}} | ((v & {{countMask}}) << {{.SequenceShift}})
+{{- /* Each transaction sets up every operator anew, so those that do nothing are left out. */ -}}
+((((v >> {{countBits}}) - {{.Epoch}}){{if ne .Tick 1}} / {{.Tick}}{{end}}) << {{.TimeShift}}) | {{.WorkerBits}} | ((v & {{countMask}}){{if .SequenceShift}} << {{.SequenceShift}}{{end}})
 {{- end}}

@@ -46,6 +46,7 @@ var files embed.FS
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"text":        literal,
 	"format":      func() int { return format },
+	"serverStart": func() string { return serverStart },
 	"tickLock":    func() int64 { return tickLock },
 	"installLock": func() int64 { return installLock },
 	"countBits":   func() int { return countBits },
@@ -95,11 +96,14 @@ type era struct {
 
 // issuer is firn.next() for one database.
 type issuer struct {
-	// Name is the reservation's. Database and Place are as in [site].
+	// Name is the reservation's. Database, Place and Started are as in [site].
 	Name, Database, Place string
-	// Replaces is the reservation that the database had when the script was made.
+	Started               int64
+	// Replaces is the reservation that the database had when the script was made,
+	// and ReplacedStands says that its worker was still the database's.
 	Replaces         string
 	ReplacesRevision int64
+	ReplacedStands   bool
 	Terms            []term
 }
 
@@ -161,7 +165,7 @@ func newTerms(set record.Settings, name string, now layout.Millis) ([]term, erro
 		perTick := min(l.Sequences(), spent)
 		terms = append(terms, term{
 			fields: newFields(l), Layout: l.String(), Worker: worker, WorkerBits: int64(worker) << l.WorkerShift(),
-			ID:      digest(fmt.Sprintf("%s %s %v %d %d %d", set.Identity, name, l, t.Above, worker, int64(r.Above))),
+			ID:      fmt.Sprintf("%d_%s", worker, digest(fmt.Sprintf("%s %s %v %d %d %d", set.Identity, name, l, t.Above, worker, int64(r.Above)))),
 			PerTick: perTick, Scatter: max(perTick/4-1, 0),
 			Above: int64(l.Start(first) - 1), Until: int64(min(t.Until, l.End()-1, lastMillis)),
 			Ends: t.Until != layout.MaxMillis,

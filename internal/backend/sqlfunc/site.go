@@ -8,12 +8,16 @@ import (
 	"github.com/firnid/firn/internal/backend/sqldb"
 )
 
+// serverStart is when the server started, in Unix microseconds.
+const serverStart = `(extract(epoch FROM pg_postmaster_start_time()) * 1000000)::bigint`
+
 // site is what a PostgreSQL database says of itself.
 type site struct {
 	// label is its own name, database its cluster's and its own numbers, and
 	// place those with the number of Firn's table, which a restore changes.
 	label, database, place string
 	now                    int64 // in Unix milliseconds
+	started                int64 // as serverStart
 	mayInstall             bool
 
 	// The rest is zero until firn.next() has been given a worker.
@@ -24,12 +28,12 @@ type site struct {
 
 func survey(ctx context.Context, db *sql.DB) (s site, err error) {
 	var standby, showsCluster, installed bool
-	err = db.QueryRowContext(ctx, `SELECT datname, oid::text, `+sqldb.Postgres.Clock()+` / 1000, pg_is_in_recovery(),
+	err = db.QueryRowContext(ctx, `SELECT datname, oid::text, `+sqldb.Postgres.Clock()+` / 1000, `+serverStart+`, pg_is_in_recovery(),
 		has_function_privilege('pg_control_system()', 'EXECUTE'),
 		EXISTS (SELECT FROM pg_class WHERE relname = 'home' AND relnamespace = to_regnamespace('firn')),
 		coalesce(has_schema_privilege(to_regnamespace('firn'), 'CREATE'), has_database_privilege(oid, 'CREATE'))
 		FROM pg_database WHERE datname = current_database()`).
-		Scan(&s.label, &s.database, &s.now, &standby, &showsCluster, &installed, &s.mayInstall)
+		Scan(&s.label, &s.database, &s.now, &s.started, &standby, &showsCluster, &installed, &s.mayInstall)
 	if err != nil {
 		return s, fmt.Errorf("reading the database: %w", err)
 	}
@@ -45,9 +49,10 @@ func survey(ctx context.Context, db *sql.DB) (s site, err error) {
 	if s.database = cluster + ":" + s.database; !installed {
 		return s, nil
 	}
+	// The table is empty in a copy of the schema alone.
 	var stored int
-	err = db.QueryRowContext(ctx, `SELECT format, coalesce(namespace, ''), coalesce(name, ''), coalesce(revision, 0), stopping,
-		firn.place(), firn.at_home() FROM firn.installation`).
+	err = db.QueryRowContext(ctx, `SELECT coalesce(format, $1), coalesce(namespace, ''), coalesce(name, ''), coalesce(revision, 0),
+		coalesce(stopping, false), firn.place(), firn.at_home() FROM (SELECT) AS one LEFT JOIN firn.installation ON true`, format).
 		Scan(&stored, &s.namespace, &s.name, &s.revision, &s.stopping, &s.place, &s.atHome)
 	switch {
 	case err != nil:

@@ -63,7 +63,7 @@ the server's disk looks like the original: give it a new --name before it is use
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), "Installed firn_time(), firn_worker(), firn_sequence() and firn_lowest().")
 			return err
 		}
-		noteReplaced(cmd, plan)
+		noteOthers(cmd, plan)
 		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Installed firn.next() with worker %d of namespace %q, reserved as %q.\n", plan.Worker, target.Namespace, plan.Name)
 		return err
 	})
@@ -75,8 +75,8 @@ func printCommand() *cobra.Command {
 		Use:   "print",
 		Short: "Print what install would run, as a migration",
 		Long: `Reserve a worker for the database, and print the script that install would run.
-It only reads the database. In any other database the script warns, and
-firn.next() fails until that one has a worker of its own.
+It only reads the database. In any other database, or if the server restarts
+first, the script warns and gives no worker: run install there.
 
 With --dialect instead, print only the functions that read IDs, for any database.`,
 		Example: `  firn sql print --store etcd://etcd-0 --database postgres://app@db/shop > 0042_firn.sql
@@ -92,7 +92,7 @@ With --dialect instead, print only the functions that read IDs, for any database
 			plan, err = sqlfunc.Readers(ctx, target, o.dialect)
 		} else if plan, err = sqlfunc.Prepare(ctx, target, db, o.name); err == nil {
 			fmt.Fprintf(cmd.ErrOrStderr(), "firn: worker %d is reserved as %q; the script gives it to this database only\n", plan.Worker, plan.Name)
-			noteReplaced(cmd, plan)
+			noteOthers(cmd, plan)
 		}
 		if err == nil {
 			_, err = io.WriteString(cmd.OutOrStdout(), plan.SQL)
@@ -129,9 +129,12 @@ waits for its cut-over, and no insert fails. Install also takes a stop away.`,
 	return cmd
 }
 
-func noteReplaced(cmd *cobra.Command, plan sqlfunc.Plan) {
+func noteOthers(cmd *cobra.Command, plan sqlfunc.Plan) {
 	if plan.Replaces != "" {
 		fmt.Fprintf(cmd.ErrOrStderr(), "firn: this replaces the reservation %q here; if no other database has that, give it back with `firn workers unreserve`\n", plan.Replaces)
+	}
+	for _, name := range plan.Alike {
+		fmt.Fprintf(cmd.ErrOrStderr(), "firn: %q is reserved too, for this database or one from the same disk image; if none uses it, give it back with `firn workers unreserve`\n", name)
 	}
 }
 

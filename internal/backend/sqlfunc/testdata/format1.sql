@@ -10,7 +10,7 @@ SET xmloption = content;
 SET client_min_messages = warning;
 SET row_security = off;
 CREATE SCHEMA firn;
-CREATE FUNCTION firn.advance_4ef440accf32(drawn bigint) RETURNS bigint
+CREATE FUNCTION firn.advance_1023_4ef440accf32(drawn bigint) RETURNS bigint
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
@@ -29,11 +29,11 @@ CREATE FUNCTION firn.advance_4ef440accf32(drawn bigint) RETURNS bigint
           END IF;
           PERFORM pg_advisory_xact_lock(7379555281195237377);
         END IF;
-        v := nextval('firn.cursor_4ef440accf32');
+        v := nextval('firn.cursor_1023_4ef440accf32');
         opened := v >> 20;
         wall := floor(date_part('epoch', clock_timestamp()) * 1000);
         IF NOT home OR v & 1048575 >= 4096 OR opened < wall THEN
-          stop := CASE WHEN home THEN pg_sequence_last_value('firn.stop_4ef440accf32') END;
+          stop := CASE WHEN home THEN pg_sequence_last_value('firn.stop_1023_4ef440accf32') END;
           -- A tick that is used up costs its length, so the IDs never gain on the clock.
           IF opened >= wall AND opened + 1 <= stop THEN
             PERFORM pg_sleep(least(opened + 1 - wall, 1) / 1000.0);
@@ -42,10 +42,10 @@ CREATE FUNCTION firn.advance_4ef440accf32(drawn bigint) RETURNS bigint
           wall := opened + greatest(1, (wall - opened + 1 - 1) / 1) * 1;
           IF wall <= stop THEN
             -- A quiet tick starts at a scattered count, so that id % n is even.
-            v := setval('firn.cursor_4ef440accf32', (wall << 20) | (hashint8(wall) & 1023));
+            v := setval('firn.cursor_1023_4ef440accf32', (wall << 20) | (hashint8(wall) & 1023));
           ELSE
             -- Failing calls must not count their way into the next tick.
-            PERFORM setval('firn.cursor_4ef440accf32', (opened << 20) | 65536);
+            PERFORM setval('firn.cursor_1023_4ef440accf32', (opened << 20) | 65536);
             v := NULL;
           END IF;
         END IF;
@@ -98,11 +98,11 @@ CREATE FUNCTION firn.next() RETURNS bigint
       v bigint;
     BEGIN
       BEGIN
-        v := nextval('firn.cursor_4ef440accf32');
+        v := nextval('firn.cursor_1023_4ef440accf32');
         IF v & 1048575 < 4096 AND (v >> 20) + 1 > date_part('epoch', clock_timestamp()) * 1000 THEN
           RETURN ((((v >> 20) - 1767225600000) / 1) << 22) | 4190208 | ((v & 1048575) << 0);
         END IF;
-        v := firn.advance_4ef440accf32(v);
+        v := firn.advance_1023_4ef440accf32(v);
         IF v IS NOT NULL THEN
           RETURN ((((v >> 20) - 1767225600000) / 1) << 22) | 4190208 | ((v & 1048575) << 0);
         END IF;
@@ -156,7 +156,7 @@ CREATE FUNCTION firn.worker(id bigint) RETURNS integer
       SELECT CASE
         WHEN id > -1 THEN (id >> 12) & 1023 END::integer
     $$;
-CREATE SEQUENCE firn.cursor_4ef440accf32
+CREATE SEQUENCE firn.cursor_1023_4ef440accf32
     START WITH 1
     INCREMENT BY 1
     NO MINVALUE
@@ -179,19 +179,19 @@ CREATE TABLE firn.installation (
     revision bigint,
     stopping boolean DEFAULT false NOT NULL
 );
-CREATE SEQUENCE firn.stop_4ef440accf32
+CREATE SEQUENCE firn.stop_1023_4ef440accf32
     START WITH 0
     INCREMENT BY 1
     MINVALUE 0
     NO MAXVALUE
     CACHE 1;
 INSERT INTO firn.installation VALUES (1, '00112233445566778899aabbccddeeff', 0, 3, 'shop-0123456789ab', 3, false);
-SELECT pg_catalog.setval('firn.cursor_4ef440accf32', 2978103479500804095, true);
+SELECT pg_catalog.setval('firn.cursor_1023_4ef440accf32', 2978103479500804095, true);
 SELECT pg_catalog.setval('firn.home', -5404231540642087487, true);
-SELECT pg_catalog.setval('firn.stop_4ef440accf32', 3966248855551, true);
+SELECT pg_catalog.setval('firn.stop_1023_4ef440accf32', 3966248855551, true);
 ALTER TABLE ONLY firn.installation
     ADD CONSTRAINT installation_pkey PRIMARY KEY (format);
 GRANT USAGE ON SCHEMA firn TO PUBLIC;
 REVOKE ALL ON FUNCTION firn.confine(term text, above bigint, stop bigint, extend boolean) FROM PUBLIC;
 REVOKE ALL ON FUNCTION firn.stop(reservation text, stop bigint, recorded bigint) FROM PUBLIC;
-GRANT USAGE ON SEQUENCE firn.cursor_4ef440accf32 TO PUBLIC;
+GRANT USAGE ON SEQUENCE firn.cursor_1023_4ef440accf32 TO PUBLIC;
