@@ -1,6 +1,7 @@
 // Package backfill makes IDs for times in the past, as for rows that were
 // written before a table had IDs. They never collide with each other, with
-// another backfill, or with anything that the namespace has issued or will.
+// another backfill, or with anything that the namespace has issued or will,
+// provided that its store has lost no writes: see [Config.AfterBreak].
 //
 // Each backfill takes the whole past of one worker that has never been used.
 // A namespace has only so many of those, so give all rows to one call of [IDs],
@@ -25,6 +26,7 @@ import (
 	"github.com/firnid/firn/internal/core/admin"
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/layout"
+	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/store"
 )
@@ -55,6 +57,11 @@ type Config struct {
 	// MaxShift is how much later than its row an ID's time may be, where more
 	// rows share a tick than it holds. Zero is one minute.
 	MaxShift time.Duration
+	// AfterBreak goes on although the store has lost writes at some time, or may
+	// have, and no witness made up for them. It may have forgotten that a worker
+	// was used, so the IDs may repeat earlier ones: put them into a unique index
+	// that has those. Without it, such a backfill fails with [firn.ErrSetBack].
+	AfterBreak bool
 	// TempDir is where a job of over a million rows keeps 32 bytes for each.
 	// Empty is [os.TempDir].
 	TempDir string
@@ -98,10 +105,11 @@ func IDs(ctx context.Context, st store.Store, cfg Config, times []time.Time) ([]
 // Job is a backfill of up to two billion rows, in bounded memory. It belongs to
 // one goroutine at a time.
 type Job struct {
-	target   admin.Target
-	maxShift time.Duration
-	identity string
-	spans    spans
+	target     admin.Target
+	maxShift   time.Duration
+	afterBreak bool
+	identity   string
+	spans      spans
 	// now is the latest time known to have passed.
 	now  layout.Millis
 	rows int64
@@ -124,20 +132,31 @@ func Start(ctx context.Context, st store.Store, cfg Config) (*Job, error) {
 		return nil, fmt.Errorf("MaxShift is %v, and must not be negative", cfg.MaxShift)
 	}
 	j := &Job{
-		target:   admin.Target{Host: host.NewSystem(), Store: st, Namespace: name, Logger: cmp.Or(cfg.Logger, slog.Default())},
-		maxShift: cmp.Or(cfg.MaxShift, time.Minute),
-		now:      layout.MinMillis - 1,
-		byTime:   sorter{dir: cfg.TempDir, runLen: runLen},
-		byRow:    sorter{dir: cfg.TempDir, runLen: runLen},
+		target:     admin.Target{Host: host.NewSystem(), Store: st, Namespace: name, Logger: cmp.Or(cfg.Logger, slog.Default())},
+		maxShift:   cmp.Or(cfg.MaxShift, time.Minute),
+		afterBreak: cfg.AfterBreak,
+		now:        layout.MinMillis - 1,
+		byTime:     sorter{dir: cfg.TempDir, runLen: runLen},
+		byRow:      sorter{dir: cfg.TempDir, runLen: runLen},
 	}
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	view, _, err := j.target.Inspect(ctx)
+	view, err := j.inspect(ctx)
 	if err != nil {
 		return nil, err
 	}
 	j.identity, j.spans = view.Identity, newSpans(view.Eras)
 	return j, nil
+}
+
+// inspect reads the namespace, and refuses one whose store may have forgotten a worker's past.
+func (j *Job) inspect(ctx context.Context) (namespace.View, error) {
+	view, _, err := j.target.Inspect(ctx)
+	if b := view.Binding(); err == nil && b.At != 0 && !j.afterBreak {
+		err = fmt.Errorf("%w, or may have been, at %v (%s), so a worker that looks unused may have issued the same IDs; if they go into a unique index that has the earlier ones, accept that with AfterBreak",
+			firn.ErrSetBack, b.At, b.Cause)
+	}
+	return view, err
 }
 
 // Add gives the job its next row. A time that is refused with [ErrTooEarly] or
@@ -204,14 +223,14 @@ func (j *Job) claim(ctx context.Context, last layout.Millis) (worker int, err er
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	errChanged := errors.New("the namespace's layout or floor changed during the backfill; run it again")
-	view, _, err := j.target.Inspect(ctx)
+	view, err := j.inspect(ctx)
 	if err != nil {
 		return 0, err
 	}
 	if view.Identity != j.identity || !j.spans.equal(newSpans(view.Eras)) {
 		return 0, errChanged
 	}
-	switch past, err := j.target.ClaimPast(ctx, admin.PastRequest{Node: node}); {
+	switch past, err := j.target.ClaimPast(ctx, admin.PastRequest{Node: node, Until: last, AfterBreak: j.afterBreak}); {
 	case err != nil:
 		return 0, err
 	case !j.spans.equal(newSpans(past.Eras)):

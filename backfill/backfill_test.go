@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/internal/core/admin"
+	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/store"
@@ -282,4 +284,28 @@ func TestMisuse(t *testing.T) {
 	if _, err := job.Finish(t.Context(), emit); err == nil || job.Add(midnight) == nil {
 		t.Error("a job goes on after it has finished")
 	}
+}
+
+func TestTheCeilingIsTheLastRowsTime(t *testing.T) {
+	st, _ := newStore(t, epoch2020)
+	_, err := IDs(t.Context(), st, Config{Logger: quiet}, []time.Time{midnight, midnight.Add(-time.Hour)})
+	check(t, err)
+	ns, err := firn.Inspect(t.Context(), st, "")
+	check(t, err)
+	if got := ns.Workers[0].Ceiling; got.Before(midnight) || got.After(midnight.Add(time.Millisecond)) {
+		t.Errorf("the ceiling is %v, want %v", got, midnight)
+	}
+}
+
+func TestAfterABreak(t *testing.T) {
+	st, _ := newStore(t, epoch2020)
+	operator := admin.Target{Host: host.NewSystem(), Store: st, Namespace: "default", Logger: quiet}
+	plan, err := operator.Recover(t.Context(), admin.Recovery{LongestTTL: time.Millisecond})
+	check(t, err)
+	time.Sleep(time.Until((plan.ClaimsWaitUntil + 2).Time()))
+	if _, err := Start(t.Context(), st, Config{Logger: quiet}); !errors.Is(err, firn.ErrSetBack) || !strings.Contains(err.Error(), "AfterBreak") {
+		t.Errorf("got %v, want a refusal before any row is read", err)
+	}
+	_, err = IDs(t.Context(), st, Config{AfterBreak: true, Logger: quiet}, []time.Time{midnight})
+	check(t, err)
 }

@@ -31,6 +31,9 @@ claims wait until every lost lease has ended, and each counter skips ahead by a
 margin. Name the highest numbers that you know to be in use, also outside the
 restored database. IDs that have repeated already stay so: see firn check.
 
+It cannot bring back a lost reservation: run firn sql install on each database
+with firn.next(), and firn workers reserve for the others.
+
 With --tickets it raises those ticket servers instead.`,
 		Example: `  firn recover --dry-run
   firn recover --namespace orders --highest invoices=48213977

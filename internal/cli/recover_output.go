@@ -4,7 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 )
+
+// reservationsAdvice covers what no recovery can: a grantee never looks at the store.
+const reservationsAdvice = "the store may have forgotten reservations, whose workers generators would then claim; before any starts, run " +
+	"`firn sql install` on each database with firn.next(), and `firn workers reserve` for each other reservation that `firn workers` lacks"
 
 type recoveryJSON struct {
 	Namespace       string     `json:"namespace"`
@@ -55,6 +60,9 @@ func (a *app) printRecovery(outcomes []recovery, dryRun, asJSON bool) error {
 		err = printJSON(a.stdout, objects...)
 	case len(t) > 1:
 		err = t.print(a.stdout)
+	}
+	if slices.ContainsFunc(outcomes, func(o recovery) bool { return o.err == nil && !o.plan.Witnessed }) {
+		a.console.say(reservationsAdvice)
 	}
 	if len(failures) > 0 {
 		failures = append(failures, fmt.Errorf("%d of %s cannot be recovered as things are", len(failures), plural(int64(len(outcomes)), "namespace")))

@@ -4,6 +4,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/firnid/firn/internal/testkit/postgres"
 	"github.com/firnid/firn/store"
@@ -56,6 +57,16 @@ func TestRecoverOneStore(t *testing.T) {
 	}
 }
 
+func TestWhatRecoverCannotBringBack(t *testing.T) {
+	onStore(t)
+	run(t, "", "layout set tsid").ok()
+	run(t, "", "recover --longest-ttl 50ms").fails(0, "`firn sql install` on each database").fails(0, "`firn workers reserve`")
+	const row = "2024-03-01 09:30Z\n"
+	run(t, row, "backfill").fails(1, "accept that with --after-break")
+	time.Sleep(60 * time.Millisecond)
+	mustID(t, run(t, row, "backfill --after-break").ok())
+}
+
 func TestRecoverGoesOnPastADamagedNamespace(t *testing.T) {
 	onStore(t)
 	put(t, openLocal(t, "main"), "broken/namespace", "not JSON")
@@ -81,7 +92,10 @@ func TestRecoverRefillsAWipedStore(t *testing.T) {
 	if r := run(t, "", "doctor").fails(1, "1 problem"); !strings.Contains(r.stdout, "local:main does not have the namespace") {
 		t.Error(r.stdout)
 	}
-	run(t, "", "recover").mentions("the empty store takes the place")
+	r := run(t, "", "recover")
+	if r.mentions("the empty store takes the place"); strings.Contains(r.stderr, "reservations") {
+		t.Errorf("the witness has the reservations, yet: %s", r.stderr)
+	}
 	run(t, "", "gen --counter orders").prints("3\n")
 	run(t, "", "doctor").ok()
 }

@@ -19,19 +19,21 @@ const (
 	kindUUID7     = "uuid7"
 	kindULID      = "ulid"
 
-	maxShiftFlag = "max-shift"
+	maxShiftFlag   = "max-shift"
+	afterBreakFlag = "after-break"
 )
 
 var units = map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}
 
 // options are the command's flags.
 type options struct {
-	shared    *flags.Shared
-	column    rows.Column
-	times     timeReader
-	kind, add string
-	unit      string
-	maxShift  time.Duration
+	shared     *flags.Shared
+	column     rows.Column
+	times      timeReader
+	kind, add  string
+	unit       string
+	maxShift   time.Duration
+	afterBreak bool
 }
 
 // Command returns the command.
@@ -64,6 +66,7 @@ rows of one midnight get times from 00:00:00.000 to 00:00:00.244.`,
 	set.Var(flags.Value(&o.add, "NAME", parseName), "add", "write the table, with the IDs in a last column of this name")
 	set.Var(flags.Value(&o.times.zone, "ZONE", parseZone), "zone", "the zone of times that have none, such as UTC, +02:00 or Europe/Berlin")
 	set.Var(flags.Value(&o.maxShift, "DURATION", parseShift), maxShiftFlag, "how much later than its row an ID's time may be (default: 1m)")
+	set.BoolVar(&o.afterBreak, afterBreakFlag, false, "go on although the store may have lost writes, so that the IDs may repeat earlier ones")
 	for _, name := range []string{"column", "add", "zone", maxShiftFlag} {
 		flags.Complete(cmd, name)
 	}

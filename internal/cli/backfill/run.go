@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -40,7 +41,7 @@ func (o *options) run(cmd *cobra.Command, args []string) error {
 	if o.kind == kindSnowflake {
 		return o.snowflakes(cmd, in)
 	}
-	if err := flags.Refuse(cmd, "with --kind "+o.kind, flags.Store, flags.Witness, flags.Namespace, maxShiftFlag); err != nil {
+	if err := flags.Refuse(cmd, "with --kind "+o.kind, flags.Store, flags.Witness, flags.Namespace, maxShiftFlag, afterBreakFlag); err != nil {
 		return err
 	}
 	return o.randomIDs(cmd, in)
@@ -55,12 +56,12 @@ func (o *options) snowflakes(cmd *cobra.Command, in *input) error {
 		return err
 	}
 	defer st.Close()
-	job, err := backfill.Start(ctx, st, backfill.Config{Namespace: o.shared.Namespace(), MaxShift: o.maxShift, Logger: logger})
+	job, err := backfill.Start(ctx, st, backfill.Config{Namespace: o.shared.Namespace(), MaxShift: o.maxShift, AfterBreak: o.afterBreak, Logger: logger})
 	if errors.Is(err, firn.ErrNoNamespace) {
 		return fmt.Errorf("%w; check the name, or create it with `firn layout set` and an epoch before the oldest row", err)
 	}
 	if err != nil {
-		return err
+		return inFlags(err)
 	}
 	defer job.Close()
 	if err := in.read(func(t time.Time, cells []byte) ([]byte, error) { return cells, job.Add(t) }); err != nil {
@@ -76,17 +77,25 @@ func (o *options) snowflakes(cmd *cobra.Command, in *input) error {
 		digits = strconv.AppendInt(digits[:0], int64(id), 10)
 		return out.row(digits)
 	})
-	if errors.Is(err, backfill.ErrCrowded) {
-		return fmt.Errorf("%w; --max-shift allows more", err)
-	}
 	if err != nil {
-		return err
+		return inFlags(err)
 	}
 	if report.Shifted > 0 {
 		in.say("%s of %s IDs have a time later than their row's, by at most %v, because its tick was full",
 			human.Grouped(report.Shifted), human.Grouped(report.Rows), report.LargestShift)
 	}
 	return out.flush()
+}
+
+// inFlags gives the library's advice in the command's terms.
+func inFlags(err error) error {
+	if errors.Is(err, backfill.ErrCrowded) {
+		return fmt.Errorf("%w; --max-shift allows more", err)
+	}
+	if advice, ok := strings.CutSuffix(err.Error(), "AfterBreak"); ok {
+		return errors.New(advice + "--" + afterBreakFlag)
+	}
+	return err
 }
 
 // randomIDs makes each ID as its row is read, and holds it back until all are good.
