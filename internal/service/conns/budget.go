@@ -21,7 +21,10 @@ const (
 
 const (
 	// FreeBytes is the size of reply that needs no room. MaxCalls bounds those.
-	FreeBytes  = 1 << 10
+	FreeBytes = 1 << 10
+	// loneBytes is that size where a connection has one reply at a time. It is
+	// no more than the connection's own buffer, and holds 128 64-bit IDs.
+	loneBytes  = 4 << 10
 	smallBytes = 64 << 10
 
 	// pressedStall is how long a reply may lie unread while others wait for room.
@@ -76,6 +79,14 @@ func (p *Policy) Hold(ctx context.Context, conn *Conn, bytes int) (*Hold, *errco
 		return nil, errNoRoom
 	}
 	return h, nil
+}
+
+// HoldLone is Hold on a connection that has one reply at a time.
+func (p *Policy) HoldLone(ctx context.Context, conn *Conn, bytes int) (*Hold, *errcode.Error) {
+	if bytes <= loneBytes {
+		return nil, nil
+	}
+	return p.Hold(ctx, conn, bytes)
 }
 
 func (p *Policy) acquire(ctx context.Context, conn *Conn, room *semaphore.Weighted, bytes int64, waiting *atomic.Int64) bool {

@@ -37,7 +37,11 @@ func (h *Handler) serveOrder(x *exchange, o service.Order, count argument) (refu
 	if o.Count, refusal = count.number("count", 1, h.svc.MaxCount()); refusal != nil {
 		return refusal
 	}
-	hold, refusal := h.policy.Hold(x.r.Context(), x.conn, o.TextBytes())
+	room := h.policy.Hold
+	if x.r.ProtoMajor == 1 {
+		room = h.policy.HoldLone
+	}
+	hold, refusal := room(x.r.Context(), x.conn, o.TextBytes())
 	if refusal != nil {
 		return refusal
 	}

@@ -166,7 +166,7 @@ func (c *session) decode(id []byte) {
 }
 
 func (c *session) sendBatch(o service.Order) *errcode.Error {
-	hold, refusal := c.policy.Hold(c.calls, c.raw, o.TextBytes())
+	hold, refusal := c.policy.HoldLone(c.calls, c.raw, o.TextBytes())
 	if refusal != nil {
 		return refusal
 	}
