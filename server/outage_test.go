@@ -1,12 +1,16 @@
 package server_test
 
 import (
+	"errors"
+	"log/slog"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/counter"
+	"github.com/firnid/firn/internal/core/admin"
+	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/service/errcode"
 	"github.com/firnid/firn/internal/testkit/idserver"
 	"github.com/firnid/firn/server"
@@ -82,4 +86,36 @@ func TestOtherNamespacesMayTakeLanesIfTheirLayoutAllows(t *testing.T) {
 		idsOf(t, s.Get(t, "/v1/ids?namespace=slow&count=4000", as("ops")))
 		return strings.Count(s.Get(t, "/v1/workers?namespace=slow", as("ops")).Body, `"held"`) > 1
 	})
+}
+
+func TestAWarmCounterIsRefilledAfterABreak(t *testing.T) {
+	t.Parallel()
+	st := memstore.New()
+	createCounter(t, st, "orders", 1)
+	s := idserver.StartReady(t, st, server.Config{Generator: firn.Config{TTL: time.Second}, Counters: []string{"orders"}})
+	target := admin.Target{Host: host.NewSystem(), Store: st, Namespace: "default", Logger: slog.New(slog.DiscardHandler)}
+	if _, err := target.Recover(t.Context(), admin.Recovery{}); err != nil {
+		t.Fatal(err)
+	}
+	idserver.Eventually(t, "it has a second block, though nobody calls", func() bool {
+		return s.Metric(t, `firn_counter_leases_total{counter="orders"}`) > 1 && s.Metric(t, `firn_counter_reserve_ids{counter="orders"}`) > 0
+	})
+	wantText(t, s.Get(t, "/").Body, "an operator ran")
+}
+
+func TestAServerWithoutTheRequiredWitnessStops(t *testing.T) {
+	t.Parallel()
+	st := memstore.New()
+	both := firn.WithWitness(st, memstore.New())
+	createNamespace(t, both, "default", "default")
+	createNamespace(t, st, "plain", "default")
+	target := admin.Target{Host: host.NewSystem(), Store: both, Namespace: "default", Logger: slog.New(slog.DiscardHandler)}
+	if err := target.RequireWitness(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if err := idserver.Start(t, st, server.Config{}).Wait(); !errors.Is(err, firn.ErrWitness) {
+		t.Errorf("Serve returned %v", err)
+	}
+	s := idserver.StartReady(t, st, server.Config{Generator: firn.Config{Namespace: "plain"}, CallersFile: newFile(t, company)})
+	wantHTTPError(t, s.Get(t, "/v1/ids?namespace=default", as("ops")), 503, errcode.Witness, "requires its witness")
 }

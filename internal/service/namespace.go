@@ -82,7 +82,11 @@ func (ns *namespace) run(ctx context.Context) error {
 	if err := ns.open(ctx); err != nil || ns.opened.Load() == nil {
 		return err
 	}
-	ns.warmUp(ctx)
+	var warming sync.WaitGroup
+	defer warming.Wait()
+	if len(ns.warm) > 0 {
+		warming.Go(func() { ns.keepWarm(ctx) })
+	}
 	for ctx.Err() == nil {
 		ns.publish()
 		host.Sleep(ctx, readinessEvery)

@@ -21,6 +21,21 @@ func WarmName(text string) (string, error) {
 	return name, err
 }
 
+// keepWarm also refills a counter that has dropped its IDs, as after a break.
+// An idle one would otherwise meet the next outage empty.
+func (ns *namespace) keepWarm(ctx context.Context) {
+	ns.warmUp(ctx)
+	for host.Sleep(ctx, time.Second) {
+		for _, name := range ns.warm {
+			if c := ns.counters.peek(name); c != nil {
+				if status := c.Status(); status.InHand == 0 && status.Err == nil {
+					_ = c.Warm(ctx) // The counter raises its own alert.
+				}
+			}
+		}
+	}
+}
+
 // warmUp returns once each of the counters to keep warm has a block. One that
 // does not exist is waited for, since a job may be about to create it.
 func (ns *namespace) warmUp(ctx context.Context) {

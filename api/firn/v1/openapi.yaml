@@ -514,7 +514,6 @@ components:
                 - layout_ended
                 - store_unavailable
                 - store_set_back
-                - namespace_lost
                 - witness
                 - bad_record
                 - overloaded

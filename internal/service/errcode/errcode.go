@@ -51,7 +51,6 @@ const (
 	LayoutEnded      Code = "layout_ended"
 	StoreUnavailable Code = "store_unavailable"
 	StoreSetBack     Code = "store_set_back"
-	NamespaceLost    Code = "namespace_lost"
 	Witness          Code = "witness"
 	BadRecord        Code = "bad_record"
 	Overloaded       Code = "overloaded"
@@ -97,7 +96,6 @@ var meanings = []meaning{
 	elsewhere(BadRecord, errs.ErrBadRecord),
 	// A server that has not noticed yet would repeat the counter's IDs.
 	{StoreSetBack, http.StatusConflict, codes.DataLoss, block.ErrSetBack},
-	elsewhere(NamespaceLost, errs.ErrSetBack),
 	{UnknownNamespace, http.StatusNotFound, codes.NotFound, errs.ErrNoNamespace},
 	elsewhere(Starting, nil),
 	elsewhere(Draining, nil),
@@ -140,10 +138,12 @@ func For(err error) Code {
 			return m.code
 		}
 	}
-	// These two are about the server's own objects, so they are no Cause for a client.
+	// These are no Cause for a client: they are about the server's own objects, or wider than a Cause above.
 	switch {
 	case errors.Is(err, errs.ErrClosed):
 		return Draining
+	case errors.Is(err, errs.ErrSetBack):
+		return StoreSetBack
 	case errors.Is(err, block.ErrInvalid):
 		return BadRequest
 	}
