@@ -64,8 +64,11 @@ func (k *Keeper) putOff(ctx context.Context, t *tenure, err error) {
 	k.note(func(r *Report) { r.RenewalFailures++ })
 	if !k.failing {
 		k.failing = true
-		left := max(0, t.end.Sub(k.host.Mono())).Round(time.Millisecond)
-		k.alert(alert.New(alert.RenewalFailed, t.worker, fmt.Errorf("cannot renew worker %d, whose fence closes in %v: %w", t.worker, left, err)))
+		outlook := fmt.Sprintf("whose fence closes in %v", max(0, t.fence.Sub(k.host.Mono())).Round(time.Millisecond))
+		if t.coasts {
+			outlook = "which will coast"
+		}
+		k.alert(alert.New(alert.RenewalFailed, t.worker, fmt.Errorf("cannot renew worker %d, %s: %w", t.worker, outlook, err)))
 	}
 }
 
