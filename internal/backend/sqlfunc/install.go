@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -71,7 +72,7 @@ func prepare(ctx context.Context, target admin.Target, s site, label string) (Pl
 	if err != nil {
 		return Plan{}, err
 	}
-	grant, err := target.Reserve(ctx, admin.Reserve{For: name, Database: true})
+	grant, err := target.Reserve(ctx, admin.Reserve{For: name, Database: true, Workers: s.forgotten(view.Settings, name)})
 	if err != nil {
 		return Plan{}, err
 	}
@@ -83,7 +84,7 @@ func prepare(ctx context.Context, target admin.Target, s site, label string) (Pl
 	sc := newScript(target.Namespace, set)
 	_, stands := reservation(view.Last(), s.name)
 	sc.Issuer = &issuer{
-		Name: name, Database: s.database, Place: s.place, Started: s.started, Terms: terms,
+		Name: name, Database: s.database, Place: s.place, Started: s.started, Worker: grant.Workers.First, Terms: terms,
 		Replaces: s.name, ReplacesRevision: s.revision, ReplacedStands: stands || s.namespace != set.Identity,
 	}
 	plan := Plan{Name: name, Worker: grant.Workers.First, revision: set.Revision}
@@ -97,6 +98,20 @@ func prepare(ctx context.Context, target admin.Target, s site, label string) (Pl
 	}
 	plan.SQL, err = sc.render(sqldb.Postgres)
 	return plan, err
+}
+
+// forgotten returns the function's worker if a restored store knows of no
+// reservation of it, and otherwise nil. Any other that looks free may be in use
+// by another database that the store has forgotten.
+func (s site) forgotten(set record.Settings, name string) *layout.Range {
+	own, last := layout.Range{First: s.worker, Last: s.worker}, set.Last()
+	if !s.atHome || s.name == "" || s.namespace != set.Identity || !last.Layout.AllWorkers().Covers(own) ||
+		slices.ContainsFunc(last.Reservations, func(r record.Reservation) bool {
+			return r.For == s.name || r.Ended == 0 && (r.For == name || r.Workers.Meets(own))
+		}) {
+		return nil
+	}
+	return &own
 }
 
 // suffix ends the name of each reservation of the database, and of those on

@@ -193,6 +193,7 @@ func TestAWorkerThatTheStoreForgot(t *testing.T) {
 	key := record.NamespaceKey(target.Namespace)
 	backup, err := target.Store.Get(t.Context(), store.GetRequest{Key: key})
 	check(t, err)
+	newDatabase(t).install(target) // It goes on with the highest worker, which will look free.
 	old, at := db.install(target), time.Now().Add(time.Hour)
 	db.fakeClock(at)
 	before := db.mustDraw(1)[0]
@@ -226,7 +227,7 @@ func TestFormat1(t *testing.T) {
 	db = connect(t, postgres.URL(shared.Addr(), db.name), db.name)
 	s, err := survey(t.Context(), db.DB)
 	check(t, err)
-	if s.name != fixtureName || s.namespace != fixtureSettings.Identity || s.revision != 3 || s.atHome {
+	if s.name != fixtureName || s.namespace != fixtureSettings.Identity || s.worker != 1023 || s.revision != 3 || s.atHome {
 		t.Fatalf("the fixture reads as %+v", s)
 	}
 	db.exec(fixtureScript(t, s))
@@ -247,7 +248,7 @@ func fixtureScript(t *testing.T, s site) string {
 	terms, err := newTerms(fixtureSettings, fixtureName, 0)
 	check(t, err)
 	sc := newScript("shop", fixtureSettings)
-	sc.Issuer = &issuer{Name: fixtureName, Database: s.database, Place: s.place, Started: s.started, Terms: terms}
+	sc.Issuer = &issuer{Name: fixtureName, Database: s.database, Place: s.place, Started: s.started, Worker: 1023, Terms: terms}
 	text, err := sc.render(sqldb.Postgres)
 	check(t, err)
 	return text

@@ -21,7 +21,7 @@ BEGIN
       -- Which namespace the reading functions know, and as of when.
       namespace text, era_above bigint, era_revision bigint,
       -- The reservation of firn.next(). A script of a lower revision is out of date.
-      name text, revision bigint, stopping boolean NOT NULL DEFAULT false
+      name text, worker integer, revision bigint, stopping boolean NOT NULL DEFAULT false
     );
   END IF;
   -- A dump may have left out the rows, or the grants.
@@ -212,7 +212,7 @@ BEGIN
       RAISE 'firn: firn.next() has reached its stop time, or the end of its layout'
         USING ERRCODE = '55000', HINT = 'Check the clock, and run `firn sql install` to go on.';
     END $$;
-    UPDATE firn.installation SET name = {{text .Name}}, revision = {{$.Revision}}, stopping = false;
+    UPDATE firn.installation SET name = {{text .Name}}, worker = {{.Worker}}, revision = {{$.Revision}}, stopping = false;
   ELSIF to_regprocedure('firn.next()') IS NULL THEN
     -- Later migrations can name it in a default.
     CREATE FUNCTION firn.next() RETURNS bigint LANGUAGE plpgsql AS $$

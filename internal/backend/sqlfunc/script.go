@@ -99,6 +99,8 @@ type issuer struct {
 	// Name is the reservation's. Database, Place and Started are as in [site].
 	Name, Database, Place string
 	Started               int64
+	// Worker is the reservation's in the last era.
+	Worker int
 	// Replaces is the reservation that the database had when the script was made,
 	// and ReplacedStands says that its worker was still the database's.
 	Replaces         string

@@ -22,6 +22,7 @@ type site struct {
 
 	// The rest is zero until firn.next() has been given a worker.
 	namespace, name  string
+	worker           int
 	revision         int64
 	stopping, atHome bool
 }
@@ -51,9 +52,9 @@ func survey(ctx context.Context, db *sql.DB) (s site, err error) {
 	}
 	// The table is empty in a copy of the schema alone.
 	var stored int
-	err = db.QueryRowContext(ctx, `SELECT coalesce(format, $1), coalesce(namespace, ''), coalesce(name, ''), coalesce(revision, 0),
+	err = db.QueryRowContext(ctx, `SELECT coalesce(format, $1), coalesce(namespace, ''), coalesce(name, ''), coalesce(worker, 0), coalesce(revision, 0),
 		coalesce(stopping, false), firn.place(), firn.at_home() FROM (SELECT) AS one LEFT JOIN firn.installation ON true`, format).
-		Scan(&stored, &s.namespace, &s.name, &s.revision, &s.stopping, &s.place, &s.atHome)
+		Scan(&stored, &s.namespace, &s.name, &s.worker, &s.revision, &s.stopping, &s.place, &s.atHome)
 	switch {
 	case err != nil:
 		return s, fmt.Errorf("reading firn.installation, which takes the role that installed it: %w", err)

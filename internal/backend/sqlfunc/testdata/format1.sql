@@ -176,6 +176,7 @@ CREATE TABLE firn.installation (
     era_above bigint,
     era_revision bigint,
     name text,
+    worker integer,
     revision bigint,
     stopping boolean DEFAULT false NOT NULL
 );
@@ -185,7 +186,7 @@ CREATE SEQUENCE firn.stop_1023_4ef440accf32
     MINVALUE 0
     NO MAXVALUE
     CACHE 1;
-INSERT INTO firn.installation VALUES (1, '00112233445566778899aabbccddeeff', 0, 3, 'shop-0123456789ab', 3, false);
+INSERT INTO firn.installation VALUES (1, '00112233445566778899aabbccddeeff', 0, 3, 'shop-0123456789ab', 1023, 3, false);
 SELECT pg_catalog.setval('firn.cursor_1023_4ef440accf32', 2978103479500804095, true);
 SELECT pg_catalog.setval('firn.home', -5404231540642087487, true);
 SELECT pg_catalog.setval('firn.stop_1023_4ef440accf32', 3966248855551, true);
