@@ -61,7 +61,7 @@ func loss(r *rig, db database, backup func() (restore func()), age time.Duration
 	var back time.Duration
 	for _, n := range nodes {
 		r.until(n.name+" is at the present", func() bool { return !n.latest().coasting })
-		back = max(back, lastGap(n.since(restored), restored))
+		back = max(back, n.count().troubled.Sub(restored))
 	}
 	arrivals.stop()
 	r.note("newcomers", "%d before the loss, %d after it", before, arrivals.served.Load()-before)
@@ -71,19 +71,6 @@ func loss(r *rig, db database, backup func() (restore func()), age time.Duration
 	} else {
 		r.miss("nobody noticed the loss")
 	}
-}
-
-// lastGap returns how long after from a process last came back from coasting,
-// or from a second without IDs.
-func lastGap(calls []sample, from time.Time) (back time.Duration) {
-	last := sample{began: from}
-	for _, s := range calls {
-		if last.coasting || s.began.Sub(last.began) > time.Second {
-			back = s.began.Sub(from)
-		}
-		last = s
-	}
-	return back
 }
 
 // arrivals are pods that start, issue for two seconds and leave, two at a time.

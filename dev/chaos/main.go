@@ -106,7 +106,7 @@ func parseOptions(args []string, stderr io.Writer) (o options, steps func(*rig),
 	flags.IntVar(&o.faults, "faults", 0, "storm: run until at least this many faults are applied")
 	flags.IntVar(&o.rate, "rate", 2_000_000, "storm: IDs a second that each pod asks for")
 	flags.Uint64Var(&o.seed, "seed", rand.Uint64N(1e9), "storm: chooses the faults, though not the processes' timing")
-	flags.BoolVar(&o.spare, "spare", true, "storm: in each round, spare one issuing server every fault but those of the stores and its way to them")
+	flags.BoolVar(&o.spare, "spare", false, "storm: in each round, spare one issuing server every fault but those of the stores and its way to them")
 	if err := flags.Parse(args); err != nil {
 		return o, nil, err
 	}

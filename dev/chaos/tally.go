@@ -26,6 +26,8 @@ type counts struct {
 	calls, failed, failedStarts, falls int
 	// served counts the calls of each kind that succeeded.
 	served [other + 1]int
+	// troubled is when the last call began that failed or coasted.
+	troubled time.Time
 	// failure is the first one's message.
 	failure string
 }
@@ -58,7 +60,9 @@ func (t *tally) tell(c call) {
 			t.history = append(t.history, sample{c.Began, firn.ID(c.Runs[0].First), c.Coasting})
 		}
 	}
-	t.calls++
+	if t.calls++; c.Err != "" || c.Coasting {
+		t.troubled = c.Began
+	}
 }
 
 // rising returns a tell for one life of one generator, whose IDs must rise.
