@@ -110,7 +110,17 @@ func (b *bench) command(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	// One lane is capped, so its time needs no more than one round.
+	capped, err := b.timeJobs(ctx, 1, gen(3*count))
+	if err != nil {
+		return "", err
+	}
+	growing, err := b.timeJobs(ctx, min(b.rounds, 5), gen(3*count, "--max-lanes", "16"))
+	if err != nil {
+		return "", err
+	}
 	return b.judge([]target{
+		noLonger(fmt.Sprintf("`firn gen -n %d --max-lanes 16`", 3*count), growing[0].nanos, "one lane", capped[0].nanos, 1.0/8),
 		{work: "`firn gen -n 1` on the local store", firn: duration(one[0].nanos), goal: "< 50 ms", met: one[0].nanos < 50e6},
 		noLonger(fmt.Sprintf("`firn gen -n %d --lanes 16` to a file", count), many[0].nanos, "`seq`", many[1].nanos, 1),
 	}), nil

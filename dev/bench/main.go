@@ -4,7 +4,7 @@
 //
 //	go -C dev run ./bench                   # about six minutes
 //	go -C dev run ./bench -only kinds,text  # some sections
-//	go -C dev run ./bench -write ../docs       # also rewrite docs/performance.md and its charts
+//	go -C dev run ./bench -write ../docs    # also rewrite docs/performance.md and its charts
 //
 // A missed target is reported in the tables, and does not change the exit status.
 package main
