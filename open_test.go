@@ -49,6 +49,16 @@ func TestRestartAfterCrash(t *testing.T) {
 	})
 }
 
+func TestOpenWaitsForItsWindowToBegin(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		st := newLink()
+		ahead := open(t, st, firn.Config{WorkerRange: only7, Node: "fast", Now: skewedBy(1500 * time.Millisecond).now})
+		next(t, ahead)
+		must(0, ahead.Close())
+		keepIssuing(t, time.Second, open(t, st, firn.Config{WorkerRange: only7}))
+	})
+}
+
 func TestOrderOfPreference(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		st := newLink()

@@ -47,8 +47,13 @@ func Open(ctx context.Context, st store.Store, cfg Config) (*Keeper, error) {
 		}
 		return nil, err
 	}
+	// A worker can be claimed a little before its last ceiling, and first calls must not find that out.
+	early := min(k.claims[0].begins.Sub(k.now().logical), cfg.Policy.MaxWait)
 	h.Go(func() { k.Issuer.Watch(life) })
 	h.Go(func() { k.run(life) })
+	if early > time.Millisecond {
+		_, _ = h.Wait(ctx, nil, early)
+	}
 	if cfg.Lanes > 1 {
 		_, _ = h.Wait(ctx, k.idle, spareLanesWait)
 	}

@@ -1,6 +1,7 @@
 package namespace
 
 import (
+	"maps"
 	"slices"
 	"sync"
 )
@@ -9,7 +10,7 @@ import (
 // namespace in one process. A nil News passes nothing on.
 type News struct {
 	mu        sync.Mutex
-	listeners []*listener
+	listeners map[*listener]bool
 }
 
 // Process is this process's news.
@@ -28,11 +29,14 @@ func (n *News) Listen(identity string, hear func()) (stop func()) {
 	l := &listener{identity, hear}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.listeners = append(n.listeners, l)
+	if n.listeners == nil {
+		n.listeners = map[*listener]bool{}
+	}
+	n.listeners[l] = true
 	return func() {
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		n.listeners = slices.DeleteFunc(n.listeners, func(other *listener) bool { return other == l })
+		delete(n.listeners, l)
 	}
 }
 
@@ -41,7 +45,7 @@ func (n *News) announce(identity string) {
 		return
 	}
 	n.mu.Lock()
-	listeners := slices.Clone(n.listeners)
+	listeners := slices.Collect(maps.Keys(n.listeners))
 	n.mu.Unlock()
 	for _, l := range listeners {
 		if l.identity == identity {
