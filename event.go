@@ -1,19 +1,18 @@
 package firn
 
-import "github.com/firnid/firn/internal/core/alert"
-
 // Event is an alert: something that an operator should know. Each is also logged.
-//
-//	type Event struct {
-//		Kind    EventKind
-//		Worker  int    // the worker concerned, or -1 if it is none in particular
-//		Message string // what happened and what to do
-//		Err     error  // the error behind the event, if there is one
-//	}
-type Event = alert.Event
+type Event struct {
+	Kind EventKind
+	// Worker is the worker concerned, or -1 if it is none in particular.
+	Worker int
+	// Message says what happened and what to do.
+	Message string
+	// Err is the error behind the event, if there is one.
+	Err error
+}
 
-// EventKind is a string that names a kind of [Event]. Later releases may add kinds.
-type EventKind = alert.EventKind
+// EventKind names a kind of [Event]. Later releases may add kinds.
+type EventKind string
 
 // The kinds of [Event]. A state is reported when it begins, not for each call.
 const (

@@ -14,7 +14,7 @@ func TestEventKindsAreThoseThatAreRaised(t *testing.T) {
 		EventLayoutEnding: alert.LayoutEnding, EventRenewalFailed: alert.RenewalFailed, EventWorkerLost: alert.WorkerLost,
 		EventStoreSetBack: alert.StoreSetBack, EventBreak: alert.Break, EventRecordSkipped: alert.RecordSkipped,
 	} {
-		if public != raised {
+		if string(public) != string(raised) {
 			t.Errorf("%q is raised as %q", public, raised)
 		}
 	}

@@ -111,7 +111,7 @@ func Open(ctx context.Context, st store.Store, name string, cfg Config) (*Counte
 	}
 	c := &Counter{name: place.Name}
 	place.OnBreak, place.Logger, place.News = block.Policy(cfg.OnBreak), cfg.Logger, namespace.Process
-	place.Alert, place.Doubt = func(e firn.Event) { cfg.report(c.name, e) }, c.ids.Discard
+	place.Alert, place.Doubt = func(e alert.Event) { cfg.report(c.name, e) }, c.ids.Discard
 	place.Timeout = min(place.Timeout, cfg.Timeout/4)
 	c.ledger = block.NewLedger(place)
 	c.init(place.Host, c.ledger.Lease, cfg)
@@ -163,7 +163,7 @@ func (c *Counter) init(h host.Host, src block.Source, cfg Config) {
 	c.ids.Init(block.Config{
 		Host: h, Source: src, Name: c.name,
 		MinSize: cfg.BlockSize, MaxSize: cfg.MaxBlockSize, Timeout: cfg.Timeout,
-		Alert: func(e firn.Event) { cfg.report(c.name, e) },
+		Alert: func(e alert.Event) { cfg.report(c.name, e) },
 	})
 }
 
@@ -255,9 +255,9 @@ func (cfg Config) Validate() error {
 	return err
 }
 
-func (cfg Config) report(name string, e firn.Event) {
+func (cfg Config) report(name string, e alert.Event) {
 	cfg.Logger.Log(context.Background(), alert.Level(e.Kind), e.Message, "event", string(e.Kind), "counter", name)
 	if cfg.OnEvent != nil {
-		cfg.OnEvent(e)
+		cfg.OnEvent(alert.Public[firn.Event](e))
 	}
 }

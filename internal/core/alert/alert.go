@@ -51,3 +51,14 @@ func Level(k EventKind) slog.Level {
 	}
 	return slog.LevelWarn
 }
+
+// Public returns e as the root package's Event. That type was released there,
+// and the packages below it cannot import it.
+func Public[E ~struct {
+	Kind    K
+	Worker  int
+	Message string
+	Err     error
+}, K ~string](e Event) E {
+	return E{K(e.Kind), e.Worker, e.Message, e.Err}
+}
