@@ -67,6 +67,10 @@ func newOutage() *outage {
 // NewFallback returns at once. It calls openStore until that succeeds, and
 // then [firn.Open] with cfg until that does, logging each failure. Close closes
 // the generator and the store, but not service.
+//
+// Set cfg.MustExist or the client's [Config].Identity. With neither, a wrong or
+// wiped store gets a new namespace, whose IDs may collide with the service's,
+// and nothing notices before the first call to the service.
 func NewFallback(service *Client, openStore func(context.Context) (store.Store, error), cfg firn.Config) (*Fallback, error) {
 	if err := cmp.Or(service.usable(context.Background()), cfg.Validate()); err != nil {
 		return nil, err
@@ -174,8 +178,8 @@ func (f *Fallback) either(ctx context.Context, take func(context.Context, firn.S
 		if own := f.Status().Err; own != nil {
 			return fmt.Errorf("%w; nor can this process: %w", err, own)
 		}
-		return err
 	}
+	// The generator is back, or was merely busy.
 	if take(ctx, f.gen.Load()) == nil {
 		return nil
 	}

@@ -199,3 +199,21 @@ func TestFallbackRefusesBadInput(t *testing.T) {
 		}
 	}
 }
+
+func TestFallbackWaitsForABusyGeneratorIfTheServiceRefuses(t *testing.T) {
+	t.Parallel()
+	slow, err := firn.ParseLayout("sonyflake") // 10,000 IDs take 400 ms
+	if err != nil {
+		t.Fatal(err)
+	}
+	g := &gate{Store: memstore.New()}
+	g.up.Store(true)
+	s := idserver.StartReady(t, g.Store, server.Config{
+		Generator: firn.Config{Layout: slow, WorkerRange: firn.Workers(serviceWorker, serviceWorker)}, TokenFile: idserver.TokenFile(t),
+	})
+	f := fallback(t, connect(t, patient, s.GRPC), g, nil)
+	idserver.Eventually(t, "the generator issues", func() bool { return next(t.Context(), f) == nil })
+	if err := f.Fill(t.Context(), make([]firn.ID, 10_000)); err != nil {
+		t.Error(err)
+	}
+}
