@@ -1,10 +1,12 @@
 package server_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -202,5 +204,59 @@ func TestGRPCProbesPassAtTheLimitOfConnections(t *testing.T) {
 	wantGRPCError(t, err, "Unavailable", errcode.Overloaded, "connections")
 	if s.Metric(t, `firn_server_refused_connections_total{protocol="grpc"}`) < 2 {
 		t.Error("the connections beyond the limit were not counted")
+	}
+}
+
+// muteStore lands the writes of counters but, once it is mute, acknowledges none.
+type muteStore struct {
+	store.Store
+	mute   atomic.Bool
+	landed chan struct{}
+}
+
+func (m *muteStore) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResult, error) {
+	result, err := m.Store.Swap(ctx, req)
+	if !m.mute.Load() || !strings.Contains(req.Key, "/counters/") {
+		return result, err
+	}
+	select {
+	case m.landed <- struct{}{}:
+	default:
+	}
+	<-ctx.Done()
+	return store.SwapResult{}, ctx.Err()
+}
+
+func TestNumbersThatACallerDoesNotWaitForAreChargedAndLogged(t *testing.T) {
+	t.Parallel()
+	for name, strict := range map[string]bool{"a block": false, "a strict counter's IDs": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			st := &muteStore{Store: memstore.New(), landed: make(chan struct{}, 1)}
+			define(t, st, "orders", counter.Definition{Start: 1, Strict: strict})
+			s := idserver.StartReady(t, st, server.Config{CallersFile: newFile(t, company)})
+			st.mute.Store(true)
+			ctx, cancel := context.WithCancel(asGRPC(t, "slow"))
+			defer cancel()
+			go func() {
+				select {
+				case <-st.landed:
+					cancel()
+				case <-ctx.Done():
+				}
+			}()
+			var err error
+			if strict {
+				_, err = stub(t, s).Issue(ctx, &firnv1.IssueRequest{Counter: "orders", Count: 5000})
+			} else {
+				_, err = stub(t, s).LeaseBlock(ctx, &firnv1.LeaseBlockRequest{Counter: "orders", Size: 5000})
+			}
+			if err == nil {
+				t.Fatal("the call succeeded")
+			}
+			s.AwaitLog(t, "event=block_failed caller=slow")
+			wantText(t, s.Log.String(), "counter=orders size=5000")
+			wantText(t, s.Get(t, "/v1/ids", as("slow")).Body, string(errcode.RateLimited))
+		})
 	}
 }

@@ -32,9 +32,14 @@ func (s *Service) Issue(ctx context.Context, call Call, o Order) (_ *Batch, refu
 			return nil, refusal
 		}
 	}
-	b, refusal := ns.fill(ctx, call.Caller, o)
-	if refusal != nil {
-		call.Caller.Refund(o.Count)
+	b := newBatch(o)
+	if refusal = ns.fill(ctx, call.Caller, b); refusal != nil {
+		if b.Origin.Strict {
+			s.leaseFailed(call, ns, o.Counter, o.Count, refusal)
+		} else {
+			call.Caller.Refund(o.Count)
+		}
+		b.Release()
 		return nil, refusal
 	}
 	ns.count(call.Caller, o.Kind, int64(o.Count))
@@ -52,16 +57,16 @@ func spend(c *callers.Caller, ids int) *errcode.Error {
 	return refusal
 }
 
-func (ns *namespace) fill(ctx context.Context, caller *callers.Caller, o Order) (*Batch, *errcode.Error) {
+func (ns *namespace) fill(ctx context.Context, caller *callers.Caller, b *Batch) *errcode.Error {
+	o := b.Order
 	if o.Bulk {
 		select {
 		case ns.turns[o.Kind] <- struct{}{}:
 			defer func() { <-ns.turns[o.Kind] }()
 		case <-ctx.Done():
-			return nil, refusalIn(ctx, ctx.Err())
+			return refusalIn(ctx, ctx.Err())
 		}
 	}
-	b := newBatch(o)
 	switch o.Kind {
 	case UUID7:
 		b.uuids = resize(b.uuids, o.Count)
@@ -73,12 +78,9 @@ func (ns *namespace) fill(ctx context.Context, caller *callers.Caller, o Order) 
 		b.ulids = resize(b.ulids, o.Count)
 		ulid.Fill(b.ulids)
 	default:
-		if refusal := ns.fillNumbers(ctx, caller, b); refusal != nil {
-			b.Release()
-			return nil, refusal
-		}
+		return ns.fillNumbers(ctx, caller, b)
 	}
-	return b, nil
+	return nil
 }
 
 func (ns *namespace) fillNumbers(ctx context.Context, caller *callers.Caller, b *Batch) *errcode.Error {
@@ -152,14 +154,27 @@ func (s *Service) LeaseBlock(ctx context.Context, call Call, o BlockOrder) (bloc
 	}
 	block, err := s.lease(ctx, c, o)
 	if err != nil {
-		caller.Refund(o.Size)
-		return block, from, refusalIn(ctx, err)
+		refusal = refusalIn(ctx, err)
+		s.leaseFailed(call, ns, name, o.Size, refusal)
+		return block, from, refusal
 	}
 	ns.count(caller, Counter, block.Len())
 	s.audit.record(call, "block", slog.String("namespace", ns.name), slog.String("counter", name),
 		// As text, because many readers of JSON logs round 64-bit numbers.
 		slog.String("first", strconv.FormatInt(block.First, 10)), slog.String("last", strconv.FormatInt(block.Last, 10)))
 	return block, from, nil
+}
+
+// leaseFailed refunds the caller only if the refusal proves that the counter
+// has not moved. A write that was cut short may have landed.
+func (s *Service) leaseFailed(call Call, ns *namespace, name string, size int, refusal *errcode.Error) {
+	switch refusal.Code {
+	case errcode.UnknownCounter, errcode.Retired, errcode.CounterExhausted, errcode.BadRequest:
+		call.Caller.Refund(size)
+	default:
+		s.audit.record(call, "block_failed", slog.String("namespace", ns.name), slog.String("counter", name),
+			slog.Int("size", size), slog.String("reason", refusal.Message))
+	}
 }
 
 func (s *Service) lease(ctx context.Context, c *openCounter, o BlockOrder) (counter.Block, error) {
