@@ -61,7 +61,8 @@ type Config struct {
 
 	// MaxConnectionAge is about how long a connection lasts before its client
 	// is asked to reconnect, so that new servers get load. The default is ten
-	// minutes, and a negative value means for ever.
+	// minutes, and a negative value means for ever. A Redis client cannot be
+	// asked: its connection is closed in a pause, or else at twice this age.
 	MaxConnectionAge time.Duration
 
 	// CertFile and KeyFile turn on TLS. Like the files below, they are read

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/firnid/firn/internal/service/errcode"
 	"github.com/firnid/firn/internal/testkit/idserver"
@@ -97,6 +98,20 @@ func TestRESPPipelinesGetEachNumberOnce(t *testing.T) {
 	if n := len(numbers); n != 20_000 || len(slices.Compact(numbers)) != n || numbers[0] != ":1" {
 		t.Errorf("got %d replies, with repeats or errors", n)
 	}
+}
+
+func TestABusyRESPConnectionEndsForItsAge(t *testing.T) {
+	t.Parallel()
+	conn := dialTCP(t, start(t, server.Config{MaxConnectionAge: 100 * time.Millisecond}).RESP)
+	reply := make([]byte, len("+PONG\r\n"))
+	for range 500 {
+		fmt.Fprint(conn, "PING\r\n")
+		if _, err := io.ReadFull(conn, reply); err != nil {
+			return
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	t.Error("the connection has lasted fifty times its maximum age")
 }
 
 func TestRESPNeedsAuth(t *testing.T) {

@@ -44,6 +44,7 @@ type Conn struct {
 	Spare bool
 
 	expires time.Time // zero for never
+	overdue time.Time // likewise
 	shares  [classCount]*semaphore.Weighted
 	life    context.Context
 	closing func()
@@ -54,6 +55,7 @@ func (p *Policy) newConn(raw net.Conn, closed func()) *Conn {
 	c := &Conn{Conn: raw, Peer: raw.RemoteAddr().String(), life: life, closing: sync.OnceFunc(func() { end(); closed() })}
 	if p.MaxAge > 0 { // spread out, so that clients do not all return together
 		c.expires = time.Now().Add(p.MaxAge - rand.N(p.MaxAge/5+1))
+		c.overdue = c.expires.Add(p.MaxAge)
 	}
 	for class := range c.shares {
 		c.shares[class] = semaphore.NewWeighted(connBytes[class])
@@ -63,6 +65,11 @@ func (p *Policy) newConn(raw net.Conn, closed func()) *Conn {
 
 // Old reports whether the connection should make way for a new one.
 func (c *Conn) Old() bool { return !c.expires.IsZero() && time.Until(c.expires) < 0 }
+
+// Overdue reports whether the connection has lasted about twice its maximum
+// age. It must then end even if it is busy, because its client's certificate
+// was checked only in the handshake.
+func (c *Conn) Overdue() bool { return !c.overdue.IsZero() && time.Until(c.overdue) < 0 }
 
 // Close closes the connection, and frees what its replies hold.
 func (c *Conn) Close() error {

@@ -89,6 +89,7 @@ func (c *session) serve(secure *tls.Config) {
 			in = append(make([]byte, 0, 2*cap(in)), in...)
 		}
 		c.flush()
+		c.leaving = c.leaving || c.raw.Overdue()
 	}
 	c.linger()
 }
