@@ -39,7 +39,7 @@ func TestWarmCountersKeepTheServerReadyWhileTheyLast(t *testing.T) {
 		t.Errorf("got %v; want 1 to 49 from a ready server", got)
 	}
 	wantText(t, s.Get(t, "/").Body, "Issuing only from counters")
-	if left := s.Metric(t, `firn_counter_reserve_ids{counter="orders"}`); left != 1 {
+	if left := s.Metric(t, `firn_counters_reserve_ids{counter="orders"}`); left != 1 {
 		t.Errorf("the metrics have %v IDs in hand", left)
 	}
 	idsOf(t, s.Do(t, "POST", "/v1/counters/orders/ids", ""))
@@ -98,7 +98,7 @@ func TestAWarmCounterIsRefilledAfterABreak(t *testing.T) {
 		t.Fatal(err)
 	}
 	idserver.Eventually(t, "it has a second block, though nobody calls", func() bool {
-		return s.Metric(t, `firn_counter_leases_total{counter="orders"}`) > 1 && s.Metric(t, `firn_counter_reserve_ids{counter="orders"}`) > 0
+		return s.Metric(t, `firn_counters_leases_total{counter="orders"}`) > 1 && s.Metric(t, `firn_counters_reserve_ids{counter="orders"}`) > 0
 	})
 	wantText(t, s.Get(t, "/").Body, "an operator ran")
 }

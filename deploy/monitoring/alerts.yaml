@@ -106,16 +106,16 @@ groups:
       - alert: FirnCounterReserveLow
         # A healthy counter with no reserve holds only a minute's numbers, and a strict one none.
         expr: |
-          firn_counter_reserve_seconds < 900 and firn_counter_ready == 1
-          and increase(firn_counter_lease_failures_total[2m]) > 0
-          unless increase(firn_counter_leases_total[2m]) > 0
+          firn_counters_reserve_seconds < 900 and firn_counters_ready == 1
+          and increase(firn_counters_lease_failures_total[2m]) > 0
+          unless increase(firn_counters_leases_total[2m]) > 0
         labels: { severity: critical }
         annotations:
           summary: "The counter {{ $labels.counter }} on {{ $labels.instance }} gets no block, and runs out in {{ $value | humanizeDuration }}."
 
       - alert: FirnCounterNotReady
         # A process that cannot start is FirnCannotIssue's.
-        expr: firn_counter_ready == 0 unless on (job, instance) firn_stopped{cause="other"} == 1
+        expr: firn_counters_ready == 0 unless on (job, instance) firn_stopped{cause="other"} == 1
         for: 30s
         labels: { severity: critical }
         annotations:

@@ -266,7 +266,7 @@ tests:
       - { series: 'firn_ready{job="firn",instance="a"}', values: "1x10" }
       - { series: 'firn_renewal_failures_total{job="firn",instance="a"}', values: "0+20x9 180" }
       - { series: 'firn_stopped{job="firn",instance="new",cause="other"}', values: "1x12" }
-      - { series: 'firn_counter_ready{job="firn",instance="new",counter="orders"}', values: "0x12" }
+      - { series: 'firn_counters_ready{job="firn",instance="new",counter="orders"}', values: "0x12" }
     alert_rule_test:
       - { alertname: FirnCoasting, eval_time: 0m }
       - { alertname: FirnCoastReserveLow, eval_time: 0m }
@@ -318,14 +318,14 @@ tests:
   - name: a counter runs out in an outage, while one failure of a busy one is no alert
     interval: 1m
     input_series:
-      - { series: 'firn_counter_reserve_seconds{job="firn",instance="a",counter="orders"}', values: "1200 1140 1080 1020 960 900 840 0 0" }
-      - { series: 'firn_counter_ready{job="firn",instance="a",counter="orders"}', values: "1x6 0 0" }
-      - { series: 'firn_counter_lease_failures_total{job="firn",instance="a",counter="orders"}', values: "0+10x8" }
-      - { series: 'firn_counter_leases_total{job="firn",instance="a",counter="orders"}', values: "5x8" }
-      - { series: 'firn_counter_reserve_seconds{job="firn",instance="a",counter="busy"}', values: "60x8" }
-      - { series: 'firn_counter_ready{job="firn",instance="a",counter="busy"}', values: "1x8" }
-      - { series: 'firn_counter_lease_failures_total{job="firn",instance="a",counter="busy"}', values: "0x4 1x3" }
-      - { series: 'firn_counter_leases_total{job="firn",instance="a",counter="busy"}', values: "0+1x8" }
+      - { series: 'firn_counters_reserve_seconds{job="firn",instance="a",counter="orders"}', values: "1200 1140 1080 1020 960 900 840 0 0" }
+      - { series: 'firn_counters_ready{job="firn",instance="a",counter="orders"}', values: "1x6 0 0" }
+      - { series: 'firn_counters_lease_failures_total{job="firn",instance="a",counter="orders"}', values: "0+10x8" }
+      - { series: 'firn_counters_leases_total{job="firn",instance="a",counter="orders"}', values: "5x8" }
+      - { series: 'firn_counters_reserve_seconds{job="firn",instance="a",counter="busy"}', values: "60x8" }
+      - { series: 'firn_counters_ready{job="firn",instance="a",counter="busy"}', values: "1x8" }
+      - { series: 'firn_counters_lease_failures_total{job="firn",instance="a",counter="busy"}', values: "0x4 1x3" }
+      - { series: 'firn_counters_leases_total{job="firn",instance="a",counter="busy"}', values: "0+1x8" }
     alert_rule_test:
       - { alertname: FirnCounterReserveLow, eval_time: 5m }
       - alertname: FirnCounterReserveLow

@@ -119,8 +119,7 @@ func TestQueriesUseOnlyWhatTheServerExports(t *testing.T) {
 			own.WriteString(line)
 		}
 	}
-	// promtool takes the word "counter" in a name for the metric's type.
-	promtool(t, strings.ReplaceAll(own.String(), "firn_counter_", "firn_tally_"), "check", "metrics")
+	promtool(t, own.String(), "check", "metrics")
 }
 
 var (
