@@ -16,9 +16,13 @@ import (
 	"github.com/firnid/firn/internal/testkit/need"
 )
 
-// released is the API that callers may rely on. After adding to the API, run
-// buf build --exclude-source-info -o testdata/firn.v1.binpb
-const released = "testdata/firn.v1.binpb"
+// The records of the API that callers may rely on. The first release's never
+// changes. After adding to the API, run
+// buf build --exclude-source-info -o testdata/firn.v1.current.binpb
+const (
+	firstRelease = "testdata/firn.v1.binpb"
+	current      = "testdata/firn.v1.current.binpb"
+)
 
 func buf(t *testing.T, args ...string) (string, error) {
 	t.Helper()
@@ -29,25 +33,33 @@ func buf(t *testing.T, args ...string) (string, error) {
 }
 
 func TestProtoPassesBuf(t *testing.T) {
-	for _, args := range [][]string{{"lint"}, {"format", "--diff", "--exit-code"}, {"breaking", "--against", released}} {
+	for _, args := range [][]string{
+		{"lint"},
+		{"format", "--diff", "--exit-code"},
+		{"breaking", "--against", firstRelease},
+		{"breaking", "--against", current},
+	} {
 		if out, err := buf(t, args...); err != nil {
-			t.Errorf("buf %s: %v\n%s", args[0], err, out)
+			t.Errorf("buf %s: %v\n%s", strings.Join(args, " "), err, out)
 		}
 	}
 }
 
-func TestRecordedImageCatchesABreak(t *testing.T) {
+func TestRecordedImagesCatchABreak(t *testing.T) {
 	dir := t.TempDir()
 	if err := os.CopyFS(dir, os.DirFS(".")); err != nil {
 		t.Fatal(err)
 	}
 	path := filepath.Join(dir, "firn/v1/firn.proto")
 	broken := bytes.Replace(read(t, path), []byte("int64 last = 2"), []byte("int64 last = 9"), 1)
+	broken = bytes.Replace(broken, []byte("bool buffered = 4"), []byte("bool buffered = 9"), 1)
 	if err := os.WriteFile(path, broken, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if out, err := buf(t, "breaking", dir, "--against", released); err == nil || !strings.Contains(out, `"last"`) {
-		t.Errorf("buf breaking let a renumbered field pass: %v\n%s", err, out)
+	for record, field := range map[string]string{firstRelease: `"last"`, current: `"buffered"`} {
+		if out, err := buf(t, "breaking", dir, "--against", record); err == nil || !strings.Contains(out, field) {
+			t.Errorf("%s let the renumbered field %s pass: %v\n%s", record, field, err, out)
+		}
 	}
 }
 
