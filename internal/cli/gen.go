@@ -35,6 +35,8 @@ type genRequest struct {
 	ticketFloor firn.ID
 	server      serverFlags
 	shared      *flags.Shared
+	// serverNamespace is empty for the server's own.
+	serverNamespace string
 }
 
 func (a *app) genCommand() *cobra.Command {
@@ -78,6 +80,10 @@ this user on this host: several hosts need --store or --server.`,
 		if err := req.refuseUnused(cmd); err != nil || req.count == 0 {
 			return err
 		}
+		// FIRN_NAMESPACE goes with FIRN_STORE, and must not move a script's gen --server.
+		if cmd.Flags().Changed(flags.Namespace) {
+			req.serverNamespace = req.shared.Namespace()
+		}
 		ctx, stop := interruptible(cmd.Context())
 		defer stop()
 		err := a.gen(ctx, &req)
@@ -112,7 +118,7 @@ func (r *genRequest) weighServerVariable(cmd *cobra.Command) error {
 	case r.shared.StoreNamed() && r.kind == kindSnowflake:
 		return flags.Usagef("both FIRN_SERVER and FIRN_STORE are set, and their IDs may collide; unset one, or choose with --server or --store")
 	default:
-		return flags.Refuse(cmd, "while FIRN_SERVER is set, since the server has its own settings", flags.All()...)
+		return flags.Refuse(cmd, "while FIRN_SERVER is set, since the server has its own settings", serverSettings()...)
 	}
 	return nil
 }
@@ -126,11 +132,11 @@ func (r *genRequest) refuseUnused(cmd *cobra.Command) error {
 	}{
 		{r.tickets != "", "with --tickets", append(flags.All(), "kind", "counter", "server")},
 		{r.tickets == "", "without --tickets", []string{"ticket-floor"}},
-		{r.server.addrs != nil, "with --server, which has its own settings", flags.All()},
+		{r.server.addrs != nil, "with --server, which has its own settings", serverSettings()},
 		{r.server.addrs == nil, "without --server", serverAccessFlags},
 		{r.counter != "", "with --counter", append(flags.Generator(), "kind")},
 		{r.counter == "", "without --counter", []string{flags.OnBreak}},
-		{r.kind != kindSnowflake, "with --kind " + r.kind + ", which needs no store or worker", flags.All()},
+		{r.kind != kindSnowflake && r.server.addrs == nil, "with --kind " + r.kind + ", which needs no store or worker", flags.All()},
 	} {
 		if err := flags.Refuse(cmd, rule.reason, rule.unused...); err != nil && rule.applies {
 			return err

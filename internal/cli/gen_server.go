@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -24,6 +25,11 @@ type serverFlags struct {
 }
 
 var serverAccessFlags = []string{"server-token-file", "server-tls", "server-ca", "server-cert", "server-key"}
+
+// serverSettings returns the shared flags that a server decides for itself.
+func serverSettings() []string {
+	return slices.DeleteFunc(flags.All(), func(name string) bool { return name == flags.Namespace })
+}
 
 func (s *serverFlags) add(cmd *cobra.Command) {
 	set := cmd.Flags()
@@ -95,6 +101,7 @@ func openServerSource(req *genRequest) (*idSource, error) {
 	if err != nil {
 		return nil, err
 	}
+	config.Namespace = req.serverNamespace
 	c, err := client.New(req.server.addrs, config)
 	if err != nil {
 		return nil, flags.Usagef("--server: %w", err)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"math"
@@ -10,8 +11,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/firnid/firn/internal/testkit/idserver"
 	"github.com/firnid/firn/internal/testkit/postgres"
 	"github.com/firnid/firn/internal/text/decode"
+	"github.com/firnid/firn/server"
+	"github.com/firnid/firn/store/storeurl"
 )
 
 func TestGenKinds(t *testing.T) {
@@ -48,6 +52,33 @@ func TestCounters(t *testing.T) {
 	run(t, "", "counter raise invoices 9223372036854775800").fails(0, "finish the blocks")
 	run(t, "", "gen --counter invoices").prints("9223372036854775800\n")
 	run(t, "", "gen --counter invoices -n 100").fails(1, "invoices")
+}
+
+func TestGenInANamespaceOfTheService(t *testing.T) {
+	dir := sandbox(t)
+	direct := " --namespace pay --store local:store"
+	run(t, "", "layout set js53"+direct).ok()
+	run(t, "", "counter create invoices --strict"+direct).ok()
+	writeFile(t, "token", idserver.Token)
+	writeFile(t, "callers", fmt.Sprintf(`callers: [{name: till, token_sha256: ["%x"], allow: [{namespace: pay, actions: [issue], counters: ["*"]}]}]`,
+		sha256.Sum256([]byte(idserver.Token))))
+	st, err := storeurl.Open(t.Context(), "local:"+dir+"/store")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { st.Close() })
+	s := idserver.StartReady(t, st, server.Config{CallersFile: "callers"})
+	via := " --server-token-file token --server " + s.GRPC
+
+	run(t, "", "gen --namespace Pay"+via).ok()
+	run(t, "", "gen --namespace pay --kind ulid"+via).ok()
+	run(t, "", "gen --namespace pay --counter invoices -n 3"+via).prints("1\n2\n3\n")
+	run(t, "", "gen --namespace pay --counter invoices -n 5000"+via).mentions("4\n5\n", "\n5003\n")
+	t.Setenv("FIRN_SERVER", s.GRPC)
+	run(t, "", "gen --namespace pay --counter invoices --server-token-file token").prints("5004\n")
+	run(t, "", "gen --counter invoices"+direct).prints("5005\n")
+	t.Setenv("FIRN_NAMESPACE", "pay")
+	run(t, "", "gen"+via).fails(1, "lacks the right issue")
 }
 
 func TestTickets(t *testing.T) {
