@@ -3,6 +3,7 @@
 package clients_test
 
 import (
+	"net/http/httputil"
 	"slices"
 	"strings"
 	"testing"
@@ -57,10 +58,30 @@ func TestStrictCounter(t *testing.T) {
 		_, err := counter.Define(d.Context(), st, "default", name, counter.Definition{Start: start, Strict: true})
 		check(d, err)
 		d.open(4*patient, servers)
+		d.expect("counter_strict", load{callers: 4, each: 3}, "buffered", name)
 		for i, n := range d.ids(series, "next", name) {
 			if n != start+int64(i) {
 				d.Fatalf("number %d is %d", i, n)
 			}
+		}
+	})
+}
+
+func TestStrictCounterBehindAProxy(t *testing.T) {
+	t.Parallel()
+	ds, store := startDrivers(t, overHTTP...), newStore(t)
+	s := serve(t, store)
+	front := impostor(t, (&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.Out.URL.Scheme, r.Out.URL.Host, _ = strings.Cut(s.url, "://")
+		r.Out.Header.Del("Firn-Buffered")
+	}}).ServeHTTP)
+	output(t, firnCommand(t, "counter", "create", "invoices:*", "--strict", "--store", store))
+	ds.each("loses one number to a buffer", func(d *driver) {
+		name := "invoices:" + d.name
+		d.open(4*patient, []*server{front})
+		d.expect("counter_strict", load{callers: 1, each: 5}, "buffered", name)
+		if got := d.value("next", name); got != "2" {
+			d.Errorf("the next number is %s", got)
 		}
 	})
 }

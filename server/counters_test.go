@@ -55,6 +55,10 @@ func TestAStrictCounterGivesTheVeryNextNumbersEverywhere(t *testing.T) {
 		t.Errorf("a buffered counter got %v", err)
 	}
 
+	for _, route := range []string{"ids", "blocks"} {
+		wantHTTPError(t, a.Do(t, "POST", "/v1/counters/inv:2026.12/"+route, "", "Firn-Buffered: true"), 409, errcode.CounterStrict, "is strict")
+	}
+
 	first := a.Do(t, "POST", "/v1/counters/inv:2026.12/ids?count=2", "")
 	got := fmt.Sprint(idsOf(t, first), converse(t, b, "INCR inv:2026.12", "INCRBY inv:2026.12 3"), a.Do(t, "POST", "/v1/counters/inv:2026.12/blocks", "").Body)
 	block, blockErr := c.LeaseBlock(t.Context(), "inv:2026.12", 1)

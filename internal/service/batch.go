@@ -49,6 +49,8 @@ type Order struct {
 	// Bulk marks a batch of a stream. It gives way to other calls, and waits
 	// out the caller's rate where they would be refused.
 	Bulk bool
+	// Buffered says that the caller will keep the IDs for later, which a strict counter refuses.
+	Buffered bool
 }
 
 // TextBytes is about how much memory the order takes as a Batch and as text.

@@ -96,6 +96,9 @@ func (ns *namespace) fillNumbers(ctx context.Context, caller *callers.Caller, b 
 	if refusal != nil {
 		return refusal
 	}
+	if c.strict && b.Buffered {
+		return refuseBuffer(b.Counter)
+	}
 	b.Origin, b.numbers = from, resize(b.numbers, b.Count)
 	return refusalIn(ctx, c.Fill(ctx, b.numbers))
 }
@@ -110,6 +113,10 @@ func (ns *namespace) counter(ctx context.Context, caller *callers.Caller, name s
 		return nil, Origin{}, refusal
 	}
 	return c, Origin{gen.identity, ns.coasting.Load(), c.strict}, nil
+}
+
+func refuseBuffer(name string) *errcode.Error {
+	return errcode.New(errcode.CounterStrict, "counter %q is strict, so its numbers may not be buffered; take each when it is needed", name)
 }
 
 // BlockOrder is a request for consecutive IDs of a counter.
@@ -143,7 +150,7 @@ func (s *Service) LeaseBlock(ctx context.Context, call Call, o BlockOrder) (bloc
 	case refusal != nil:
 		return block, from, refusal
 	case c.strict && o.Buffered:
-		return block, from, errcode.New(errcode.CounterStrict, "counter %q is strict, so its numbers may not be buffered; take each when it is needed, as FillCounter does", name)
+		return block, from, refuseBuffer(name)
 	case c.strict:
 		o.Size, o.FromHand = cmp.Or(o.Size, 1), false
 	default:

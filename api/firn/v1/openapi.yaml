@@ -47,6 +47,7 @@ paths:
         - $ref: "#/components/parameters/name"
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/count"
+        - $ref: "#/components/parameters/buffered"
       responses:
         "200": { $ref: "#/components/responses/IDs" }
         "503": { $ref: "#/components/responses/Unavailable" }
@@ -58,6 +59,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/name"
         - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/buffered"
         - name: size
           in: query
           description: How many IDs the block holds. A counter's very last block may hold fewer. For a strict counter the default is 1.
@@ -292,6 +294,11 @@ components:
       in: query
       description: How many IDs, up to the server's limit (10,000 by default).
       schema: { type: integer, minimum: 1, maximum: 100000, default: 1 }
+    buffered:
+      name: Firn-Buffered
+      in: header
+      description: The caller will keep the IDs for later. A strict counter then refuses with counter_strict, and loses no number.
+      schema: { type: boolean, default: false }
     name:
       name: name
       in: path

@@ -33,6 +33,8 @@ export class IdBuffer {
   #refresh: NodeJS.Timeout | undefined;
   /** A set-back that a refill met while nobody waited. The next server may not have noticed it, so a caller must. */
   #setBack: FirnError | undefined;
+  /** The refusal of a strict counter. Asking again might cost it a number. */
+  #strict: FirnError | undefined;
   #lastCall = 0;
   #arrived = -Infinity;
   #usedSinceArrival = 0;
@@ -44,7 +46,7 @@ export class IdBuffer {
   }
 
   next(): Promise<bigint> {
-    const error = this.#fleet.stopped ?? this.#setBack;
+    const error = this.#fleet.stopped ?? this.#strict ?? this.#setBack;
     if (error) {
       this.#setBack = undefined;
       return Promise.reject(error);
@@ -83,8 +85,10 @@ export class IdBuffer {
     clearTimeout(this.#refresh);
     let ids: bigint[];
     try {
-      ids = await this.#fleet.ids(this.#counter, this.#nextSize(), performance.now() + this.#fleet.timeoutMs);
+      const deadline = performance.now() + this.#fleet.timeoutMs;
+      ids = await this.#fleet.ids(this.#counter, this.#nextSize(), deadline, this.#counter !== undefined);
     } catch (error) {
+      if (error instanceof FirnError && error.code === "counter_strict") this.#strict = error;
       if (this.#waiters.length === 0 && error instanceof FirnError && error.code === "store_set_back") {
         this.#setBack = error;
       }

@@ -35,7 +35,7 @@ export class Client implements Source {
 
   /**
    * Returns a counter, each call of which asks a server. A `buffered` one is faster, but its numbers are out of order
-   * between processes and those left at exit are lost, so never buffer a strict counter.
+   * between processes and those left at exit are lost, so a strict counter refuses it with `counter_strict`.
    */
   counter(name: string, { buffered = false }: { buffered?: boolean } = {}): Source {
     const counter = checkName("counter", name);

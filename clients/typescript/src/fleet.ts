@@ -17,6 +17,8 @@ interface Order<T> {
   kind: "ids" | "counter" | "layout";
   path: string;
   count: number;
+  /** The IDs are for a buffer, which a strict counter must not fill. */
+  buffered?: boolean;
   read: (body: Body, count: number) => T;
 }
 
@@ -44,9 +46,10 @@ export class Fleet {
   }
 
   /** Fetches from 1 to `count` IDs, from a counter if one is named. */
-  ids(counter: string | undefined, count: number, deadline: number): Promise<bigint[]> {
+  ids(counter: string | undefined, count: number, deadline: number, buffered = false): Promise<bigint[]> {
     const path = counter === undefined ? "/v1/ids" : `/v1/counters/${counter}/ids`;
-    return this.#call({ kind: counter === undefined ? "ids" : "counter", path, count, read: readIds }, deadline);
+    const kind = counter === undefined ? "ids" : "counter";
+    return this.#call({ kind, path, count, buffered, read: readIds }, deadline);
   }
 
   eras(deadline: number): Promise<Eras> {
@@ -147,6 +150,7 @@ export class Fleet {
     if (this.#namespace) query.set("namespace", this.#namespace);
     const token = typeof this.#token === "function" ? checkToken(this.#token()) : this.#token;
     const headers: Record<string, string> = token ? { authorization: `Bearer ${token}` } : {};
+    if (order.buffered) headers["firn-buffered"] = "true";
     const end = performance.now() + wait;
     let reply: Reply;
     try {
@@ -174,6 +178,10 @@ export class Fleet {
     }
     const error = this.#checkIdentity(reply.identity, order);
     if (error) return { error };
+    if (order.buffered && reply.strict) {
+      // The server would have refused, had a proxy not dropped the request's header.
+      throw new FirnError("counter_strict", "the counter is strict, so its numbers may not be buffered");
+    }
     server.coasting = reply.coasting;
     try {
       return { value: order.read(reply.body, count) };

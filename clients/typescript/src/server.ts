@@ -22,6 +22,7 @@ export interface Reply {
   status: number;
   identity: string;
   coasting: boolean;
+  strict: boolean;
   retryAfterMs: number;
   body: Body;
 }
@@ -113,6 +114,7 @@ function toReply({ statusCode, headers }: http.IncomingMessage, text: string): R
     status: statusCode ?? 0,
     identity: String(headers["firn-namespace-identity"] ?? (typeof body.identity === "string" ? body.identity : "")),
     coasting: headers["firn-coasting"] === "true",
+    strict: headers["firn-strict"] === "true",
     retryAfterMs: 1000 * (/^\d{1,4}$/.test(retryAfter) ? Number(retryAfter) : 1),
     body,
   };

@@ -30,7 +30,7 @@ func (h *Handler) serveCounterIDs(x *exchange) *errcode.Error {
 	if refusal != nil {
 		return refusal
 	}
-	return h.serveOrder(x, service.Order{Kind: service.Counter, Counter: x.segment}, args[0])
+	return h.serveOrder(x, service.Order{Kind: service.Counter, Counter: x.segment, Buffered: x.buffered()}, args[0])
 }
 
 func (h *Handler) serveOrder(x *exchange, o service.Order, count argument) (refusal *errcode.Error) {
@@ -112,7 +112,7 @@ func (h *Handler) serveBlock(x *exchange) *errcode.Error {
 	if refusal != nil {
 		return refusal
 	}
-	block, from, refusal := h.svc.LeaseBlock(x.r.Context(), x.call, service.BlockOrder{Counter: x.segment, Size: size})
+	block, from, refusal := h.svc.LeaseBlock(x.r.Context(), x.call, service.BlockOrder{Counter: x.segment, Size: size, Buffered: x.buffered()})
 	if refusal != nil {
 		return refusal
 	}

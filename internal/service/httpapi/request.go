@@ -35,6 +35,10 @@ func prefersText(accept []string) bool {
 	return text
 }
 
+// buffered reports whether the caller will keep a counter's IDs for later. It
+// says so in a header, because the first release refuses an unknown parameter.
+func (x *exchange) buffered() bool { return strings.EqualFold(x.r.Header.Get("Firn-Buffered"), "true") }
+
 // argument is one parameter of a query.
 type argument struct {
 	text  string

@@ -31,6 +31,7 @@ class Buffer:
         self._wanted = False  # a fetch is due or under way
         # A set-back that a refill met while nobody waited. The next server may not have noticed it, so a caller must.
         self._set_back: FirnError | None = None
+        self._strict: FirnError | None = None  # a strict counter's refusal; asking again might cost it a number
         self._last_call = 0.0
         self._arrived = -math.inf
         self._used_since_arrival = 0
@@ -40,6 +41,8 @@ class Buffer:
         if self.fleet.stopped:
             self.fleet.check_running()
         with self._lock:
+            if self._strict:
+                raise FirnError(self._strict.code, self._strict.message)
             if error := self._set_back:
                 self._set_back = None
                 raise error
@@ -67,7 +70,7 @@ class Buffer:
         expiring = False
         while size := self._await_demand(expiring):
             try:
-                ids = self.fleet.ids(self._counter, size, monotonic() + self.fleet.timeout)
+                ids = self.fleet.ids(self._counter, size, monotonic() + self.fleet.timeout, buffered=True)
             except Exception as error:
                 self._fail(error)
                 expiring = False
@@ -105,6 +108,8 @@ class Buffer:
         """The error is for those who wait now. A later call tries again."""
         with self._lock:
             self._wanted = False
+            if isinstance(error, FirnError) and error.code == "counter_strict":
+                self._strict = error
             if not self._waiters and isinstance(error, FirnError) and error.code == "store_set_back":
                 self._set_back = error
             while self._waiters:

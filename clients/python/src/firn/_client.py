@@ -144,7 +144,7 @@ class Client(_Client, _BlockingSource):
         """Returns a counter, each call of which asks a server.
 
         A buffered one is faster, but its numbers are out of order between processes and those left at exit are lost,
-        so never buffer a strict counter.
+        so a strict counter refuses it with the code "counter_strict".
         """
         return Counter(self._link, check_name("counter", name), math.inf if buffered else None)
 

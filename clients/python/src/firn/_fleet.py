@@ -32,6 +32,7 @@ class _Order(Generic[T]):
     path: str
     count: int
     read: Callable[[dict[str, object], int], T]
+    buffered: bool = False  # the IDs are for a buffer, which a strict counter must not fill
 
 
 @dataclass
@@ -62,11 +63,11 @@ class Fleet:
         fleet.stopped, fleet._learnt = self.stopped, self._learnt
         return fleet
 
-    def ids(self, counter: str | None, count: int, deadline: float) -> list[int]:
+    def ids(self, counter: str | None, count: int, deadline: float, *, buffered: bool = False) -> list[int]:
         """Fetches from 1 to `count` IDs, from a counter if one is named."""
         if counter is None:
             return self._call(_Order("ids", "/v1/ids", count, _read_ids), deadline)
-        return self._call(_Order("counter", f"/v1/counters/{counter}/ids", count, _read_ids), deadline)
+        return self._call(_Order("counter", f"/v1/counters/{counter}/ids", count, _read_ids, buffered), deadline)
 
     def eras(self, deadline: float) -> Eras:
         return self._call(_Order("layout", "/v1/layout", 0, _read_eras), deadline)
@@ -164,6 +165,8 @@ class Fleet:
         query = urlencode({k: v for k, v in (("count", count), ("namespace", self._options.namespace)) if v})
         token = self._options.token
         headers = {"Authorization": f"Bearer {check_token(token()) if callable(token) else token}"} if token else {}
+        if order.buffered:
+            headers["Firn-Buffered"] = "true"
         end = monotonic() + wait
         try:
             reply = server.request("GET" if order.kind == "layout" else "POST", f"{order.path}?{query}", headers, wait)
@@ -184,6 +187,9 @@ class Fleet:
             return _Miss(_to_error(reply), refused=reply.status < 500 and reply.status != 429)
         if wrong := self._check_identity(reply.identity, order):
             return _Miss(wrong)
+        if order.buffered and reply.strict:
+            # The server would have refused, had a proxy not dropped the request's header.
+            raise FirnError("counter_strict", "the counter is strict, so its numbers may not be buffered")
         server.coasting = reply.coasting
         try:
             return order.read(reply.body, count)

@@ -20,6 +20,7 @@ class Reply:
     status: int
     identity: str
     coasting: bool
+    strict: bool
     retry_after: int
     body: dict[str, object]
 
@@ -72,6 +73,7 @@ class Server:
             status=response.status,
             identity=response.getheader("Firn-Namespace-Identity") or str(body.get("identity", "")),
             coasting=response.getheader("Firn-Coasting") == "true",
+            strict=response.getheader("Firn-Strict") == "true",
             retry_after=int(retry_after) if re.fullmatch(r"[0-9]{1,4}", retry_after) else 1,
             body=body,
         )

@@ -48,6 +48,8 @@ final class Buffer {
    * caller must.
    */
   private FirnException setBack;
+  /** The refusal of a strict counter. Asking again might cost it a number. */
+  private FirnException strict;
   private long lastCall;
   private long arrived;
   private int usedSinceArrival;
@@ -63,6 +65,9 @@ final class Buffer {
     CompletableFuture<Long> waiter;
     lock.lock();
     try {
+      if (strict != null) {
+        throw strict.copy();
+      }
       if (setBack != null) {
         FirnException error = setBack.copy();
         setBack = null;
@@ -120,7 +125,7 @@ final class Buffer {
     boolean expiring = false;
     for (int count = awaitDemand(false); count > 0; count = awaitDemand(expiring)) {
       try {
-        deliver(LongBuffer.wrap(fleet.ids(counter, count, fleet.deadline())));
+        deliver(LongBuffer.wrap(fleet.ids(counter, count, true, fleet.deadline())));
         expiring = maxAge != FOREVER;
       } catch (RuntimeException | Error e) {
         fail(e); // whatever it is, or no call would start a fetch again
@@ -182,6 +187,9 @@ final class Buffer {
     lock.lock();
     try {
       wanted = false;
+      if (error instanceof FirnException refusal && refusal.code().equals("counter_strict")) {
+        strict = refusal;
+      }
       if (waiters.isEmpty()
           && error instanceof FirnException refusal
           && refusal.code().equals("store_set_back")) {

@@ -58,7 +58,8 @@ public final class Client implements IdSource, AutoCloseable {
 
   /**
    * Returns a counter with a buffer of its own. It is faster, but its numbers are out of order
-   * between processes and those left at exit are lost, so never buffer a strict counter.
+   * between processes and those left at exit are lost, so a strict counter refuses it with the code
+   * {@code counter_strict}.
    */
   public IdSource bufferedCounter(String name) {
     return new Counter(Checks.name("counter", name), true);
@@ -85,7 +86,7 @@ public final class Client implements IdSource, AutoCloseable {
     long[] ids = new long[count];
     int filled = 0;
     while (filled < count) {
-      long[] part = fleet.ids(counter, count - filled, deadline);
+      long[] part = fleet.ids(counter, count - filled, false, deadline);
       System.arraycopy(part, 0, ids, filled, part.length);
       filled += part.length;
     }

@@ -67,8 +67,8 @@ final class Fleet {
   }
 
   /** Fetches from 1 to count IDs, from a counter if one is named. */
-  long[] ids(String counter, int count, long deadline) {
-    return call(Order.ids(counter, count), deadline);
+  long[] ids(String counter, int count, boolean buffered, long deadline) {
+    return call(Order.ids(counter, count, buffered), deadline);
   }
 
   Eras eras(long deadline) {
@@ -208,7 +208,8 @@ final class Fleet {
     Reply reply;
     try {
       String method = order.kind() == Kind.LAYOUT ? "GET" : "POST";
-      reply = server.request(method, path.toString(), token == null ? null : token.get(), wait);
+      String bearer = token == null ? null : token.get();
+      reply = server.request(method, path.toString(), bearer, order.buffered(), wait);
     } catch (IOException e) {
       return Outcome.miss("unavailable", e.getMessage());
     }
@@ -235,6 +236,11 @@ final class Fleet {
     FirnException wrong = checkIdentity(reply.identity(), order.kind());
     if (wrong != null) {
       return new Outcome<>(null, wrong, false);
+    }
+    if (order.buffered() && reply.strict()) {
+      // The server would have refused, had a proxy not dropped the request's header.
+      String message = "the counter is strict, so its numbers may not be buffered";
+      throw new FirnException("counter_strict", message);
     }
     server.coasting = reply.coasting();
     try {

@@ -5,22 +5,27 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.BiFunction;
 
-/** What to ask a server for, and how to read its answer given the count that was asked for. */
-record Order<T>(Kind kind, String path, int count, BiFunction<Map<?, ?>, Integer, T> reader) {
+/**
+ * What to ask a server for, and how to read its answer given the count that was asked for. A
+ * buffered order is for a buffer, which a strict counter must not fill.
+ */
+record Order<T>(
+    Kind kind, String path, int count, boolean buffered, BiFunction<Map<?, ?>, Integer, T> reader) {
   enum Kind { IDS, COUNTER, LAYOUT }
 
-  static Order<long[]> ids(String counter, int count) {
+  static Order<long[]> ids(String counter, int count, boolean buffered) {
     return counter == null
-        ? new Order<>(Kind.IDS, "/v1/ids", count, Order::readIds)
-        : new Order<>(Kind.COUNTER, "/v1/counters/" + counter + "/ids", count, Order::readIds);
+        ? new Order<>(Kind.IDS, "/v1/ids", count, false, Order::readIds)
+        : new Order<>(
+            Kind.COUNTER, "/v1/counters/" + counter + "/ids", count, buffered, Order::readIds);
   }
 
   static Order<Eras> eras() {
-    return new Order<>(Kind.LAYOUT, "/v1/layout", 0, (body, count) -> readEras(body));
+    return new Order<>(Kind.LAYOUT, "/v1/layout", 0, false, (body, count) -> readEras(body));
   }
 
   Order<T> smaller() {
-    return new Order<>(kind, path, (count + 3) / 4, reader);
+    return new Order<>(kind, path, (count + 3) / 4, buffered, reader);
   }
 
   private static long[] readIds(Map<?, ?> body, int count) {

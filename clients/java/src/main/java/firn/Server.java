@@ -25,7 +25,12 @@ final class Server {
   private static final int MAX_REPLY_BYTES = 1 << 20;
 
   record Reply(
-      int status, String identity, boolean coasting, Duration retryAfter, Map<?, ?> body) {}
+      int status,
+      String identity,
+      boolean coasting,
+      boolean strict,
+      Duration retryAfter,
+      Map<?, ?> body) {}
 
   final URI url;
   /** Why its last request failed, if it did. */
@@ -50,9 +55,11 @@ final class Server {
   }
 
   /** Makes one request, on another thread because a socket's timeouts do not bound the whole. */
-  Reply request(String method, String path, String token, long patienceNanos) throws IOException {
+  Reply request(String method, String path, String token, boolean buffered, long patienceNanos)
+      throws IOException {
     int millis = (int) NANOSECONDS.toMillis(patienceNanos) + 1;
-    Future<Reply> reply = Background.THREADS.submit(() -> exchange(method, path, token, millis));
+    Future<Reply> reply =
+        Background.THREADS.submit(() -> exchange(method, path, token, buffered, millis));
     try {
       return reply.get(patienceNanos, NANOSECONDS);
     } catch (TimeoutException e) {
@@ -65,7 +72,8 @@ final class Server {
   }
 
   /** HttpClient would not do here, because it cannot be told to drop a connection. */
-  private Reply exchange(String method, String path, String token, int millis) throws IOException {
+  private Reply exchange(String method, String path, String token, boolean buffered, int millis)
+      throws IOException {
     var http = (HttpURLConnection) URI.create(url + path).toURL().openConnection(Proxy.NO_PROXY);
     if (sockets != null && http instanceof HttpsURLConnection https) {
       https.setSSLSocketFactory(sockets);
@@ -75,6 +83,9 @@ final class Server {
     if (token != null) {
       http.setRequestProperty("Authorization", "Bearer " + token);
     }
+    if (buffered) {
+      http.setRequestProperty("Firn-Buffered", "true");
+    }
     http.setInstanceFollowRedirects(false);
     http.setUseCaches(false);
     http.setConnectTimeout(millis);
@@ -83,6 +94,7 @@ final class Server {
     long end = System.nanoTime() + MILLISECONDS.toNanos(millis);
     int status = http.getResponseCode();
     boolean isCoasting = "true".equals(http.getHeaderField("Firn-Coasting"));
+    boolean strict = "true".equals(http.getHeaderField("Firn-Strict"));
     String header = http.getHeaderField("Firn-Namespace-Identity");
     int wait = http.getHeaderFieldInt("Retry-After", 1);
     try (InputStream in = status < 400 ? http.getInputStream() : http.getErrorStream()) {
@@ -94,7 +106,7 @@ final class Server {
       Duration retryAfter = Duration.ofSeconds(wait >= 0 && wait < 10_000 ? wait : 1);
       Map<?, ?> body = Json.objectOrEmpty(text);
       String identity = header != null ? header : Objects.toString(body.get("identity"), "");
-      return new Reply(status, identity, isCoasting, retryAfter, body);
+      return new Reply(status, identity, isCoasting, strict, retryAfter, body);
     }
   }
 
