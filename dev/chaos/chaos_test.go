@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
@@ -15,16 +16,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/firnid/firn/internal/testkit/firstrelease"
+	"github.com/firnid/firn/internal/testkit/need"
 	"github.com/firnid/firn/internal/testkit/postgres"
 )
-
-func TestMain(m *testing.M) {
-	runIfChild()
-	// Many children share few cores.
-	_ = os.Setenv("GOMAXPROCS", "1")
-	_ = os.Setenv("GORACE", "atexit_sleep_ms=0 halt_on_error=1")
-	os.Exit(m.Run())
-}
 
 const (
 	// The runs wait for events and not for the clock, and no machine is too slow for this limit.
@@ -75,8 +69,16 @@ var runs = []struct {
 // The runs mostly wait, so several go at once.
 func TestRuns(t *testing.T) {
 	postgres.Need(t)
+	// Dozens of children share few cores. Under the race detector they would starve their own stores.
+	program := filepath.Join(t.TempDir(), "chaos")
+	if _, err := need.Go(must(os.Getwd()), "build", "-o", program, "."); err != nil {
+		t.Fatal(err)
+	}
+	childProgram = func() (string, error) { return program, nil }
+	t.Setenv("GOMAXPROCS", "1")
+
 	var some errgroup.Group
-	some.SetLimit(3 * runtime.GOMAXPROCS(0))
+	some.SetLimit(5 * runtime.GOMAXPROCS(0) / 2)
 	for _, run := range runs {
 		some.Go(func() error {
 			t.Run(strings.TrimPrefix(run.args, "-"), func(t *testing.T) {
