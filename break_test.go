@@ -29,7 +29,7 @@ func TestHolderWritesALostRecordBack(t *testing.T) {
 
 				ns := must(firn.Inspect(t.Context(), st, ""))
 				open(t, st, firn.Config{})
-				if waited := time.Since(ns.BreakAt); !ns.Workers[0].Held || waited < 30*time.Second || waited > 31*time.Second {
+				if waited := time.Since(ns.LastBreak); !ns.Workers[0].Held || waited < 30*time.Second || waited > 31*time.Second {
 					t.Errorf("a newcomer started %v after the break, beside %+v", waited, ns.Workers[0])
 				}
 				keepIssuing(t, time.Minute, gen)
@@ -116,7 +116,7 @@ func TestSettingsThatWereLostAreWrittenBack(t *testing.T) {
 		gen := open(t, st, firn.Config{OnEvent: j.add})
 		st.write("default/namespace", backup)
 		keepIssuing(t, time.Minute, gen)
-		if ns := must(firn.Inspect(t.Context(), st, "")); ns.Layout != wide || ns.BreakAt.IsZero() {
+		if ns := must(firn.Inspect(t.Context(), st, "")); ns.Layout != wide || ns.LastBreak.IsZero() {
 			t.Errorf("the namespace is %+v", ns)
 		}
 		j.want(t, firn.EventStoreSetBack, firn.EventBreak)

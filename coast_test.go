@@ -16,17 +16,17 @@ func TestCoastingRidesOutAnOutageOfHours(t *testing.T) {
 		gen := open(t, st, cfg)
 		st.down.Store(true)
 		keepIssuing(t, 14*time.Second, gen)
-		if s := gen.Status(); s.Coasting || s.Reserve != 0 {
+		if s := gen.Status(); s.Coasting || s.InHand != 0 {
 			t.Errorf("it coasts before half of its window is gone: %+v", s)
 		}
 		keepIssuing(t, 2*time.Second, gen)
-		if s := gen.Status(); !s.Coasting || s.Err != nil || s.Reserve < 60e6 || s.Lag < 900*time.Millisecond {
+		if s := gen.Status(); !s.Coasting || s.Err != nil || s.InHand < 60e6 || s.CoastLag < 900*time.Millisecond {
 			t.Errorf("after 16 s: %+v", s)
 		}
 
 		ids := keepIssuing(t, 2*time.Hour, gen)
 		last, s := ids[len(ids)-1], gen.Status()
-		if lag := time.Since(fields(last).Time); lag < 2*time.Hour || (s.Lag-lag).Abs() > time.Millisecond || (s.ReserveLasts-22*time.Hour).Abs() > 5*time.Second {
+		if lag := time.Since(fields(last).Time); lag < 2*time.Hour || (s.CoastLag-lag).Abs() > time.Millisecond || (s.Lasts-22*time.Hour).Abs() > 5*time.Second {
 			t.Errorf("its IDs lag by %v, with %+v", lag, s)
 		}
 		st.down.Store(false)
@@ -69,7 +69,7 @@ func TestCoastingEndsWithItsReserveOrItsTime(t *testing.T) {
 		next(t, brief)
 
 		s := gen.Status()
-		fill(t, gen, int(s.Reserve)-1)
+		fill(t, gen, int(s.InHand)-1)
 		j.want(t, firn.EventRenewalFailed, firn.EventCoasting, firn.EventReserveLow)
 		if last := fields(next(t, gen)); !last.Time.Equal(s.Lanes[0].Ceiling) || last.Sequence != 4095 {
 			t.Errorf("the last ID of %+v is %+v", s.Lanes[0], last)

@@ -12,8 +12,8 @@ import (
 // Era is a stretch of a namespace's history with one layout.
 type Era struct {
 	Layout Layout
-	// Every ID of the era is above Above, and no ID of an earlier era is.
-	Above ID
+	// Every ID of the era is above Floor, and no ID of an earlier era is.
+	Floor ID
 	// Start is the time after which the era began, or zero for the first.
 	Start time.Time
 	// Live says that the era before has no ID with a time after Start.
@@ -36,7 +36,7 @@ func newEras(stored []record.Era) Eras {
 // Of returns the era of an ID.
 func (e Eras) Of(id ID) Era {
 	for i, era := range slices.Backward(e) {
-		if id > era.Above || i == 0 {
+		if id > era.Floor || i == 0 {
 			return era
 		}
 	}
@@ -62,10 +62,10 @@ func (e Eras) Bounds(from, to time.Time) (lowest, highest ID, err error) {
 			continue
 		}
 		if i > 0 {
-			low = max(low, era.Above+1)
+			low = max(low, era.Floor+1)
 		}
 		if i+1 < len(e) {
-			high = min(high, e[i+1].Above)
+			high = min(high, e[i+1].Floor)
 		}
 		if low > high {
 			continue

@@ -45,9 +45,9 @@ var (
 	// ErrRetired means that an operator has retired the namespace or the counter.
 	ErrRetired = errs.ErrRetired
 
-	// ErrWitness means that the stores given are not the namespace's: it
+	// ErrWrongStores means that the stores given are not the namespace's: it
 	// requires its witness, has another, or has left one of them.
-	ErrWitness = errs.ErrWitness
+	ErrWrongStores = errs.ErrWitness
 
 	// ErrNoNamespace means that the namespace does not exist, and is not to be created.
 	ErrNoNamespace = errs.ErrNoNamespace

@@ -39,16 +39,16 @@ type Namespace struct {
 	Retired bool
 	// Witness says that it has one, and WitnessRequired that a process without it is refused.
 	Witness, WitnessRequired bool
-	// BreakAt is when a store was last found to have been restored, failed over
-	// or set back, and BreakCause says how. They are zero if it never was.
-	BreakAt    time.Time
-	BreakCause string
+	// LastBreak is when a store was last found to have been restored, failed over
+	// or set back, and LastBreakCause says how. They are zero if it never was.
+	LastBreak      time.Time
+	LastBreakCause string
 }
 
 // Reservation is a range of workers that is kept for another generator, region or database.
 type Reservation struct {
 	Workers WorkerRange
-	For     string
+	Grantee string
 	// Above is the time after which the grantee may issue. It is zero while
 	// holders are still moving out.
 	Above time.Time
@@ -189,7 +189,7 @@ func newNamespace(name string, v namespace.View) Namespace {
 	ns := Namespace{
 		Name: name, Identity: v.Identity, Layout: Layout{last.Layout}, Floor: ID(last.Floor), Eras: newEras(v.Eras),
 		Changing: v.Change != "" || v.Proposal.Token != "", Retired: v.Retired, Witness: v.Paired(), WitnessRequired: v.Required,
-		BreakAt: timeOrZero(v.Break.At), BreakCause: v.Break.Cause,
+		LastBreak: timeOrZero(v.Break.At), LastBreakCause: v.Break.Cause,
 	}
 	for _, r := range last.Reservations {
 		if r.Ended == 0 {

@@ -42,12 +42,12 @@ type Status struct {
 	Borrowing bool
 
 	// Coasting says that the time in IDs has stopped following the clock; see
-	// [Coast]. Lag is then how far behind that time is, Reserve how many IDs
-	// are left, and ReserveLasts how long it can go on at the present rate.
-	Coasting     bool
-	Lag          time.Duration
-	Reserve      uint64
-	ReserveLasts time.Duration
+	// [Coast]. CoastLag is then how far behind that time is, InHand how many IDs
+	// are left, and Lasts how long it can go on at the present rate.
+	Coasting bool
+	CoastLag time.Duration
+	InHand   uint64
+	Lasts    time.Duration
 
 	Counts Counts
 }
@@ -92,7 +92,7 @@ func (g *Generator) Status() Status {
 	s := Status{
 		Err: issuing.Err, Namespace: g.namespace, Identity: leasing.Identity, Node: g.node,
 		Layout: Layout{issuing.Era.Layout}, Floor: ID(issuing.Era.Floor), Eras: newEras(leasing.Eras), Witness: leasing.Witnessed, TTL: leasing.TTL,
-		Coasting: issuing.Coasting, Lag: issuing.Reserve.Lag, Reserve: issuing.Reserve.IDs, ReserveLasts: issuing.Reserve.Lasts,
+		Coasting: issuing.Coasting, CoastLag: issuing.Reserve.Lag, InHand: issuing.Reserve.IDs, Lasts: issuing.Reserve.Lasts,
 		WorkerRange: Workers(leasing.Allowed.First, leasing.Allowed.Last), WorkersHeld: leasing.WorkersHeld,
 		ClockBehind: issuing.Behind, ClockOffset: leasing.ClockOffset, Borrowing: issuing.Borrowing,
 		Counts: Counts{

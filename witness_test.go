@@ -125,20 +125,20 @@ func TestWrongStoresAreRefused(t *testing.T) {
 		a, b, other := newLink(), newLink(), newLink()
 		must(0, open(t, other, firn.Config{}).Close())
 		_, err := tryOpen(t, firn.WithWitness(a, a.another()), firn.Config{})
-		wantError(t, err, firn.ErrWitness, "the store itself")
+		wantError(t, err, firn.ErrWrongStores, "the store itself")
 		_, err = tryOpen(t, firn.WithWitness(a, other), firn.Config{})
-		wantError(t, err, firn.ErrWitness, "two ID spaces")
+		wantError(t, err, firn.ErrWrongStores, "two ID spaces")
 
 		both := firn.WithWitness(a, b)
 		must(0, open(t, both, firn.Config{}).Close())
 		_, err = tryOpen(t, firn.WithWitness(a, newLink()), firn.Config{})
-		wantError(t, err, firn.ErrWitness, "the witness is empty", "firn recover")
+		wantError(t, err, firn.ErrWrongStores, "the witness is empty", "firn recover")
 		_, err = tryOpen(t, struct{ store.Store }{both}, firn.Config{})
 		wantError(t, err, store.ErrUnusable, "wrap each")
 		_, err = tryOpen(t, firn.WithWitness(both, other), firn.Config{})
 		wantError(t, err, store.ErrUnusable, "one witness")
 		_, err = setLayout(t, a, wide, 0)
-		wantError(t, err, firn.ErrWitness, "needs both")
+		wantError(t, err, firn.ErrWrongStores, "needs both")
 
 		refilled := firn.WithWitness(newLink(), b)
 		must(operator(refilled).Recover(t.Context(), admin.Recovery{}))
@@ -159,16 +159,16 @@ func TestMovingToAnotherStore(t *testing.T) {
 		must(0, alone.Close())
 		must(0, operator(both).RequireWitness(ctx))
 		_, err := tryOpen(t, old, firn.Config{})
-		wantError(t, err, firn.ErrWitness, "requires its witness")
+		wantError(t, err, firn.ErrWrongStores, "requires its witness")
 		_, err = lease(t, fresh)
-		wantError(t, err, firn.ErrWitness)
+		wantError(t, err, firn.ErrWrongStores)
 		keepIssuing(t, 20*time.Second, gen)
 
 		for range 2 {
 			must(0, operator(firn.WithWitness(fresh, old)).DropWitness(ctx))
 		}
 		_, err = tryOpen(t, old, firn.Config{})
-		wantError(t, err, firn.ErrWitness, "has left this store")
+		wantError(t, err, firn.ErrWrongStores, "has left this store")
 		old.down.Store(true)
 		keepIssuing(t, time.Minute, gen, open(t, fresh, firn.Config{}))
 		if wantLease(t, fresh, 11, 11); gen.Status().Witness {
@@ -190,7 +190,7 @@ func TestADropThatReachesOnlyTheDroppedStore(t *testing.T) {
 		}
 		wantError(t, operator(firn.WithWitness(dying, b)).DropWitness(t.Context()), errDown)
 		keepIssuing(t, time.Minute, gen)
-		if ns := must(firn.Inspect(t.Context(), a, "")); ns.Witness || !ns.BreakAt.IsZero() {
+		if ns := must(firn.Inspect(t.Context(), a, "")); ns.Witness || !ns.LastBreak.IsZero() {
 			t.Errorf("the namespace is %+v", ns)
 		}
 	})
@@ -251,7 +251,7 @@ func TestAProcessWithTwoDroppedStoresIsRefused(t *testing.T) {
 		must(0, operator(firn.WithWitness(y, x)).DropWitness(t.Context()))
 		must(0, operator(firn.WithWitness(z, y)).DropWitness(t.Context()))
 		_, err := tryOpen(t, firn.WithWitness(x, y), firn.Config{})
-		wantError(t, err, firn.ErrWitness, "has left")
+		wantError(t, err, firn.ErrWrongStores, "has left")
 	})
 }
 

@@ -180,7 +180,7 @@ func TestARowLiesInTheEraOfItsTime(t *testing.T) {
 	later := last.Add(10 * time.Millisecond)
 	ids, err := IDs(t.Context(), st, Config{}, []time.Time{later, midnight, last})
 	check(t, err)
-	if ids[0] <= eras[1].Above || ids[2] > eras[1].Above || !timeOf(t, eras, ids[1]).Equal(midnight) ||
+	if ids[0] <= eras[1].Floor || ids[2] > eras[1].Floor || !timeOf(t, eras, ids[1]).Equal(midnight) ||
 		!timeOf(t, eras, ids[2]).Equal(last) || !timeOf(t, eras, ids[0]).Equal(later.Truncate(10*time.Millisecond)) {
 		t.Errorf("got %v in the eras %v", ids, eras)
 	}

@@ -3,7 +3,7 @@ package counter
 import "github.com/firnid/firn/internal/core/block"
 
 // Match these with [errors.Is]. Calls may also fail with firn.ErrClosed,
-// firn.ErrRetired, firn.ErrWitness, firn.ErrBadRecord or store.ErrUnusable.
+// firn.ErrRetired, firn.ErrWrongStores, firn.ErrBadRecord or store.ErrUnusable.
 var (
 	// ErrNotFound means that no counter has the name. Only [Create] makes one.
 	ErrNotFound = block.ErrNotFound

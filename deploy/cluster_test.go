@@ -74,7 +74,7 @@ func TestChartInCluster(t *testing.T) {
 				t.Errorf("%s is %q, want %q", name, env[name], want)
 			}
 		}
-		if read(t, env["FIRN_KEY_FILE"]) != secrets["public/keys"] {
+		if read(t, env["FIRN_PUBLIC_ID_KEYS"]) != secrets["public/keys"] {
 			t.Error("the key file is not the Secret's")
 		}
 	})

@@ -68,7 +68,10 @@ func followProductionPage(t *testing.T, cluster *kube.Server) {
 		defer client.CloseIdleConnections()
 		req := must(http.NewRequestWithContext(t.Context(), http.MethodPost, "https://"+s.http+path, nil))(t)
 		req.Header.Set("Authorization", "Bearer "+token)
-		resp := must(client.Do(req))(t)
+		resp, err := client.Do(req)
+		if err != nil {
+			t.Fatal(err)
+		}
 		defer resp.Body.Close()
 		body := string(must(io.ReadAll(resp.Body))(t))
 		if resp.StatusCode != want {

@@ -97,11 +97,11 @@ func claim(m sink, s firn.Status) {
 	m.gauge("firn_clock_offset_seconds", "How far the clock is ahead of its reference, such as the store's clock.", s.ClockOffset.Seconds())
 	m.gauge("firn_clock_borrowing", "1 while IDs run ahead of a clock that stepped back.", flag(s.Borrowing))
 	m.gauge("firn_eras", "Layouts that the namespace has had, with any that is about to begin.", float64(len(s.Eras)))
-	m.gauge("firn_witness", "1 if windows are won in a witness too.", flag(s.Witness))
+	m.gauge("firn_witness_in_use", "1 if windows are won in a witness too.", flag(s.Witness))
 	m.gauge("firn_coasting", "1 while the time in IDs has stopped following the clock, because the store is out of reach.", flag(s.Coasting))
-	m.gauge("firn_coast_lag_seconds", "How far the time in IDs is behind the clock while coasting.", s.Lag.Seconds())
-	m.gauge("firn_coast_reserve_ids", "IDs left while coasting.", float64(s.Reserve))
-	m.gauge("firn_coast_remaining_seconds", "How long coasting can go on at the present rate.", s.ReserveLasts.Seconds())
+	m.gauge("firn_coast_lag_seconds", "How far the time in IDs is behind the clock while coasting.", s.CoastLag.Seconds())
+	m.gauge("firn_coast_reserve_ids", "IDs left while coasting.", float64(s.InHand))
+	m.gauge("firn_coast_remaining_seconds", "How long coasting can go on at the present rate.", s.Lasts.Seconds())
 	m.gauge("firn_workers_held", "Allowed workers that any generator held at the last listing.", float64(s.WorkersHeld))
 	allowed := s.Layout.Workers()
 	if first, last, ok := s.WorkerRange.Limits(); ok {
@@ -125,7 +125,7 @@ func causes() []cause {
 		{"clock_ahead", firn.ErrClockAhead},
 		{"set_back", firn.ErrSetBack},
 		{"retired", firn.ErrRetired},
-		{"witness", firn.ErrWitness},
+		{"wrong_stores", firn.ErrWrongStores},
 		{"no_worker", firn.ErrNoWorker},
 		{"fenced", firn.ErrFenced},
 		{"closed", firn.ErrClosed},

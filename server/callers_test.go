@@ -208,7 +208,7 @@ func TestPublicIDsAndThePage(t *testing.T) {
 	key, _ := publicid.GenerateKey(1)
 	keys, _ := publicid.ParseKeys(key)
 	codec, _ := publicid.New("ord", keys)
-	s, _ := startCompany(t, server.Config{PublicKeyFile: newFile(t, key), Generator: firn.Config{Node: "web-9"}})
+	s, _ := startCompany(t, server.Config{PublicIDKeyFile: newFile(t, key), Generator: firn.Config{Node: "web-9"}})
 	s.Get(t, "/v1/ids", as("slow"))
 	id, _ := firn.ParseID(idsOf(t, s.Get(t, "/v1/ids?namespace=payments", as("shop")))[0])
 	public, _ := codec.Encode(id)

@@ -81,9 +81,9 @@ type Config struct {
 	// rights and quotas. Only they can use other namespaces than the server's.
 	CallersFile string
 
-	// PublicKeyFile holds keys of package publicid, with which the server then
+	// PublicIDKeyFile holds keys of package publicid, with which the server then
 	// encodes and decodes public IDs.
-	PublicKeyFile string
+	PublicIDKeyFile string
 
 	// LeafRoutes adds Leaf's /api/snowflake/get/KEY and /api/segment/get/KEY.
 	LeafRoutes bool

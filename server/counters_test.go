@@ -187,7 +187,7 @@ func TestEachIDIsDecodedByItsEra(t *testing.T) {
 		}
 	}
 	described := s.Get(t, "/v1/layout?namespace=Default")
-	wantText(t, described.Body, fmt.Sprintf(`"eras":[{"floor":"0","layout":%q,"start":"20`, layout(t, "js53")), fmt.Sprintf(`{"floor":"%d","layout":%q,`, ns.Eras[1].Above, ns.Layout))
+	wantText(t, described.Body, fmt.Sprintf(`"eras":[{"floor":"0","layout":%q,"start":"20`, layout(t, "js53")), fmt.Sprintf(`{"floor":"%d","layout":%q,`, ns.Eras[1].Floor, ns.Layout))
 	wantText(t, s.Get(t, "/v1/decode/507f1f77bcf86cd799439011").Body, `"kind":"objectid"`)
 	wantText(t, s.Get(t, "/v1/workers").Body, `"state":"held","node":"new"`, `"reservations":[]`)
 	if described.Status != http.StatusOK || described.Header.Get("Firn-Namespace") != "default" || s.Metric(t, "firn_eras") != 2 {

@@ -69,7 +69,7 @@ func TestServingWithAWitness(t *testing.T) {
 		wantHTTPError(t, s.Do(t, "POST", "/v1/counters/typo/ids", ""), 404, errcode.UnknownCounter, "typo")
 	}
 	witness.down.Store(true)
-	if got := idsOf(t, s.Do(t, "POST", "/v1/counters/orders/ids", "")); got[0] != "7" || s.Metric(t, "firn_witness") != 1 {
+	if got := idsOf(t, s.Do(t, "POST", "/v1/counters/orders/ids", "")); got[0] != "7" || s.Metric(t, "firn_witness_in_use") != 1 {
 		t.Errorf("got %v; want 7, with a witness", got)
 	}
 	witness.down.Store(false)
@@ -113,9 +113,9 @@ func TestAServerWithoutTheRequiredWitnessStops(t *testing.T) {
 	if err := target.RequireWitness(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	if err := idserver.Start(t, st, server.Config{}).Wait(); !errors.Is(err, firn.ErrWitness) {
+	if err := idserver.Start(t, st, server.Config{}).Wait(); !errors.Is(err, firn.ErrWrongStores) {
 		t.Errorf("Serve returned %v", err)
 	}
 	s := idserver.StartReady(t, st, server.Config{Generator: firn.Config{Namespace: "plain"}, CallersFile: newFile(t, company)})
-	wantHTTPError(t, s.Get(t, "/v1/ids?namespace=default", as("ops")), 503, errcode.Witness, "requires its witness")
+	wantHTTPError(t, s.Get(t, "/v1/ids?namespace=default", as("ops")), 503, errcode.WrongStores, "requires its witness")
 }

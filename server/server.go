@@ -66,7 +66,7 @@ func New(st store.Store, cfg Config) (*Server, error) {
 		Generator: cfg.Generator, Counter: cfg.counter(), Warm: cfg.Counters,
 		MaxCount: cfg.MaxCount, MaxBlock: cfg.MaxBlock, MaxNamespaces: cfg.MaxNamespaces,
 		CertFile: cfg.CertFile, KeyFile: cfg.KeyFile, ClientCAFile: cfg.ClientCAFile,
-		TokenFile: cfg.TokenFile, CallersFile: cfg.CallersFile, PublicKeyFile: cfg.PublicKeyFile,
+		TokenFile: cfg.TokenFile, CallersFile: cfg.CallersFile, PublicIDKeyFile: cfg.PublicIDKeyFile,
 		OnReadiness: s.health.SetReady,
 	})
 	if err != nil {

@@ -44,8 +44,8 @@ type TTLAdvisor interface {
 	DefaultTTL() time.Duration
 }
 
-// Browser is implemented by a store that can say what it holds at the top.
-type Browser interface {
+// RootLister is implemented by a store that can say what it holds at the top.
+type RootLister interface {
 	// Roots returns the first segment of every key, each once, in any order.
 	Roots(ctx context.Context) ([]string, error)
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/firnid/firn"
 )
 
-// Status is the state of one server of a set.
-type Status struct {
+// Info is the state of one server of a set.
+type Info struct {
 	// Name is the server's number and name.
 	Name string
 	// Last is the number above which the server issues next.
@@ -20,9 +20,9 @@ type Status struct {
 	Err error
 }
 
-// Survey returns the state of each server, in order, and changes nothing. Its
-// error wraps each [Status.Err]. If the list is no set, it returns only an error.
-func Survey(ctx context.Context, servers []Server, cfg Config) ([]Status, error) {
+// Inspect returns the state of each server, in order, and changes nothing. Its
+// error wraps each [Info.Err]. If the list is no set, it returns only an error.
+func Inspect(ctx context.Context, servers []Server, cfg Config) ([]Info, error) {
 	_, answers, err := surveySet(ctx, servers, cfg)
 	if err != nil {
 		return nil, err
@@ -34,9 +34,9 @@ func Survey(ctx context.Context, servers []Server, cfg Config) ([]Status, error)
 // that were set back to service. Name the highest ID that may be in use.
 //
 // It lowers nothing and creates nothing, so it is safe to repeat, and to call
-// while others draw. It raises the servers that it can, and returns as [Survey]
+// while others draw. It raises the servers that it can, and returns as [Inspect]
 // does. A server whose table or row is lost cannot be raised.
-func Raise(ctx context.Context, servers []Server, above firn.ID, cfg Config) ([]Status, error) {
+func Raise(ctx context.Context, servers []Server, above firn.ID, cfg Config) ([]Info, error) {
 	if above < 0 {
 		return nil, fmt.Errorf("cannot raise ticket servers above %d, which is negative", int64(above))
 	}
@@ -71,9 +71,9 @@ func surveySet(ctx context.Context, servers []Server, cfg Config) (*Source, []an
 	return s, answers, nil
 }
 
-func statuses(answers []answer) (all []Status, failures error) {
+func statuses(answers []answer) (all []Info, failures error) {
 	for _, a := range answers {
-		all = append(all, Status{Name: a.member.name, Last: firn.ID(a.row.lastID), SetBack: a.row.state == stateSetBack, Err: a.err})
+		all = append(all, Info{Name: a.member.name, Last: firn.ID(a.row.lastID), SetBack: a.row.state == stateSetBack, Err: a.err})
 		failures = both(failures, a.err)
 	}
 	return all, failures

@@ -21,13 +21,13 @@ func TestRaise(t *testing.T) {
 		wantError(t, err, ticket.ErrUnavailable, "set up")
 		s := open(t, list)
 		wantIDs(t, take(t, s, 4), 1, 2, 3, 4)
-		if found, err := ticketurl.Inspect(t.Context(), list); err != nil || len(found) != 0 {
-			t.Errorf("Inspect = %q, %v", found, err)
+		if found, err := ticketurl.Examine(t.Context(), list); err != nil || len(found) != 0 {
+			t.Errorf("Examine = %q, %v", found, err)
 		}
 		a.Run(t, "UPDATE firn_tickets SET last_id = 1")
 		wantIDs(t, take(t, s, 2), 6, 8)
-		if got, err := ticketurl.Survey(t.Context(), list, patient); err != nil || !got[0].SetBack || got[1].SetBack || got[1].Last != 8 {
-			t.Errorf("Survey = %+v, %v", got, err)
+		if got, err := ticketurl.Inspect(t.Context(), list, patient); err != nil || !got[0].SetBack || got[1].SetBack || got[1].Last != 8 {
+			t.Errorf("Inspect = %+v, %v", got, err)
 		}
 		_, err = ticketurl.Raise(t.Context(), list, 1, patient)
 		wantError(t, err, errs.ErrSetBack, "too low")

@@ -11,7 +11,7 @@ groups:
             increase(firn_store_set_backs_total[1h]) > 0
             or (firn_store_set_backs_total > 0 unless firn_store_set_backs_total offset 1h)
           )
-          unless on (job) count by (job) (firn_witness == 1) == count by (job) (firn_info)
+          unless on (job) count by (job) (firn_witness_in_use == 1) == count by (job) (firn_info)
         labels: { severity: critical }
         annotations:
           summary: "The store of {{ $labels.instance }} lost acknowledged writes, so IDs can repeat."
@@ -22,7 +22,7 @@ groups:
             increase(firn_breaks_total[1h]) > 0
             or (firn_breaks_total > 0 unless firn_breaks_total offset 1h)
           )
-          unless on (job) count by (job) (firn_witness == 1) == count by (job) (firn_info)
+          unless on (job) count by (job) (firn_witness_in_use == 1) == count by (job) (firn_info)
         labels: { severity: critical }
         annotations:
           summary: "The store of {{ $labels.job }} was restored, failed over or found behind, and no witness covers that."
@@ -35,14 +35,14 @@ groups:
             or increase(firn_breaks_total[1h]) > 0
             or (firn_breaks_total > 0 unless firn_breaks_total offset 1h)
           )
-          and on (job) count by (job) (firn_witness == 1) == count by (job) (firn_info)
+          and on (job) count by (job) (firn_witness_in_use == 1) == count by (job) (firn_info)
         labels: { severity: warning }
         annotations:
           summary: "A store of {{ $labels.job }} may have lost writes. No ID repeats if the other kept its own."
 
       - alert: FirnWitnessPartial
-        # The first release has no firn_witness. A rollout that adds the witness has half an hour.
-        expr: count by (job) (firn_info) - count by (job) (firn_witness == 1) > 0
+        # The first release has no firn_witness_in_use. A rollout that adds the witness has half an hour.
+        expr: count by (job) (firn_info) - count by (job) (firn_witness_in_use == 1) > 0
         for: 30m
         labels: { severity: warning }
         annotations:
@@ -106,7 +106,7 @@ groups:
       - alert: FirnCounterReserveLow
         # A healthy counter with no reserve holds only a minute's numbers, and a strict one none.
         expr: |
-          firn_counters_reserve_seconds < 900 and firn_counters_ready == 1
+          firn_counters_remaining_seconds < 900 and firn_counters_ready == 1
           and increase(firn_counters_lease_failures_total[2m]) > 0
           unless increase(firn_counters_leases_total[2m]) > 0
         labels: { severity: critical }

@@ -168,7 +168,7 @@ tests:
       - { series: 'firn_breaks_total{job="firn",instance="a"}', values: "0x70 1x70" }
       - { series: 'firn_breaks_total{job="firn",instance="b"}', values: "0x70 1x70" }
       - { series: 'firn_info{job="firn",instance="a"}', values: "1x140" }
-      - { series: 'firn_witness{job="firn",instance="a"}', values: "0x140" }
+      - { series: 'firn_witness_in_use{job="firn",instance="a"}', values: "0x140" }
     alert_rule_test:
       - { alertname: FirnBreak, eval_time: 70m }
       - alertname: FirnBreak
@@ -186,7 +186,7 @@ tests:
       - { series: 'firn_store_set_backs_total{job="firn",instance="a"}', values: "0 0 1x5" }
       - { series: 'firn_breaks_total{job="firn",instance="a"}', values: "0 0 1x5" }
       - { series: 'firn_info{job="firn",instance="a"}', values: "1x7" }
-      - { series: 'firn_witness{job="firn",instance="a"}', values: "1x7" }
+      - { series: 'firn_witness_in_use{job="firn",instance="a"}', values: "1x7" }
     alert_rule_test:
       - { alertname: FirnWitnessedLoss, eval_time: 1m }
       - alertname: FirnWitnessedLoss
@@ -201,9 +201,9 @@ tests:
     interval: 1m
     input_series:
       - { series: 'firn_info{job="firn",instance="a"}', values: "1x40" }
-      - { series: 'firn_witness{job="firn",instance="a"}', values: "1x40" }
+      - { series: 'firn_witness_in_use{job="firn",instance="a"}', values: "1x40" }
       - { series: 'firn_info{job="firn",instance="b"}', values: "1x40" }
-      - { series: 'firn_witness{job="firn",instance="b"}', values: "0x40" }
+      - { series: 'firn_witness_in_use{job="firn",instance="b"}', values: "0x40" }
       - { series: 'firn_info{job="firn",instance="first-release"}', values: "1x40" }
       - { series: 'firn_breaks_total{job="firn",instance="a"}', values: "1x40" }
       - { series: 'firn_store_set_backs_total{job="firn",instance="a"}', values: "1x40" }
@@ -318,11 +318,11 @@ tests:
   - name: a counter runs out in an outage, while one failure of a busy one is no alert
     interval: 1m
     input_series:
-      - { series: 'firn_counters_reserve_seconds{job="firn",instance="a",counter="orders"}', values: "1200 1140 1080 1020 960 900 840 0 0" }
+      - { series: 'firn_counters_remaining_seconds{job="firn",instance="a",counter="orders"}', values: "1200 1140 1080 1020 960 900 840 0 0" }
       - { series: 'firn_counters_ready{job="firn",instance="a",counter="orders"}', values: "1x6 0 0" }
       - { series: 'firn_counters_lease_failures_total{job="firn",instance="a",counter="orders"}', values: "0+10x8" }
       - { series: 'firn_counters_leases_total{job="firn",instance="a",counter="orders"}', values: "5x8" }
-      - { series: 'firn_counters_reserve_seconds{job="firn",instance="a",counter="busy"}', values: "60x8" }
+      - { series: 'firn_counters_remaining_seconds{job="firn",instance="a",counter="busy"}', values: "60x8" }
       - { series: 'firn_counters_ready{job="firn",instance="a",counter="busy"}', values: "1x8" }
       - { series: 'firn_counters_lease_failures_total{job="firn",instance="a",counter="busy"}', values: "0x4 1x3" }
       - { series: 'firn_counters_leases_total{job="firn",instance="a",counter="busy"}', values: "0+1x8" }

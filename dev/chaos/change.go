@@ -117,7 +117,7 @@ func (r *rig) inEra(stores []database, layout string, nodes ...*node) {
 		r.miss("the namespace has the layout %v, not %s", last.Layout, layout)
 	}
 	for _, n := range nodes {
-		r.until(n.name+" issues in "+layout, func() bool { return n.latest().id > last.Above })
+		r.until(n.name+" issues in "+layout, func() bool { return n.latest().id > last.Floor })
 	}
 }
 

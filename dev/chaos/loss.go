@@ -66,8 +66,8 @@ func loss(r *rig, db database, backup func() (restore func()), age time.Duration
 	arrivals.stop()
 	r.note("newcomers", "%d before the loss, %d after it", before, arrivals.served.Load()-before)
 	r.note("back at the present", "%.2f s after the store was back", back.Seconds())
-	if ns := r.inspect(stores...); !ns.BreakAt.IsZero() {
-		r.note("break", "%s", ns.BreakCause)
+	if ns := r.inspect(stores...); !ns.LastBreak.IsZero() {
+		r.note("break", "%s", ns.LastBreakCause)
 	} else {
 		r.miss("nobody noticed the loss")
 	}

@@ -91,7 +91,7 @@ func TestErasInDecodeBoundsAndCheck(t *testing.T) {
 	if shown := run(t, "", "layout show").ok(); strings.Contains(shown, "era") {
 		t.Errorf("one era is listed:\n%s", shown)
 	}
-	run(t, "", "layout set tsid --json").mentions(`"eras":[{"layout":"default"},{"layout":"tsid","above":"`)
+	run(t, "", "layout set tsid --json").mentions(`"eras":[{"layout":"default"},{"layout":"tsid","floor":"`)
 	recent := strings.TrimSpace(run(t, "", "gen --node new --worker-range 5").ok())
 
 	run(t, "", "decode --json", old, recent).mentions(`"time":"`+made+`","worker":5`, `"layout":"default","node":"old"`, `"layout":"tsid","node":"new"`)
@@ -129,7 +129,7 @@ func TestReservations(t *testing.T) {
 		t.Errorf("the grantee starts at %s, and %v was issued", second.Lowest, used)
 	}
 	run(t, "", "workers").mentions("1023    reserved", "reserved 4-1022 for old-fleet, after ")
-	run(t, "", "workers --json").mentions(`{"workers":"1023","state":"reserved","for":"asia","above":"`)
+	run(t, "", "workers --json").mentions(`{"workers":"1023","state":"reserved","grantee":"asia","above":"`)
 
 	run(t, "", "workers unreserve 4-5").fails(1, "no reservation")
 	last := decode.AppendTime(nil, time.Now())
@@ -196,7 +196,7 @@ orders   retired        0     none     wide
 	run(t, "", "gen --counter a").fails(1, "retired")
 	run(t, "", "namespace retire").fails(2, "NAME is missing")
 	run(t, "", "namespace revive").ok()
-	run(t, "", "namespace show --json").mentions(`{"name":"orders","state":"active"`, `"workers":4096,"held":0`)
+	run(t, "", "namespace show --json").mentions(`{"namespace":"orders","state":"active"`, `"workers":4096,"held":0`)
 	run(t, "", "gen --counter a").prints("1\n")
 }
 

@@ -30,7 +30,7 @@ func TestScan(t *testing.T) {
 	}
 	t.Setenv("FIRN_PUBLIC_KEYS", run(t, "", "public keygen").ok())
 	public := strings.TrimSpace(run(t, "", "public encode --prefix ord", tweet).ok())
-	run(t, "", "decode --json --scan", "https://shop.example/"+public+"?u="+uuidV7).mentions(`"id":"`+tweet, `"public":"`+public, uuidV7)
+	run(t, "", "decode --json --scan", "https://shop.example/"+public+"?u="+uuidV7).mentions(`"id":"`+tweet, `"public_id":"`+public, uuidV7)
 	run(t, "", "decode --scan nothing here").fails(1, "found no ID")
 }
 

@@ -180,7 +180,7 @@ type layoutJSON struct {
 
 type eraJSON struct {
 	Layout string  `json:"layout"`
-	Above  firn.ID `json:"above,omitempty"`
+	Floor  firn.ID `json:"floor,omitempty"`
 	Start  string  `json:"start,omitempty"`
 }
 
@@ -190,7 +190,7 @@ func describeEras(eras firn.Eras) (all []eraJSON) {
 		return nil
 	}
 	for _, era := range eras {
-		all = append(all, eraJSON{decode.LayoutName(era.Layout), era.Above, formatTime(era.Start)})
+		all = append(all, eraJSON{decode.LayoutName(era.Layout), era.Floor, formatTime(era.Start)})
 	}
 	return all
 }
@@ -199,7 +199,7 @@ func addEras(t *table, eras []eraJSON) {
 	for i, era := range eras {
 		text := era.Layout
 		if i > 0 {
-			text += fmt.Sprintf(", after %s, for IDs above %v", era.Start, era.Above)
+			text += fmt.Sprintf(", after %s, for IDs above %v", era.Start, era.Floor)
 		}
 		t.add("era "+strconv.Itoa(i+1), text)
 	}

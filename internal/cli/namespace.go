@@ -27,26 +27,26 @@ func (a *app) namespaceCommand() *cobra.Command {
 }
 
 type namespaceJSON struct {
-	Name         string               `json:"name"`
-	State        string               `json:"state"`
-	Identity     string               `json:"identity,omitempty"`
-	Layout       string               `json:"layout,omitempty"`
-	Floor        firn.ID              `json:"floor,omitempty"`
-	Workers      int                  `json:"workers"`
-	Held         int                  `json:"held"`
-	Witness      string               `json:"witness,omitempty"`
-	Eras         []eraJSON            `json:"eras,omitempty"`
-	Reservations []report.Reservation `json:"reservations,omitempty"`
-	BreakAt      string               `json:"break_at,omitempty"`
-	BreakCause   string               `json:"break_cause,omitempty"`
-	Error        string               `json:"error,omitempty"`
+	Name           string               `json:"namespace"`
+	State          string               `json:"state"`
+	Identity       string               `json:"identity,omitempty"`
+	Layout         string               `json:"layout,omitempty"`
+	Floor          firn.ID              `json:"floor,omitempty"`
+	Workers        int                  `json:"workers"`
+	Held           int                  `json:"held"`
+	Witness        string               `json:"witness,omitempty"`
+	Eras           []eraJSON            `json:"eras,omitempty"`
+	Reservations   []report.Reservation `json:"reservations,omitempty"`
+	LastBreak      string               `json:"break_at,omitempty"`
+	LastBreakCause string               `json:"break_cause,omitempty"`
+	Error          string               `json:"error,omitempty"`
 }
 
 func describeNamespace(ns firn.Namespace) namespaceJSON {
 	n := namespaceJSON{
 		Name: ns.Name, State: "active", Identity: ns.Identity, Layout: decode.LayoutName(ns.Layout), Floor: ns.Floor,
 		Workers: ns.Layout.Workers(), Held: countHeld(ns), Witness: "none", Eras: describeEras(ns.Eras),
-		Reservations: report.Reservations(ns.Reservations), BreakAt: formatTime(ns.BreakAt), BreakCause: ns.BreakCause,
+		Reservations: report.Reservations(ns.Reservations), LastBreak: formatTime(ns.LastBreak), LastBreakCause: ns.LastBreakCause,
 	}
 	switch {
 	case ns.Retired:
@@ -244,8 +244,8 @@ func (a *app) printNamespace(n namespaceJSON, asJSON bool) error {
 	for _, r := range n.Reservations {
 		t.add("reserved", r.String())
 	}
-	if n.BreakAt != "" {
-		t.add("last break", n.BreakAt+": "+n.BreakCause)
+	if n.LastBreak != "" {
+		t.add("last break", n.LastBreak+": "+n.LastBreakCause)
 	}
 	return t.print(a.stdout)
 }

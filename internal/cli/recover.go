@@ -36,7 +36,7 @@ with firn.next(), and firn workers reserve for the others.
 
 With --tickets it raises those ticket servers instead.`,
 		Example: `  firn recover --dry-run
-  firn recover --namespace orders --highest invoices=48213977
+  firn recover --namespace orders --highest-counter invoices=48213977
   firn recover --tickets mysql://firn@a/ids,mysql://firn@b/ids --highest-id 5000000`,
 		Args:              arguments(0),
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -49,11 +49,11 @@ With --tickets it raises those ticket servers instead.`,
 	set := cmd.Flags()
 	set.BoolVar(&r.DryRun, "dry-run", false, "show the plan, and change nothing")
 	set.Var(flags.Value(&highestID, "ID", parseID), "highest-id", "the highest 64-bit ID in use, or with --tickets the highest ticket")
-	set.Var(highestFlag(r.Highest), "highest", "the highest number in use of a counter; repeat it for each")
+	set.Var(highestFlag(r.Highest), "highest-counter", "the highest number in use of a counter; repeat it for each")
 	set.Var(flags.Value(&r.LongestTTL, "DURATION", flags.ParseTTL), "longest-ttl", "the longest TTL of any generator (default: the longest that the store remembers)")
 	set.Var(flags.Value(&tickets, "URLS", flags.Text), "tickets", "raise these ticket databases, URL,URL")
 	asJSON := set.Bool("json", false, "print one JSON object a line")
-	for _, name := range []string{"highest-id", "highest", "longest-ttl", "tickets"} {
+	for _, name := range []string{"highest-id", "highest-counter", "longest-ttl", "tickets"} {
 		flags.Complete(cmd, name)
 	}
 
@@ -61,7 +61,7 @@ With --tickets it raises those ticket servers instead.`,
 		ctx, stop := interruptible(cmd.Context())
 		defer stop()
 		if tickets != "" {
-			if err := flags.Refuse(cmd, "with --tickets", flags.Store, flags.Witness, flags.Namespace, "highest", "longest-ttl"); err != nil {
+			if err := flags.Refuse(cmd, "with --tickets", flags.Store, flags.Witness, flags.Namespace, "highest-counter", "longest-ttl"); err != nil {
 				return err
 			}
 			if !set.Changed("highest-id") {
@@ -126,7 +126,7 @@ func (a *app) recoverStore(ctx context.Context, shared *flags.Shared, r admin.Re
 		return nil, err
 	}
 	if len(names) > 1 && (r.HighestID != 0 || len(r.Highest) > 0) {
-		return nil, flags.Usagef("--highest-id and --highest belong to one namespace, and the store has %d; choose it with --namespace", len(names))
+		return nil, flags.Usagef("--highest-id and --highest-counter belong to one namespace, and the store has %d; choose it with --namespace", len(names))
 	}
 
 	outcomes := make([]recovery, len(names))

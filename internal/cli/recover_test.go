@@ -40,9 +40,9 @@ func TestRecoverOneStore(t *testing.T) {
 	used := mustID(t, run(t, "", "gen --counter orders").ok())
 	writeFile(t, "main/firn.db", backup)
 
-	const known = " --highest Orders=90000000 --highest orders=5 --longest-ttl 50ms"
+	const known = " --highest-counter Orders=90000000 --highest-counter orders=5 --longest-ttl 50ms"
 	run(t, "", "recover --dry-run"+known).mentions("nothing is changed", "new claims wait until", "counter orders skips from 0 to 91100000", "counter other skips")
-	run(t, "", "recover --highest ordres=1"+known).fails(1, `"ordres"`)
+	run(t, "", "recover --highest-counter ordres=1"+known).fails(1, `"ordres"`)
 	run(t, "", "recover --highest-id", tweet).fails(1, "check the ID")
 	if snapshot(t, "main") != backup {
 		t.Fatal("a plan or a refusal has changed the store")
@@ -72,7 +72,7 @@ func TestRecoverGoesOnPastADamagedNamespace(t *testing.T) {
 	put(t, openLocal(t, "main"), "broken/namespace", "not JSON")
 	run(t, "", "counter create orders --namespace sound").ok()
 	run(t, "", "namespace list").mentions("broken  unreadable", "sound   counters-only")
-	run(t, "", "recover --highest orders=5").fails(2, "--namespace")
+	run(t, "", "recover --highest-counter orders=5").fails(2, "--namespace")
 	run(t, "", "recover").fails(1, `namespace "broken"`).fails(1, "1 of 2 namespaces")
 	run(t, "", "gen --counter orders --namespace sound").prints("1100001\n")
 

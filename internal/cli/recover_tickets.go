@@ -25,7 +25,7 @@ type ticketJSON struct {
 // recoverTickets raises each server that answers, above all that any of them or the operator knows of.
 func (a *app) recoverTickets(ctx context.Context, list string, highest firn.ID, dryRun, asJSON bool) error {
 	config := ticket.Config{Logger: a.console.logger()}
-	before, err := ticketurl.Survey(ctx, list, config)
+	before, err := ticketurl.Inspect(ctx, list, config)
 	switch {
 	case errors.Is(err, ticketurl.ErrBadURL):
 		return flags.Usage(err)

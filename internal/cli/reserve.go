@@ -68,7 +68,7 @@ func describeGrant(grant admin.Grant) report.Reservation {
 	era := grant.Namespace.Last()
 	l := era.Layout
 	tick := max(l.TickAt(grant.Above)+1, l.FirstTickAbove(era.Floor))
-	r := report.Reservation{Workers: grant.Workers.String(), State: "reserved", For: grant.For, Above: (l.Start(tick) - 1).String()}
+	r := report.Reservation{Workers: grant.Workers.String(), State: "reserved", Grantee: grant.For, Above: (l.Start(tick) - 1).String()}
 	// A layout that has ended has no such ID.
 	if lowest, err := l.Compose(l.Start(tick), grant.Workers.First, 0); err == nil {
 		r.Lowest = firn.ID(lowest).String()
@@ -115,7 +115,7 @@ Generators then use the workers only for times after the grantee's last ID.`,
 			a.console.say("the workers had been given back already, above an earlier time; reserve them again to raise it")
 			err = exitFailed
 		}
-		return cmp.Or(a.printReservation(report.Reservation{Workers: r.Workers.String(), State: "unreserved", For: r.For, Above: r.Ended.String()}, *asJSON), err)
+		return cmp.Or(a.printReservation(report.Reservation{Workers: r.Workers.String(), State: "unreserved", Grantee: r.For, Above: r.Ended.String()}, *asJSON), err)
 	}
 	return cmd
 }
@@ -124,7 +124,7 @@ func (a *app) printReservation(r report.Reservation, asJSON bool) error {
 	if asJSON {
 		return printJSON(a.stdout, r)
 	}
-	t := table{{"workers", r.Workers}, {"state", r.State}, {"for", r.For}, {"above", r.Above}}
+	t := table{{"workers", r.Workers}, {"state", r.State}, {"for", r.Grantee}, {"above", r.Above}}
 	if r.Lowest != "" {
 		t.add("lowest", r.Lowest)
 	}

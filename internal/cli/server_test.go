@@ -28,7 +28,7 @@ func TestCommandsThroughTheService(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { st.Close() })
-	s := idserver.StartReady(t, st, server.Config{CallersFile: "callers", PublicKeyFile: "keys"})
+	s := idserver.StartReady(t, st, server.Config{CallersFile: "callers", PublicIDKeyFile: "keys"})
 	via := " --namespace pay --server-token-file token --server 127.0.0.1:" + idserver.HangUpPort(t) + "," + s.GRPC
 
 	run(t, "", "counter create orders --start 0 --strict --json"+via).prints(`{"name":"orders","next":"0","strict":true}` + "\n")
@@ -40,7 +40,7 @@ func TestCommandsThroughTheService(t *testing.T) {
 	for _, line := range []string{"counter list", "counter show inv:*", "decode --json " + old} {
 		run(t, "", line+via).prints(run(t, "", line+direct).ok())
 	}
-	run(t, "", "decode --json "+public+via).mentions(`"id":"`+old, `"layout":"js53"`, `"public":"`+public, `"node":"before"`)
+	run(t, "", "decode --json "+public+via).mentions(`"id":"`+old, `"layout":"js53"`, `"public_id":"`+public, `"node":"before"`)
 	if r := run(t, "", "decode inv"+public[3:]+" "+old+via).fails(1, ""); !strings.Contains(r.stdout, "before") {
 		t.Errorf("a bad public ID stopped the rest: %+v", r)
 	}

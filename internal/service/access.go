@@ -49,10 +49,10 @@ func newAccess(cfg Config) (*access, error) {
 	a.clientCAs = watched(a, "client CA", parseCAs, cfg.ClientCAFile)
 	a.tokens = watched(a, "tokens", parseTokens, cfg.TokenFile)
 	a.callers = watched(a, "callers", parseCallers, cfg.CallersFile)
-	a.keys = watched(a, "public ID keys", parseKeys, cfg.PublicKeyFile)
+	a.keys = watched(a, "public ID keys", parseKeys, cfg.PublicIDKeyFile)
 	if a.keys != nil {
 		// Unlike a plain read, this does not quote a key that was given as the path.
-		if _, err := publicid.LoadKeys(cfg.PublicKeyFile); err != nil {
+		if _, err := publicid.LoadKeys(cfg.PublicIDKeyFile); err != nil {
 			return nil, err
 		}
 	}

@@ -125,7 +125,7 @@ func (ns *namespace) open(ctx context.Context) error {
 func incurable(err error) bool {
 	return errors.Is(err, store.ErrUnusable) || errors.Is(err, firn.ErrLayoutMismatch) || errors.Is(err, firn.ErrBadRecord) ||
 		errors.Is(err, firn.ErrNoNamespace) || errors.Is(err, firn.ErrRetired) ||
-		errors.Is(err, firn.ErrWitness) && !errors.Is(err, guard.ErrMendable)
+		errors.Is(err, firn.ErrWrongStores) && !errors.Is(err, guard.ErrMendable)
 }
 
 // generator returns the open generator, or why there is none yet. In a
@@ -144,7 +144,7 @@ func (ns *namespace) generator(ctx context.Context) (*opened, *errcode.Error) {
 }
 
 func notOpenBecause(err error) *errcode.Error {
-	if errors.Is(err, firn.ErrRetired) || errors.Is(err, firn.ErrWitness) {
+	if errors.Is(err, firn.ErrRetired) || errors.Is(err, firn.ErrWrongStores) {
 		return refusalFor(err)
 	}
 	return errcode.New(errcode.Starting, "%v", err)
@@ -214,14 +214,14 @@ func (ns *namespace) publish() {
 func (ns *namespace) narrate(status firn.Status) {
 	if len(status.Eras) > ns.eras && ns.eras > 0 {
 		era := status.Eras[len(status.Eras)-1]
-		ns.log.Info("the namespace has a new era", "layout", decode.LayoutName(era.Layout), "start", era.Start, "above", era.Above)
+		ns.log.Info("the namespace has a new era", "layout", decode.LayoutName(era.Layout), "start", era.Start, "floor", era.Floor)
 	}
 	ns.eras = len(status.Eras)
 	if !status.Coasting {
 		ns.coastToldAt = time.Now()
 	} else if time.Since(ns.coastToldAt) >= time.Minute {
 		ns.coastToldAt = time.Now()
-		ns.log.Warn("still coasting", "lag", status.Lag.Round(time.Second), "ids_left", status.Reserve, "lasts", status.ReserveLasts.Round(time.Second))
+		ns.log.Warn("still coasting", "lag", status.CoastLag.Round(time.Second), "ids_left", status.InHand, "lasts", status.Lasts.Round(time.Second))
 	}
 }
 

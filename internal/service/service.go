@@ -43,7 +43,7 @@ type Config struct {
 	Counter counter.Config
 	Warm    []string
 
-	CertFile, KeyFile, ClientCAFile, TokenFile, CallersFile, PublicKeyFile string
+	CertFile, KeyFile, ClientCAFile, TokenFile, CallersFile, PublicIDKeyFile string
 
 	// OnReadiness hears each change of the server's readiness.
 	OnReadiness func(ready bool)

@@ -79,7 +79,7 @@ func (c stateCollector) Collect(ch chan<- prometheus.Metric) {
 		status := ns.status()
 		gauge(readyDesc, flag(ns.judge(status) == nil), ns.name)
 		gauge(coastingDesc, flag(status.Coasting), ns.name)
-		gauge(remainingDesc, status.ReserveLasts.Seconds(), ns.name)
+		gauge(remainingDesc, status.Lasts.Seconds(), ns.name)
 	}
 	var listed firn.Namespace
 	if found := c.s.listingForMetrics(0); found != nil { // statusForMetrics has just waited
@@ -90,7 +90,7 @@ func (c stateCollector) Collect(ch chan<- prometheus.Metric) {
 		first, last, _ := r.Workers.Limits()
 		reserved += last - first + 1
 	}
-	gauge(breakDesc, float64(max(listed.BreakAt.Unix(), 0)))
+	gauge(breakDesc, float64(max(listed.LastBreak.Unix(), 0)))
 	gauge(reservedDesc, float64(reserved))
 	gauge(requiredDesc, flag(listed.WitnessRequired))
 }

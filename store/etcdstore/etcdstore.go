@@ -104,7 +104,7 @@ func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResu
 	return s.read(ctx, req.Prefix, clientv3.WithPrefix())
 }
 
-// Roots implements [store.Browser]. It reads a page of keys at a time, and
+// Roots implements [store.RootLister]. It reads a page of keys at a time, and
 // skips the rest of the root in which a page ends.
 func (s *Store) Roots(ctx context.Context) ([]string, error) {
 	roots := map[string]bool{}

@@ -85,9 +85,9 @@ func (s *Store) historyFindings(ctx context.Context, c *clientv3.Client, revisio
 	return nil
 }
 
-// Inspect reports a missing permission and a growing history to the firn
+// Examine reports a missing permission and a growing history to the firn
 // command. It changes nothing.
-func (s *Store) Inspect(ctx context.Context) ([]checkup.Finding, error) {
+func (s *Store) Examine(ctx context.Context) ([]checkup.Finding, error) {
 	var found []checkup.Finding
 	err := s.do(ctx, func(ctx context.Context, c *clientv3.Client) error {
 		res, err := c.Get(ctx, s.records)

@@ -98,11 +98,11 @@ func TestLimitedUserWhosePasswordIsRotated(t *testing.T) {
 	_, err := s.Roots(ctx)
 	wantUnusable(t, err, "password")
 	must(0, os.WriteFile(file, []byte("hunter2"), 0o600))
-	if found, roots := must(s.Inspect(ctx)), must(s.Roots(ctx)); len(found)+len(roots) != 0 {
-		t.Errorf("Inspect = %q, and then Roots = %q", found, roots)
+	if found, roots := must(s.Examine(ctx)), must(s.Roots(ctx)); len(found)+len(roots) != 0 {
+		t.Errorf("Examine = %q, and then Roots = %q", found, roots)
 	}
-	if found := must(mustOpen(t, "etcd://firn:hunter2@"+server.Addr()+"/read").Inspect(ctx)); len(found) != 1 || found[0].Kind != checkup.Rights {
-		t.Errorf("without the right to write, Inspect = %q", found)
+	if found := must(mustOpen(t, "etcd://firn:hunter2@"+server.Addr()+"/read").Examine(ctx)); len(found) != 1 || found[0].Kind != checkup.Rights {
+		t.Errorf("without the right to write, Examine = %q", found)
 	}
 }
 

@@ -11,9 +11,9 @@ import (
 	"github.com/firnid/firn/internal/core/errs"
 )
 
-// Inspect reports the verbs that the account lacks to the firn command. It
+// Examine reports the verbs that the account lacks to the firn command. It
 // changes nothing.
-func (s *Store) Inspect(ctx context.Context) ([]checkup.Finding, error) {
+func (s *Store) Examine(ctx context.Context) ([]checkup.Finding, error) {
 	if err := s.made(); err != nil {
 		return nil, err
 	}

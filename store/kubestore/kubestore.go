@@ -105,7 +105,7 @@ func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResu
 	return store.ListResult{Entries: entries, Now: middle(date)}, nil
 }
 
-// Roots implements [store.Browser].
+// Roots implements [store.RootLister].
 func (s *Store) Roots(ctx context.Context) ([]string, error) {
 	if err := s.made(); err != nil {
 		return nil, err

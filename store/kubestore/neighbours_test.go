@@ -66,11 +66,11 @@ func testFlowSchema(t *testing.T, c cluster) {
 }
 
 func testInspect(t *testing.T, c cluster) {
-	if found := must(c.open(t, c.Addr()).(*Store).Inspect(t.Context()))(t); len(found) != 0 {
+	if found := must(c.open(t, c.Addr()).(*Store).Examine(t.Context()))(t); len(found) != 0 {
 		t.Errorf("the documented role has %q", found)
 	}
 	c.namespace = "default"
-	if found := must(c.open(t, c.Addr()).(*Store).Inspect(t.Context()))(t); len(found) != 4 {
+	if found := must(c.open(t, c.Addr()).(*Store).Examine(t.Context()))(t); len(found) != 4 {
 		t.Errorf("no role has %q", found)
 	}
 }

@@ -96,7 +96,7 @@ func TestServer(t *testing.T) {
 		"DeadConnection":      testDeadConnection,
 		"OthersMetadataStays": testOthersMetadataStays,
 		"FlowSchema":          testFlowSchema,
-		"Inspect":             testInspect,
+		"Examine":             testInspect,
 		"ForeignLease":        testForeignLease,
 	} {
 		all.Go(func() { t.Run(name, func(t *testing.T) { test(t, c) }) })

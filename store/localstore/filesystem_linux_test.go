@@ -38,9 +38,9 @@ func TestInspectFindsADirectoryInMemory(t *testing.T) {
 	if unix.Statfs("/dev/shm", &fs) != nil || fs.Type != unix.TMPFS_MAGIC {
 		t.Skip("/dev/shm is no tmpfs")
 	}
-	found := must(must(Open("/dev/shm/firn-absent/store")).Inspect(t.Context()))
+	found := must(must(Open("/dev/shm/firn-absent/store")).Examine(t.Context()))
 	if !slices.ContainsFunc(found, func(f checkup.Finding) bool { return f.Kind == checkup.Durability }) {
-		t.Errorf("Inspect = %q", found)
+		t.Errorf("Examine = %q", found)
 	}
 }
 

@@ -113,7 +113,7 @@ func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResu
 	})
 }
 
-// Roots implements [store.Browser].
+// Roots implements [store.RootLister].
 func (s *Store) Roots(ctx context.Context) ([]string, error) {
 	return call(ctx, s, nil, func() ([]string, error) {
 		roots := map[string]bool{}
@@ -145,9 +145,9 @@ func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResu
 	})
 }
 
-// Inspect reports a directory that will not last, or may not be written, to
+// Examine reports a directory that will not last, or may not be written, to
 // the firn command. It changes nothing.
-func (s *Store) Inspect(ctx context.Context) ([]checkup.Finding, error) {
+func (s *Store) Examine(ctx context.Context) ([]checkup.Finding, error) {
 	return call(ctx, s, nil, func() ([]checkup.Finding, error) {
 		_, err := s.scan(ctx, func(string) bool { return false }, nil)
 		return inspectPath(s.path), err

@@ -82,7 +82,7 @@ func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResu
 	return store.SwapResult{Version: it.version, TTL: req.TTL}, nil
 }
 
-// Roots implements [store.Browser].
+// Roots implements [store.RootLister].
 func (s *Store) Roots(ctx context.Context) ([]string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -11,9 +11,9 @@ import (
 
 func wantFindings(t *testing.T, st store.Store, causes ...string) {
 	t.Helper()
-	found, err := st.(checkup.Inspector).Inspect(t.Context())
+	found, err := st.(checkup.Examiner).Examine(t.Context())
 	if err != nil || len(found) != len(causes) {
-		t.Fatalf("Inspect = %q, %v; want %q", found, err, causes)
+		t.Fatalf("Examine = %q, %v; want %q", found, err, causes)
 	}
 	for i, f := range found {
 		if !strings.Contains(f.Cause, causes[i]) || f.Remedy == "" {
@@ -28,7 +28,7 @@ func TestInspectNamesMissingPrivileges(t *testing.T) {
 		admin, limited := open(t, db.URL()), open(t, withAccount(db.URL(), db.Name+":firn-password"))
 		wantFindings(t, admin)
 		if _, err := db.Exec("SELECT 1 FROM firn_records"); err == nil {
-			t.Error("Inspect created the table")
+			t.Error("Examine created the table")
 		}
 		if kind == sqltest.Postgres {
 			db.Run(t, "CREATE USER "+db.Name+" PASSWORD 'firn-password'", "REVOKE CREATE ON SCHEMA public FROM PUBLIC")

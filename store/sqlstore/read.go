@@ -41,7 +41,7 @@ func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResu
 	return res, err
 }
 
-// Roots implements [store.Browser].
+// Roots implements [store.RootLister].
 func (s *Store) Roots(ctx context.Context) ([]string, error) {
 	var roots []string
 	err := s.do(ctx, nil, func(conn *sql.Conn, stmts *statements) error {

@@ -80,8 +80,8 @@ func (s *Store) Close() error {
 	return nil
 }
 
-// Inspect reports unsafe settings and missing privileges to the firn command.
-func (s *Store) Inspect(ctx context.Context) ([]checkup.Finding, error) {
+// Examine reports unsafe settings and missing privileges to the firn command.
+func (s *Store) Examine(ctx context.Context) ([]checkup.Finding, error) {
 	if err := s.admit(ctx); err != nil {
 		return nil, err
 	}
@@ -92,7 +92,7 @@ func (s *Store) Inspect(ctx context.Context) ([]checkup.Finding, error) {
 	if err != nil {
 		return nil, sqldb.Explain(ctx, s.name, err)
 	}
-	found, err := server.Inspect(ctx, s.db, "name", "SELECT", "INSERT", "UPDATE")
+	found, err := server.Examine(ctx, s.db, "name", "SELECT", "INSERT", "UPDATE")
 	if !server.HasLineage() {
 		found = append(found, checkup.Finding{
 			Kind:   checkup.Unknown,

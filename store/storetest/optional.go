@@ -36,10 +36,10 @@ func lineage(s *session) {
 	}
 }
 
-// roots passes a store that is no [store.Browser].
+// roots passes a store that is no [store.RootLister].
 func roots(s *session) {
 	c := s.connect()
-	browser, ok := s.connect().Store.(store.Browser)
+	lister, ok := s.connect().Store.(store.RootLister)
 	if !ok {
 		return
 	}
@@ -47,7 +47,7 @@ func roots(s *session) {
 	for _, rest := range []string{"", "/a", "/b/c", "-x/a", "0", "_y/a/b/c"} {
 		c.swap(s.root+rest, "", "v", 0)
 	}
-	got, err := browser.Roots(s.ctx)
+	got, err := lister.Roots(s.ctx)
 	if err != nil {
 		s.Fatalf("Roots: %v", err)
 	}
@@ -58,7 +58,7 @@ func roots(s *session) {
 	}
 	ended, cancel := context.WithCancel(s.ctx)
 	cancel()
-	if _, err := browser.Roots(ended); !errors.Is(err, context.Canceled) {
+	if _, err := lister.Roots(ended); !errors.Is(err, context.Canceled) {
 		s.Fatalf("Roots with an ended context: got %v, want %v", err, context.Canceled)
 	}
 }

@@ -56,8 +56,8 @@ func TestSchemes(t *testing.T) {
 		st, err := storeurl.Open(t.Context(), url, nil, storeurl.WithLogger(nil))
 		if got := fmt.Sprintf("%T", st); err != nil || got != "*"+want+".Store" {
 			t.Errorf("%q: got %s, %v; want a %s", url, got, err, want)
-		} else if _, ok := st.(store.Browser); !ok {
-			t.Errorf("%q is no Browser", url)
+		} else if _, ok := st.(store.RootLister); !ok {
+			t.Errorf("%q is no RootLister", url)
 		} else if err := st.Close(); err != nil {
 			t.Errorf("%q: Close: %v", url, err)
 		}
@@ -86,7 +86,7 @@ func TestNilContext(t *testing.T) {
 		_, getErr := st.Get(none, store.GetRequest{Key: "k"})
 		_, listErr := st.List(none, store.ListRequest{Prefix: "k/"})
 		_, swapErr := st.Swap(none, store.SwapRequest{Key: "k", Value: []byte("v")})
-		_, rootsErr := st.(store.Browser).Roots(none)
+		_, rootsErr := st.(store.RootLister).Roots(none)
 		refusals[fmt.Sprintf("%T", st)] = []error{getErr, listErr, swapErr, rootsErr}
 	}
 	for name, errs := range refusals {

@@ -109,7 +109,7 @@ func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResu
 	})
 }
 
-// Roots implements [store.Browser]. A root whose records were deleted by hand
+// Roots implements [store.RootLister]. A root whose records were deleted by hand
 // is listed until its own node is deleted too.
 func (s *Store) Roots(ctx context.Context) ([]string, error) {
 	if err := s.made(); err != nil {

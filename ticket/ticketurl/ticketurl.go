@@ -46,17 +46,17 @@ func Open(ctx context.Context, list string, cfg ticket.Config) (*Source, error) 
 	return s, nil
 }
 
-// Survey is [ticket.Survey] for a list of URLs.
-func Survey(ctx context.Context, list string, cfg ticket.Config) ([]ticket.Status, error) {
-	return visit(list, func(servers []ticket.Server) ([]ticket.Status, error) { return ticket.Survey(ctx, servers, cfg) })
+// Inspect is [ticket.Inspect] for a list of URLs.
+func Inspect(ctx context.Context, list string, cfg ticket.Config) ([]ticket.Info, error) {
+	return visit(list, func(servers []ticket.Server) ([]ticket.Info, error) { return ticket.Inspect(ctx, servers, cfg) })
 }
 
 // Raise is [ticket.Raise] for a list of URLs.
-func Raise(ctx context.Context, list string, above firn.ID, cfg ticket.Config) ([]ticket.Status, error) {
-	return visit(list, func(servers []ticket.Server) ([]ticket.Status, error) { return ticket.Raise(ctx, servers, above, cfg) })
+func Raise(ctx context.Context, list string, above firn.ID, cfg ticket.Config) ([]ticket.Info, error) {
+	return visit(list, func(servers []ticket.Server) ([]ticket.Info, error) { return ticket.Raise(ctx, servers, above, cfg) })
 }
 
-func visit(list string, do func([]ticket.Server) ([]ticket.Status, error)) ([]ticket.Status, error) {
+func visit(list string, do func([]ticket.Server) ([]ticket.Info, error)) ([]ticket.Info, error) {
 	var s Source
 	defer s.Close()
 	servers, err := s.connect(list)
@@ -66,9 +66,9 @@ func visit(list string, do func([]ticket.Server) ([]ticket.Status, error)) ([]ti
 	return do(servers)
 }
 
-// Inspect reports each server's unsafe settings and missing privileges to the
+// Examine reports each server's unsafe settings and missing privileges to the
 // firn command. It changes nothing.
-func Inspect(ctx context.Context, list string) ([]checkup.Finding, error) {
+func Examine(ctx context.Context, list string) ([]checkup.Finding, error) {
 	var s Source
 	defer s.Close()
 	servers, err := s.connect(list)
@@ -100,9 +100,9 @@ func inspect(ctx context.Context, s ticket.Server) ([]checkup.Finding, error) {
 		return nil, err
 	}
 	if server.Dialect == sqldb.Postgres {
-		return server.Inspect(ctx, s.DB, "stub", "SELECT", "UPDATE")
+		return server.Examine(ctx, s.DB, "stub", "SELECT", "UPDATE")
 	}
-	return server.Inspect(ctx, s.DB, "stub", "SELECT", "INSERT", "UPDATE", "DELETE")
+	return server.Examine(ctx, s.DB, "stub", "SELECT", "INSERT", "UPDATE", "DELETE")
 }
 
 func (s *Source) connect(list string) ([]ticket.Server, error) {

@@ -833,8 +833,8 @@ type GetNamespaceResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its name.
 	Namespace string `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	// As namespace_identity in IssueResponse.
-	Identity string `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
+	// As in IssueResponse.
+	NamespaceIdentity string `protobuf:"bytes,2,opt,name=namespace_identity,json=namespaceIdentity,proto3" json:"namespace_identity,omitempty"`
 	// Its layouts over time, oldest first.
 	Eras []*Era `protobuf:"bytes,3,rep,name=eras,proto3" json:"eras,omitempty"`
 	// No ID at or below it is issued.
@@ -886,9 +886,9 @@ func (x *GetNamespaceResponse) GetNamespace() string {
 	return ""
 }
 
-func (x *GetNamespaceResponse) GetIdentity() string {
+func (x *GetNamespaceResponse) GetNamespaceIdentity() string {
 	if x != nil {
-		return x.Identity
+		return x.NamespaceIdentity
 	}
 	return ""
 }
@@ -1244,10 +1244,10 @@ const file_firn_v1_admin_proto_rawDesc = "" +
 	"\x15ReviveCounterResponse\x12*\n" +
 	"\acounter\x18\x01 \x01(\v2\x10.firn.v1.CounterR\acounter\"3\n" +
 	"\x13GetNamespaceRequest\x12\x1c\n" +
-	"\tnamespace\x18\x01 \x01(\tR\tnamespace\"\x9a\x02\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\"\xad\x02\n" +
 	"\x14GetNamespaceResponse\x12\x1c\n" +
-	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1a\n" +
-	"\bidentity\x18\x02 \x01(\tR\bidentity\x12 \n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12-\n" +
+	"\x12namespace_identity\x18\x02 \x01(\tR\x11namespaceIdentity\x12 \n" +
 	"\x04eras\x18\x03 \x03(\v2\f.firn.v1.EraR\x04eras\x12\x18\n" +
 	"\x05floor\x18\x04 \x01(\x03B\x020\x01R\x05floor\x12(\n" +
 	"\aworkers\x18\x05 \x03(\v2\x0e.firn.v1.ClaimR\aworkers\x12(\n" +

@@ -458,11 +458,11 @@ components:
           type: array
           items:
             type: object
-            required: [workers, state, for]
+            required: [workers, state, grantee]
             properties:
               workers: { type: string, examples: [512-1023] }
               state: { type: string, examples: [reserved, reserving] }
-              for: { type: string }
+              grantee: { type: string }
               above: { type: string, format: date-time, description: The time after which the grantee may issue. }
               database: { type: boolean }
               stop: { type: string, format: date-time }
@@ -478,7 +478,7 @@ components:
         layout: { type: string, description: The preset or spec that a 64-bit ID was read with. }
         node: { type: string, description: "The node that made a 64-bit ID, if the workers' history tells." }
         uuid: { type: string, description: The UUID in a TypeID. }
-        public: { type: string, description: "The public ID that was given, if one was." }
+        public_id: { type: string, description: "The public ID that was given, if one was." }
         implausible: { type: boolean, description: Present if the time is unlikely to be when the ID was made. }
         plausible_layouts:
           type: array
@@ -521,7 +521,7 @@ components:
                 - layout_ended
                 - store_unavailable
                 - store_set_back
-                - witness
+                - wrong_stores
                 - bad_record
                 - overloaded
                 - canceled

@@ -4,10 +4,10 @@ package checkup
 
 import "context"
 
-// Inspector is implemented by a store that can examine itself.
-type Inspector interface {
-	// Inspect changes nothing. Its error means that the store could not be asked.
-	Inspect(ctx context.Context) ([]Finding, error)
+// Examiner is implemented by a store that can examine itself.
+type Examiner interface {
+	// Examine changes nothing. Its error means that the store could not be asked.
+	Examine(ctx context.Context) ([]Finding, error)
 }
 
 // Finding is one thing that an operator should put right.

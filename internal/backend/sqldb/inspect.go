@@ -8,9 +8,9 @@ import (
 	"github.com/firnid/firn/internal/backend/checkup"
 )
 
-// Inspect returns the server's risks, and which of the privileges the account
+// Examine returns the server's risks, and which of the privileges the account
 // lacks on the table. column is any of the table's. It writes nothing.
-func (s *Server) Inspect(ctx context.Context, db *sql.DB, column string, privileges ...string) ([]checkup.Finding, error) {
+func (s *Server) Examine(ctx context.Context, db *sql.DB, column string, privileges ...string) ([]checkup.Finding, error) {
 	found, err := s.risks(ctx, db)
 	if err != nil {
 		return nil, err

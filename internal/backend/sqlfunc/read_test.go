@@ -60,9 +60,9 @@ func (r reading) test(t *testing.T, db database) {
 		t.Fatalf("the eras are %v", eras)
 	}
 	random := rand.New(rand.NewPCG(1, 2))
-	ids := []firn.ID{0, 1, eras[1].Above, eras[1].Above + 1, eras[2].Above, eras[2].Above + 1, math.MaxInt64}
+	ids := []firn.ID{0, 1, eras[1].Floor, eras[1].Floor + 1, eras[2].Floor, eras[2].Floor + 1, math.MaxInt64}
 	for range 30 {
-		ids = append(ids, firn.ID(random.Int64N(int64(eras[1].Above))), firn.ID(random.Int64()))
+		ids = append(ids, firn.ID(random.Int64N(int64(eras[1].Floor))), firn.ID(random.Int64()))
 	}
 	for _, id := range ids {
 		want, err := eras.Decode(id)

@@ -46,9 +46,9 @@ func (e *exam) visit(ctx context.Context, i int, st store.Store) side {
 		s.offset = new(max(asked.Sub(reply.Now), min(0, e.now().Sub(reply.Now))))
 	}
 	// An account that may not read can still learn what it lacks.
-	if inspector, ok := st.(checkup.Inspector); ok && (err == nil || errors.Is(err, store.ErrUnusable)) {
+	if examiner, ok := st.(checkup.Examiner); ok && (err == nil || errors.Is(err, store.ErrUnusable)) {
 		s.inspected = true
-		s.findings, s.inspectErr = inspector.Inspect(ctx)
+		s.findings, s.inspectErr = examiner.Examine(ctx)
 	}
 	return s
 }
@@ -117,7 +117,7 @@ func (e *exam) checkClock(sides []side, state state) {
 // ExamineTickets checks a set of ticket servers. Its error says that the list is wrong as written.
 func ExamineTickets(ctx context.Context, list string) ([]Finding, error) {
 	var e exam
-	servers, err := ticketurl.Survey(ctx, list, ticket.Config{Logger: slog.New(slog.DiscardHandler)})
+	servers, err := ticketurl.Inspect(ctx, list, ticket.Config{Logger: slog.New(slog.DiscardHandler)})
 	switch {
 	case errors.Is(err, ticketurl.ErrBadURL):
 		return nil, err
@@ -136,7 +136,7 @@ func ExamineTickets(ctx context.Context, list string) ([]Finding, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	found, inspectErr := ticketurl.Inspect(ctx, list)
+	found, inspectErr := ticketurl.Examine(ctx, list)
 	for _, f := range found {
 		e.add(levelOf(f), "tickets", f.Remedy, "%s", f.Cause)
 	}

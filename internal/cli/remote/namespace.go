@@ -19,18 +19,18 @@ func (s *Service) Namespace(ctx context.Context) (firn.Namespace, error) {
 		return firn.Namespace{}, err
 	}
 	ns := firn.Namespace{
-		Name: reply.GetNamespace(), Identity: reply.GetIdentity(), Floor: firn.ID(reply.GetFloor()),
+		Name: reply.GetNamespace(), Identity: reply.GetNamespaceIdentity(), Floor: firn.ID(reply.GetFloor()),
 		Workers: workers(reply.GetWorkers()), Earlier: workers(reply.GetEarlier()),
 	}
 	for _, era := range reply.GetEras() {
 		if ns.Layout, err = firn.ParseLayout(era.GetLayout()); err != nil {
 			return firn.Namespace{}, fmt.Errorf("the server's layout: %w", err)
 		}
-		ns.Eras = append(ns.Eras, firn.Era{Layout: ns.Layout, Above: firn.ID(era.GetFloor()), Start: timeOf(era.GetStart())})
+		ns.Eras = append(ns.Eras, firn.Era{Layout: ns.Layout, Floor: firn.ID(era.GetFloor()), Start: timeOf(era.GetStart())})
 	}
 	for _, r := range reply.GetReservations() {
 		ns.Reservations = append(ns.Reservations, firn.Reservation{
-			Workers: firn.Workers(int(r.GetFirst()), int(r.GetLast())), For: r.GetGrantee(),
+			Workers: firn.Workers(int(r.GetFirst()), int(r.GetLast())), Grantee: r.GetGrantee(),
 			Above: timeOf(r.GetAbove()), Database: r.GetDatabase(), Stop: timeOf(r.GetStop()),
 		})
 	}

@@ -53,7 +53,7 @@ func addFlags(cmd *cobra.Command) *settings {
 	add("token-file", flags.Value(&c.TokenFile, "FILE", flags.Text), "bearer tokens, one a line, one of which each caller must show")
 	add("callers", flags.Value(&c.CallersFile, "FILE", flags.Text), "named callers, with their rights and quotas; see firn callers")
 	// Not FIRN_PUBLIC_KEY_FILE: keys that were set for `firn public` must not be served unasked.
-	add("key-file", flags.Value(&c.PublicKeyFile, "FILE", flags.Text), "keys with which to encode and decode public IDs")
+	add("public-id-keys", flags.Value(&c.PublicIDKeyFile, "FILE", flags.Text), "keys with which to encode and decode public IDs")
 	cmd.Flags().BoolVar(&c.OpenMetrics, "open-metrics", false, "serve /metrics without a token or a client certificate")
 	flags.BindEnv(cmd, "open-metrics")
 	add("counters", flags.Value(&c.Counters, "NAME,...", parseCounters), "counters to warm at start; the server is ready while they last")

@@ -100,11 +100,11 @@ func (t Target) reader(ctx context.Context) (*namespace.Guard, error) {
 // Namespaces returns the names in use in a store or its witness, in order.
 func Namespaces(ctx context.Context, st store.Store) (names []string, err error) {
 	for _, side := range namespace.Sides(st) {
-		browser, ok := side.(store.Browser)
+		lister, ok := side.(store.RootLister)
 		if !ok {
 			return nil, fmt.Errorf("%w: it cannot list its namespaces", store.ErrUnusable)
 		}
-		roots, err := browser.Roots(ctx)
+		roots, err := lister.Roots(ctx)
 		if err != nil {
 			return nil, fmt.Errorf("listing the namespaces: %w", err)
 		}

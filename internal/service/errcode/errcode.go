@@ -51,7 +51,7 @@ const (
 	LayoutEnded      Code = "layout_ended"
 	StoreUnavailable Code = "store_unavailable"
 	StoreSetBack     Code = "store_set_back"
-	Witness          Code = "witness"
+	WrongStores      Code = "wrong_stores"
 	BadRecord        Code = "bad_record"
 	Overloaded       Code = "overloaded"
 	Canceled         Code = "canceled"
@@ -91,7 +91,7 @@ var meanings = []meaning{
 	elsewhere(LayoutEnded, errs.ErrLayoutEnded),
 	elsewhere(ClockBehind, errs.ErrClockBehind),
 	elsewhere(ClockAhead, errs.ErrClockAhead),
-	elsewhere(Witness, errs.ErrWitness),
+	elsewhere(WrongStores, errs.ErrWitness),
 	elsewhere(Fenced, errs.ErrFenced),
 	elsewhere(BadRecord, errs.ErrBadRecord),
 	// A server that has not noticed yet would repeat the counter's IDs.

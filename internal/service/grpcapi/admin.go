@@ -85,14 +85,14 @@ func (a *api) GetNamespace(ctx context.Context, req *firnv1.GetNamespaceRequest)
 		return nil, a.fail(in, refusal)
 	}
 	return sendLarge(ctx, a, in, len(ns.Workers)+len(ns.Earlier), func() *firnv1.GetNamespaceResponse {
-		reply := &firnv1.GetNamespaceResponse{Namespace: ns.Name, Identity: ns.Identity, Floor: int64(ns.Floor), Workers: newClaims(ns.Workers), Earlier: newClaims(ns.Earlier)}
+		reply := &firnv1.GetNamespaceResponse{Namespace: ns.Name, NamespaceIdentity: ns.Identity, Floor: int64(ns.Floor), Workers: newClaims(ns.Workers), Earlier: newClaims(ns.Earlier)}
 		for _, era := range ns.Eras {
-			reply.Eras = append(reply.Eras, &firnv1.Era{Floor: int64(era.Above), Layout: era.Layout.String(), Start: stamp(era.Start)})
+			reply.Eras = append(reply.Eras, &firnv1.Era{Floor: int64(era.Floor), Layout: era.Layout.String(), Start: stamp(era.Start)})
 		}
 		for _, r := range ns.Reservations {
 			first, last, _ := r.Workers.Limits()
 			reply.Reservations = append(reply.Reservations,
-				&firnv1.Reservation{First: int32(first), Last: int32(last), Grantee: r.For, Above: stamp(r.Above), Database: r.Database, Stop: stamp(r.Stop)})
+				&firnv1.Reservation{First: int32(first), Last: int32(last), Grantee: r.Grantee, Above: stamp(r.Above), Database: r.Database, Stop: stamp(r.Stop)})
 		}
 		return reply
 	})

@@ -184,7 +184,7 @@ func (r Result) AppendJSON(b []byte) []byte {
 		b = appendString(append(b, `,"uuid":`...), r.UUID)
 	}
 	if r.Public != "" {
-		b = appendString(append(b, `,"public":`...), r.Public)
+		b = appendString(append(b, `,"public_id":`...), r.Public)
 	}
 	if r.Node != "" {
 		b = appendString(append(b, `,"node":`...), r.Node)

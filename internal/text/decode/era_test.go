@@ -14,7 +14,7 @@ func TestErasWithoutANamespace(t *testing.T) {
 	}
 	cut := time.Date(2026, 6, 1, 0, 0, 0, 0, time.UTC)
 	_, above, _ := firn.Layout{}.Bounds(cut, cut.Add(time.Millisecond))
-	d := Decoder{Layout: tsid, Eras: firn.Eras{{}, {Layout: tsid, Above: above, Start: cut}}, Now: cut}
+	d := Decoder{Layout: tsid, Eras: firn.Eras{{}, {Layout: tsid, Floor: above, Start: cut}}, Now: cut}
 	for made, want := range map[time.Time]firn.Layout{cut: {}, cut.Add(time.Millisecond): tsid} {
 		id, _ := want.Compose(firn.Fields{Time: made})
 		if r, err := d.Decode(FromInt64(id)); err != nil || !r.Time.Equal(made) || d.LayoutAt(made) != want {

@@ -119,7 +119,7 @@ func WorkerState(w firn.Worker, reservations []firn.Reservation, now time.Time) 
 type Reservation struct {
 	Workers  string `json:"workers"`
 	State    string `json:"state"`
-	For      string `json:"for"`
+	Grantee  string `json:"grantee"`
 	Above    string `json:"above,omitempty"`
 	Lowest   string `json:"lowest,omitempty"`
 	Database bool   `json:"database,omitempty"`
@@ -130,7 +130,7 @@ type Reservation struct {
 func Reservations(reservations []firn.Reservation) []Reservation {
 	all := make([]Reservation, len(reservations))
 	for i, r := range reservations {
-		all[i] = Reservation{Workers: r.Workers.String(), State: "reserved", For: r.For, Above: Time(r.Above), Database: r.Database, Stop: Time(r.Stop)}
+		all[i] = Reservation{Workers: r.Workers.String(), State: "reserved", Grantee: r.Grantee, Above: Time(r.Above), Database: r.Database, Stop: Time(r.Stop)}
 		if r.Above.IsZero() {
 			all[i].State = "reserving"
 		}
@@ -139,7 +139,7 @@ func Reservations(reservations []firn.Reservation) []Reservation {
 }
 
 func (r Reservation) String() string {
-	text := r.Workers + " for " + r.For
+	text := r.Workers + " for " + r.Grantee
 	if r.Database {
 		text += " (a database's function)"
 	}

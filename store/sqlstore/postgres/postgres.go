@@ -87,12 +87,12 @@ func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResu
 	return s.inner().Swap(ctx, req)
 }
 
-// Roots implements [store.Browser].
+// Roots implements [store.RootLister].
 func (s *Store) Roots(ctx context.Context) ([]string, error) { return s.inner().Roots(ctx) }
 
-// Inspect is [sqlstore.Store.Inspect].
-func (s *Store) Inspect(ctx context.Context) ([]checkup.Finding, error) {
-	return s.inner().Inspect(ctx)
+// Examine is [sqlstore.Store.Examine].
+func (s *Store) Examine(ctx context.Context) ([]checkup.Finding, error) {
+	return s.inner().Examine(ctx)
 }
 
 // Close closes the connections that the store opened.

@@ -55,7 +55,7 @@
   {{- $_ := set $env "FIRN_CALLERS" "/etc/firn/callers/callers.yaml" -}}
 {{- end -}}
 {{- if ((.Values.publicIDs).keySecret).name -}}
-  {{- $_ := set $env "FIRN_KEY_FILE" "/etc/firn/public/keys" -}}
+  {{- $_ := set $env "FIRN_PUBLIC_ID_KEYS" "/etc/firn/public/keys" -}}
 {{- end -}}
 {{- if .Values.auth.openMetrics -}}
   {{- $_ := set $env "FIRN_OPEN_METRICS" "true" -}}
