@@ -35,7 +35,7 @@ func crowded(t *testing.T) *metered {
 	for i := range 200 {
 		open(t, st, firn.Config{Node: fmt.Sprint("pod-", i)})
 	}
-	time.Sleep(3 * time.Minute)
+	time.Sleep(50 * time.Second)
 	return st
 }
 
