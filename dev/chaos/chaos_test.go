@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -69,16 +70,15 @@ var runs = []struct {
 // The runs mostly wait, so several go at once.
 func TestRuns(t *testing.T) {
 	postgres.Need(t)
-	// Dozens of children share few cores. Under the race detector they would starve their own stores.
+	// Dozens of processes share few cores. Under the race detector they would starve their own stores.
 	program := filepath.Join(t.TempDir(), "chaos")
 	if _, err := need.Go(must(os.Getwd()), "build", "-o", program, "."); err != nil {
 		t.Fatal(err)
 	}
-	childProgram = func() (string, error) { return program, nil }
 	t.Setenv("GOMAXPROCS", "1")
 
 	var some errgroup.Group
-	some.SetLimit(5 * runtime.GOMAXPROCS(0) / 2)
+	some.SetLimit(2 * runtime.GOMAXPROCS(0))
 	for _, run := range runs {
 		some.Go(func() error {
 			t.Run(strings.TrimPrefix(run.args, "-"), func(t *testing.T) {
@@ -92,7 +92,7 @@ func TestRuns(t *testing.T) {
 				if run.status == 0 {
 					want = append(want, noDuplicate, `checked +[1-9]\d* IDs, [1-9]`)
 				}
-				expect(t, scaledDown+" "+run.args, run.status, want)
+				expect(t, program, scaledDown+" "+run.args, run.status, want)
 			})
 			return nil
 		})
@@ -100,9 +100,14 @@ func TestRuns(t *testing.T) {
 	_ = some.Wait()
 }
 
-func expect(t *testing.T, args string, status int, patterns []string) {
+func expect(t *testing.T, program, args string, status int, patterns []string) {
 	var out bytes.Buffer
-	got := command(t.Context(), strings.Fields(args), &out, &out)
+	cmd := exec.CommandContext(t.Context(), program, strings.Fields(args)...)
+	cmd.Stdout, cmd.Stderr = &out, &out
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		t.Fatal(err)
+	}
+	got := cmd.ProcessState.ExitCode()
 	t.Logf("chaos%s\n%s", args, &out)
 	if got != status {
 		t.Errorf("exit status %d, want %d", got, status)

@@ -18,9 +18,6 @@ import (
 
 const childVariable = "CHAOS_CHILD"
 
-// childProgram finds this program. Tests name a build of their own.
-var childProgram = os.Executable
-
 // childSpec tells a child what to be: a member of etcd, a pod, or else the firn command.
 type childSpec struct {
 	Member *memberSpec
@@ -32,7 +29,7 @@ type childSpec struct {
 }
 
 func (c childSpec) command() *exec.Cmd {
-	cmd := exec.Command(must(childProgram()))
+	cmd := exec.Command(must(os.Executable()))
 	cmd.Env = append(environment(), childVariable+"="+string(must(json.Marshal(c))))
 	return cmd
 }

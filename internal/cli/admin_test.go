@@ -155,14 +155,15 @@ func TestWitnessFromStartToDrop(t *testing.T) {
 	run(t, "", "gen").fails(1, "has left this store")
 	run(t, "", "gen --counter orders --store local:second").prints("3\n")
 
-	// A store that has been dropped may still be named, dead or not.
-	writeFile(t, "main/firn.db", strings.Repeat("damaged ", 4096))
+	// A store that has been dropped may still be named, while it can say so.
 	run(t, "", "gen --counter orders"+both).mentions("4\n")
 	run(t, "", "gen"+both).ok()
 	run(t, "", "workers"+both).ok()
-	run(t, "", "namespace list"+both).fails(0, "one of the two stores").mentions("default  active")
+	run(t, "", "namespace list"+both).mentions("default  active")
 	run(t, "", "recover --dry-run"+both).mentions("counter orders skips")
 	run(t, "", "doctor"+both).mentions("stop naming it")
+	writeFile(t, "main/firn.db", strings.Repeat("damaged ", 4096))
+	run(t, "", "gen"+both).fails(1, "start without it")
 }
 
 func TestDropByForce(t *testing.T) {

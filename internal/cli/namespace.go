@@ -37,8 +37,8 @@ type namespaceJSON struct {
 	Witness        string               `json:"witness,omitempty"`
 	Eras           []eraJSON            `json:"eras,omitempty"`
 	Reservations   []report.Reservation `json:"reservations,omitempty"`
-	LastBreak      string               `json:"break_at,omitempty"`
-	LastBreakCause string               `json:"break_cause,omitempty"`
+	LastBreak      string               `json:"last_break,omitempty"`
+	LastBreakCause string               `json:"last_break_cause,omitempty"`
 	Error          string               `json:"error,omitempty"`
 }
 
