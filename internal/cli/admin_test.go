@@ -161,7 +161,7 @@ func TestWitnessFromStartToDrop(t *testing.T) {
 	run(t, "", "workers"+both).ok()
 	run(t, "", "namespace list"+both).mentions("default  active")
 	run(t, "", "recover --dry-run"+both).mentions("counter orders skips")
-	run(t, "", "doctor"+both).mentions("stop naming it")
+	run(t, "", "doctor"+both).mentions("one of the two stores has been dropped")
 	writeFile(t, "main/firn.db", strings.Repeat("damaged ", 4096))
 	run(t, "", "gen"+both).fails(1, "start without it")
 }

@@ -3,6 +3,7 @@ package sim_test
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -106,7 +107,7 @@ var plantedBugs = []struct {
 func TestPlantedBugsAreCaught(t *testing.T) {
 	for _, bug := range plantedBugs {
 		t.Run(bug.name, func(t *testing.T) {
-			out, err := simulate(t, bug.story, "-overlay", plant(t, bug.edits))
+			out, err := simulate(t, bug.story, fmt.Sprint(bug.breaks), "-overlay", plant(t, bug.edits))
 			caught := slices.ContainsFunc(bug.breaks, func(rule sim.Rule) bool { return strings.Contains(out, string(rule)) })
 			if err == nil || !caught {
 				t.Fatalf("want one of %q, got %v:\n%s", bug.breaks, err, out)

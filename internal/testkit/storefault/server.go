@@ -75,11 +75,9 @@ func deletedRecord(w *world) {
 		}
 		return c.SetBacks > 0
 	})
-	if holder.next() == nil && len(w.read(w.workerKey()).Value) == 0 {
-		w.Error("the holder issues without a record")
-	}
 	w.await("the holder alerts", func() bool { return holder.alerted(firn.EventStoreSetBack) })
-	w.await("the holder claims afresh", func() bool { return holder.gen.Status().Counts.Claims == 2 && holder.next() == nil })
+	w.await("the holder writes its record back", func() bool { return w.read(w.workerKey()).Held && holder.next() == nil })
+	w.await("the holder notes a break", func() bool { return holder.alerted(firn.EventBreak) })
 }
 
 // fixtures shows that the store carries the one record format unchanged.

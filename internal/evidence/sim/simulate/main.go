@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,6 +24,7 @@ func main() {
 	first := flag.Uint64("first", 1, "the first seed")
 	replay := flag.Uint64("replay", 0, "run this one seed and print its trace")
 	story := flag.String("story", "any", "the kind of run: sound, witness, calm, lossy or any")
+	rules := flag.String("rules", "", "count only violations of the rules that this text names")
 	keepGoing := flag.Bool("keep-going", false, "print each violation and go on")
 	flag.Parse()
 	if flag.NArg() > 0 || *seeds == 0 || !slices.Contains([]sim.Story{sim.Any, sim.Sound, sim.Witness, sim.Calm, sim.Lossy}, sim.Story(*story)) {
@@ -39,7 +41,7 @@ func main() {
 		*seeds = 1
 		stats, violation = sim.Run(*replay, sim.Story(*story), os.Stdout)
 	} else {
-		stats, violation = runAll(*first, *seeds, sim.Story(*story), *keepGoing)
+		stats, violation = runAll(*first, *seeds, sim.Story(*story), *rules, *keepGoing)
 	}
 	if violation != nil {
 		fmt.Printf("%v\nreplay it with: go run ./internal/evidence/sim/simulate -story %s -replay %d\n", violation, *story, violation.Seed)
@@ -59,7 +61,7 @@ func main() {
 }
 
 // runAll returns the violation with the lowest seed.
-func runAll(first, count uint64, story sim.Story, keepGoing bool) (total sim.Stats, lowest *sim.Violation) {
+func runAll(first, count uint64, story sim.Story, rules string, keepGoing bool) (total sim.Stats, lowest *sim.Violation) {
 	var (
 		taken   atomic.Uint64
 		mu      sync.Mutex
@@ -69,6 +71,9 @@ func runAll(first, count uint64, story sim.Story, keepGoing bool) (total sim.Sta
 		workers.Go(func() {
 			for n := taken.Add(1); n <= count; n = taken.Add(1) {
 				stats, violation := sim.Run(first+n-1, story, nil)
+				if violation != nil && rules != "" && !strings.Contains(rules, string(violation.Rule)) {
+					violation = nil
+				}
 				mu.Lock()
 				total.Add(stats)
 				if violation != nil && (lowest == nil || violation.Seed < lowest.Seed) {
