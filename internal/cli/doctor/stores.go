@@ -55,8 +55,6 @@ func (e *exam) visit(ctx context.Context, i int, st store.Store) side {
 
 func (e *exam) checkStore(s side, view namespace.View) {
 	switch {
-	case s.err != nil && !view.Paired() && len(view.Dropped) > 0:
-		e.add(Advice, s.topic, "if it is the store that was dropped, stop naming it", "%s cannot be read, and the namespace does without it", s.name)
 	case s.err != nil:
 		e.add(Problem, s.topic, "check the URL, the account and the network; if one of two stores is gone for good, run `firn witness drop --force` on the other", "%s cannot be read: %v", s.name, s.err)
 	case !s.inspected:

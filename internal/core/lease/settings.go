@@ -13,6 +13,7 @@ import (
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/store"
 )
 
 // readNamespace brings the view up to date. If the namespace no longer allows
@@ -51,7 +52,7 @@ func (k *Keeper) createNamespace(ctx context.Context) (namespace.View, error) {
 	if err := issue.CheckClock(l, k.now().wall); err != nil {
 		return namespace.View{}, err
 	}
-	if err := k.guard.Create(ctx, l, 0); err != nil {
+	if err := k.guard.Create(ctx, l, 0); err != nil && !errors.Is(err, store.ErrConflict) {
 		return namespace.View{}, err
 	}
 	return k.guard.Read(ctx)
