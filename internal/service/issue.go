@@ -34,7 +34,7 @@ func (s *Service) Issue(ctx context.Context, call Call, o Order) (_ *Batch, refu
 	}
 	b := newBatch(o)
 	if refusal = ns.fill(ctx, call.Caller, b); refusal != nil {
-		if b.Origin.Strict {
+		if b.Strict {
 			s.leaseFailed(call, ns, o.Counter, o.Count, refusal)
 		} else {
 			call.Caller.Refund(o.Count)
