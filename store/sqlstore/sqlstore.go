@@ -4,7 +4,7 @@
 // This package imports no driver: it works on a [sql.DB] that you opened. Its
 // subpackages postgres and mysql open a URL.
 //
-// Every statement commits by itself and leaves nothing in the session, so the
+// Every statement commits by itself and needs nothing from the session, so the
 // store works behind a pooler in transaction mode.
 package sqlstore
 

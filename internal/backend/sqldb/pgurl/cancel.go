@@ -28,9 +28,13 @@ type graceConnector struct {
 	driver.Connector
 	grace  time.Duration
 	direct atomic.Bool // the newest connection reached PostgreSQL itself
+	pooled atomic.Bool // see preparingConn
 }
 
 type connectingKey struct{}
+
+// directKey marks a connection that reached PostgreSQL itself.
+const directKey = "firn.direct"
 
 func newGraceConnector(config pgx.ConnConfig, grace time.Duration, opts ...stdlib.OptionOpenDB) *graceConnector {
 	c := &graceConnector{grace: grace}
@@ -42,7 +46,11 @@ func newGraceConnector(config pgx.ConnConfig, grace time.Duration, opts ...stdli
 
 // Connect marks its own dials. Any other dial carries a cancel request.
 func (c *graceConnector) Connect(ctx context.Context) (driver.Conn, error) {
-	return c.Connector.Connect(context.WithValue(ctx, connectingKey{}, true))
+	conn, err := c.Connector.Connect(context.WithValue(ctx, connectingKey{}, true))
+	if pg, ok := conn.(*stdlib.Conn); ok && pg.Conn().PgConn().CustomData()[directKey] == true {
+		return preparingConn{pg, &c.pooled}, nil
+	}
+	return conn, err
 }
 
 func (c *graceConnector) delayCancels(dial pgconn.DialFunc) pgconn.DialFunc {
@@ -65,6 +73,8 @@ func (c *graceConnector) detectPooler(ctx context.Context, conn *pgconn.PgConn) 
 		return result.Err
 	}
 	given := strconv.FormatUint(uint64(conn.PID()), 10)
-	c.direct.Store(len(result.Rows) == 1 && len(result.Rows[0]) == 1 && string(result.Rows[0][0]) == given)
+	direct := len(result.Rows) == 1 && len(result.Rows[0]) == 1 && string(result.Rows[0][0]) == given
+	c.direct.Store(direct)
+	conn.CustomData()[directKey] = direct
 	return nil
 }

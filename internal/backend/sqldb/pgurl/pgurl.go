@@ -92,7 +92,7 @@ func configure(u *storeconf.URL) (*pgx.ConnConfig, url.Values, error) {
 	if err := applyLibpq(config); err != nil {
 		return nil, nil, err
 	}
-	// A named prepared statement would not survive a pooler in transaction mode.
+	// A named prepared statement would not survive a pooler in transaction mode. See preparingConn.
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec
 	config.Tracer, config.OnNotice = standbyWatch{}, standbyWatch{}.notice
 	if config.RuntimeParams["application_name"] == "" {
