@@ -15,6 +15,8 @@ import (
 type metered struct {
 	*link
 	records atomic.Int64
+	// obeys says that a listing stops at its limit.
+	obeys bool
 }
 
 func (m *metered) Get(ctx context.Context, req store.GetRequest) (store.GetResult, error) {
@@ -24,6 +26,9 @@ func (m *metered) Get(ctx context.Context, req store.GetRequest) (store.GetResul
 
 func (m *metered) List(ctx context.Context, req store.ListRequest) (store.ListResult, error) {
 	res, err := m.link.List(ctx, req)
+	if res.Partial = m.obeys && req.Limit > 0 && len(res.Entries) > req.Limit; res.Partial {
+		res.Entries = res.Entries[:req.Limit]
+	}
 	m.records.Add(int64(len(res.Entries)))
 	return res, err
 }
@@ -72,9 +77,27 @@ func TestAStartInACrowdStillJudgesTheClock(t *testing.T) {
 	})
 }
 
+// A fleet that starts at once has not yet noted that it is a crowd.
+func TestAStartInANewCrowdListsOnlySome(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		st := &metered{link: newLink(), obeys: true}
+		for i := range 400 {
+			st.records.Store(0)
+			open(t, st, firn.Config{Node: fmt.Sprint("pod-", i)})
+			if read := st.records.Load(); read > 129+50 {
+				t.Fatalf("start %d read %d records", i, read)
+			}
+		}
+		_, err := tryOpen(t, st, firn.Config{Node: "fast", TTL: time.Second, Now: skewedBy(time.Hour).now})
+		wantError(t, err, firn.ErrClockAhead, "400 other holders")
+		_, err = tryOpen(t, st, firn.Config{Node: "pod-7", Now: skewedBy(-time.Hour).now})
+		wantError(t, err, firn.ErrClockBehind, `node "pod-7"`)
+	})
+}
+
 func TestTheLastFreeWorkerOfACrowdIsFound(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		st, eight := newLink(), must(firn.ParseLayout("time=41,worker=8,sequence=12"))
+		st, eight := &metered{link: newLink(), obeys: true}, must(firn.ParseLayout("time=41,worker=8,sequence=12"))
 		for i := range 256 {
 			open(t, st, firn.Config{Layout: eight, Node: fmt.Sprint("pod-", i)})
 		}

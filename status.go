@@ -29,7 +29,8 @@ type Status struct {
 	FenceIn time.Duration
 
 	// WorkerRange is the workers that may be claimed, and WorkersHeld how many
-	// of them anybody held at this generator's last claim.
+	// of them anybody held at this generator's last claim. Above 128 workers'
+	// records that is an estimate, and low while a new fleet is starting.
 	WorkerRange WorkerRange
 	WorkersHeld int
 

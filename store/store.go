@@ -97,11 +97,16 @@ type ListRequest struct {
 	// Prefix is a key followed by a slash. "a/b/" selects "a/b/c", but
 	// neither "a/b" nor "a/b/c/d".
 	Prefix string
+	// Limit, if positive, lets a store with that many keys or more return
+	// only some of them. A store may ignore it.
+	Limit int
 }
 
 // ListResult is the reply to a [ListRequest].
 type ListResult struct {
 	Entries []Entry
+	// Partial says that keys may have been left out because of the limit.
+	Partial bool
 	// Now and Lineage are as in [GetResult].
 	Now     time.Time
 	Lineage string

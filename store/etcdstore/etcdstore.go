@@ -101,7 +101,7 @@ func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResu
 	if err := req.Validate(); err != nil {
 		return store.ListResult{}, err
 	}
-	return s.read(ctx, req.Prefix, clientv3.WithPrefix())
+	return s.read(ctx, req.Prefix, clientv3.WithPrefix(), clientv3.WithLimit(int64(max(0, req.Limit))))
 }
 
 // Roots implements [store.RootLister]. It reads a page of keys at a time, and
@@ -160,7 +160,9 @@ func (s *Store) read(ctx context.Context, path string, opts ...clientv3.OpOption
 			entries = append(entries, store.Entry{Key: key, Value: kv.Value, Version: version(kv.ModRevision, kv.Value), Held: marked[key] != 0})
 		}
 	}
-	return store.ListResult{Entries: entries, Lineage: lineage(res.Header)}, nil
+	// A marker never lacks its record, so a limit leaves out none that is needed.
+	partial := len(res.Responses) > 0 && res.Responses[0].GetResponseRange().GetMore()
+	return store.ListResult{Entries: entries, Partial: partial, Lineage: lineage(res.Header)}, nil
 }
 
 // found returns what the i-th operation of a transaction read.

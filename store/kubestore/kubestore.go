@@ -17,6 +17,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -90,7 +91,11 @@ func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResu
 		return store.ListResult{}, err
 	}
 	var list coordinationv1.LeaseList
-	date, err := s.client.do(ctx, s.client.leases(http.MethodGet).Param("labelSelector", parentLabel+"="+parentHash(req.Prefix)), &list)
+	query := s.client.leases(http.MethodGet).Param("labelSelector", parentLabel+"="+parentHash(req.Prefix))
+	if req.Limit > 0 {
+		query.Param("limit", strconv.Itoa(req.Limit))
+	}
+	date, err := s.client.do(ctx, query, &list)
 	if err != nil {
 		return store.ListResult{}, err
 	}
@@ -102,7 +107,7 @@ func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResu
 		}
 		entries = append(entries, entry)
 	}
-	return store.ListResult{Entries: entries, Now: middle(date)}, nil
+	return store.ListResult{Entries: entries, Partial: list.Continue != "", Now: middle(date)}, nil
 }
 
 // Roots implements [store.RootLister].

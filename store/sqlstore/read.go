@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/firnid/firn/internal/backend/sqldb"
@@ -32,7 +33,12 @@ func (s *Store) Get(ctx context.Context, req store.GetRequest) (store.GetResult,
 func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResult, error) {
 	var res store.ListResult
 	err := s.do(ctx, req.Validate(), func(conn *sql.Conn, stmts *statements) (err error) {
-		res, err = s.read(ctx, conn, stmts, stmts.list, strings.ReplaceAll(req.Prefix, "_", "!_")+"%")
+		query := stmts.list
+		if req.Limit > 0 {
+			query += " LIMIT " + strconv.Itoa(req.Limit)
+		}
+		res, err = s.read(ctx, conn, stmts, query, strings.ReplaceAll(req.Prefix, "_", "!_")+"%")
+		res.Partial = req.Limit > 0 && len(res.Entries) == req.Limit
 		return err
 	})
 	res.Entries = slices.DeleteFunc(res.Entries, func(e store.Entry) bool {

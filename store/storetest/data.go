@@ -128,6 +128,15 @@ func list(s *session) {
 	for key, version := range want {
 		s.expect(got[key], key, key, version)
 	}
+	for _, limit := range []int{10, 1000} {
+		res, err := c.List(s.ctx, store.ListRequest{Prefix: s.key("a_b/"), Limit: limit})
+		if err != nil || res.Partial && limit > len(want) || !res.Partial && len(res.Entries) != len(want) {
+			s.Fatalf("List with a limit of %d has %d of %d keys, and Partial is %v: %v", limit, len(res.Entries), len(want), res.Partial, err)
+		}
+		for _, e := range res.Entries {
+			s.expect(e, e.Key, e.Key, want[e.Key])
+		}
+	}
 }
 
 // race runs task in eight goroutines over four connections.

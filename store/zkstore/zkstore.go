@@ -25,6 +25,8 @@ const (
 	defaultRoot = "/firn"
 	// listWidth is how many reads a listing keeps in flight.
 	listWidth = 64
+	// partialKeys is how many a listing reads once it is past its limit.
+	partialKeys = 12
 )
 
 // Options adjusts a [Store].
@@ -104,8 +106,13 @@ func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResu
 		if err != nil && !errors.Is(err, zk.ErrNoNode) {
 			return store.ListResult{}, err
 		}
-		entries, err := s.readAll(ctx, ses, keysOf(req.Prefix, names))
-		return store.ListResult{Entries: entries}, err
+		keys := keysOf(req.Prefix, names)
+		partial := req.Limit > 0 && len(keys) > req.Limit
+		if partial {
+			keys = keys[:min(req.Limit, partialKeys)]
+		}
+		entries, err := s.readAll(ctx, ses, keys)
+		return store.ListResult{Entries: entries, Partial: partial}, err
 	})
 }
 

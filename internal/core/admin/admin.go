@@ -54,7 +54,7 @@ func (t Target) Inspect(ctx context.Context) (namespace.View, []namespace.Worker
 	if err != nil {
 		return view, nil, err
 	}
-	workers, _, err := g.Workers(ctx)
+	workers, err := g.Workers(ctx)
 	return view, workers, err
 }
 

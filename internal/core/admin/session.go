@@ -58,7 +58,7 @@ func (s session) settled() error {
 }
 
 func (s session) workers(ctx context.Context) ([]namespace.Worker, error) {
-	workers, _, err := s.Workers(ctx)
+	workers, err := s.Workers(ctx)
 	if at := slices.IndexFunc(workers, func(w namespace.Worker) bool { return w.Err != nil }); at >= 0 {
 		return nil, workers[at].Err
 	}

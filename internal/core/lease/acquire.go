@@ -8,14 +8,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/firnid/firn/internal/core/namespace"
-	"github.com/firnid/firn/internal/core/record"
-
 	"github.com/firnid/firn/internal/core/alert"
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/issue"
 	"github.com/firnid/firn/internal/core/layout"
+	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/store"
 )
 
@@ -113,20 +112,6 @@ func (k *Keeper) pick(choice *choice, now instant) (fresh []*tenure, err error) 
 	return fresh, nil
 }
 
-// look reads a few workers if that will do, and otherwise all.
-func (k *Keeper) look(ctx context.Context) (instant, *choice, error) {
-	for round := 0; round < sampleRounds && k.maySample(); round++ {
-		now, choice, err := k.consider(ctx, func(ctx context.Context) (survey, error) { return k.sample(ctx, round) })
-		if errors.Is(err, errUnvouched) {
-			break
-		}
-		if err != nil || choice.free() > 0 {
-			return now, choice, err
-		}
-	}
-	return k.consider(ctx, k.survey)
-}
-
 // consider reads workers and, if the clock is fit to claim with, returns the choice among them.
 func (k *Keeper) consider(ctx context.Context, read func(context.Context) (survey, error)) (instant, *choice, error) {
 	asked := k.host.Mono()
@@ -178,16 +163,18 @@ func (k *Keeper) choose(found survey, now instant) *choice {
 	if found.drawn != nil {
 		c := newChoice(found.workers, found.drawn, node, now.logical, maxWait)
 		if c.usable < open.Size() {
-			c.held = k.view.Crowd.Held
+			c.held = max(k.view.Crowd.Held, k.crowd.glimpsed)
 		}
 		return c
 	}
 	c := newChoice(found.workers, open, node, now.logical, maxWait)
 	if c.reserved = reserved; len(found.workers) > k.cfg.Crowd && len(c.own) == 0 && k.losses == 0 && k.staying() == 0 {
 		// The node's next start looks only among these.
-		if near := newChoice(found.workers, k.draw(open, 0), node, now.logical, maxWait); near.free() > 0 {
-			near.held = c.held
-			return near
+		for round := range homeRounds {
+			if near := newChoice(found.workers, k.draw(open, round), node, now.logical, maxWait); near.suffices(round) {
+				near.held = c.held
+				return near
+			}
 		}
 	}
 	return c

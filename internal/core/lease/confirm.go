@@ -109,7 +109,7 @@ func (k *Keeper) openWindow(t *tenure, w *wrote, now instant) {
 		k.note(func(r *Report) { r.Renewals++ })
 		return
 	}
-	k.started, k.losses = true, 0
+	k.started, k.losses, k.crowd.full = true, 0, false
 	k.lossPause.Reset()
 	k.note(func(r *Report) { r.Claims++ })
 	k.cfg.Logger.Info("claimed a worker", "worker", t.worker, "window_start", t.start.Time(), "ceiling", t.acked.Time(), "ttl", t.ttl)

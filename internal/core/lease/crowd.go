@@ -18,39 +18,118 @@ import (
 
 // If every claim listed every worker, a fleet's start would be quadratic. So in
 // a crowded namespace a claim reads only a few workers: first those that its
-// node's name draws, where it finds its own again, then others at random. It
-// lists them all only if none of those is free, or to judge a doubtful clock.
+// node's name draws, where it finds its own again, then more and more at random.
+// It lists them all only if none of those is free, or to judge a doubtful clock.
 
 const (
-	sampleSize   = 6
-	sampleRounds = 8
-	// recountOdds: one start in so many counts the crowd, in the background.
-	recountOdds = 32
+	// A node's name draws homeSize workers, of which the first is read alone.
+	homeSize, homeRounds = 6, 2
 )
 
-// errUnvouched has a claim list the workers after all.
-var errUnvouched = errors.New("the clock needs a listing to be judged")
-
-// maySample reports whether a first lane may be looked for among a few workers.
-// After a lost swap many are starting, though the namespace may not say so yet.
-func (k *Keeper) maySample() bool {
-	return k.staying() == 0 && (k.view.Crowd.At != 0 || k.losses > 0 && k.allowed.Size() > k.cfg.Crowd)
+// crowd is what a keeper has learned of the namespace's size.
+type crowd struct {
+	// listed is the wall clock's offset as of the last listing that found no fault with it.
+	listed *layout.Millis
+	// glimpsed is how many holders a partial listing showed.
+	glimpsed int
+	// full says that the last listing showed too few free workers for a draw to find.
+	full bool
+	// recount has the next renewal count the crowd.
+	recount bool
 }
 
-// draw returns a few of the open workers, which in the first round are always the same for a node.
+var (
+	// errUnvouched has a claim list the workers after all, and errCrowded has it draw some.
+	errUnvouched = errors.New("the clock needs a listing to be judged")
+	errCrowded   = errors.New("the workers are too many to list")
+)
+
+// look reads a few workers if that will do, and otherwise all.
+func (k *Keeper) look(ctx context.Context) (now instant, c *choice, err error) {
+	if k.staying() == 0 && !k.crowd.full {
+		if err = errCrowded; !k.crowded() {
+			now, c, err = k.consider(ctx, k.glance)
+		}
+		if errors.Is(err, errCrowded) {
+			now, c, err = k.search(ctx)
+		}
+		if !errors.Is(err, errUnvouched) && (err != nil || c != nil) {
+			return now, c, err
+		}
+	}
+	if now, c, err = k.consider(ctx, k.survey); err == nil {
+		k.crowd.full = c.free()*drawsFor(c.usable) < c.usable
+	}
+	return now, c, err
+}
+
+// crowded reports whether many workers are known to have records. After a lost
+// swap many are starting, though the namespace may not say so yet.
+func (k *Keeper) crowded() bool {
+	return k.view.Crowd.At != 0 || k.crowd.glimpsed > 0 || k.losses > 0 && k.allowed.Size() > k.cfg.Crowd
+}
+
+// glance lists the workers unless they are a crowd. The namespace's note of that
+// comes too late for a fleet that starts at once, whose listings are already queued.
+func (k *Keeper) glance(ctx context.Context) (survey, error) {
+	roll, err := k.guard.Roll(ctx, k.cfg.Crowd+1)
+	if err != nil {
+		return survey{}, err
+	}
+	found := k.review(roll)
+	if !roll.Partial {
+		return found, nil
+	}
+	// Part of a listing can vouch for the clock, but only the whole may refuse it.
+	now, ref := k.now(), found.reference(k.self)
+	if offset := ref.offset(now.wall); found.held() < minPeers || ref == (reference{}) ||
+		offset < -k.cfg.Policy.MaxWait || k.cfg.MaxSkew >= 0 && offset > k.cfg.MaxSkew {
+		return survey{}, errUnvouched
+	}
+	k.crowd.listed, k.crowd.glimpsed = new(now.offset()), found.held()
+	return survey{}, errCrowded
+}
+
+// drawsFor returns how many workers can be read one by one for about the cost of listing them all.
+func drawsFor(workers int) int { return min(workers, max(48, workers/16), 256) }
+
+// search draws until it has a choice, which is nil if a listing would be cheaper.
+func (k *Keeper) search(ctx context.Context) (instant, *choice, error) {
+	open, _ := k.open(k.now())
+	for round, left := 0, drawsFor(open.Size()); left > 0; round++ {
+		drawn := k.draw(open, round)
+		now, c, err := k.consider(ctx, func(ctx context.Context) (survey, error) { return k.sample(ctx, drawn) })
+		if err != nil || c.suffices(round) || c.free() > 0 && (k.losses > 0 || open.Size() <= homeSize) {
+			return now, c, err
+		}
+		left -= drawn.Size()
+	}
+	return instant{}, nil, nil
+}
+
+// suffices reports whether a round's draw ends the search. Past a worker that
+// another node has just left, the node's own may still come.
+func (c *choice) suffices(round int) bool {
+	return c.free() > len(c.other) || c.free() > 0 && round > 0
+}
+
+// draw returns some of the open workers. Until a swap is lost, those of the first rounds are always the same for a node.
 func (k *Keeper) draw(open layout.Ranges, round int) (drawn layout.Ranges) {
-	size, random := open.Size(), k.host.Uint64
-	if size <= sampleSize {
+	size := open.Size()
+	if size <= homeSize {
 		return open
 	}
-	if round == 0 && k.losses == 0 {
+	numbers, random, home := make([]int, min(1<<min(round, 8), atOnce)), k.host.Uint64, round < homeRounds && k.losses == 0
+	if home {
 		name := fnv.New64a()
 		_, _ = io.WriteString(name, k.cfg.Node)
-		random = rand.NewPCG(name.Sum64(), 0).Uint64
+		numbers, random = make([]int, homeSize), rand.NewPCG(name.Sum64(), 0).Uint64
 	}
-	numbers := make([]int, sampleSize)
 	for i := range numbers {
 		numbers[i] = open.Nth(int(random() % uint64(size)))
+	}
+	if home {
+		numbers = [homeRounds][]int{numbers[:1], numbers[1:]}[round]
 	}
 	slices.Sort(numbers)
 	for _, number := range slices.Compact(numbers) {
@@ -59,17 +138,15 @@ func (k *Keeper) draw(open layout.Ranges, round int) (drawn layout.Ranges) {
 	return drawn
 }
 
-// sample reads the workers of one round's draw.
-func (k *Keeper) sample(ctx context.Context, round int) (survey, error) {
-	open, _ := k.open(k.now())
-	s := survey{drawn: k.draw(open, round)}
-	n := s.drawn.Size()
+// sample reads the workers of a draw, which has at least one.
+func (k *Keeper) sample(ctx context.Context, drawn layout.Ranges) (survey, error) {
+	s, n := survey{drawn: drawn}, drawn.Size()
 	workers, clocks, failures := make([]namespace.Worker, n), make([]time.Time, n), make([]error, n)
 	host.Each(k.host, n, func(i int) { workers[i], clocks[i], failures[i] = k.guard.Worker(ctx, s.drawn.Nth(i)) })
 	if err := cmp.Or(failures...); err != nil {
 		return s, err
 	}
-	if n == 0 || !k.vouchedFor(k.now(), clocks[0]) {
+	if !k.vouchedFor(k.now(), clocks[0]) {
 		return s, errUnvouched
 	}
 	s.storeNow = clocks[0]
@@ -80,7 +157,7 @@ func (k *Keeper) sample(ctx context.Context, round int) (survey, error) {
 // vouchedFor reports whether a listing could find no fault with the clock: it
 // has had one already, or it is neither behind a time that has passed nor far beyond it.
 func (k *Keeper) vouchedFor(now instant, storeNow time.Time) bool {
-	if k.listed != nil && now.offset().Sub(*k.listed).Abs() <= min(k.cfg.Policy.MaxWait, time.Second) {
+	if k.crowd.listed != nil && now.offset().Sub(*k.crowd.listed).Abs() <= min(k.cfg.Policy.MaxWait, time.Second) {
 		return true
 	}
 	if !storeNow.IsZero() {
@@ -93,19 +170,15 @@ func (k *Keeper) vouchedFor(now instant, storeNow time.Time) bool {
 // noteCrowd records what a listing has shown, now that the clock has passed its checks.
 func (k *Keeper) noteCrowd(found survey, now instant) {
 	if found.drawn != nil {
-		k.recount = k.host.Uint64()%recountOdds == 0
+		// About 32 starts count the crowd while its workers fill up.
+		k.crowd.recount = k.host.Uint64()%uint64(min(max(32, k.allowed.Size()/32), 256)) == 0
 		return
 	}
-	k.listed = new(now.offset())
+	k.crowd.listed = new(now.offset())
 	if len(found.workers) <= k.cfg.Crowd {
 		return
 	}
-	held := 0
-	for _, w := range found.workers {
-		if w.Held {
-			held++
-		}
-	}
+	held := found.held()
 	k.guard.Vouch(func(c *record.Crowd) {
 		if now.wall.Sub(c.At).Abs() > k.cfg.TTL/10 {
 			*c = record.Crowd{At: now.wall, Held: held}
@@ -115,19 +188,18 @@ func (k *Keeper) noteCrowd(found survey, now instant) {
 
 // tendCrowd keeps the note's time recent, from a clock that has just been vetted.
 func (k *Keeper) tendCrowd(ctx context.Context) {
-	if k.view.Crowd.At == 0 {
-		return
-	}
 	now := k.now()
 	k.guard.Vouch(func(c *record.Crowd) {
 		if c.At != 0 && now.wall.Sub(c.At) > k.view.LongestTTL/2 {
 			c.At = now.wall
 		}
 	})
-	if k.recount {
-		k.recount = false
+	if k.crowd.recount {
+		k.crowd.recount = false
 		if found, err := k.survey(ctx); err == nil {
 			k.noteCrowd(found, now)
+			held := k.choose(found, now).held
+			k.note(func(r *Report) { r.WorkersHeld = held })
 		}
 	}
 }

@@ -46,10 +46,7 @@ type Keeper struct {
 	// progressAt is the last sign that claims, anybody's, are being made.
 	progressAt host.Mono
 	holders    uint64
-	// listed is the wall clock's offset as of the last listing that found no fault with it.
-	listed *layout.Millis
-	// recount has the next renewal count the crowd.
-	recount bool
+	crowd      crowd
 	// skipped holds the workers already reported as passed over.
 	skipped map[int]bool
 	// vetted is the wall clock's offset from the monotonic one, as of the last

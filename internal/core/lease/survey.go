@@ -25,12 +25,17 @@ type survey struct {
 }
 
 func (k *Keeper) survey(ctx context.Context) (survey, error) {
-	workers, now, err := k.guard.Workers(ctx)
+	roll, err := k.guard.Roll(ctx, 0)
 	if err != nil {
 		return survey{}, err
 	}
+	return k.review(roll), nil
+}
+
+// review notes what a listing says of the holders.
+func (k *Keeper) review(roll namespace.Roll) survey {
 	holders := fnv.New64a()
-	for _, w := range workers {
+	for _, w := range roll.Workers {
 		_, _ = io.WriteString(holders, w.Holder)
 		if w.Held && w.Err == nil && w.Traits.Level == 0 {
 			// A holder of the first release does not record its TTL itself.
@@ -43,7 +48,16 @@ func (k *Keeper) survey(ctx context.Context) (survey, error) {
 		}
 		k.holders = sum
 	}
-	return survey{workers: workers, storeNow: now}, nil
+	return survey{workers: roll.Workers, storeNow: roll.Now}
+}
+
+func (s survey) held() (n int) {
+	for _, w := range s.workers {
+		if w.Held {
+			n++
+		}
+	}
+	return n
 }
 
 // reference is a second opinion on the time, which lies between earliest and

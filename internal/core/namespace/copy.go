@@ -37,11 +37,11 @@ func (g *Guard) Each(ctx context.Context, keys [][]Copy, job func([]Copy) error)
 
 // EachWorker runs job on every worker, as Each does.
 func (g *Guard) EachWorker(ctx context.Context, job func(Worker) error) error {
-	keys, _, err := g.List(ctx, record.WorkerPrefix(g.opt.Name))
+	l, err := g.list(ctx, store.ListRequest{Prefix: record.WorkerPrefix(g.opt.Name)})
 	if err != nil {
 		return err
 	}
-	return g.Each(ctx, keys, func(copies []Copy) error {
+	return g.Each(ctx, l.keys, func(copies []Copy) error {
 		number, ok := record.WorkerNumber(copies[0].Key)
 		if !ok {
 			return nil
@@ -57,11 +57,11 @@ func (g *Guard) EachWorker(ctx context.Context, job func(Worker) error) error {
 // EachCounter runs job on every counter and family, as Each does.
 func (g *Guard) EachCounter(ctx context.Context, job func(Counter) error) error {
 	for _, prefix := range record.CounterPrefixes(g.opt.Name) {
-		keys, _, err := g.List(ctx, prefix)
+		l, err := g.list(ctx, store.ListRequest{Prefix: prefix})
 		if err != nil {
 			return err
 		}
-		if err := g.Each(ctx, keys, func(copies []Copy) error {
+		if err := g.Each(ctx, l.keys, func(copies []Copy) error {
 			c := NewCounter(copies)
 			if c.Err != nil || !c.Found {
 				return c.Err

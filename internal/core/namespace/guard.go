@@ -43,7 +43,7 @@ type Options struct {
 }
 
 // Guard is one party's way to a namespace. Read, Edit and their like belong to
-// one goroutine at a time. Between them, Get, List and Swap may run at once.
+// one goroutine at a time. Between them, Get, Roll and Swap may run at once.
 type Guard struct {
 	opt Options
 	// stores has the store, then any witness. An index into it is a side.

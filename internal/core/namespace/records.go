@@ -10,6 +10,7 @@ import (
 
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/store"
 )
 
 // Worker is what the stores say of a worker together: the record with the
@@ -54,17 +55,33 @@ func (g *Guard) Worker(ctx context.Context, number int) (Worker, time.Time, erro
 	return NewWorker(number, r.Copies), r.Now, err
 }
 
-// Workers lists the workers in order of number, and returns a store's clock.
-func (g *Guard) Workers(ctx context.Context) ([]Worker, time.Time, error) {
-	keys, now, err := g.List(ctx, record.WorkerPrefix(g.opt.Name))
-	workers := make([]Worker, 0, len(keys))
-	for _, copies := range keys {
+// Roll is a listing of workers.
+type Roll struct {
+	// Workers are in order of number.
+	Workers []Worker
+	// Now is the clock of a store that has one.
+	Now time.Time
+	// Partial says that only some workers are here, and perhaps not all their copies.
+	Partial bool
+}
+
+// Workers lists every worker.
+func (g *Guard) Workers(ctx context.Context) ([]Worker, error) {
+	roll, err := g.Roll(ctx, 0)
+	return roll.Workers, err
+}
+
+// Roll lists the workers, or perhaps only some if they reach a limit that is not zero.
+func (g *Guard) Roll(ctx context.Context, limit int) (Roll, error) {
+	l, err := g.list(ctx, store.ListRequest{Prefix: record.WorkerPrefix(g.opt.Name), Limit: limit})
+	workers := make([]Worker, 0, len(l.keys))
+	for _, copies := range l.keys {
 		if number, ok := record.WorkerNumber(copies[0].Key); ok {
 			workers = append(workers, NewWorker(number, copies))
 		}
 	}
 	slices.SortFunc(workers, func(a, b Worker) int { return a.Number - b.Number })
-	return workers, now, err
+	return Roll{workers, l.now, l.partial}, err
 }
 
 // Counter is what the stores say of a counter together.
@@ -108,11 +125,11 @@ func NewCounter(copies []Copy) Counter {
 // Counters lists the counters and families in order of name.
 func (g *Guard) Counters(ctx context.Context) (counters []Counter, err error) {
 	for _, prefix := range record.CounterPrefixes(g.opt.Name) {
-		keys, _, err := g.List(ctx, prefix)
+		l, err := g.list(ctx, store.ListRequest{Prefix: prefix})
 		if err != nil {
 			return nil, err
 		}
-		for _, copies := range keys {
+		for _, copies := range l.keys {
 			counters = append(counters, NewCounter(copies))
 		}
 	}

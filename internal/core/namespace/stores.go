@@ -72,28 +72,43 @@ func (g *Guard) Get(ctx context.Context, key string) (r Reply, err error) {
 	return r, nil
 }
 
-// List returns the copies of each key below a prefix, in order of key, and a store's clock.
-func (g *Guard) List(ctx context.Context, prefix string) (keys [][]Copy, now time.Time, err error) {
-	var r Reply
+// listing is what the stores in use listed together.
+type listing struct {
+	// keys has the copies of each key, in order of key.
+	keys [][]Copy
+	now  time.Time
+	// partial says that keys are left out, and that a copy may only seem absent.
+	partial bool
+}
+
+// partialKeys is how many keys of a store's partial listing are worth decoding.
+const partialKeys = 16
+
+func (g *Guard) list(ctx context.Context, req store.ListRequest) (l listing, err error) {
 	index := map[string]int{}
 	for i, side := range g.order {
 		bounded, cancel := g.bound(ctx)
-		res, err := g.stores[side].List(bounded, store.ListRequest{Prefix: prefix})
+		res, err := g.stores[side].List(bounded, req)
 		cancel()
 		if err != nil {
-			return nil, now, describe("listing", prefix, side, err)
+			return listing{}, describe("listing", req.Prefix, side, err)
 		}
-		g.gather(&r, res.Now, res.Lineage)
+		if l.partial = l.partial || res.Partial; l.now.IsZero() {
+			l.now = res.Now
+		}
+		if res.Partial {
+			res.Entries = res.Entries[:min(len(res.Entries), partialKeys)]
+		}
 		for _, entry := range res.Entries {
 			at, seen := index[entry.Key]
 			if !seen {
-				at, index[entry.Key], keys = len(keys), len(keys), append(keys, g.Absent(entry.Key))
+				at, index[entry.Key], l.keys = len(l.keys), len(l.keys), append(l.keys, g.Absent(entry.Key))
 			}
-			keys[at][i].Entry = entry
+			l.keys[at][i].Entry = entry
 		}
 	}
-	slices.SortFunc(keys, func(a, b []Copy) int { return strings.Compare(a[0].Key, b[0].Key) })
-	return keys, r.Now, nil
+	slices.SortFunc(l.keys, func(a, b []Copy) int { return strings.Compare(a[0].Key, b[0].Key) })
+	return l, nil
 }
 
 // Swap writes a value over its copies, in order, and succeeds only if every

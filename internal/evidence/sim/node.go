@@ -121,7 +121,7 @@ func (p *process) main() {
 		p.Go(func() { p.count(st) })
 	}
 	cfg := lease.Config{
-		Host: p, ExactWall: n.exact, Namespace: space, Node: n.hint, TTL: n.ttl, Lanes: n.lanes, MaxLanes: n.maxLanes, QuietFor: w.ttl, Crowd: oneOf(w, 1, 128, 128),
+		Host: p, ExactWall: n.exact, Namespace: space, Node: n.hint, TTL: n.ttl, Lanes: n.lanes, MaxLanes: n.maxLanes, QuietFor: w.ttl, Crowd: oneOf(w, 1, 2, 128, 128),
 		MaxCoast: n.maxCoast, Policy: n.policy, MaxSkew: n.maxSkew, Logger: p.logger(), Alert: p.alert,
 	}
 	if w.workers > 0 {

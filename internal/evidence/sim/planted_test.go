@@ -99,6 +99,9 @@ var plantedBugs = []struct {
 		{"admin/live.go", "max(p.At, s.highest(workers, everyWorker))", "p.At"},
 		{"admin/live.go", "if w.Ceiling.Sub(p.At) >", "if false && w.Ceiling.Sub(p.At) >"},
 	}, append([]sim.Rule{sim.BelowFloor, sim.NotRising}, repeats...)},
+	{"taking part of a listing for the whole", sim.Sound, []edit{
+		{"namespace/records.go", "g.Roll(ctx, 0)", "g.Roll(ctx, 1)"},
+	}, append([]sim.Rule{sim.BelowFloor, sim.Reserved, sim.NotRising}, repeats...)},
 	{"keeping a reservation's numbers in another layout", sim.Sound, []edit{
 		{"layout/workers.go", "Range{r.First << by, (r.Last+1)<<by - 1}", "Range{r.First, r.Last + 0*int(by)}"},
 	}, []sim.Rule{sim.Reserved}},

@@ -183,7 +183,11 @@ func (c connection) Get(ctx context.Context, req store.GetRequest) (store.GetRes
 
 func (c connection) List(ctx context.Context, req store.ListRequest) (store.ListResult, error) {
 	return call(ctx, c, func(s *simStore) (store.ListResult, error) {
-		return store.ListResult{Entries: s.list(req.Prefix), Now: s.clock(), Lineage: s.lineageText()}, req.Validate()
+		res := store.ListResult{Entries: s.list(req.Prefix), Now: s.clock(), Lineage: s.lineageText()}
+		if res.Partial = req.Limit > 0 && len(res.Entries) >= req.Limit; res.Partial {
+			res.Entries = res.Entries[:req.Limit]
+		}
+		return res, req.Validate()
 	})
 }
 

@@ -99,7 +99,9 @@ func (f *fleet) open() {
 	took := time.Since(began)
 
 	workers, swaps := map[int]bool{}, make([]int64, len(f.gens))
+	var calls, listed int64
 	for i, gen := range f.gens {
+		calls, listed = calls+f.taps[i].calls.Load(), listed+f.taps[i].listed.Load()
 		if errs[i] != nil {
 			f.b.Fatal(errs[i])
 		}
@@ -112,6 +114,8 @@ func (f *fleet) open() {
 	slices.Sort(swaps)
 	median := swaps[len(swaps)/2]
 	f.b.ReportMetric(took.Seconds(), "s-to-open")
+	f.b.ReportMetric(float64(calls)/float64(len(f.gens)), "calls/start")
+	f.b.ReportMetric(float64(listed)/float64(len(f.gens)), "listed/start")
 	f.b.ReportMetric(float64(median), "median-swaps")
 	f.b.ReportMetric(float64(swaps[len(swaps)-1]), "max-swaps")
 	target := maxOpenTime
@@ -119,8 +123,8 @@ func (f *fleet) open() {
 		target = maxWideOpenTime
 	}
 	if len(workers) != len(f.gens) || took > target || median > maxMedianSwaps {
-		f.b.Errorf("%d generators got %d distinct workers in %v (target %v), with a median of %d swaps (target %d)",
-			len(f.gens), len(workers), took, target, median, maxMedianSwaps)
+		f.b.Errorf("%d generators got %d distinct workers in %v (target %v), with a median of %d swaps (target %d), %d calls and %d listed records",
+			len(f.gens), len(workers), took, target, median, maxMedianSwaps, calls, listed)
 	}
 }
 

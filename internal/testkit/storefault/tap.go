@@ -12,6 +12,8 @@ import (
 type tap struct {
 	store.Store
 	calls, lists atomic.Int64
+	// listed counts the records in the listings.
+	listed atomic.Int64
 	// writes and acks count the swaps of worker records.
 	writes, acks atomic.Int64
 	// trap stands in for those swaps until it reports that its fault has struck.
@@ -28,7 +30,9 @@ func (t *tap) Get(ctx context.Context, req store.GetRequest) (store.GetResult, e
 func (t *tap) List(ctx context.Context, req store.ListRequest) (store.ListResult, error) {
 	t.calls.Add(1)
 	t.lists.Add(1)
-	return t.Store.List(ctx, req)
+	res, err := t.Store.List(ctx, req)
+	t.listed.Add(int64(len(res.Entries)))
+	return res, err
 }
 
 func (t *tap) Swap(ctx context.Context, req store.SwapRequest) (res store.SwapResult, err error) {
