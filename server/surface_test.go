@@ -21,7 +21,11 @@ func TestSurfaceKeepsEveryMetricAndErrorCode(t *testing.T) {
 	var present []string
 	st := memstore.New()
 	createCounter(t, st, "orders", 1)
-	scrape := idserver.StartReady(t, st, server.Config{Counters: []string{"orders"}}).Get(t, "/metrics").Body
+	s := idserver.StartReady(t, st, server.Config{Counters: []string{"orders"}, CallersFile: newFile(t, company), OpenMetrics: true})
+	// A caller's series begin with its first IDs and its first refusal.
+	s.Get(t, "/v1/ids", as("ops"))
+	s.Get(t, "/v1/ids", as("auditor"))
+	scrape := s.Get(t, "/metrics").Body
 	for _, m := range regexp.MustCompile(`(?m)^# TYPE (firn_\w+) (\w+)\n\w+(\{.*\})?`).FindAllStringSubmatch(scrape, -1) {
 		labels := regexp.MustCompile(`="[^"]*"`).ReplaceAllString(m[3], "")
 		present = append(present, m[2]+" "+m[1]+labels)

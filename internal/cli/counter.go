@@ -8,8 +8,8 @@ import (
 
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/cli/flags"
+	"github.com/firnid/firn/internal/core/block"
 	"github.com/firnid/firn/internal/core/record"
-	"github.com/firnid/firn/internal/service/callers"
 )
 
 func (a *app) counterCommand() *cobra.Command {
@@ -104,7 +104,7 @@ A name that ends in ":*" makes a family: under "invoices:*", a counter such as
 	}
 	def := counter.Definition{Start: 1}
 	cmd.Flags().BoolVar(&def.Strict, "strict", false, "take each number from the store, so that numbers rise across processes")
-	cmd.Flags().Var(flags.Value(&def.MaxKeys, "N", flags.Number(1, callers.MostKeys)), "max-keys", "how many counters a family may start (default: 10000)")
+	cmd.Flags().Var(flags.Value(&def.MaxKeys, "N", flags.Number(1, block.MostKeys)), "max-keys", "how many counters a family may start (default: 10000)")
 	flags.Complete(cmd, "max-keys")
 	cmd.Flags().Var(flags.Value(&def.Start, "N", flags.Number[int64](0, math.MaxInt64)), "start", "the first ID (default: 1)")
 	flags.Complete(cmd, "start")

@@ -14,6 +14,7 @@ import (
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/text/decode"
 	"github.com/firnid/firn/internal/text/human"
+	"github.com/firnid/firn/internal/text/report"
 )
 
 func (a *app) layoutCommand() *cobra.Command {
@@ -161,21 +162,12 @@ func typedLayout(cmd *cobra.Command, shared *flags.Shared, args []string) (firn.
 }
 
 type layoutJSON struct {
-	Layout       string    `json:"layout"`
-	Spec         string    `json:"spec"`
-	TimeBits     int       `json:"time_bits"`
-	WorkerBits   int       `json:"worker_bits"`
-	SequenceBits int       `json:"sequence_bits"`
-	TickMillis   int64     `json:"tick_ms"`
-	Workers      int       `json:"workers"`
-	IDsPerSecond float64   `json:"ids_per_second"`
-	Epoch        string    `json:"epoch"`
-	End          string    `json:"end"`
-	Namespace    string    `json:"namespace,omitempty"`
-	Identity     string    `json:"identity,omitempty"`
-	Floor        firn.ID   `json:"floor,omitempty"`
-	Changing     bool      `json:"changing,omitempty"`
-	Eras         []eraJSON `json:"eras,omitempty"`
+	report.Layout
+	Namespace string    `json:"namespace,omitempty"`
+	Identity  string    `json:"identity,omitempty"`
+	Floor     firn.ID   `json:"floor,omitempty"`
+	Changing  bool      `json:"changing,omitempty"`
+	Eras      []eraJSON `json:"eras,omitempty"`
 }
 
 type eraJSON struct {
@@ -210,9 +202,7 @@ func (a *app) printLayout(ns firn.Namespace, asJSON bool) error {
 	l := ns.Layout
 	if asJSON {
 		return printJSON(a.stdout, layoutJSON{
-			Layout: decode.LayoutName(l), Spec: l.String(),
-			TimeBits: l.TimeBits(), WorkerBits: l.WorkerBits(), SequenceBits: l.SequenceBits(), TickMillis: l.Tick().Milliseconds(),
-			Workers: l.Workers(), IDsPerSecond: l.IDsPerSecond(), Epoch: formatTime(l.Epoch()), End: formatTime(l.End()),
+			Layout:    report.NewLayout(l),
 			Namespace: ns.Name, Identity: ns.Identity, Floor: ns.Floor, Changing: ns.Changing, Eras: describeEras(ns.Eras),
 		})
 	}

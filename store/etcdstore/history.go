@@ -13,7 +13,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/firnid/firn/internal/backend/checkup"
+	"github.com/firnid/firn/store"
 )
 
 const (
@@ -61,10 +61,10 @@ func (s *Store) checkHistory(ctx context.Context, c *clientv3.Client, revision i
 	}
 }
 
-func (s *Store) historyFindings(ctx context.Context, c *clientv3.Client, revision int64) []checkup.Finding {
-	found := func(format string, args ...any) []checkup.Finding {
-		return []checkup.Finding{{
-			Kind: checkup.Capacity, Cause: fmt.Sprintf(format, args...),
+func (s *Store) historyFindings(ctx context.Context, c *clientv3.Client, revision int64) []store.Finding {
+	found := func(format string, args ...any) []store.Finding {
+		return []store.Finding{{
+			Kind: store.FindingCapacity, Cause: fmt.Sprintf(format, args...),
 			Remedy: "run etcd with --auto-compaction-retention=1h; at its quota it refuses writes, and IDs stop",
 		}}
 	}
@@ -85,10 +85,10 @@ func (s *Store) historyFindings(ctx context.Context, c *clientv3.Client, revisio
 	return nil
 }
 
-// Examine reports a missing permission and a growing history to the firn
-// command. It changes nothing.
-func (s *Store) Examine(ctx context.Context) ([]checkup.Finding, error) {
-	var found []checkup.Finding
+// Examine implements [store.Examiner]. It reports a missing permission and a
+// growing history.
+func (s *Store) Examine(ctx context.Context) ([]store.Finding, error) {
+	var found []store.Finding
 	err := s.do(ctx, func(ctx context.Context, c *clientv3.Client) error {
 		res, err := c.Get(ctx, s.records)
 		if err != nil {
@@ -101,8 +101,8 @@ func (s *Store) Examine(ctx context.Context) ([]checkup.Finding, error) {
 		if !errors.Is(err, rpctypes.ErrPermissionDenied) {
 			return err
 		}
-		found = append(found, checkup.Finding{
-			Kind: checkup.Rights, Cause: "this user may not write",
+		found = append(found, store.Finding{
+			Kind: store.FindingRights, Cause: "this user may not write",
 			Remedy: fmt.Sprintf("give it readwrite permission on the prefix %q", strings.TrimSuffix(s.records, "records/")),
 		})
 		return nil

@@ -13,7 +13,6 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/firnid/firn/internal/backend/checkup"
 	"github.com/firnid/firn/internal/testkit/etcd"
 	"github.com/firnid/firn/internal/testkit/proc"
 	"github.com/firnid/firn/store"
@@ -101,7 +100,7 @@ func TestLimitedUserWhosePasswordIsRotated(t *testing.T) {
 	if found, roots := must(s.Examine(ctx)), must(s.Roots(ctx)); len(found)+len(roots) != 0 {
 		t.Errorf("Examine = %q, and then Roots = %q", found, roots)
 	}
-	if found := must(mustOpen(t, "etcd://firn:hunter2@"+server.Addr()+"/read").Examine(ctx)); len(found) != 1 || found[0].Kind != checkup.Rights {
+	if found := must(mustOpen(t, "etcd://firn:hunter2@"+server.Addr()+"/read").Examine(ctx)); len(found) != 1 || found[0].Kind != store.FindingRights {
 		t.Errorf("without the right to write, Examine = %q", found)
 	}
 }

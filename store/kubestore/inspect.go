@@ -7,28 +7,27 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/firnid/firn/internal/backend/checkup"
 	"github.com/firnid/firn/internal/core/errs"
+	"github.com/firnid/firn/store"
 )
 
-// Examine reports the verbs that the account lacks to the firn command. It
-// changes nothing.
-func (s *Store) Examine(ctx context.Context) ([]checkup.Finding, error) {
+// Examine implements [store.Examiner]. It reports the verbs that the account lacks.
+func (s *Store) Examine(ctx context.Context) ([]store.Finding, error) {
 	if err := s.made(); err != nil {
 		return nil, err
 	}
 	if err := errs.ContextErr(ctx); err != nil {
 		return nil, err
 	}
-	var found []checkup.Finding
+	var found []store.Finding
 	for _, verb := range []string{"get", "list", "create", "update"} {
 		allowed, err := s.client.may(ctx, verb)
 		if err != nil {
 			return nil, s.client.explain(ctx, err)
 		}
 		if !allowed {
-			found = append(found, checkup.Finding{
-				Kind:   checkup.Rights,
+			found = append(found, store.Finding{
+				Kind:   store.FindingRights,
 				Cause:  fmt.Sprintf("this account may not %s leases in namespace %q", verb, s.client.namespace),
 				Remedy: "bind it to the role in deploy/rbac.yaml",
 			})

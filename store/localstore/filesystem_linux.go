@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/firnid/firn/internal/backend/checkup"
+	"github.com/firnid/firn/store"
 )
 
 // lineage is the file's time of birth, which no copy inherits. Device and inode
@@ -21,7 +21,7 @@ func lineage(file *os.File) string {
 }
 
 // inspectPath examines the file or, while that is absent, its nearest directory.
-func inspectPath(path string) (found []checkup.Finding) {
+func inspectPath(path string) (found []store.Finding) {
 	var fs unix.Statfs_t
 	for unix.Statfs(path, &fs) != nil && path != filepath.Dir(path) {
 		path = filepath.Dir(path)
@@ -32,10 +32,10 @@ func inspectPath(path string) (found []checkup.Finding) {
 		unix.NFS_SUPER_MAGIC:       "on NFS, whose locks are not dependable",
 	}
 	if where := unfit[uint32(fs.Type)]; where != "" {
-		found = append(found, checkup.Finding{Kind: checkup.Durability, Cause: path + " is " + where, Remedy: "name a directory on a local disk that lasts"})
+		found = append(found, store.Finding{Kind: store.FindingDurability, Cause: path + " is " + where, Remedy: "name a directory on a local disk that lasts"})
 	}
 	if unix.Access(path, unix.W_OK) != nil {
-		found = append(found, checkup.Finding{Kind: checkup.Rights, Cause: "this user may not write " + path, Remedy: "make it writable, or name another directory"})
+		found = append(found, store.Finding{Kind: store.FindingRights, Cause: "this user may not write " + path, Remedy: "make it writable, or name another directory"})
 	}
 	return found
 }

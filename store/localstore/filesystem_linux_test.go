@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/firnid/firn/internal/backend/checkup"
 	"github.com/firnid/firn/store"
 )
 
@@ -39,7 +38,7 @@ func TestInspectFindsADirectoryInMemory(t *testing.T) {
 		t.Skip("/dev/shm is no tmpfs")
 	}
 	found := must(must(Open("/dev/shm/firn-absent/store")).Examine(t.Context()))
-	if !slices.ContainsFunc(found, func(f checkup.Finding) bool { return f.Kind == checkup.Durability }) {
+	if !slices.ContainsFunc(found, func(f store.Finding) bool { return f.Kind == store.FindingDurability }) {
 		t.Errorf("Examine = %q", found)
 	}
 }

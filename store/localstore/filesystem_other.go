@@ -5,10 +5,10 @@ package localstore
 import (
 	"os"
 
-	"github.com/firnid/firn/internal/backend/checkup"
+	"github.com/firnid/firn/store"
 )
 
 // lineage is empty: here a copy can inherit the original's time of birth.
 func lineage(*os.File) string { return "" }
 
-func inspectPath(string) []checkup.Finding { return nil }
+func inspectPath(string) []store.Finding { return nil }

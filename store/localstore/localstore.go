@@ -22,7 +22,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/firnid/firn/internal/backend/checkup"
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/store"
 )
@@ -145,10 +144,10 @@ func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResu
 	})
 }
 
-// Examine reports a directory that will not last, or may not be written, to
-// the firn command. It changes nothing.
-func (s *Store) Examine(ctx context.Context) ([]checkup.Finding, error) {
-	return call(ctx, s, nil, func() ([]checkup.Finding, error) {
+// Examine implements [store.Examiner]. It reports a directory that will not
+// last, or may not be written.
+func (s *Store) Examine(ctx context.Context) ([]store.Finding, error) {
+	return call(ctx, s, nil, func() ([]store.Finding, error) {
 		_, err := s.scan(ctx, func(string) bool { return false }, nil)
 		return inspectPath(s.path), err
 	})

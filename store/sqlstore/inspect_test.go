@@ -4,14 +4,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/firnid/firn/internal/backend/checkup"
 	"github.com/firnid/firn/internal/testkit/sqltest"
 	"github.com/firnid/firn/store"
 )
 
 func wantFindings(t *testing.T, st store.Store, causes ...string) {
 	t.Helper()
-	found, err := st.(checkup.Examiner).Examine(t.Context())
+	found, err := st.(store.Examiner).Examine(t.Context())
 	if err != nil || len(found) != len(causes) {
 		t.Fatalf("Examine = %q, %v; want %q", found, err, causes)
 	}

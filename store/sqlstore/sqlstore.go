@@ -17,7 +17,6 @@ import (
 	"log/slog"
 	"sync/atomic"
 
-	"github.com/firnid/firn/internal/backend/checkup"
 	"github.com/firnid/firn/internal/backend/sqldb"
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/store"
@@ -80,8 +79,8 @@ func (s *Store) Close() error {
 	return nil
 }
 
-// Examine reports unsafe settings and missing privileges to the firn command.
-func (s *Store) Examine(ctx context.Context) ([]checkup.Finding, error) {
+// Examine implements [store.Examiner]. It reports unsafe settings and missing privileges.
+func (s *Store) Examine(ctx context.Context) ([]store.Finding, error) {
 	if err := s.admit(ctx); err != nil {
 		return nil, err
 	}
@@ -94,8 +93,8 @@ func (s *Store) Examine(ctx context.Context) ([]checkup.Finding, error) {
 	}
 	found, err := server.Examine(ctx, s.db, "name", "SELECT", "INSERT", "UPDATE")
 	if !server.HasLineage() {
-		found = append(found, checkup.Finding{
-			Kind:   checkup.Unknown,
+		found = append(found, store.Finding{
+			Kind:   store.FindingUnknown,
 			Cause:  "the server shows this account no lineage, so a new process cannot notice a restore or a failover",
 			Remedy: "add a witness, or run firn recover after each",
 		})

@@ -10,13 +10,13 @@ import (
 	"strings"
 
 	"github.com/firnid/firn"
-	"github.com/firnid/firn/internal/backend/checkup"
 	"github.com/firnid/firn/internal/backend/sqldb"
 	"github.com/firnid/firn/internal/backend/sqldb/myurl"
 	"github.com/firnid/firn/internal/backend/sqldb/pgurl"
 	"github.com/firnid/firn/internal/backend/storeconf"
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/text/human"
+	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/ticket"
 )
 
@@ -66,9 +66,9 @@ func visit(list string, do func([]ticket.Server) ([]ticket.Info, error)) ([]tick
 	return do(servers)
 }
 
-// Examine reports each server's unsafe settings and missing privileges to the
-// firn command. It changes nothing.
-func Examine(ctx context.Context, list string) ([]checkup.Finding, error) {
+// Examine reports each server's unsafe settings and missing privileges.
+// It changes nothing.
+func Examine(ctx context.Context, list string) ([]store.Finding, error) {
 	var s Source
 	defer s.Close()
 	servers, err := s.connect(list)
@@ -78,7 +78,7 @@ func Examine(ctx context.Context, list string) ([]checkup.Finding, error) {
 	if err := errs.ContextErr(ctx); err != nil {
 		return nil, err
 	}
-	var all []checkup.Finding
+	var all []store.Finding
 	for _, server := range servers {
 		found, failure := inspect(ctx, server)
 		for _, f := range found {
@@ -90,7 +90,7 @@ func Examine(ctx context.Context, list string) ([]checkup.Finding, error) {
 	return all, err
 }
 
-func inspect(ctx context.Context, s ticket.Server) ([]checkup.Finding, error) {
+func inspect(ctx context.Context, s ticket.Server) ([]store.Finding, error) {
 	table, err := sqldb.ParseTable(s.Table, "firn_tickets")
 	if err != nil {
 		return nil, err

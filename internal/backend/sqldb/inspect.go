@@ -5,12 +5,12 @@ import (
 	"database/sql"
 	"strings"
 
-	"github.com/firnid/firn/internal/backend/checkup"
+	"github.com/firnid/firn/store"
 )
 
 // Examine returns the server's risks, and which of the privileges the account
 // lacks on the table. column is any of the table's. It writes nothing.
-func (s *Server) Examine(ctx context.Context, db *sql.DB, column string, privileges ...string) ([]checkup.Finding, error) {
+func (s *Server) Examine(ctx context.Context, db *sql.DB, column string, privileges ...string) ([]store.Finding, error) {
 	found, err := s.risks(ctx, db)
 	if err != nil {
 		return nil, err
@@ -24,7 +24,7 @@ func (s *Server) Examine(ctx context.Context, db *sql.DB, column string, privile
 			return s.inspectAbsent(ctx, conn, &found)
 		}
 		if list := strings.Join(lacking, ", "); list != "" {
-			found.add(checkup.Rights, "this account lacks "+list+" on table "+s.table.String(), "run GRANT "+list+" ON "+s.table.String()+" TO the account")
+			found.add(store.FindingRights, "this account lacks "+list+" on table "+s.table.String(), "run GRANT "+list+" ON "+s.table.String()+" TO the account")
 		}
 		return err
 	})
@@ -60,7 +60,7 @@ func (s *Server) inspectAbsent(ctx context.Context, conn *sql.Conn, found *findi
 	err := conn.QueryRowContext(ctx, `SELECT EXISTS (SELECT FROM pg_namespace
 		WHERE nspname = COALESCE(NULLIF($1::text, ''), current_schema()) AND has_schema_privilege(oid, 'CREATE'))`, s.table.Schema).Scan(&may)
 	if err == nil && !may {
-		found.add(checkup.Rights, "table "+s.table.String()+" does not exist and this account may not create it", "create it with an account that may")
+		found.add(store.FindingRights, "table "+s.table.String()+" does not exist and this account may not create it", "create it with an account that may")
 	}
 	return err
 }

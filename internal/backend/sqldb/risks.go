@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/firnid/firn/internal/backend/checkup"
+	"github.com/firnid/firn/store"
 )
 
 // Warn logs each setting under which the server can lose a write to the table
@@ -16,7 +16,7 @@ import (
 func (s *Server) Warn(ctx context.Context, db *sql.DB, log *slog.Logger, name string) error {
 	found, err := s.risks(ctx, db)
 	for _, f := range found {
-		if f.Kind == checkup.Unknown {
+		if f.Kind == store.FindingUnknown {
 			log.WarnContext(ctx, "cannot check whether the database keeps acknowledged writes", "server", name, "err", f.String())
 		} else {
 			log.WarnContext(ctx, "the database can lose acknowledged writes, and IDs could then repeat", "server", name, "cause", f.String())
@@ -25,18 +25,18 @@ func (s *Server) Warn(ctx context.Context, db *sql.DB, log *slog.Logger, name st
 	return err
 }
 
-type findings []checkup.Finding
+type findings []store.Finding
 
-func (f *findings) add(kind checkup.Kind, cause, remedy string) {
-	*f = append(*f, checkup.Finding{Kind: kind, Cause: cause, Remedy: remedy})
+func (f *findings) add(kind store.FindingKind, cause, remedy string) {
+	*f = append(*f, store.Finding{Kind: kind, Cause: cause, Remedy: remedy})
 }
 
-func (f *findings) risk(cause, remedy string) { f.add(checkup.Durability, cause, remedy) }
+func (f *findings) risk(cause, remedy string) { f.add(store.FindingDurability, cause, remedy) }
 
 func (s *Server) risks(ctx context.Context, db *sql.DB) (found findings, err error) {
 	switch product := s.lookAlike(); {
 	case product != "":
-		found.add(checkup.Unknown, "the server is "+product+", on which Firn has not been tested",
+		found.add(store.FindingUnknown, "the server is "+product+", on which Firn has not been tested",
 			"make sure that it keeps every commit and that no read is stale, or use PostgreSQL, MySQL or MariaDB")
 	case s.Dialect == Postgres:
 		found, err = s.postgresRisks(ctx, db)
@@ -44,7 +44,7 @@ func (s *Server) risks(ctx context.Context, db *sql.DB) (found findings, err err
 		found, err = s.mysqlRisks(ctx, db)
 	}
 	if Denied(err) {
-		found.add(checkup.Unknown, "this account may not read the server's settings ("+err.Error()+")", "check them against docs/stores.md")
+		found.add(store.FindingUnknown, "this account may not read the server's settings ("+err.Error()+")", "check them against docs/stores.md")
 		err = nil
 	}
 	return found, err

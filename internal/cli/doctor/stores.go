@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/firnid/firn/internal/backend/checkup"
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
@@ -30,7 +29,7 @@ type side struct {
 	offset *time.Duration
 
 	inspected  bool
-	findings   []checkup.Finding
+	findings   []store.Finding
 	inspectErr error
 }
 
@@ -46,7 +45,7 @@ func (e *exam) visit(ctx context.Context, i int, st store.Store) side {
 		s.offset = new(max(asked.Sub(reply.Now), min(0, e.now().Sub(reply.Now))))
 	}
 	// An account that may not read can still learn what it lacks.
-	if examiner, ok := st.(checkup.Examiner); ok && (err == nil || errors.Is(err, store.ErrUnusable)) {
+	if examiner, ok := st.(store.Examiner); ok && (err == nil || errors.Is(err, store.ErrUnusable)) {
 		s.inspected = true
 		s.findings, s.inspectErr = examiner.Examine(ctx)
 	}
@@ -67,7 +66,7 @@ func (e *exam) checkStore(s side, view namespace.View) {
 	for _, f := range s.findings {
 		level := levelOf(f)
 		// A required witness makes up for the losses of one store.
-		if f.Kind == checkup.Durability && view.Required {
+		if f.Kind == store.FindingDurability && view.Required {
 			level = Advice
 		}
 		e.add(level, s.topic, f.Remedy, "%s: %s", s.name, f.Cause)
@@ -77,8 +76,8 @@ func (e *exam) checkStore(s side, view namespace.View) {
 	}
 }
 
-func levelOf(f checkup.Finding) Level {
-	if f.Kind == checkup.Unknown {
+func levelOf(f store.Finding) Level {
+	if f.Kind == store.FindingUnknown {
 		return Advice
 	}
 	return Problem

@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// defaultMaxKeys and mostKeys bound the counters that a family may start.
+	// defaultMaxKeys and MostKeys bound the counters that a family may start.
 	defaultMaxKeys = 10_000
-	mostKeys       = 1_000_000
+	MostKeys       = 1_000_000
 	// suspectFor is how long after a break a family's missing key may be one that the store lost.
 	suspectFor = 24 * time.Hour
 	// markTimeout leaves time to mark each counter of a family.
@@ -36,8 +36,8 @@ func (l *Ledger) Create(ctx context.Context, timeout time.Duration, spec Spec) (
 	switch family := record.IsFamily(l.Name); {
 	case spec.Start < 0:
 		return record.Counter{}, fmt.Errorf("%w: a counter starts at 0 or above, not at %d", ErrInvalid, spec.Start)
-	case spec.MaxKeys < 0 || spec.MaxKeys > mostKeys || spec.MaxKeys > 0 && !family:
-		return record.Counter{}, fmt.Errorf("%w: only a family, whose name ends in \":*\", has keys, and it has 1 to %d", ErrInvalid, mostKeys)
+	case spec.MaxKeys < 0 || spec.MaxKeys > MostKeys || spec.MaxKeys > 0 && !family:
+		return record.Counter{}, fmt.Errorf("%w: only a family, whose name ends in \":*\", has keys, and it has 1 to %d", ErrInvalid, MostKeys)
 	case family && spec.MaxKeys == 0:
 		spec.MaxKeys = defaultMaxKeys
 	}

@@ -24,8 +24,8 @@ const (
 	DefaultMaxBlock = 1_000_000
 	// DefaultKeysPerDay is a tenth of the keys that a family has by default.
 	DefaultKeysPerDay = 1000
-	// MostKeys is the most keys that a family can have, and the largest keys_per_day.
-	MostKeys = 1_000_000
+	// MostKeys is the largest keys_per_day.
+	MostKeys = block.MostKeys
 	// MaxRate is the largest ids_per_second.
 	MaxRate = 1_000_000_000
 )

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/firnid/firn/counter"
+	"github.com/firnid/firn/internal/core/block"
 	"github.com/firnid/firn/internal/service"
-	"github.com/firnid/firn/internal/service/callers"
 	"github.com/firnid/firn/internal/service/conns"
 	"github.com/firnid/firn/internal/service/errcode"
 	"github.com/firnid/firn/internal/text/report"
@@ -46,7 +46,7 @@ func (h *Handler) serveCreate(x *exchange) *errcode.Error {
 			return errcode.New(errcode.BadRequest, "strict must be true or false, not %.40q", args[1].text)
 		}
 	}
-	if def.MaxKeys, refusal = args[2].number("max_keys", 0, callers.MostKeys); refusal != nil {
+	if def.MaxKeys, refusal = args[2].number("max_keys", 0, block.MostKeys); refusal != nil {
 		return refusal
 	}
 	return x.sendCounter(h.svc.CreateCounter(x.r.Context(), x.call, x.segment, def))

@@ -9,6 +9,7 @@ import (
 	"github.com/firnid/firn/internal/service"
 	"github.com/firnid/firn/internal/service/errcode"
 	"github.com/firnid/firn/internal/text/decode"
+	"github.com/firnid/firn/internal/text/report"
 )
 
 func (h *Handler) serveIDs(x *exchange) *errcode.Error {
@@ -135,20 +136,11 @@ func (h *Handler) serveDecode(x *exchange) *errcode.Error {
 
 // layoutJSON is the object of `firn layout show --json`, with the eras that clients read.
 type layoutJSON struct {
-	Layout       string    `json:"layout"`
-	Spec         string    `json:"spec"`
-	TimeBits     int       `json:"time_bits"`
-	WorkerBits   int       `json:"worker_bits"`
-	SequenceBits int       `json:"sequence_bits"`
-	TickMillis   int64     `json:"tick_ms"`
-	Workers      int       `json:"workers"`
-	IDsPerSecond float64   `json:"ids_per_second"`
-	Epoch        string    `json:"epoch"`
-	End          string    `json:"end"`
-	Namespace    string    `json:"namespace"`
-	Identity     string    `json:"identity"`
-	Floor        firn.ID   `json:"floor,omitempty"`
-	Eras         []eraJSON `json:"eras"`
+	report.Layout
+	Namespace string    `json:"namespace"`
+	Identity  string    `json:"identity"`
+	Floor     firn.ID   `json:"floor,omitempty"`
+	Eras      []eraJSON `json:"eras"`
 }
 
 // eraJSON has the spec, not the preset's name, so that a client needs no table of presets.
@@ -176,11 +168,8 @@ func (h *Handler) serveLayout(x *exchange) *errcode.Error {
 	if refusal != nil {
 		return refusal
 	}
-	l := status.Layout
 	writeJSON(x.w, layoutJSON{
-		Layout: decode.LayoutName(l), Spec: l.String(),
-		TimeBits: l.TimeBits(), WorkerBits: l.WorkerBits(), SequenceBits: l.SequenceBits(), TickMillis: l.Tick().Milliseconds(),
-		Workers: l.Workers(), IDsPerSecond: l.IDsPerSecond(), Epoch: formatTime(l.Epoch()), End: formatTime(l.End()),
+		Layout:    report.NewLayout(status.Layout),
 		Namespace: status.Namespace, Identity: status.Identity, Floor: status.Floor, Eras: describeEras(status.Eras),
 	})
 	return nil

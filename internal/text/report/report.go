@@ -1,4 +1,4 @@
-// Package report holds the JSON objects for counters, workers and
+// Package report holds the JSON objects for layouts, counters, workers and
 // reservations, which the command prints and the service sends.
 package report
 
@@ -21,6 +21,29 @@ func Time(t time.Time) string {
 		return ""
 	}
 	return t.UTC().Format(decode.TimeFormat)
+}
+
+// Layout is a layout and what follows from it.
+type Layout struct {
+	Name         string  `json:"layout"`
+	Spec         string  `json:"spec"`
+	TimeBits     int     `json:"time_bits"`
+	WorkerBits   int     `json:"worker_bits"`
+	SequenceBits int     `json:"sequence_bits"`
+	TickMillis   int64   `json:"tick_ms"`
+	Workers      int     `json:"workers"`
+	IDsPerSecond float64 `json:"ids_per_second"`
+	Epoch        string  `json:"epoch"`
+	End          string  `json:"end"`
+}
+
+// NewLayout describes l.
+func NewLayout(l firn.Layout) Layout {
+	return Layout{
+		Name: decode.LayoutName(l), Spec: l.String(),
+		TimeBits: l.TimeBits(), WorkerBits: l.WorkerBits(), SequenceBits: l.SequenceBits(), TickMillis: l.Tick().Milliseconds(),
+		Workers: l.Workers(), IDsPerSecond: l.IDsPerSecond(), Epoch: Time(l.Epoch()), End: Time(l.End()),
+	}
 }
 
 // Counter is a counter or a family.

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"log/slog"
 
-	"github.com/firnid/firn/internal/backend/checkup"
 	"github.com/firnid/firn/internal/backend/sqldb/myurl"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/sqlstore"
@@ -70,7 +69,7 @@ func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResu
 func (s *Store) Roots(ctx context.Context) ([]string, error) { return s.inner().Roots(ctx) }
 
 // Examine is [sqlstore.Store.Examine].
-func (s *Store) Examine(ctx context.Context) ([]checkup.Finding, error) {
+func (s *Store) Examine(ctx context.Context) ([]store.Finding, error) {
 	return s.inner().Examine(ctx)
 }
 

@@ -12,7 +12,6 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/firnid/firn/internal/backend/checkup"
 	"github.com/firnid/firn/internal/backend/sqldb/pgurl"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/sqlstore"
@@ -91,7 +90,7 @@ func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResu
 func (s *Store) Roots(ctx context.Context) ([]string, error) { return s.inner().Roots(ctx) }
 
 // Examine is [sqlstore.Store.Examine].
-func (s *Store) Examine(ctx context.Context) ([]checkup.Finding, error) {
+func (s *Store) Examine(ctx context.Context) ([]store.Finding, error) {
 	return s.inner().Examine(ctx)
 }
 
