@@ -26,7 +26,7 @@ func (m *metered) Get(ctx context.Context, req store.GetRequest) (store.GetResul
 
 func (m *metered) List(ctx context.Context, req store.ListRequest) (store.ListResult, error) {
 	res, err := m.link.List(ctx, req)
-	if res.Partial = m.obeys && req.Limit > 0 && len(res.Entries) > req.Limit; res.Partial {
+	if res.Partial = m.obeys && req.Limit > 0 && len(res.Entries) >= req.Limit; res.Partial {
 		res.Entries = res.Entries[:req.Limit]
 	}
 	m.records.Add(int64(len(res.Entries)))
@@ -77,19 +77,33 @@ func TestAStartInACrowdStillJudgesTheClock(t *testing.T) {
 	})
 }
 
+// blind never sees a crowd, so it notes none, as the first release does not.
+type blind struct{ *link }
+
+func (b blind) List(ctx context.Context, req store.ListRequest) (store.ListResult, error) {
+	res, err := b.link.List(ctx, req)
+	res.Entries = res.Entries[:min(len(res.Entries), 100)]
+	return res, err
+}
+
 // A fleet that starts at once has not yet noted that it is a crowd.
-func TestAStartInANewCrowdListsOnlySome(t *testing.T) {
+func TestAStartInAnUnnotedCrowdListsOnlySome(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		st := &metered{link: newLink(), obeys: true}
-		for i := range 400 {
-			st.records.Store(0)
-			open(t, st, firn.Config{Node: fmt.Sprint("pod-", i)})
-			if read := st.records.Load(); read > 129+50 {
-				t.Fatalf("start %d read %d records", i, read)
-			}
+		for i := range 300 {
+			open(t, blind{st.link}, firn.Config{Node: fmt.Sprint("pod-", i), WorkerRange: firn.Workers(i, i)})
 		}
-		_, err := tryOpen(t, st, firn.Config{Node: "fast", TTL: time.Second, Now: skewedBy(time.Hour).now})
-		wantError(t, err, firn.ErrClockAhead, "400 other holders")
+		open(t, st, firn.Config{Node: "newcomer"})
+		if read := st.records.Load(); read > 129+50 {
+			t.Errorf("it read %d records", read)
+		}
+
+		ctx, cancel := context.WithCancel(t.Context())
+		defer time.AfterFunc(2*time.Minute, cancel).Stop()
+		_, err := firn.Open(ctx, st, firn.Config{Node: "fast", Logger: quiet, Now: skewedBy(time.Hour).now})
+		if wantError(t, err, firn.ErrClockAhead, "301 other holders"); ctx.Err() != nil {
+			t.Error("Open took its own listings for progress, and did not give up")
+		}
 		_, err = tryOpen(t, st, firn.Config{Node: "pod-7", Now: skewedBy(-time.Hour).now})
 		wantError(t, err, firn.ErrClockBehind, `node "pod-7"`)
 	})

@@ -1,6 +1,8 @@
 package firn_test
 
 import (
+	"context"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -8,6 +10,7 @@ import (
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/core/admin"
 	"github.com/firnid/firn/internal/core/layout"
+	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/store"
 )
 
@@ -262,4 +265,38 @@ func TestAChangeByTheFirstReleaseIsNotUndone(t *testing.T) {
 			t.Errorf("it resumed as %+v", paused.Status())
 		}
 	})
+}
+
+func TestAHolderThatLosesItsWorkerBeforeACutOverDoesNotSpin(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		st := &metered{link: newLink()}
+		must(setLayout(t, st, must(firn.ParseLayout("time=41,worker=2,sequence=20")), 0))
+		must(operator(st).Reserve(t.Context(), admin.Reserve{Workers: &layout.Range{}, For: "another generator"}))
+		for i := range 3 {
+			open(t, slowly{st}, firn.Config{Node: fmt.Sprint("pod-", i)})
+		}
+		changed := make(chan error)
+		go func() {
+			_, err := setLive(t, st.link, must(firn.ParseLayout("time=41,worker=3,sequence=19")), 0)
+			changed <- err
+		}()
+		// By now the holder of worker 1, which the new layout reserves, has a worker of that layout too.
+		time.Sleep(12 * time.Second)
+		entry := must(st.Get(t.Context(), store.GetRequest{Key: "default/workers/1"})).Entry
+		rival := must(record.DecodeWorker(entry.Key, entry.Value))
+		rival.Holder, rival.Start, rival.Ceiling = "a-rival", rival.Ceiling, rival.Ceiling+1
+		must(st.Swap(t.Context(), store.SwapRequest{Key: entry.Key, Version: entry.Version, Value: rival.Encode(), TTL: time.Minute}))
+		must(0, <-changed)
+		if read := st.records.Load(); read > 2000 {
+			t.Errorf("three holders read %d records", read)
+		}
+	})
+}
+
+// slowly takes time to list, so that a loop of listings ends.
+type slowly struct{ store.Store }
+
+func (s slowly) List(ctx context.Context, req store.ListRequest) (store.ListResult, error) {
+	time.Sleep(time.Millisecond)
+	return s.Store.List(ctx, req)
 }

@@ -30,7 +30,7 @@ type Status struct {
 
 	// WorkerRange is the workers that may be claimed, and WorkersHeld how many
 	// of them anybody held at this generator's last claim. Above 128 workers'
-	// records that is an estimate, and low while a new fleet is starting.
+	// records that is an estimate, which can be far too low.
 	WorkerRange WorkerRange
 	WorkersHeld int
 

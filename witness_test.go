@@ -298,21 +298,39 @@ func TestADropMergesOverAStaleToken(t *testing.T) {
 }
 
 // Until the witness is required, a process may have won something in one store only.
+// readOnly refuses every write.
+type readOnly struct{ *link }
+
+func (readOnly) Swap(context.Context, store.SwapRequest) (store.SwapResult, error) {
+	return store.SwapResult{}, store.ErrUnusable
+}
+
 func TestAWitnessThatIsBeingRolledOutIsNoWorseThanNone(t *testing.T) {
-	inBubble(t, func(t *testing.T) {
-		a := newLink()
-		a.lineage = "first"
-		both := firn.WithWitness(a, newLink())
-		must(setLayout(t, a, firn.Layout{}, 0))
-		must(counter.Create(t.Context(), both, "", "orders", 1))
-		wantLease(t, both, 1, 1)
-		time.Sleep(time.Second)
-		restore := a.backup()
-		wantLease(t, a, 11, 11)
-		restore()
-		a.lineage = "second"
-		wantLease(t, both, 100_000, 2_000_000)
-	})
+	for name, create := range map[string]func(*testing.T, *link){
+		"CreatedAlone": func(t *testing.T, a *link) { must(setLayout(t, a, firn.Layout{}, 0)) },
+		"CreatedWithAWitnessThatNeverJoined": func(t *testing.T, a *link) {
+			_, err := tryOpen(t, firn.WithWitness(a, readOnly{newLink()}), firn.Config{})
+			wantError(t, err, store.ErrUnusable, "witness")
+			must(0, open(t, a, firn.Config{}).Close())
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, func(t *testing.T) {
+				a := newLink()
+				a.lineage = "first"
+				both := firn.WithWitness(a, newLink())
+				create(t, a)
+				must(counter.Create(t.Context(), both, "", "orders", 1))
+				wantLease(t, both, 1, 1)
+				time.Sleep(time.Second)
+				restore := a.backup()
+				wantLease(t, a, 11, 11)
+				restore()
+				a.lineage = "second"
+				wantLease(t, both, 100_000, 2_000_000)
+			})
+		})
+	}
 }
 
 func TestAChangeInARestoredStoreErasesNothingInTheWitness(t *testing.T) {

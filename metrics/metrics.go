@@ -102,7 +102,7 @@ func claim(m sink, s firn.Status) {
 	m.gauge("firn_coast_lag_seconds", "How far the time in IDs is behind the clock while coasting.", s.CoastLag.Seconds())
 	m.gauge("firn_coast_reserve_ids", "IDs left while coasting.", float64(s.InHand))
 	m.gauge("firn_coast_remaining_seconds", "How long coasting can go on at the present rate.", s.Lasts.Seconds())
-	m.gauge("firn_workers_held", "Allowed workers that any generator held at the last listing.", float64(s.WorkersHeld))
+	m.gauge("firn_workers_held", "Allowed workers that any generator held at the last listing. Outside the service, an estimate in a large fleet.", float64(s.WorkersHeld))
 	allowed := s.Layout.Workers()
 	if first, last, ok := s.WorkerRange.Limits(); ok {
 		allowed = last - first + 1

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -165,4 +166,36 @@ func checkMySQLLineage(t *testing.T, server *mariadb.Server, kind *sqltest.Kind)
 	}
 	must(t, server.RestartWith("server-id=2"))
 	h.after("a move to another server", url, true)
+}
+
+func TestAKeptPlanFollowsATableThatComesFirstOnTheSearchPath(t *testing.T) {
+	db := sqltest.Postgres.Database(t)
+	db.Run(t, "CREATE SCHEMA app")
+	url := db.URL() + "&pool_max_conns=1&search_path="
+	// Each store meets the change with another of its statements.
+	reader, writer, creator := open(t, url+"app,public"), open(t, url+"app,public"), open(t, url+"app,public")
+	write := func(st store.Store, key string, over store.Version) store.Version {
+		res, err := st.Swap(t.Context(), store.SwapRequest{Key: key, Version: over, Value: []byte("v")})
+		must(t, err)
+		return res.Version
+	}
+	read := func(st store.Store, key string) store.Version {
+		res, err := st.Get(t.Context(), store.GetRequest{Key: key})
+		must(t, err)
+		return res.Entry.Version
+	}
+	old := open(t, url+"public")
+	version := write(old, "a/k", "")
+	for i := range 8 {
+		version = write(writer, "a/k", version)
+		write(creator, "a/"+strconv.Itoa(i), "")
+		read(reader, "a/k")
+	}
+	db.Run(t, "CREATE TABLE app.firn_records (LIKE public.firn_records INCLUDING ALL)", "INSERT INTO app.firn_records TABLE public.firn_records")
+
+	written := write(writer, "a/k", version)
+	write(creator, "a/new", "")
+	if read(reader, "a/k") != written || read(old, "a/k") != version || read(old, "a/new") != "" {
+		t.Error("a statement went to the table that the name no longer means")
+	}
 }

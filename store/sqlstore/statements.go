@@ -34,7 +34,9 @@ func postgresStatements(server *sqldb.Server, table string) *statements {
 		value = `convert_from(decode($1, 'hex'), 'UTF8')`
 		until = `clock_timestamp() + $3::bigint * interval '1 microsecond'`
 	)
-	read := withSession(server, `r.name, convert_to(r.value, 'UTF8'), r.version, r.held_until > clock_timestamp()`) + table + ` r ON r.name `
+	read := withSession(server, `r.name, convert_to(r.value, 'UTF8'), r.version, r.held_until > clock_timestamp()`) + table +
+		` r ON ` + server.PlanIsCurrent() + ` AND r.name `
+	safe := sqldb.Durable + ` AND ` + server.PlanIsCurrent()
 	returning := ` RETURNING ` + server.Clock() + `, ` + server.Lineage()
 	return &statements{
 		server: server,
@@ -48,10 +50,10 @@ func postgresStatements(server *sqldb.Server, table string) *statements {
 		list:  read + `LIKE $1 ESCAPE '!'`,
 		roots: withSession(server, `r.root, NULL, NULL, NULL`) + `(SELECT DISTINCT split_part(name, '/', 1) AS root FROM ` + table + `) r ON true`,
 		insert: `INSERT INTO ` + table + ` (value, version, held_until, name)
-			SELECT ` + value + `, $2::text, ` + until + `, $4::text WHERE ` + sqldb.Durable + `
+			SELECT ` + value + `, $2::text, ` + until + `, $4::text WHERE ` + safe + `
 			ON CONFLICT (name) DO NOTHING` + returning,
 		update: `UPDATE ` + table + ` SET value = ` + value + `, version = $2, held_until = ` + until + `
-			WHERE name = $4 AND version = $5 AND ` + sqldb.Durable + returning,
+			WHERE name = $4 AND version = $5 AND ` + safe + returning,
 	}
 }
 

@@ -52,6 +52,19 @@ func (s *Server) postgresLineage() string {
 		|| ':' || to_regclass('` + s.Quote(s.table) + `')::oid FROM pg_control_system())`
 }
 
+// StalePlan is in the text of each statement that may be prepared, and in the error of one that must not be run again.
+const StalePlan = "firn: stale plan"
+
+// PlanIsCurrent is an SQL condition for PostgreSQL that is true or fails. A kept
+// plan stays on its table after another of that name has come first on the search path.
+func (s *Server) PlanIsCurrent() string {
+	if s.lookAlike() != "" {
+		return `true`
+	}
+	name := `'` + s.Quote(s.table) + `'`
+	return `(CASE WHEN to_regclass(` + name + `) = ` + name + `::regclass THEN 'true' ELSE '` + StalePlan + `' END)::boolean`
+}
+
 // mysqlLineage names the server and the second in which the table was created.
 // MariaDB takes that from the file, so a chmod or a chown changes it too: a
 // needless break, but it has no other sign of a restored dump.

@@ -84,6 +84,9 @@ func (k *Keeper) claimLanes(ctx context.Context) error {
 // pick returns a claim for each missing lane, as far as the choice goes.
 func (k *Keeper) pick(choice *choice, now instant) (fresh []*tenure, err error) {
 	l, have := k.layoutAt(now.logical), k.staying()
+	if k.lacksPresentClaim() {
+		have = 0 // This lane is not a spare one.
+	}
 	for want := min(k.missingLanes(), atOnce); len(fresh) < want; {
 		if have+len(fresh) >= k.cfg.Lanes && (choice.free()-1)*freeShare < choice.usable {
 			k.demand.lanes, k.demand.refusedUntil = have+len(fresh), now.mono.Add(k.cfg.QuietFor)

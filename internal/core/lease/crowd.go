@@ -82,8 +82,9 @@ func (k *Keeper) glance(ctx context.Context) (survey, error) {
 	}
 	// Part of a listing can vouch for the clock, but only the whole may refuse it.
 	now, ref := k.now(), found.reference(k.self)
-	if offset := ref.offset(now.wall); found.held() < minPeers || ref == (reference{}) ||
-		offset < -k.cfg.Policy.MaxWait || k.cfg.MaxSkew >= 0 && offset > k.cfg.MaxSkew {
+	behind := max(ref.earliest, found.lastWrite()).Sub(now.wall) > k.cfg.Policy.MaxWait
+	ahead := k.cfg.MaxSkew >= 0 && ref.offset(now.wall) > k.cfg.MaxSkew
+	if found.held() < minPeers || ref == (reference{}) || behind || ahead {
 		return survey{}, errUnvouched
 	}
 	k.crowd.listed, k.crowd.glimpsed = new(now.offset()), found.held()

@@ -89,8 +89,13 @@ func (k *Keeper) missingLanes() int {
 	if !k.started {
 		return 1 - k.staying()
 	}
-	if !slices.ContainsFunc(k.claims, func(t *tenure) bool { return t.state <= holding && !t.early }) {
+	if k.lacksPresentClaim() {
 		return 1
 	}
 	return max(0, min(k.demand.lanes, k.allowed.Size())-k.staying())
+}
+
+// lacksPresentClaim reports whether every claim is over or is for a coming era.
+func (k *Keeper) lacksPresentClaim() bool {
+	return !slices.ContainsFunc(k.claims, func(t *tenure) bool { return t.state <= holding && !t.early })
 }

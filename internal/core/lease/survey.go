@@ -42,13 +42,24 @@ func (k *Keeper) review(roll namespace.Roll) survey {
 			k.guard.NoteTTL(min(w.Ceiling.Sub(w.Written), 24*time.Hour))
 		}
 	}
-	if sum := holders.Sum64(); sum != k.holders {
+	if sum := holders.Sum64(); sum != k.holders && !roll.Partial {
 		if k.holders != 0 {
 			k.progressAt = k.host.Mono()
 		}
 		k.holders = sum
 	}
 	return survey{workers: roll.Workers, storeNow: roll.Now}
+}
+
+// lastWrite returns the latest time that a holder has written.
+func (s survey) lastWrite() layout.Millis {
+	last := layout.MinMillis
+	for _, w := range s.workers {
+		if w.Held {
+			last = max(last, w.Written)
+		}
+	}
+	return last
 }
 
 func (s survey) held() (n int) {

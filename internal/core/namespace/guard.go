@@ -144,6 +144,9 @@ func (g *Guard) read(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := g.vetNative(ctx, answers, &p); err != nil {
+		return err
+	}
 	repaired := false
 	for _, side := range p.order {
 		a := &answers[side]
@@ -254,16 +257,9 @@ func (g *Guard) announce(v View) {
 
 // Create makes a namespace that Read has found missing. A witness joins at the next Read.
 func (g *Guard) Create(ctx context.Context, l layout.Layout, floor int64) error {
-	h, native := g.opt.Host, g.HasWitness()
-	if native {
-		// Counters can be older than their namespace's record.
-		counters, err := g.Counters(ctx)
-		if native = len(counters) == 0; err != nil {
-			return err
-		}
-	}
+	h := g.opt.Host
 	ns := record.Namespace{
-		Settings: record.Settings{Identity: host.Token(h) + host.Token(h), Native: native, Eras: []record.Era{{Layout: l, Floor: floor}}},
+		Settings: record.Settings{Identity: host.Token(h) + host.Token(h), Native: g.HasWitness(), Eras: []record.Era{{Layout: l, Floor: floor}}},
 		Notes:    record.Notes{LongestTTL: g.ttl},
 	}
 	if err := g.write(ctx, 0, new(answer), ns); err != nil {

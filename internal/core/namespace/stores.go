@@ -93,6 +93,8 @@ func (g *Guard) list(ctx context.Context, req store.ListRequest) (l listing, err
 		if err != nil {
 			return listing{}, describe("listing", req.Prefix, side, err)
 		}
+		// A wrapper that is older than the limit passes it on, and may drop the flag.
+		res.Partial = res.Partial || req.Limit > 0 && len(res.Entries) == req.Limit
 		if l.partial = l.partial || res.Partial; l.now.IsZero() {
 			l.now = res.Now
 		}

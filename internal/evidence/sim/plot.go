@@ -99,7 +99,16 @@ func (w *world) build(story Story) {
 	if w.story == Calm || len(w.stores) == 2 {
 		// A creation that raced with a wipe would make two ID spaces, which only an operator can part.
 		ns := record.Namespace{Settings: record.Settings{Identity: "first", Native: len(w.stores) == 2 && (!w.rough || w.chance(2)), Eras: []record.Era{{Layout: first}}}, Notes: record.Notes{LongestTTL: w.ttl / 2}}
-		oneOf(w, w.stores...).put(record.NamespaceKey(space), item{value: ns.Encode(), version: "first"})
+		homes, ids := []*simStore{oneOf(w, w.stores...)}, []string{"", ""}
+		if ns.Native && (!w.rough || w.chance(2)) {
+			// Otherwise the counter below is older than the witness, which then has to be required.
+			homes, ids, w.oracle.paired = w.stores, []string{"one", "two"}, true
+			ns.Stores, ns.Revision = ids, 1
+		}
+		for side, s := range homes {
+			ns.Store = ids[side]
+			s.put(record.NamespaceKey(space), item{value: ns.Encode(), version: "first"})
+		}
 		w.oracle.eras = ns.Eras
 	}
 	seeded, counter := "orders", record.Counter{Stamp: "start", Strict: w.chance(4)}

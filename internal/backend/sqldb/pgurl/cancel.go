@@ -26,9 +26,9 @@ const cancelGrace = 250 * time.Millisecond
 // it would keep a server connection.
 type graceConnector struct {
 	driver.Connector
-	grace  time.Duration
-	direct atomic.Bool // the newest connection reached PostgreSQL itself
-	pooled atomic.Bool // see preparingConn
+	grace      time.Duration
+	direct     atomic.Bool // the newest connection reached PostgreSQL itself
+	unprepared atomic.Bool // see preparingConn
 }
 
 type connectingKey struct{}
@@ -38,6 +38,7 @@ const directKey = "firn.direct"
 
 func newGraceConnector(config pgx.ConnConfig, grace time.Duration, opts ...stdlib.OptionOpenDB) *graceConnector {
 	c := &graceConnector{grace: grace}
+	c.unprepared.Store(config.StatementCacheCapacity == 0)
 	config.DialFunc = c.delayCancels(config.DialFunc)
 	config.AfterConnect = c.detectPooler
 	c.Connector = stdlib.GetConnector(config, opts...)
@@ -48,7 +49,7 @@ func newGraceConnector(config pgx.ConnConfig, grace time.Duration, opts ...stdli
 func (c *graceConnector) Connect(ctx context.Context) (driver.Conn, error) {
 	conn, err := c.Connector.Connect(context.WithValue(ctx, connectingKey{}, true))
 	if pg, ok := conn.(*stdlib.Conn); ok && pg.Conn().PgConn().CustomData()[directKey] == true {
-		return preparingConn{pg, &c.pooled}, nil
+		return preparingConn{pg, &c.unprepared}, nil
 	}
 	return conn, err
 }

@@ -3,6 +3,7 @@ package pgurl
 import (
 	"testing"
 
+	"github.com/firnid/firn/internal/backend/sqldb"
 	"github.com/firnid/firn/internal/testkit/postgres"
 	"github.com/firnid/firn/internal/testkit/sqltest"
 )
@@ -18,7 +19,7 @@ func TestStatementsArePreparedOnlyWithoutAPooler(t *testing.T) {
 			sqltest.Must(t, err)
 		}
 		return exec, func() (n int) {
-			sqltest.Must(t, p.DB.QueryRow("SELECT count(*) FROM pg_prepared_statements").Scan(&n))
+			sqltest.Must(t, p.DB.QueryRow("SELECT count(*) FROM pg_prepared_statements -- "+sqldb.StalePlan).Scan(&n))
 			return n
 		}
 	}
@@ -32,6 +33,11 @@ func TestStatementsArePreparedOnlyWithoutAPooler(t *testing.T) {
 		exec("DEALLOCATE ALL")
 		if n := prepared() + prepared(); n != 0 {
 			t.Errorf("%d statements are prepared after one went missing", n)
+		}
+	})
+	t.Run("NoCache", func(t *testing.T) {
+		if _, prepared := open(t, server.URL()+"&statement_cache_capacity=0"); prepared() != 0 {
+			t.Error("a statement was prepared against the URL's word")
 		}
 	})
 	t.Run("Pooled", func(t *testing.T) {
