@@ -11,6 +11,9 @@ import (
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/core/admin"
 	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/core/layout"
+	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/store"
 )
 
@@ -331,6 +334,55 @@ func TestAWitnessThatIsBeingRolledOutIsNoWorseThanNone(t *testing.T) {
 			})
 		})
 	}
+}
+
+// unjoinable refuses a record that names two stores.
+type unjoinable struct{ *link }
+
+func (u unjoinable) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResult, error) {
+	if ns, err := record.DecodeNamespace(req.Key, req.Value); err == nil && ns.Paired() {
+		return store.SwapResult{}, store.ErrUnusable
+	}
+	return u.link.Swap(ctx, req)
+}
+
+// halfJoin leaves a namespace whose witness names both stores, and whose store names none.
+func halfJoin(t *testing.T, a *link) (both store.Store) {
+	t.Helper()
+	b := newLink()
+	_, err := tryOpen(t, firn.WithWitness(unjoinable{a}, b), firn.Config{})
+	wantError(t, err, store.ErrUnusable, "writing")
+	return firn.WithWitness(a, b)
+}
+
+func TestABreakDuringAJoiningIsNotCovered(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a := newLink()
+		a.lineage = "first"
+		both := halfJoin(t, a)
+		a.lineage = "second"
+		began := time.Now()
+		open(t, both, firn.Config{})
+		if waited := time.Since(began); waited < 30*time.Second {
+			t.Errorf("the claim waited only %v for holders that the store may have forgotten", waited)
+		}
+	})
+}
+
+func TestAnEditDuringAJoiningIsNotOverwritten(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a := newLink()
+		must(0, open(t, a, firn.Config{}).Close())
+		must(operator(a).Reserve(t.Context(), admin.Reserve{Workers: &layout.Range{First: 1, Last: 1}, For: "one"}))
+		both := halfJoin(t, a)
+		// One edit, which ties with the joining's revision.
+		must(namespace.New(a, namespace.Options{Host: host.NewSystem(), Name: "default", Logger: quiet}).Edit(t.Context(), func(s *record.Settings) error {
+			s.Retired = true
+			return nil
+		}))
+		_, err := tryOpen(t, both, firn.Config{})
+		wantError(t, err, firn.ErrWrongStores, "alone")
+	})
 }
 
 func TestAChangeInARestoredStoreErasesNothingInTheWitness(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 // if workers or counters were written before the witness joined. Their
 // processes may still lack it.
 func (g *Guard) vetNative(ctx context.Context, answers [2]answer, p *plan) error {
-	lone := slices.IndexFunc(answers[:], func(a answer) bool { return a.found() && len(a.Stores) == 0 })
+	lone := slices.IndexFunc(answers[:], answer.lone)
 	if !p.settings.Native || !p.rewrite || len(p.order) < 2 || lone < 0 || g.opt.ReadOnly {
 		return nil
 	}
@@ -35,7 +35,6 @@ func (g *Guard) vetNative(ctx context.Context, answers [2]answer, p *plan) error
 			return fmt.Errorf("the witness is joining: %w", store.ErrConflict)
 		}
 		p.settings.Native = false
-		p.settings.Revision++
 		break
 	}
 	return nil

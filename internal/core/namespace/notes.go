@@ -53,7 +53,8 @@ func (g *Guard) notes(side int, answers [2]answer, p plan) record.Notes {
 		n.Break.Until = max(n.Break.Until, min(n.Break.At.Add(wait), layout.MaxMillis))
 	}
 	// A witness that is joining or leaving, or that some processes lack, does not have all that was lost.
-	if n.Break != a.Break && (len(p.order) < 2 || p.joins || !p.settings.Covered() || a.Uncovered.At == n.Break.At) {
+	joining := p.joins || !p.settings.Required && (answers[0].lone() || answers[1].lone())
+	if n.Break != a.Break && (len(p.order) < 2 || joining || !p.settings.Covered() || a.Uncovered.At == n.Break.At) {
 		n.Uncovered = n.Break
 	}
 	return n

@@ -22,6 +22,10 @@ type answer struct {
 
 func (a answer) found() bool { return a.asked && a.err == nil && a.reply.Entry.Version != "" }
 
+// lone reports a record that names no stores: the witness has not finished joining
+// it, or it has lost that.
+func (a answer) lone() bool { return a.found() && len(a.Stores) == 0 }
+
 // memory is what a guard has seen of its namespace.
 type memory struct {
 	// settings are zero before the first read.
@@ -156,7 +160,7 @@ func (m memory) together(answers [2]answer, opt Options) (plan, error) {
 		p.settings = m.settings
 	}
 	for side, a := range answers {
-		if !a.found() || len(a.Stores) > 0 || len(p.settings.Stores) == 0 {
+		if !a.lone() || len(p.settings.Stores) == 0 {
 			continue
 		}
 		var err error
@@ -207,7 +211,7 @@ func (m memory) together(answers [2]answer, opt Options) (plan, error) {
 func absorb(s, lone record.Settings) (record.Settings, error) {
 	changed, last := lone.Last(), s.Last()
 	switch {
-	case lone.ExcludesFirstRelease() && lone.Revision > s.Revision:
+	case lone.ExcludesFirstRelease() && lone.Revision >= s.Revision: // Joining took one revision.
 		return s, errors.New("it has reservations, eras or a retirement that the other lacks")
 	case changed.Floor <= last.Floor:
 		return s, nil
