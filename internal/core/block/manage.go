@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// defaultMaxKeys and MostKeys bound the counters that a family may start.
-	defaultMaxKeys = 10_000
+	// MostKeys and defaultMaxKeys bound the counters that a family may start.
 	MostKeys       = 1_000_000
+	defaultMaxKeys = 10_000
 	// suspectFor is how long after a break a family's missing key may be one that the store lost.
 	suspectFor = 24 * time.Hour
 	// markTimeout leaves time to mark each counter of a family.
