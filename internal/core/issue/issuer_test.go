@@ -3,6 +3,7 @@ package issue
 import (
 	"errors"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -94,6 +95,22 @@ func TestOvershootIsReset(t *testing.T) {
 		b, wait := i.take(s, 1, i.clock.read())
 		if w := word(s.word.Load()); b.count != 0 || wait != time.Millisecond || w.pos() != s.capacity || w.ticks() != 0 {
 			t.Errorf("granted %d, with a wait of %v and the word %x", b.count, wait, w)
+		}
+	})
+}
+
+func TestIDsRiseWhileAHolderMovesInASequenceFirstLayout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		i, h := newStepped()
+		l, _ := layout.Parse("time=41,sequence=4,worker=4,epoch=1999-01-01")
+		i.Begin(Era{Layout: l})
+		now := layout.At(h.Wall())
+		for worker := range 2 {
+			i.Extend(Window{Worker: worker, Era: Era{Layout: l}, Start: now - 1, Ceiling: now.Add(time.Minute), Fence: h.Mono().Add(time.Minute)})
+		}
+		ids := make([]int64, 100)
+		if err := Fill(t.Context(), i, ids); err != nil || !slices.IsSorted(ids) {
+			t.Errorf("got %v, %v", ids, err)
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package issue
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -193,6 +194,10 @@ func (i *Issuer) publish(next cursor, coasting bool, now reading) {
 			if lane.serves(next.tick, now.mono) {
 				i.cursorLanes = append(i.cursorLanes, lane)
 			}
+		}
+		if l.SequenceFirst {
+			// A second lane's IDs would fall between the first's. There are two while a holder moves.
+			i.cursorLanes = append(i.cursorLanes[:0], slices.MaxFunc(i.cursorLanes, func(a, b *lane) int { return cmp.Compare(a.last, b.last) }))
 		}
 		i.nextBorrow = now.mono.Add(l.TickLength())
 	}

@@ -262,6 +262,9 @@ func (p *process) timed(what string, limit time.Duration, call func(context.Cont
 func (p *process) alert(a alert.Event) {
 	p.world.logf(p.name, "alert %s: %s", a.Kind, a.Message)
 	switch w := p.world; {
+	case a.Kind == alert.StoreSetBack && p.lone && w.drop != nil:
+		// A drop can merge in a claim that was only half written, which looks like an intruder to a process that never saw it.
+		w.lost = true
 	case (a.Kind == alert.StoreSetBack || a.Kind == alert.Break) && !w.lost:
 		w.fail(FalseAlarm, "%s: %s", p.name, a.Message)
 	case a.Kind == alert.Break:

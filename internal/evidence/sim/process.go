@@ -46,6 +46,8 @@ type process struct {
 	node  *node
 	name  string
 	dead  bool
+	// lone says that it was given one store.
+	lone bool
 	// locks counts those held. Tasks do not switch under one, as nothing
 	// could then make them wait for it.
 	locks int

@@ -161,7 +161,7 @@ type connection struct {
 
 // connect returns the stores as a process is given them.
 func (p *process) connect(sides ...int) store.Store {
-	if len(sides) == 1 {
+	if p.lone = len(sides) == 1; p.lone {
 		return connection{p, sides[0]}
 	}
 	return &namespace.Pair{connection{p, sides[0]}, connection{p, sides[1]}}
