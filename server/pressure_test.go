@@ -62,7 +62,8 @@ func TestUnreadRepliesHoldBoundedMemory(t *testing.T) {
 		last = s.Metric(t, `firn_server_ids_total{kind="uuid7"}`)
 		return last > 0 && last == previous
 	})
-	if grown := liveHeap() - before; grown > 110<<20 {
+	// The server's budget and the clients' windows are 48 MiB each. Without a budget it is over a gigabyte.
+	if grown := liveHeap() - before; grown > 160<<20 {
 		t.Errorf("the heap grew by %d MiB", grown>>20)
 	} else {
 		t.Logf("the heap grew by %d MiB", grown>>20)

@@ -153,10 +153,19 @@ func (s *Store) Examine(ctx context.Context) ([]store.Finding, error) {
 	})
 }
 
-// Close makes every later call fail. No file stays open between calls.
+// closeWait bounds the wait of Close for a stuck disk.
+const closeWait = 2 * time.Second
+
+// Close makes every later call fail. It waits up to two seconds for a call
+// whose caller has given up, so that the directory can then be removed.
 func (s *Store) Close() error {
-	if s != nil {
-		s.closed.Store(true)
+	if s == nil || s.closed.Swap(true) || s.turn == nil {
+		return nil
+	}
+	select {
+	case s.turn <- struct{}{}:
+		<-s.turn
+	case <-time.After(closeWait):
 	}
 	return nil
 }

@@ -6,7 +6,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -154,4 +156,21 @@ func TestFixture(t *testing.T) {
 		t.Errorf("got %+v", e)
 	}
 	must(s.Swap(t.Context(), store.SwapRequest{Key: e.Key, Version: e.Version, Value: []byte("v")}))
+}
+
+func TestCloseWaitsForACallThatWasGivenUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := must(Open(t.TempDir()))
+		ctx, giveUp := context.WithCancel(t.Context())
+		var finished atomic.Bool
+		_, err := call(ctx, s, nil, func() (struct{}, error) {
+			giveUp()
+			time.Sleep(closeWait / 2)
+			finished.Store(true)
+			return struct{}{}, nil
+		})
+		if s.Close(); err == nil || !finished.Load() {
+			t.Errorf("the call returned %v, and had finished at Close: %v", err, finished.Load())
+		}
+	})
 }
