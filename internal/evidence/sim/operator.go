@@ -231,7 +231,8 @@ func (w *world) tidy() {
 			})
 		}
 		if w.oracle.outsider != nil && w.workers > 0 {
-			p.try("unreserving", 24, t, w.unreserve)
+			// A dead changer's proposal refuses this until a holder withdraws it.
+			p.try("unreserving", 120, t, w.unreserve)
 		}
 	})
 }
