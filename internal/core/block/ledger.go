@@ -65,7 +65,9 @@ type Ledger struct {
 	last *reading
 	// counted says that the counter's family has counted it.
 	counted bool
-	memory  memory
+	// listed says that the record is older than any drop of the store, which will therefore freeze it.
+	listed bool
+	memory memory
 }
 
 // reading is a counter as the stores have it.
@@ -178,10 +180,31 @@ func (l *Ledger) attempt(ctx context.Context, change func(reading) (*record.Coun
 		return errAgain // The record came from another history than the acknowledgement.
 	}
 	l.memory.keep(*next, next.Ceiling, l.guard.View())
+	if err := l.confirmStore(ctx); err != nil {
+		return err
+	}
 	if next.Strict && !record.IsFamily(l.Name) && !l.guard.HasWitness() {
 		l.last = &reading{Counter: namespace.Counter{Counter: *next, Found: true, Lowest: next.Ceiling, Copies: reply.Copies}, lineage: r.lineage}
 		l.memory.clockOffset = l.now(reply.Now) - layout.At(l.Host.Wall())
 	}
+	return nil
+}
+
+// confirmStore reads the namespace after a first write to one store. A drop marks
+// the namespace and then freezes the records that it lists, so a record that is
+// newer than the mark could otherwise go on in both stores.
+func (l *Ledger) confirmStore(ctx context.Context) error {
+	if l.listed || l.guard.HasWitness() {
+		return nil
+	}
+	if _, err := l.guard.Read(ctx); err != nil && !errors.Is(err, errs.ErrNoNamespace) {
+		l.stale.Store(true)
+		if errors.Is(err, errs.ErrSetBack) {
+			err = fmt.Errorf("%w: %w", ErrSetBack, err)
+		}
+		return err
+	}
+	l.listed = true
 	return nil
 }
 
