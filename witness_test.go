@@ -422,6 +422,44 @@ func TestACounterThatIsNewerThanADropIsNotLeasedFromTheDroppedStore(t *testing.T
 	})
 }
 
+func TestACounterThatIsWrittenBackAfterADropIsNotLeasedFromTheDroppedStore(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		kept, dropped := newLink(), &stalled{link: newLink()}
+		both := firn.WithWitness(kept, dropped.link)
+		must(setLayout(t, both, firn.Layout{}, 0))
+		time.Sleep(time.Second)
+		restore := dropped.backup()
+		must(counter.Create(t.Context(), dropped, "", "orders", 1))
+		straggler := block.NewLedger(block.Place{Host: host.NewSystem(), Store: dropped, Namespace: "default", Name: "orders", Logger: quiet})
+		defer straggler.Close()
+		must(straggler.Lease(t.Context(), 10))
+		restore()
+		// The first read finds the loss, and the second is the one that is written over.
+		dropped.meanwhile.Store(new(func() {
+			dropped.meanwhile.Store(new(func() { must(0, operator(both).DropWitness(t.Context())) }))
+		}))
+		_, err := straggler.Lease(t.Context(), 10)
+		wantError(t, err, firn.ErrWrongStores, "has left this store")
+	})
+}
+
+func TestAWitnessStaysLateIfEitherStoreSaysSo(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		for side := range 2 {
+			links := []*link{newLink(), newLink()}
+			both := firn.WithWitness(links[0], links[1])
+			must(0, open(t, both, firn.Config{}).Close())
+			entry := must(links[side].Get(t.Context(), store.GetRequest{Key: "default/namespace"})).Entry
+			ns := must(record.DecodeNamespace(entry.Key, entry.Value))
+			ns.Native = false
+			must(links[side].Swap(t.Context(), store.SwapRequest{Key: entry.Key, Version: entry.Version, Value: ns.Encode()}))
+			if must(namespace.New(both, namespace.Options{Host: host.NewSystem(), Name: "default", Logger: quiet}).Read(t.Context())).Covered() {
+				t.Errorf("store %d was overruled", side)
+			}
+		}
+	})
+}
+
 func TestAChangeInARestoredStoreErasesNothingInTheWitness(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		a := newLink()

@@ -168,6 +168,9 @@ func (l *Ledger) attempt(ctx context.Context, change func(reading) (*record.Coun
 	if err != nil {
 		return err
 	}
+	if !r.Found || r.Lowest < l.memory.seen {
+		l.listed = false // Whatever is written now may be a new record.
+	}
 	next, err := change(r)
 	if err != nil || next == nil {
 		return err

@@ -159,6 +159,9 @@ func (m memory) together(answers [2]answer, opt Options) (plan, error) {
 	if m.isBehind(answers[lead]) || m.settings.Paired() && len(p.settings.Stores) == 0 {
 		p.settings = m.settings
 	}
+	if a.Paired() && b.Paired() && a.Revision == b.Revision && a.Revision == p.settings.Revision {
+		p.settings.Native = a.Native && b.Native // Taking that back costs no revision, so it must win a tie.
+	}
 	for side, a := range answers {
 		if !a.lone() || len(p.settings.Stores) == 0 {
 			continue
