@@ -107,10 +107,14 @@ var plantedBugs = []struct {
 	}, []sim.Rule{sim.Reserved}},
 }
 
+// firstSeeds says where to begin for a bug that shows only once in some thousands
+// of seeds. A change to the protocol moves that: search with -keep-going.
+var firstSeeds = map[string]int{"merging nothing at a drop": 8501}
+
 func TestPlantedBugsAreCaught(t *testing.T) {
 	for _, bug := range plantedBugs {
 		t.Run(bug.name, func(t *testing.T) {
-			out, err := simulate(t, bug.story, fmt.Sprint(bug.breaks), "-overlay", plant(t, bug.edits))
+			out, err := simulate(t, bug.story, max(1, firstSeeds[bug.name]), fmt.Sprint(bug.breaks), "-overlay", plant(t, bug.edits))
 			caught := slices.ContainsFunc(bug.breaks, func(rule sim.Rule) bool { return strings.Contains(out, string(rule)) })
 			if err == nil || !caught {
 				t.Fatalf("want one of %q, got %v:\n%s", bug.breaks, err, out)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -15,15 +16,15 @@ const ciSeeds = "2000"
 
 // simulate runs the command on the code with an overlay, if there is one. The
 // simulation has one thread, so the race detector would only slow it down.
-func simulate(t *testing.T, story sim.Story, rules string, buildFlags ...string) (string, error) {
+func simulate(t *testing.T, story sim.Story, first int, rules string, buildFlags ...string) (string, error) {
 	t.Helper()
-	args := slices.Concat([]string{"run", "-race=false"}, buildFlags, []string{"./simulate", "-story", string(story), "-rules", rules, "-seeds", ciSeeds})
+	args := slices.Concat([]string{"run", "-race=false"}, buildFlags, []string{"./simulate", "-story", string(story), "-rules", rules, "-first", strconv.Itoa(first), "-seeds", ciSeeds})
 	out, err := exec.CommandContext(t.Context(), "go", args...).CombinedOutput()
 	return string(out), err
 }
 
 func TestSeeds(t *testing.T) {
-	out, err := simulate(t, sim.Any, "")
+	out, err := simulate(t, sim.Any, 1, "")
 	if err != nil || !strings.Contains(out, ciSeeds+" seeds, no violation") {
 		t.Fatalf("%v\n%s", err, out)
 	}
