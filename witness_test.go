@@ -119,7 +119,8 @@ func TestWitnessCostsTwiceTheCalls(t *testing.T) {
 			}
 			return calls
 		}
-		if one, two := cost(newLink()), cost(newLink(), newLink()); two <= one || two > 2*one {
+		// Only with one store is a counter's first write confirmed, by one more read.
+		if one, two := cost(newLink()), cost(newLink(), newLink()); two != 2*(one-1) {
 			t.Errorf("%d calls with one store, and %d with two", one, two)
 		}
 	})
