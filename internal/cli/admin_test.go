@@ -134,7 +134,7 @@ func TestReservations(t *testing.T) {
 	run(t, "", "workers unreserve 4-5").fails(1, "no reservation")
 	last := decode.AppendTime(nil, time.Now())
 	run(t, "", "workers unreserve 4-1022 --above", string(last)).mentions("unreserved", string(last))
-	run(t, "", "workers unreserve 4-1022 --above", formatTime(time.Now().Add(time.Hour))).fails(1, "given back already")
+	run(t, "", "workers unreserve 4-1022 --above", report.Time(time.Now().Add(time.Hour))).fails(1, "given back already")
 	run(t, "", "gen --worker-range 4").ok()
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/text/decode"
 	"github.com/firnid/firn/internal/text/human"
+	"github.com/firnid/firn/internal/text/report"
 	"github.com/firnid/firn/ulid"
 	"github.com/firnid/firn/uuid"
 )
@@ -120,7 +121,7 @@ func (b bounder) between(from, to time.Time) (r boundsJSON, err error) {
 		r.Layout = layoutNames(b.decoder.LayoutAt(from), b.decoder.LayoutAt(to.Add(-time.Nanosecond)))
 		lowest, highest, err = b.decoder.Bounds(from, to)
 	}
-	r.Lowest, r.Highest, r.From, r.To = lowest.String(), highest.String(), formatTime(from), formatTime(to)
+	r.Lowest, r.Highest, r.From, r.To = lowest.String(), highest.String(), report.Time(from), report.Time(to)
 	return r, err
 }
 

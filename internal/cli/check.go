@@ -14,6 +14,7 @@ import (
 	"github.com/firnid/firn/internal/cli/audit"
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/text/decode"
+	"github.com/firnid/firn/internal/text/report"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -208,13 +209,13 @@ func (s *span) describe(t *table, decoder decode.Decoder) {
 		if err != nil {
 			t.add("time span", "unknown: "+err.Error())
 		} else {
-			t.add("time span", fmt.Sprintf("%s to %s (%s)", formatTime(first.Time), formatTime(last.Time), note))
+			t.add("time span", fmt.Sprintf("%s to %s (%s)", report.Time(first.Time), report.Time(last.Time), note))
 		}
 	}
 	if s.wide > 0 {
 		t.add("128-bit", plural(s.wide, "ID"))
 	}
 	if !s.first.IsZero() {
-		t.add("time span", formatTime(s.first)+" to "+formatTime(s.last))
+		t.add("time span", report.Time(s.first)+" to "+report.Time(s.last))
 	}
 }

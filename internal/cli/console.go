@@ -16,6 +16,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/firnid/firn/internal/text/human"
+	"github.com/firnid/firn/internal/text/report"
 )
 
 const (
@@ -117,7 +118,7 @@ func (h messages) Handle(_ context.Context, r slog.Record) error {
 	r.Attrs(func(attr slog.Attr) bool {
 		value := attr.Value.Resolve().String()
 		if attr.Value.Kind() == slog.KindTime {
-			value = formatTime(attr.Value.Time())
+			value = report.Time(attr.Value.Time())
 		}
 		if strings.ContainsAny(value, ` "`) {
 			value = strconv.Quote(value)

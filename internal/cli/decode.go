@@ -12,6 +12,7 @@ import (
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/cli/remote"
 	"github.com/firnid/firn/internal/text/decode"
+	"github.com/firnid/firn/internal/text/report"
 	"github.com/firnid/firn/publicid"
 )
 
@@ -147,7 +148,7 @@ func (t *decodeTable) append(b []byte, r *decode.Result) []byte {
 	if r.Kind == decode.KindSnowflake {
 		worker, sequence = strconv.Itoa(r.Worker), strconv.Itoa(r.Sequence)
 	}
-	b = t.appendCells(b, r.ID, r.Kind, formatTime(r.Time), worker, sequence, node, r.Layout)
+	b = t.appendCells(b, r.ID, r.Kind, report.Time(r.Time), worker, sequence, node, r.Layout)
 	if r.Implausible {
 		b = append(append(append(b, "  ("...), implausibleNote(r)...), ')')
 	}

@@ -182,7 +182,7 @@ func describeEras(eras firn.Eras) (all []eraJSON) {
 		return nil
 	}
 	for _, era := range eras {
-		all = append(all, eraJSON{decode.LayoutName(era.Layout), era.Floor, formatTime(era.Start)})
+		all = append(all, eraJSON{decode.LayoutName(era.Layout), era.Floor, report.Time(era.Start)})
 	}
 	return all
 }
@@ -224,8 +224,8 @@ func (a *app) printLayout(ns firn.Namespace, asJSON bool) error {
 	t.add("time", fmt.Sprintf("%s, in ticks of %v", plural(int64(l.TimeBits()), "bit"), l.Tick()))
 	t.add("worker", fmt.Sprintf("%s: %s", plural(int64(l.WorkerBits()), "bit"), plural(int64(l.Workers()), "worker")))
 	t.add("sequence", fmt.Sprintf("%s: %s IDs a second for each worker", plural(int64(l.SequenceBits()), "bit"), rate))
-	t.add("epoch", formatTime(l.Epoch()))
-	t.add("end", formatTime(l.End()))
+	t.add("epoch", report.Time(l.Epoch()))
+	t.add("end", report.Time(l.End()))
 	addEras(&t, describeEras(ns.Eras))
 	return t.print(a.stdout)
 }

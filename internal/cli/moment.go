@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/firnid/firn/internal/text/decode"
+	"github.com/firnid/firn/internal/text/report"
 )
 
 // moment is a time as it was typed.
@@ -21,7 +22,7 @@ func (m moment) describe(note string) string {
 	if !m.zoned {
 		note += "; no zone given, so UTC"
 	}
-	return fmt.Sprintf("%s (%s)", formatTime(m.Time), note)
+	return fmt.Sprintf("%s (%s)", report.Time(m.Time), note)
 }
 
 const (

@@ -46,7 +46,7 @@ func describeNamespace(ns firn.Namespace) namespaceJSON {
 	n := namespaceJSON{
 		Name: ns.Name, State: "active", Identity: ns.Identity, Layout: decode.LayoutName(ns.Layout), Floor: ns.Floor,
 		Workers: ns.Layout.Workers(), Held: countHeld(ns), Witness: "none", Eras: describeEras(ns.Eras),
-		Reservations: report.Reservations(ns.Reservations), LastBreak: formatTime(ns.LastBreak), LastBreakCause: ns.LastBreakCause,
+		Reservations: report.Reservations(ns.Reservations), LastBreak: report.Time(ns.LastBreak), LastBreakCause: ns.LastBreakCause,
 	}
 	switch {
 	case ns.Retired:

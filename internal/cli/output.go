@@ -9,9 +9,7 @@ import (
 	"io/fs"
 	"strings"
 	"text/tabwriter"
-	"time"
 
-	"github.com/firnid/firn/internal/text/decode"
 	"github.com/firnid/firn/internal/text/human"
 )
 
@@ -107,14 +105,6 @@ func printJSON[T any](w io.Writer, objects ...T) error {
 		}
 	}
 	return nil
-}
-
-// formatTime returns "" for the zero time.
-func formatTime(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return string(decode.AppendTime(nil, t))
 }
 
 // plural returns a count and its noun.

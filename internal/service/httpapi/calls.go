@@ -155,7 +155,7 @@ func describeEras(eras firn.Eras) (all []eraJSON) {
 		if era.Start.IsZero() {
 			era.Start = era.Layout.Epoch()
 		}
-		all = append(all, eraJSON{era.Floor, era.Layout.String(), formatTime(era.Start)})
+		all = append(all, eraJSON{era.Floor, era.Layout.String(), report.Time(era.Start)})
 	}
 	return all
 }

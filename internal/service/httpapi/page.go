@@ -28,7 +28,7 @@ var (
 var pageTemplate = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
 		"css":          func() template.CSS { return template.CSS(styleSheet()) },
-		"time":         formatTime,
+		"time":         report.Time,
 		"duration":     roughly,
 		"layout":       decode.LayoutName,
 		"counter":      report.NewCounter,
@@ -98,8 +98,6 @@ func (h *Handler) servePage(x *exchange) *errcode.Error {
 	}
 	return nil
 }
-
-func formatTime(t time.Time) string { return t.UTC().Format(decode.TimeFormat) }
 
 func roughly(d time.Duration) string {
 	const day = 24 * time.Hour

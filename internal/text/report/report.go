@@ -20,7 +20,7 @@ func Time(t time.Time) string {
 	if t.IsZero() {
 		return ""
 	}
-	return t.UTC().Format(decode.TimeFormat)
+	return string(decode.AppendTime(nil, t))
 }
 
 // Layout is a layout and what follows from it.
