@@ -7,13 +7,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/firnid/firn/store"
-
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/store"
 )
 
 // floorPatience is how far ahead of the clock a change may leave the floor. It

@@ -15,10 +15,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/firnid/firn/internal/core/namespace"
-
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/store"
 )
 

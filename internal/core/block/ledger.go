@@ -200,11 +200,8 @@ func (l *Ledger) confirmStore(ctx context.Context) error {
 	if l.listed || l.guard.HasWitness() {
 		return nil
 	}
-	if _, err := l.guard.Read(ctx); err != nil && !errors.Is(err, errs.ErrNoNamespace) {
+	if _, err := l.view(ctx); err != nil {
 		l.stale.Store(true)
-		if errors.Is(err, errs.ErrSetBack) {
-			err = fmt.Errorf("%w: %w", ErrSetBack, err)
-		}
 		return err
 	}
 	l.listed = true
@@ -271,21 +268,31 @@ func (l *Ledger) now(storeNow time.Time) layout.Millis {
 	return min(max(layout.At(storeNow), layout.MinMillis), layout.MaxMillis)
 }
 
-// readNamespace accepts a namespace that has never had a record, because
-// counters do not settle its layout.
+// view reads the namespace. One that has never had a record gives the zero View,
+// because counters do not settle its layout.
+func (l *Ledger) view(ctx context.Context) (namespace.View, error) {
+	view, err := l.guard.Read(ctx)
+	switch {
+	case errors.Is(err, errs.ErrSetBack):
+		err = fmt.Errorf("%w: %w", ErrSetBack, err)
+	case errors.Is(err, errs.ErrNoNamespace):
+		err = nil
+	}
+	return view, err
+}
+
+// readNamespace checks that the namespace allows a lease, and listens for its breaks.
 func (l *Ledger) readNamespace(ctx context.Context) error {
 	began := l.Host.Mono()
 	l.checking.Store(true)
-	view, err := l.guard.Read(ctx)
+	view, err := l.view(ctx)
 	l.checking.Store(false)
 	switch {
-	case errors.Is(err, errs.ErrSetBack):
-		return fmt.Errorf("%w: %w", ErrSetBack, err)
-	case err != nil && !errors.Is(err, errs.ErrNoNamespace):
+	case err != nil:
 		return err
 	case view.Retired:
 		return fmt.Errorf("namespace %q is %w; `firn namespace revive` brings it back", l.Namespace, errs.ErrRetired)
-	case err == nil && !l.listening && l.News != nil:
+	case view.Identity != "" && !l.listening && l.News != nil:
 		l.listening = true
 		context.AfterFunc(l.life, l.News.Listen(view.Identity, func() {
 			if l.stale.Store(true); l.OnBreak != Ignore {

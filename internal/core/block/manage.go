@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/firnid/firn/internal/core/host"
-
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"

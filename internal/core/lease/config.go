@@ -13,14 +13,13 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/firnid/firn/internal/core/namespace"
-	"github.com/firnid/firn/internal/core/record"
-
 	"github.com/firnid/firn/internal/core/alert"
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/issue"
 	"github.com/firnid/firn/internal/core/layout"
+	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/record"
 )
 
 // Config is a generator's settings, checked and with the defaults filled in.

@@ -10,10 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/firnid/firn/internal/core/namespace"
-
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/layout"
+	"github.com/firnid/firn/internal/core/namespace"
 )
 
 // survey is one reading of a namespace's workers, in order of number.
