@@ -184,6 +184,25 @@ func TestReservation(t *testing.T) {
 	})
 }
 
+func TestAHolderThatSleptThroughAReservationMovesOn(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		st := newLink()
+		sleeper := st.another()
+		gen := open(t, sleeper, firn.Config{})
+		worker := must(gen.Status().Eras.Decode(next(t, gen))).Worker
+		reserved := layout.Range{First: worker, Last: worker}
+		sleeper.down.Store(true)
+		time.Sleep(time.Minute)
+		must(operator(st).Reserve(t.Context(), admin.Reserve{Workers: &reserved, For: "old fleet"}))
+		must(operator(st).Unreserve(t.Context(), reserved, layout.At(time.Now().Add(23*time.Hour))))
+		sleeper.down.Store(false)
+		time.Sleep(time.Minute)
+		if got := must(gen.Status().Eras.Decode(next(t, gen))).Worker; got == worker {
+			t.Errorf("worker %d is still another's", got)
+		}
+	})
+}
+
 func TestADatabaseMustBeStoppedBeforeAChange(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		ctx, st := t.Context(), newLink()

@@ -34,7 +34,11 @@ func (k *Keeper) confirm(ctx context.Context) error {
 		if t.state == leaving {
 			continue
 		}
-		allows := func(term record.Term) bool { _, ok := freeAbove(term.Era, t.worker); return ok }
+		allows := func(term record.Term) bool {
+			// A holder that slept through a reservation must not wait for its end, which can be a day away.
+			above, ok := freeAbove(term.Era, t.worker)
+			return ok && above <= max(t.from, now.logical.Add(k.cfg.Policy.MaxWait))
+		}
 		check.usable, t.outgoing = slices.ContainsFunc(terms, allows), !allows(terms[len(terms)-1])
 		t.early = !allows(terms[0])
 		var out outcome
