@@ -119,8 +119,7 @@ func TestWitnessCostsTwiceTheCalls(t *testing.T) {
 			}
 			return calls
 		}
-		// Only with one store is a counter's first write confirmed, by one more read.
-		if one, two := cost(newLink()), cost(newLink(), newLink()); two != 2*(one-1) {
+		if one, two := cost(newLink()), cost(newLink(), newLink()); two != 2*one {
 			t.Errorf("%d calls with one store, and %d with two", one, two)
 		}
 	})
@@ -442,6 +441,47 @@ func TestACounterThatIsWrittenBackAfterADropIsNotLeasedFromTheDroppedStore(t *te
 		_, err := straggler.Lease(t.Context(), 10)
 		wantError(t, err, firn.ErrWrongStores, "has left this store")
 	})
+}
+
+func TestACounterIsNotLeasedFromAPairOfStoresThatHasBeenReplaced(t *testing.T) {
+	for _, when := range []string{"before", "during", "after"} {
+		t.Run("created "+when+" the drop", func(t *testing.T) {
+			inBubble(t, func(t *testing.T) {
+				kept, dropped, later := newLink(), &stalled{link: newLink()}, newLink()
+				both := firn.WithWitness(kept, dropped.link)
+				must(setLayout(t, both, firn.Layout{}, 0))
+				straggler := block.NewLedger(block.Place{Host: host.NewSystem(), Store: firn.WithWitness(kept, dropped), Namespace: "default", Name: "orders", Logger: quiet})
+				defer straggler.Close()
+				drop := func() { must(0, operator(both).DropWitness(t.Context())) }
+				switch when {
+				case "before":
+					must(counter.Create(t.Context(), both, "", "orders", 1))
+					must(straggler.Lease(t.Context(), 10))
+				case "during":
+					// The drop has listed the counters, and has only its last edit to make.
+					guard := namespace.New(both, namespace.Options{Host: host.NewSystem(), Name: "default", Logger: quiet})
+					must(guard.Edit(t.Context(), func(s *record.Settings) error { s.Dropping = guard.View().StoreIDs[1]; return nil }))
+					must(counter.Create(t.Context(), both, "", "orders", 1))
+					must(straggler.Lease(t.Context(), 10))
+					drop = func() {
+						must(guard.Edit(t.Context(), func(s *record.Settings) error {
+							s.Stores, s.Dropped, s.Dropping, s.Native = []string{guard.View().StoreIDs[0]}, []string{s.Dropping}, "", false
+							return nil
+						}))
+					}
+				}
+				dropped.meanwhile.Store(new(func() {
+					if drop(); when == "after" {
+						must(counter.Create(t.Context(), kept, "", "orders", 1))
+					}
+					must(0, operator(firn.WithWitness(kept, later)).RequireWitness(t.Context()))
+				}))
+				// Its block would be unknown to the later witness.
+				_, err := straggler.Lease(t.Context(), 10)
+				wantError(t, err, firn.ErrWrongStores, "requires its witness")
+			})
+		})
+	}
 }
 
 func TestAWitnessStaysLateIfEitherStoreSaysSo(t *testing.T) {

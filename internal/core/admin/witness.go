@@ -120,7 +120,7 @@ func (s session) freeze(ctx context.Context, drop string) error {
 	}
 	return s.EachCounter(ctx, func(c namespace.Counter) error {
 		at := slices.IndexFunc(c.Copies, func(c namespace.Copy) bool { return c.Side() == 1 })
-		if over := c.Copies[at]; !record.IsFrozen(over.Value) {
+		if over := c.Copies[at]; !over.Frozen() {
 			frozen := c.Counter
 			frozen.Frozen = true
 			if err := s.SwapOne(ctx, over, frozen.Encode()); err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -65,7 +66,7 @@ type Ledger struct {
 	last *reading
 	// counted says that the counter's family has counted it.
 	counted bool
-	// listed says that the record is older than any drop of the store, which will therefore freeze it.
+	// listed says that the record is older than any drop of a store, which will therefore freeze it.
 	listed bool
 	memory memory
 }
@@ -168,8 +169,8 @@ func (l *Ledger) attempt(ctx context.Context, change func(reading) (*record.Coun
 	if err != nil {
 		return err
 	}
-	if !r.Found || r.Lowest < l.memory.seen {
-		l.listed = false // Whatever is written now may be a new record.
+	if !r.Found || r.Lowest < l.memory.seen || slices.ContainsFunc(r.Copies, namespace.Copy.Frozen) {
+		l.listed = false // What is written now may be a new record, or go to one store of two.
 	}
 	next, err := change(r)
 	if err != nil || next == nil {
@@ -183,7 +184,7 @@ func (l *Ledger) attempt(ctx context.Context, change func(reading) (*record.Coun
 		return errAgain // The record came from another history than the acknowledgement.
 	}
 	l.memory.keep(*next, next.Ceiling, l.guard.View())
-	if err := l.confirmStore(ctx); err != nil {
+	if err := l.confirmStores(ctx); err != nil {
 		return err
 	}
 	if next.Strict && !record.IsFamily(l.Name) && !l.guard.HasWitness() {
@@ -193,18 +194,19 @@ func (l *Ledger) attempt(ctx context.Context, change func(reading) (*record.Coun
 	return nil
 }
 
-// confirmStore reads the namespace after a first write to one store. A drop marks
-// the namespace and then freezes the records that it lists, so a record that is
-// newer than the mark could otherwise go on in both stores.
-func (l *Ledger) confirmStore(ctx context.Context) error {
-	if l.listed || l.guard.HasWitness() {
+// confirmStores reads the namespace after a write that no freeze could have
+// stopped. A drop marks the namespace and then freezes the records that it lists,
+// so a newer record could otherwise go on in a store that the namespace has left.
+func (l *Ledger) confirmStores(ctx context.Context) error {
+	if l.listed {
 		return nil
 	}
-	if _, err := l.view(ctx); err != nil {
+	view, err := l.view(ctx)
+	if err != nil {
 		l.stale.Store(true)
 		return err
 	}
-	l.listed = true
+	l.listed = view.Dropping == ""
 	return nil
 }
 

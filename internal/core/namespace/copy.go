@@ -135,7 +135,7 @@ func (g *Guard) CopyAll(ctx context.Context) error {
 // checkThawed refuses a record that a drop has left frozen, since it would protect nothing.
 func (g *Guard) checkThawed(copies []Copy) error {
 	for _, c := range copies {
-		if g.view.Dropping == "" && record.IsFrozen(c.Value) {
+		if g.view.Dropping == "" && c.Frozen() {
 			return fmt.Errorf("%w: %s in %s is frozen by a drop; if that is an earlier one, drop that store again, and delete all of namespace %q from it before it joins",
 				errs.ErrWitness, c.Key, c.Place(), g.opt.Name)
 		}

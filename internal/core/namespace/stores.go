@@ -22,6 +22,9 @@ type Copy struct {
 // Exists reports whether the store has the key.
 func (c Copy) Exists() bool { return c.Version != "" }
 
+// Frozen reports whether a drop has ended all writing to the copy.
+func (c Copy) Frozen() bool { return record.IsFrozen(c.Value) }
+
 // Place names the copy's store in a message.
 func (c Copy) Place() string { return sideName(c.side) }
 
@@ -124,7 +127,7 @@ func (g *Guard) Swap(ctx context.Context, over []Copy, value []byte, ttl time.Du
 			return Reply{}, fmt.Errorf("%s has not been read: %w", sideName(side), store.ErrConflict)
 		}
 		c := over[at]
-		if record.IsFrozen(c.Value) {
+		if c.Frozen() {
 			r.Copies = append(r.Copies, c)
 			continue
 		}
