@@ -180,7 +180,8 @@ func (l *Ledger) attempt(ctx context.Context, change func(reading) (*record.Coun
 	if err != nil {
 		return err
 	}
-	if reply.Lineage != r.lineage && reply.Lineage != "" && r.lineage != "" {
+	if reply.Restored || reply.Lineage != r.lineage && reply.Lineage != "" && r.lineage != "" {
+		l.stale.Store(true)
 		return errAgain // The record came from another history than the acknowledgement.
 	}
 	l.memory.keep(*next, next.Ceiling, l.guard.View())
@@ -258,6 +259,10 @@ func (l *Ledger) get(ctx context.Context, key string) (reading, error) {
 	reply, err := l.guard.Get(ctx, key)
 	if err != nil {
 		return reading{}, err
+	}
+	if reply.Restored {
+		l.stale.Store(true)
+		return reading{}, errAgain // Reading the namespace again writes the break.
 	}
 	c := namespace.NewCounter(reply.Copies)
 	return reading{c, reply.Lineage, l.now(reply.Now)}, c.Err

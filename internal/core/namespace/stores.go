@@ -41,9 +41,14 @@ type Reply struct {
 	Now time.Time
 	// Lineage is that of the only store, and empty with a witness.
 	Lineage string
+	// Restored says that a store's lineage has changed since the namespace was read.
+	Restored bool
 }
 
-func (g *Guard) gather(r *Reply, now time.Time, lineage string) {
+func (g *Guard) gather(r *Reply, side int, now time.Time, lineage string) {
+	if known := g.memory.lineages[side]; known != "" && lineage != "" && lineage != known {
+		r.Restored = true
+	}
 	if r.Now.IsZero() {
 		r.Now = now
 	}
@@ -70,7 +75,7 @@ func (g *Guard) Get(ctx context.Context, key string) (r Reply, err error) {
 		}
 		res.Entry.Key = key
 		r.Copies = append(r.Copies, Copy{res.Entry, side})
-		g.gather(&r, res.Now, res.Lineage)
+		g.gather(&r, side, res.Now, res.Lineage)
 	}
 	return r, nil
 }
@@ -139,7 +144,7 @@ func (g *Guard) Swap(ctx context.Context, over []Copy, value []byte, ttl time.Du
 			written, r.TTL = true, res.TTL
 		}
 		r.Copies = append(r.Copies, Copy{store.Entry{Key: c.Key, Value: value, Version: res.Version, Held: ttl > 0}, side})
-		g.gather(&r, res.Now, res.Lineage)
+		g.gather(&r, side, res.Now, res.Lineage)
 	}
 	if !written {
 		return Reply{}, fmt.Errorf("%w: %s is frozen, because namespace %q has left this store; name the store that it moved to", errs.ErrWitness, over[0].Key, g.opt.Name)
