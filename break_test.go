@@ -8,6 +8,8 @@ import (
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/core/admin"
+	"github.com/firnid/firn/internal/core/block"
+	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/store"
 )
@@ -103,6 +105,52 @@ func TestLineageTellsANewcomerOfALoss(t *testing.T) {
 		open(t, promoted, firn.Config{})
 		if waited := time.Since(began); waited < 2*time.Minute || waited > 121*time.Second {
 			t.Errorf("a start in a new lineage waited %v", waited)
+		}
+	})
+}
+
+func TestACounterNoticesARestoreBetweenTwoReadsOfItsNamespace(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a, b := newLink(), newLink()
+		a.lineage = "first"
+		must(setLayout(t, a, firn.Layout{}, 0))
+		must(ledger(t, a, block.Skip).Create(t.Context(), time.Second, block.Spec{Start: 1, Strict: true}))
+		witnessed := ledger(t, firn.WithWitness(a, b), block.Skip)
+		must(witnessed.Lease(t.Context(), 10))
+		time.Sleep(time.Millisecond)
+		restore := a.backup()
+		lost := must(ledger(t, a, block.Skip).Lease(t.Context(), 10))
+		restore()
+		a.lineage = "second"
+		if got := must(witnessed.Lease(t.Context(), 10)); got.First <= lost.Last {
+			t.Errorf("%v repeats %v", got, lost)
+		}
+	})
+}
+
+func TestAFamilyNoticesARestoreWhereThereAreOnlyCounters(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		st := newLink()
+		st.lineage = "first"
+		named := func(name string) *block.Ledger {
+			l := block.NewLedger(block.Place{Host: host.NewSystem(), Store: st, Namespace: "default", Name: name, Logger: quiet})
+			t.Cleanup(l.Close)
+			return l
+		}
+		must(named("orders:*").Create(t.Context(), time.Second, block.Spec{Start: 1}))
+		restore := st.backup()
+		lost := must(named("orders:monday").Lease(t.Context(), 10))
+		restore()
+		st.lineage = "second"
+		if got := must(named("orders:monday").Lease(t.Context(), 10)); lost.First != 1 || got.First <= lost.Last {
+			t.Errorf("got %v after %v", got, lost)
+		}
+
+		must(setLayout(t, st, firn.Layout{}, 0))
+		must(operator(st).Recover(t.Context(), admin.Recovery{}))
+		time.Sleep(25 * time.Hour)
+		if got := must(named("orders:wednesday").Lease(t.Context(), 10)); got.First != 1 {
+			t.Errorf("a day after the recovery, a key begins with %v", got)
 		}
 	})
 }

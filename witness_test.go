@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -57,6 +56,12 @@ func lease(t *testing.T, st store.Store) (int64, error) {
 	defer c.Close()
 	b, err := c.Lease(t.Context(), 10)
 	return b.First, err
+}
+
+func ledger(t *testing.T, st store.Store, policy block.Policy) *block.Ledger {
+	l := block.NewLedger(block.Place{Host: host.NewSystem(), Store: st, Namespace: "default", Name: "orders", OnBreak: policy, Logger: quiet})
+	t.Cleanup(l.Close)
+	return l
 }
 
 func wantLease(t *testing.T, st store.Store, from, to int64) {
@@ -385,103 +390,6 @@ func TestAnEditDuringAJoiningIsNotOverwritten(t *testing.T) {
 		_, err := tryOpen(t, both, firn.Config{})
 		wantError(t, err, firn.ErrWrongStores, "alone")
 	})
-}
-
-// stalled runs a function before its next read of a counter.
-type stalled struct {
-	*link
-	meanwhile atomic.Pointer[func()]
-}
-
-func (s *stalled) Get(ctx context.Context, req store.GetRequest) (store.GetResult, error) {
-	if !strings.HasSuffix(req.Key, "/namespace") {
-		if f := s.meanwhile.Swap(nil); f != nil {
-			(*f)()
-		}
-	}
-	return s.link.Get(ctx, req)
-}
-
-func TestACounterThatIsNewerThanADropIsNotLeasedFromTheDroppedStore(t *testing.T) {
-	inBubble(t, func(t *testing.T) {
-		kept, dropped := newLink(), &stalled{link: newLink()}
-		both := firn.WithWitness(kept, dropped.link)
-		must(setLayout(t, both, firn.Layout{}, 0))
-		dropped.meanwhile.Store(new(func() {
-			must(0, operator(both).DropWitness(t.Context()))
-			// As a process with both stores does that has not seen the drop yet.
-			key, _ := record.CounterKey("default", "orders")
-			for _, st := range []store.Store{kept, dropped.link} {
-				must(st.Swap(t.Context(), store.SwapRequest{Key: key, Value: record.Counter{Stamp: "new", Copied: true}.Encode()}))
-			}
-		}))
-		straggler := block.NewLedger(block.Place{Host: host.NewSystem(), Store: dropped, Namespace: "default", Name: "orders", Logger: quiet})
-		defer straggler.Close()
-		_, err := straggler.Lease(t.Context(), 10)
-		wantError(t, err, firn.ErrWrongStores, "has left this store")
-	})
-}
-
-func TestACounterThatIsWrittenBackAfterADropIsNotLeasedFromTheDroppedStore(t *testing.T) {
-	inBubble(t, func(t *testing.T) {
-		kept, dropped := newLink(), &stalled{link: newLink()}
-		both := firn.WithWitness(kept, dropped.link)
-		must(setLayout(t, both, firn.Layout{}, 0))
-		time.Sleep(time.Second)
-		restore := dropped.backup()
-		must(counter.Create(t.Context(), dropped, "", "orders", 1))
-		straggler := block.NewLedger(block.Place{Host: host.NewSystem(), Store: dropped, Namespace: "default", Name: "orders", Logger: quiet})
-		defer straggler.Close()
-		must(straggler.Lease(t.Context(), 10))
-		restore()
-		// The first read finds the loss, and the second is the one that is written over.
-		dropped.meanwhile.Store(new(func() {
-			dropped.meanwhile.Store(new(func() { must(0, operator(both).DropWitness(t.Context())) }))
-		}))
-		_, err := straggler.Lease(t.Context(), 10)
-		wantError(t, err, firn.ErrWrongStores, "has left this store")
-	})
-}
-
-func TestACounterIsNotLeasedFromAPairOfStoresThatHasBeenReplaced(t *testing.T) {
-	for _, when := range []string{"before", "during", "after"} {
-		t.Run("created "+when+" the drop", func(t *testing.T) {
-			inBubble(t, func(t *testing.T) {
-				kept, dropped, later := newLink(), &stalled{link: newLink()}, newLink()
-				both := firn.WithWitness(kept, dropped.link)
-				must(setLayout(t, both, firn.Layout{}, 0))
-				straggler := block.NewLedger(block.Place{Host: host.NewSystem(), Store: firn.WithWitness(kept, dropped), Namespace: "default", Name: "orders", Logger: quiet})
-				defer straggler.Close()
-				drop := func() { must(0, operator(both).DropWitness(t.Context())) }
-				switch when {
-				case "before":
-					must(counter.Create(t.Context(), both, "", "orders", 1))
-					must(straggler.Lease(t.Context(), 10))
-				case "during":
-					// The drop has listed the counters, and has only its last edit to make.
-					guard := namespace.New(both, namespace.Options{Host: host.NewSystem(), Name: "default", Logger: quiet})
-					must(guard.Edit(t.Context(), func(s *record.Settings) error { s.Dropping = guard.View().StoreIDs[1]; return nil }))
-					must(counter.Create(t.Context(), both, "", "orders", 1))
-					must(straggler.Lease(t.Context(), 10))
-					drop = func() {
-						must(guard.Edit(t.Context(), func(s *record.Settings) error {
-							s.Stores, s.Dropped, s.Dropping, s.Native = []string{guard.View().StoreIDs[0]}, []string{s.Dropping}, "", false
-							return nil
-						}))
-					}
-				}
-				dropped.meanwhile.Store(new(func() {
-					if drop(); when == "after" {
-						must(counter.Create(t.Context(), kept, "", "orders", 1))
-					}
-					must(0, operator(firn.WithWitness(kept, later)).RequireWitness(t.Context()))
-				}))
-				// Its block would be unknown to the later witness.
-				_, err := straggler.Lease(t.Context(), 10)
-				wantError(t, err, firn.ErrWrongStores, "requires its witness")
-			})
-		})
-	}
 }
 
 func TestAWitnessStaysLateIfEitherStoreSaysSo(t *testing.T) {

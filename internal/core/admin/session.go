@@ -100,7 +100,7 @@ func (s session) evict(ctx context.Context, objects objection) ([]namespace.Work
 	}
 	for _, w := range workers {
 		for i, rec := range w.Records {
-			if rec.Holder == "" || objects(w, rec) == nil {
+			if rec.Holder == "" || rec.Frozen || objects(w, rec) == nil {
 				continue
 			}
 			rec.Holder = ""

@@ -120,16 +120,16 @@ func (s session) freeze(ctx context.Context, drop string) error {
 	}
 	return s.EachCounter(ctx, func(c namespace.Counter) error {
 		at := slices.IndexFunc(c.Copies, func(c namespace.Copy) bool { return c.Side() == 1 })
+		if v := s.View(); c.Follows(v.BindingFor(c.Counter)) && !c.Follows(v.Break) {
+			// The merge makes up for that break, which would bind the survivor. Either copy may win a later merge.
+			c.Stamp = record.NewStamp(host.Token(s.Host), v.Break)
+		}
 		if over := c.Copies[at]; !over.Frozen() {
 			frozen := c.Counter
 			frozen.Frozen = true
 			if err := s.SwapOne(ctx, over, frozen.Encode()); err != nil {
 				return err
 			}
-		}
-		if v := s.View(); c.Follows(v.BindingFor(c.Counter)) && !c.Follows(v.Break) {
-			// The merge has made up for that break, which would bind the survivor.
-			c.Stamp = record.NewStamp(host.Token(s.Host), v.Break)
 		}
 		c.Copied, c.Witness, c.Lineage = false, false, ""
 		return s.SwapOne(ctx, c.Copies[1-at], c.Encode())

@@ -188,7 +188,7 @@ func (l *Ledger) attempt(ctx context.Context, change func(reading) (*record.Coun
 	if err := l.confirmStores(ctx); err != nil {
 		return err
 	}
-	if next.Strict && !record.IsFamily(l.Name) && !l.guard.HasWitness() {
+	if next.Strict && !record.IsFamily(l.Name) && len(reply.Copies) == 1 {
 		l.last = &reading{Counter: namespace.Counter{Counter: *next, Found: true, Lowest: next.Ceiling, Copies: reply.Copies}, lineage: r.lineage}
 		l.memory.clockOffset = l.now(reply.Now) - layout.At(l.Host.Wall())
 	}

@@ -166,7 +166,12 @@ func (l *Ledger) start(ctx context.Context, now layout.Millis, count bool) (reco
 		if b := view.BindingFor(record.Counter{Copied: view.Required}); b.At != 0 && now.Sub(b.At) < suspectFor {
 			after = record.Break{} // So the policy applies.
 		}
-		return record.Counter{Ceiling: family.Ceiling, Stamp: record.NewStamp(host.Token(l.Host), after), Name: l.Name, Strict: family.Strict}, nil
+		first := record.Counter{Ceiling: family.Ceiling, Stamp: record.NewStamp(host.Token(l.Host), after), Name: l.Name, Strict: family.Strict}
+		if view.Break.At == 0 {
+			// A restore leaves no break while a namespace has only counters, and so no record.
+			first.Lineage = family.Lineage
+		}
+		return first, nil
 	}
 	return record.Counter{}, l.notFound()
 }

@@ -98,7 +98,7 @@ func (k *Keeper) release(ctx context.Context, t *tenure, used layout.Millis) (er
 		}
 		err = nil
 		for i, rec := range seen.Records {
-			if over := seen.Copies[i]; rec.Holder == t.token && !record.IsFrozen(over.Value) {
+			if over := seen.Copies[i]; rec.Holder == t.token && !over.Frozen() {
 				rec = k.released(t, rec, used)
 				writeErr := k.guard.SwapOne(ctx, over, rec.Encode())
 				if err = cmp.Or(err, writeErr); err == nil && i == len(seen.Records)-1 {

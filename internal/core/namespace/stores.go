@@ -147,15 +147,22 @@ func (g *Guard) Swap(ctx context.Context, over []Copy, value []byte, ttl time.Du
 		g.gather(&r, side, res.Now, res.Lineage)
 	}
 	if !written {
-		return Reply{}, fmt.Errorf("%w: %s is frozen, because namespace %q has left this store; name the store that it moved to", errs.ErrWitness, over[0].Key, g.opt.Name)
+		return Reply{}, g.frozen(over[0])
 	}
 	return r, nil
 }
 
-// SwapOne writes a value over one copy, and lets its lease go.
+// SwapOne writes a value over one copy, and lets its lease go. It never thaws one.
 func (g *Guard) SwapOne(ctx context.Context, over Copy, value []byte) error {
+	if over.Frozen() {
+		return g.frozen(over)
+	}
 	_, err := g.swap(ctx, over.side, store.SwapRequest{Key: over.Key, Version: over.Version, Value: value})
 	return err
+}
+
+func (g *Guard) frozen(c Copy) error {
+	return fmt.Errorf("%w: %s is frozen, because namespace %q has left this store; name the store that it moved to", errs.ErrWitness, c.Key, g.opt.Name)
 }
 
 func (g *Guard) bound(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -1,0 +1,189 @@
+package firn_test
+
+import (
+	"context"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/firnid/firn"
+	"github.com/firnid/firn/counter"
+	"github.com/firnid/firn/internal/core/block"
+	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/core/layout"
+	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/store"
+)
+
+// stalled runs a function before its next read of a counter.
+type stalled struct {
+	*link
+	meanwhile atomic.Pointer[func()]
+}
+
+func (s *stalled) Get(ctx context.Context, req store.GetRequest) (store.GetResult, error) {
+	if !strings.HasSuffix(req.Key, "/namespace") {
+		if f := s.meanwhile.Swap(nil); f != nil {
+			(*f)()
+		}
+	}
+	return s.link.Get(ctx, req)
+}
+
+func TestACounterThatIsNewerThanADropIsNotLeasedFromTheDroppedStore(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		kept, dropped := newLink(), &stalled{link: newLink()}
+		both := firn.WithWitness(kept, dropped.link)
+		must(setLayout(t, both, firn.Layout{}, 0))
+		dropped.meanwhile.Store(new(func() {
+			must(0, operator(both).DropWitness(t.Context()))
+			// As a process with both stores does that has not seen the drop yet.
+			key, _ := record.CounterKey("default", "orders")
+			for _, st := range []store.Store{kept, dropped.link} {
+				must(st.Swap(t.Context(), store.SwapRequest{Key: key, Value: record.Counter{Stamp: "new", Copied: true}.Encode()}))
+			}
+		}))
+		straggler := ledger(t, dropped, block.Skip)
+		_, err := straggler.Lease(t.Context(), 10)
+		wantError(t, err, firn.ErrWrongStores, "has left this store")
+	})
+}
+
+func TestACounterThatIsWrittenBackAfterADropIsNotLeasedFromTheDroppedStore(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		kept, dropped := newLink(), &stalled{link: newLink()}
+		both := firn.WithWitness(kept, dropped.link)
+		must(setLayout(t, both, firn.Layout{}, 0))
+		time.Sleep(time.Second)
+		restore := dropped.backup()
+		must(counter.Create(t.Context(), dropped, "", "orders", 1))
+		straggler := ledger(t, dropped, block.Skip)
+		must(straggler.Lease(t.Context(), 10))
+		restore()
+		// The first read finds the loss, and the second is the one that is written over.
+		dropped.meanwhile.Store(new(func() {
+			dropped.meanwhile.Store(new(func() { must(0, operator(both).DropWitness(t.Context())) }))
+		}))
+		_, err := straggler.Lease(t.Context(), 10)
+		wantError(t, err, firn.ErrWrongStores, "has left this store")
+	})
+}
+
+func TestACounterIsNotLeasedFromAPairOfStoresThatHasBeenReplaced(t *testing.T) {
+	for _, when := range []string{"before", "during", "after"} {
+		t.Run("created "+when+" the drop", func(t *testing.T) {
+			inBubble(t, func(t *testing.T) {
+				kept, dropped, later := newLink(), &stalled{link: newLink()}, newLink()
+				both := firn.WithWitness(kept, dropped.link)
+				must(setLayout(t, both, firn.Layout{}, 0))
+				straggler := ledger(t, firn.WithWitness(kept, dropped), block.Skip)
+				drop := func() { must(0, operator(both).DropWitness(t.Context())) }
+				switch when {
+				case "before":
+					must(counter.Create(t.Context(), both, "", "orders", 1))
+					must(straggler.Lease(t.Context(), 10))
+				case "during":
+					// The drop has listed the counters, and has only its last edit to make.
+					guard := namespace.New(both, namespace.Options{Host: host.NewSystem(), Name: "default", Logger: quiet})
+					must(guard.Edit(t.Context(), func(s *record.Settings) error { s.Dropping = guard.View().StoreIDs[1]; return nil }))
+					must(counter.Create(t.Context(), both, "", "orders", 1))
+					must(straggler.Lease(t.Context(), 10))
+					drop = func() {
+						must(guard.Edit(t.Context(), func(s *record.Settings) error {
+							s.Stores, s.Dropped, s.Dropping, s.Native = []string{guard.View().StoreIDs[0]}, []string{s.Dropping}, "", false
+							return nil
+						}))
+					}
+				}
+				dropped.meanwhile.Store(new(func() {
+					if drop(); when == "after" {
+						must(counter.Create(t.Context(), kept, "", "orders", 1))
+					}
+					must(0, operator(firn.WithWitness(kept, later)).RequireWitness(t.Context()))
+				}))
+				// Its block would be unknown to the later witness.
+				_, err := straggler.Lease(t.Context(), 10)
+				wantError(t, err, firn.ErrWrongStores, "requires its witness")
+			})
+		})
+	}
+}
+
+// interrupted runs a function before its next listing below a prefix.
+type interrupted struct {
+	*link
+	prefix    string
+	meanwhile func()
+}
+
+func (s *interrupted) List(ctx context.Context, req store.ListRequest) (store.ListResult, error) {
+	if f := s.meanwhile; f != nil && req.Prefix == s.prefix {
+		s.meanwhile = nil
+		f()
+	}
+	return s.link.List(ctx, req)
+}
+
+func TestAStaleDropThawsNothing(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a, b, c := newLink(), newLink(), newLink()
+		must(counter.Create(t.Context(), firn.WithWitness(a, b), "", "orders", 1))
+		slow := &interrupted{a, "default/counters/", func() {
+			must(0, operator(firn.WithWitness(a, b)).DropWitness(t.Context()))
+			must(0, operator(firn.WithWitness(c, a)).DropWitness(t.Context()))
+		}}
+		wantError(t, operator(firn.WithWitness(slow, b)).DropWitness(t.Context()), firn.ErrWrongStores, "has left this store")
+		if value := a.read("default/counters/orders"); !record.IsFrozen([]byte(value)) {
+			t.Errorf("a straggler could lease from %s", value)
+		}
+	})
+}
+
+// afterACoveredBreak returns two stores that have a counter, and have made up for a loss.
+func afterACoveredBreak(t *testing.T, spec block.Spec) (a, b *link) {
+	t.Helper()
+	a, b = newLink(), newLink()
+	must(ledger(t, firn.WithWitness(a, b), block.Stop).Create(t.Context(), time.Second, spec))
+	guard := namespace.New(firn.WithWitness(a, b), namespace.Options{Host: host.NewSystem(), Name: "default", Logger: quiet})
+	guard.Lost("a test", layout.MaxMillis)
+	if v := must(guard.Read(t.Context())); v.Break.At == 0 || v.Binding().At != 0 {
+		t.Fatalf("no covered break: %+v", v)
+	}
+	return a, b
+}
+
+func TestALeaseDuringADropKeepsABreakCovered(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a, b := afterACoveredBreak(t, block.Spec{Start: 1})
+		orders := ledger(t, firn.WithWitness(a, b), block.Stop)
+		busy := &interrupted{a, "default/named/", func() { must(orders.Lease(t.Context(), 10)) }}
+		must(0, operator(firn.WithWitness(busy, b)).DropWitness(t.Context()))
+		if got := must(orders.Lease(t.Context(), 10)); got.First != 11 {
+			t.Errorf("the next block is %v", got)
+		}
+	})
+}
+
+func TestAStrictCounterGoesOnIfADropEndsAsItWrites(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a, b := afterACoveredBreak(t, block.Spec{Start: 1, Strict: true})
+		ownA, ownB := a.another(), b.another()
+		writes := 0
+		ownA.onSwap = func(_ store.SwapRequest, swap func() (store.SwapResult, error)) (store.SwapResult, error) {
+			res, err := swap()
+			if writes++; writes == 2 {
+				must(0, operator(firn.WithWitness(a, b)).DropWitness(t.Context()))
+			}
+			return res, err
+		}
+		ownB.onSwap = ownA.onSwap
+		orders := ledger(t, firn.WithWitness(ownA, ownB), block.Stop)
+		for want := range int64(3) {
+			if got := must(orders.Lease(t.Context(), 1)); got.First != want+1 {
+				t.Errorf("got %v, want %d", got, want+1)
+			}
+		}
+	})
+}
