@@ -178,13 +178,13 @@ func (w *world) endFork() {
 	w.fork = nil
 }
 
-// failOver sets the only store back, but not behind its namespace's record,
+// failOver sets the only store back, but not behind its namespace's record or its counter's start,
 // while some nodes lose their way to it and others restart.
 func (w *world) failOver() {
 	s := w.stores[0]
 	kept := 0
 	for at, entry := range s.log {
-		if entry.key == record.NamespaceKey(space) {
+		if entry.key == record.NamespaceKey(space) || entry.version == "start" {
 			kept = at + 1
 		}
 	}

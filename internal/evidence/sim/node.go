@@ -9,14 +9,12 @@ import (
 	"time"
 
 	"github.com/firnid/firn/internal/core/alert"
-	"github.com/firnid/firn/internal/core/block"
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/issue"
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/core/lease"
 	"github.com/firnid/firn/internal/core/namespace"
-	"github.com/firnid/firn/store"
 )
 
 // node is a machine that runs one program, and restarts it when it ends.
@@ -41,6 +39,8 @@ type node struct {
 	// pausedFor adds up the pauses during which the monotonic clock ran.
 	pausedFor time.Duration
 	resume    func()
+	// nap is the length of a pause that is to begin with a request, so that it falls between two steps of the protocol.
+	nap time.Duration
 	// downUntil keeps the node from restarting.
 	downUntil time.Duration
 
@@ -51,13 +51,13 @@ type node struct {
 // newNode gives fixed lanes only to a node that names its workers, where there are enough for all.
 func (w *world) newNode(index int, named bool) *node {
 	ttl := oneOf(w, w.ttl, w.ttl, w.ttl/2)
-	if w.story == Lossy && index > 0 {
+	if w.story.bestEffort() && index > 0 {
 		ttl = oneOf(w, w.ttl, w.ttl/5)
 	}
 	n := &node{
 		world: w, name: string(rune('a' + index)), clock: clock{world: w}, ttl: ttl, lanes: 1,
 		policy:  issue.Policy{Borrow: w.chance(3), MaxWait: oneOf(w, ttl/15, ttl/3), MaxBorrow: oneOf(w, 2*w.ttl, time.Hour)},
-		maxSkew: oneOf(w, 2*w.ttl, 2*w.ttl, -1), exact: w.chance(5), counting: w.chance(2),
+		maxSkew: oneOf(w, 2*w.ttl, 2*w.ttl, -1), exact: w.chance(5), counting: w.chance(2) || w.story == Move,
 		maxCoast: oneOf(w, 0, 0, w.ttl, 12*time.Hour),
 	}
 	if n.hint = n.name; w.chance(4) {
@@ -120,6 +120,11 @@ func (p *process) main() {
 	if n.counting {
 		p.Go(func() { p.count(st) })
 	}
+	// A drop refuses a holder that has only the dropped store, but cannot see a process that only counts.
+	if p.lone && w.story == Move && !w.chance(4) || w.countersFirst && !w.lost {
+		_, _ = p.Wait(context.Background(), p.stopping, w.upTo(3*w.ttl))
+		return
+	}
 	cfg := lease.Config{
 		Host: p, ExactWall: n.exact, Namespace: space, Node: n.hint, TTL: n.ttl, Lanes: n.lanes, MaxLanes: n.maxLanes, QuietFor: w.ttl, Crowd: oneOf(w, 1, 2, 128, 128),
 		MaxCoast: n.maxCoast, Policy: n.policy, MaxSkew: n.maxSkew, Logger: p.logger(), Alert: p.alert,
@@ -159,13 +164,13 @@ func (p *process) main() {
 // sides returns the stores that a new process is given.
 func (w *world) sides() []int {
 	switch {
-	case len(w.stores) == 1:
+	case len(w.stores) == 1, w.story == Joining && w.chance(2):
 		return []int{0}
-	case w.oracle.paired && w.rough && !w.healed && w.oracle.truth != nil && w.chance(8):
+	case w.oracle.paired && w.rough && !w.healed && w.oracle.truth != nil && (w.chance(8) || w.story == Move && w.chance(2)):
 		// This is safe on the store that keeps its writes, until the witness is required.
 		return []int{1 - w.lossy}
 	}
-	return oneOf(w, []int{0, 1}, []int{1, 0})
+	return oneOf(w, w.named, []int{w.named[1], w.named[0]})
 }
 
 // request asks for IDs, in bursts that use up ticks, until the generator is closed.
@@ -203,40 +208,6 @@ func (p *process) request(issuer *issue.Issuer) {
 		if err != nil || !w.chance(3) {
 			p.sleep(w.upTo(oneOf(w, w.ttl/50, w.ttl/3)))
 		}
-	}
-}
-
-// count takes IDs from the counter, in blocks so small that it is always leasing.
-func (p *process) count(st store.Store) {
-	w := p.world
-	var counter block.Dispenser
-	ledger := block.NewLedger(block.Place{
-		Host: p, Store: st, Namespace: space, Name: w.counter, Logger: p.logger(), Alert: p.alert, Timeout: w.ttl / 4, Doubt: counter.Discard,
-	})
-	counter.Init(block.Config{Host: p, Source: ledger.Lease, Name: w.counter, MinSize: 2, MaxSize: 8, Timeout: w.ttl, Alert: p.alert})
-	counter.Start(w.chance(3), oneOf(w, 0, 0, 0, 4*w.ttl))
-	p.Go(func() { p.takeNumbers(&counter) })
-	p.takeNumbers(&counter)
-}
-
-func (p *process) takeNumbers(counter *block.Dispenser) {
-	w := p.world
-	for {
-		ids, afterHealing := make([]int64, oneOf(w, 1, 1, 4)), w.healed
-		err := p.timed("a counter call", oneOf(w, time.Millisecond, w.ttl/2), func(ctx context.Context) (err error) {
-			if len(ids) > 1 {
-				return counter.Fill(ctx, ids)
-			}
-			ids[0], err = counter.Next(ctx)
-			return err
-		})
-		if err == nil {
-			w.oracle.counted(p, ids)
-			p.node.countedSinceHealing = p.node.countedSinceHealing || afterHealing
-		} else if errors.Is(err, errs.ErrWitness) && !errors.Is(err, namespace.ErrMendable) {
-			p.stopping.Notify()
-		}
-		p.sleep(w.upTo(oneOf(w, w.ttl/2, 2*w.ttl)))
 	}
 }
 

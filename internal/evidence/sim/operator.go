@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/firnid/firn/internal/core/admin"
 	"github.com/firnid/firn/internal/core/errs"
@@ -21,7 +22,7 @@ const (
 func (w *world) operate(job func(*process, admin.Target)) *process {
 	n := &node{world: w, name: operatorName, clock: clock{world: w}, onFork: w.chance(2)}
 	n.clock.set(0, w.trueWall(), 0)
-	p, sides := n.newProcess(), []int{0, 1}[:len(w.stores)]
+	p, sides := n.newProcess(), slices.Clone(w.named)
 	if w.chance(2) {
 		slices.Reverse(sides)
 	}
@@ -123,7 +124,11 @@ func (w *world) reserve() {
 
 func (w *world) unreserve(ctx context.Context, t admin.Target) error {
 	out := w.oracle.outsider
-	out.until = min(out.until, layout.At(w.trueWall()).Add(w.ttl/2))
+	lead := w.ttl / 2
+	if w.workers == 0 && w.chance(2) {
+		lead = time.Hour // The nodes can do without the worker, unless they have named it.
+	}
+	out.until = min(out.until, layout.At(w.trueWall()).Add(lead))
 	view, _, err := t.Inspect(ctx)
 	if err != nil {
 		return err
@@ -181,9 +186,14 @@ func (w *world) dropWitness() {
 		w.endFork()
 		keep, w.lossy, w.oracle.truth = w.lossy, -1, nil
 	}
+	w.planDrop(keep, 1-keep, force)
+	w.mayDie(w.attempt("dropping a store", 3, w.drop))
+}
+
+func (w *world) planDrop(keep, drop int, force bool) {
 	w.survivor = keep
 	w.drop = func(ctx context.Context, t admin.Target) (err error) {
-		if t.Store = t.Host.(*process).connect(keep, 1-keep); force {
+		if t.Store = t.Host.(*process).connect(keep, drop); force {
 			err = t.DropDeadWitness(ctx)
 		} else {
 			err = t.DropWitness(ctx)
@@ -193,7 +203,31 @@ func (w *world) dropWitness() {
 		}
 		return err
 	}
-	w.mayDie(w.attempt("dropping a store", 3, w.drop))
+}
+
+// move drops a store. Often the operator then replaces it and moves on to the new
+// one, while nodes that know only the first two sleep through it all.
+func (w *world) move() {
+	if !w.oracle.paired || w.chance(2) {
+		w.dropWitness()
+		return
+	}
+	keep := w.rng.IntN(2)
+	w.lossy, w.oracle.truth = -1, nil
+	w.planDrop(keep, 1-keep, false)
+	for _, n := range w.nodes[1:] {
+		n.nap = 2*w.ttl + w.upTo(w.ttl)
+	}
+	w.operate(func(p *process, t admin.Target) {
+		if p.sleep(w.ttl / 4); !p.try("dropping a store", 8, t, w.drop) {
+			return
+		}
+		p.sleep(w.ttl / 2)
+		w.stores, w.named = append(w.stores, newStore(w)), []int{keep, 2}
+		w.nodes[0].stop()
+		w.planDrop(2, keep, false)
+		p.try("moving on", 12, t, w.drop)
+	})
 }
 
 // tidy does what the docs ask of an operator after the faults: refill a store

@@ -19,10 +19,11 @@ type oracle struct {
 	world *world
 	// truth is the store that keeps its writes. Once there is none, only the
 	// IDs and the acknowledgements are judged.
-	truth           *simStore
-	ids, counterIDs map[int64]string
-	highest         int64
-	eras            []record.Era
+	truth      *simStore
+	ids        map[int64]string
+	counterIDs map[string]map[int64]string
+	highest    int64
+	eras       []record.Era
 	// paired says that both stores have named each other, and named holds which have.
 	paired bool
 	named  [2]bool
@@ -40,10 +41,10 @@ type oracle struct {
 
 func (o *oracle) init(w *world) {
 	*o = oracle{
-		world: w, truth: w.stores[0], ids: map[int64]string{}, counterIDs: map[int64]string{}, records: map[int]record.Worker{},
+		world: w, truth: w.stores[0], ids: map[int64]string{}, counterIDs: map[string]map[int64]string{}, records: map[int]record.Worker{},
 		used: map[int]layout.Millis{}, windows: map[int][]*window{},
 	}
-	if len(w.stores) == 2 {
+	if len(w.stores) == 2 && !w.story.bestEffort() {
 		o.truth = w.stores[1-w.lossy]
 	}
 }
@@ -71,7 +72,7 @@ type window struct {
 func (o *oracle) acknowledge(p *process, worker int, rec record.Worker, fence host.Mono) {
 	for _, w := range o.windows[worker] {
 		// A lossy store may have forgotten a successor who came in between.
-		if w.token == rec.Holder && rec.Start <= w.ceiling && (o.world.story != Lossy || rec.Written <= w.ceiling) {
+		if w.token == rec.Holder && rec.Start <= w.ceiling && (!o.world.story.bestEffort() || rec.Written <= w.ceiling) {
 			// A shorter grant cannot take back an earlier one before the holder has read it.
 			w.ceiling, w.fence = max(w.ceiling, rec.Ceiling), max(w.fence, fence)
 			return
@@ -205,7 +206,7 @@ func (o *oracle) issued(p *process, began callStart, ids []int64) {
 			w.fail(BelowFloor, "%s issued %d, and the floor was %d", p.name, id, p.ledger.floor)
 		}
 		o.checkOutsiders(id)
-		if o.truth != nil || w.story == Lossy {
+		if o.truth != nil || w.story.bestEffort() {
 			o.checkWindow(p, began, id)
 		}
 		previous, p.ledger.highest, o.highest = id, max(p.ledger.highest, id), max(o.highest, id)
@@ -243,7 +244,7 @@ func (o *oracle) checkWindow(p *process, began callStart, id int64) {
 	}
 	own.first, own.last = min(own.first, from), max(own.last, to)
 	for _, other := range o.windows[worker] {
-		if w.story == Lossy && other.owner != p && other.first <= own.last && own.first <= other.last {
+		if w.story.bestEffort() && other.owner != p && other.first <= own.last && own.first <= other.last {
 			w.fail(Overlap, "on worker %d, %s has used %d to %d and %s %d to %d", worker, p.name, own.first, own.last, other.owner.name, other.first, other.last)
 		}
 	}
@@ -275,11 +276,14 @@ func (o *oracle) checkOutsiders(id int64) {
 	}
 }
 
-func (o *oracle) counted(p *process, ids []int64) {
-	o.world.logf(p.name, "counted %v", ids)
+func (o *oracle) counted(p *process, name string, ids []int64) {
+	o.world.logf(p.name, "counted %v on %s", ids, name)
+	if o.counterIDs[name] == nil {
+		o.counterIDs[name] = map[int64]string{}
+	}
 	for _, id := range ids {
 		o.world.stats.CounterIDs++
-		o.remember(o.counterIDs, p, id)
+		o.remember(o.counterIDs[name], p, id)
 	}
 }
 

@@ -48,6 +48,9 @@ var plantedBugs = []struct {
 	{"changing lanes within a tick", sim.Sound, []edit{
 		{"issue/reopen.go", "if next.tick != i.cursor.tick {", "if true {"},
 	}, []sim.Rule{sim.Duplicate, sim.NotRising}},
+	{"sharing a tick between two workers when the sequence comes first", sim.Sound, []edit{
+		{"issue/reopen.go", "if l.SequenceFirst {", "if false {"},
+	}, []sim.Rule{sim.NotRising}},
 
 	{"coasting past the ceiling", sim.Sound, []edit{
 		{"issue/issuer.go", "to.tick > s.last {", "to.tick > s.last && !s.coasting {"},
@@ -68,8 +71,23 @@ var plantedBugs = []struct {
 	{"copying a token", sim.Witness, []edit{
 		{"namespace/copy.go", "copied.Holder = \"\"", ""},
 	}, repeats},
-	{"merging nothing at a drop", sim.Witness, []edit{
+	{"merging nothing at a drop", sim.Move, []edit{
 		{"admin/witness.go", "return s.SwapOne(ctx, c.Copies[1-at], c.Encode())", "return nil"},
+	}, repeats},
+	{"trusting a counter's first write to one store", sim.Move, []edit{
+		{"block/ledger.go", "if l.listed {", "if l.listed || !l.guard.HasWitness() {"},
+	}, repeats},
+	{"trusting a counter's write to two stores that have been left", sim.Move, []edit{
+		{"block/ledger.go", "if l.listed {", "if l.listed || l.guard.HasWitness() {"},
+	}, repeats},
+	{"taking a late witness for one that every process has", sim.Joining, []edit{
+		{"namespace/native.go", "p.settings.Native = false", ""},
+	}, repeats},
+	{"counting on from a store that was restored since the namespace was read", sim.Joining, []edit{
+		{"namespace/stores.go", "r.Restored = true", ""},
+	}, repeats},
+	{"starting a family's key again after a restore that left no break", sim.Lossy, []edit{
+		{"block/manage.go", "first.Lineage = family.Lineage", ""},
 	}, repeats},
 	{"waiting one's own TTL after a break", sim.Lossy, []edit{
 		{"namespace/guard.go", "b.Until.Sub(b.At)-h.Mono()", "g.ttl-h.Mono()"},
@@ -102,19 +120,21 @@ var plantedBugs = []struct {
 	{"taking part of a listing for the whole", sim.Sound, []edit{
 		{"namespace/records.go", "g.Roll(ctx, 0)", "g.Roll(ctx, 1)"},
 	}, append([]sim.Rule{sim.BelowFloor, sim.Reserved, sim.NotRising}, repeats...)},
+	{"waiting for a reservation's end", sim.Sound, []edit{
+		{"lease/confirm.go", "above <= max(t.from, now.logical.Add(k.cfg.Policy.MaxWait))", "above <= layout.MaxMillis"},
+	}, []sim.Rule{sim.NoProgress}},
 	{"keeping a reservation's numbers in another layout", sim.Sound, []edit{
 		{"layout/workers.go", "Range{r.First << by, (r.Last+1)<<by - 1}", "Range{r.First, r.Last + 0*int(by)}"},
 	}, []sim.Rule{sim.Reserved}},
 }
 
-// firstSeeds says where to begin for a bug that shows only once in some thousands
-// of seeds. A change to the protocol moves that: search with -keep-going.
-var firstSeeds = map[string]int{"merging nothing at a drop": 8501}
+// plantedSeeds bounds the search for a bug. The rarest show once in some thousands of seeds.
+const plantedSeeds = "20000"
 
 func TestPlantedBugsAreCaught(t *testing.T) {
 	for _, bug := range plantedBugs {
 		t.Run(bug.name, func(t *testing.T) {
-			out, err := simulate(t, bug.story, max(1, firstSeeds[bug.name]), fmt.Sprint(bug.breaks), "-overlay", plant(t, bug.edits))
+			out, err := simulate(t, bug.story, plantedSeeds, fmt.Sprint(bug.breaks), "-overlay", plant(t, bug.edits))
 			caught := slices.ContainsFunc(bug.breaks, func(rule sim.Rule) bool { return strings.Contains(out, string(rule)) })
 			if err == nil || !caught {
 				t.Fatalf("want one of %q, got %v:\n%s", bug.breaks, err, out)

@@ -4,27 +4,26 @@ import (
 	"bytes"
 	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/firnid/firn/internal/evidence/sim"
 )
 
-// ciSeeds is the budget within which sound code passes and each planted bug is caught.
+// ciSeeds is how many seeds sound code must pass.
 const ciSeeds = "2000"
 
 // simulate runs the command on the code with an overlay, if there is one. The
 // simulation has one thread, so the race detector would only slow it down.
-func simulate(t *testing.T, story sim.Story, first int, rules string, buildFlags ...string) (string, error) {
+func simulate(t *testing.T, story sim.Story, seeds, rules string, buildFlags ...string) (string, error) {
 	t.Helper()
-	args := slices.Concat([]string{"run", "-race=false"}, buildFlags, []string{"./simulate", "-story", string(story), "-rules", rules, "-first", strconv.Itoa(first), "-seeds", ciSeeds})
+	args := slices.Concat([]string{"run", "-race=false"}, buildFlags, []string{"./simulate", "-story", string(story), "-rules", rules, "-seeds", seeds})
 	out, err := exec.CommandContext(t.Context(), "go", args...).CombinedOutput()
 	return string(out), err
 }
 
 func TestSeeds(t *testing.T) {
-	out, err := simulate(t, sim.Any, 1, "")
+	out, err := simulate(t, sim.Any, ciSeeds, "")
 	if err != nil || !strings.Contains(out, ciSeeds+" seeds, no violation") {
 		t.Fatalf("%v\n%s", err, out)
 	}

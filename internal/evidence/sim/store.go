@@ -142,7 +142,7 @@ func (s *simStore) swap(from *process, req store.SwapRequest) (store.SwapResult,
 }
 
 func (s *simStore) name() string {
-	return [...]string{"fork", "store0", "store1"}[1+slices.Index(s.world.stores, s)]
+	return [...]string{"fork", "store0", "store1", "store2"}[1+slices.Index(s.world.stores, s)]
 }
 
 // revoke ends every lease at once.
@@ -218,9 +218,14 @@ func call[R any](ctx context.Context, c connection, apply func(*simStore) (R, er
 	if err := ctx.Err(); err != nil {
 		return result, err
 	}
+	if n := p.node; n.nap > 0 && !w.healed && w.chance(6) {
+		n.pause(n.nap)
+		n.nap = 0
+	}
 	there, back := w.upTo(time.Millisecond), w.upTo(time.Millisecond)
 	arrives, returns := !p.node.cutOff, !p.node.cutOff
-	if arrives && c.reached().faulty() {
+	// A drop of many counters would seldom get through.
+	if spared := w.story == Move && p.node.name == operatorName; arrives && !spared && c.reached().faulty() {
 		kind := oneOf(w, lostRequest, lostReply, lateWrite, slowReply)
 		w.count(kind)
 		w.logf(p.name, "%v", kind)

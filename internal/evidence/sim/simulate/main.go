@@ -23,11 +23,11 @@ func main() {
 	seeds := flag.Uint64("seeds", 2000, "how many seeds to run")
 	first := flag.Uint64("first", 1, "the first seed")
 	replay := flag.Uint64("replay", 0, "run this one seed and print its trace")
-	story := flag.String("story", "any", "the kind of run: sound, witness, calm, lossy or any")
+	story := flag.String("story", "any", fmt.Sprint("the kind of run, one of ", sim.Stories))
 	rules := flag.String("rules", "", "count only violations of the rules that this text names")
 	keepGoing := flag.Bool("keep-going", false, "print each violation and go on")
 	flag.Parse()
-	if flag.NArg() > 0 || *seeds == 0 || !slices.Contains([]sim.Story{sim.Any, sim.Sound, sim.Witness, sim.Calm, sim.Lossy}, sim.Story(*story)) {
+	if flag.NArg() > 0 || *seeds == 0 || !slices.Contains(sim.Stories, sim.Story(*story)) {
 		flag.Usage()
 		os.Exit(2)
 	}
