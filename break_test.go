@@ -9,7 +9,6 @@ import (
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/core/admin"
 	"github.com/firnid/firn/internal/core/block"
-	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/store"
 )
@@ -132,11 +131,7 @@ func TestAFamilyNoticesARestoreWhereThereAreOnlyCounters(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		st := newLink()
 		st.lineage = "first"
-		named := func(name string) *block.Ledger {
-			l := block.NewLedger(block.Place{Host: host.NewSystem(), Store: st, Namespace: "default", Name: name, Logger: quiet})
-			t.Cleanup(l.Close)
-			return l
-		}
+		named := func(name string) *block.Ledger { return ledgerOf(t, st, name, block.Skip) }
 		must(named("orders:*").Create(t.Context(), time.Second, block.Spec{Start: 1}))
 		restore := st.backup()
 		lost := must(named("orders:monday").Lease(t.Context(), 10))

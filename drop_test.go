@@ -141,6 +141,65 @@ func TestAStaleDropThawsNothing(t *testing.T) {
 	})
 }
 
+func TestAStaleDropLeavesAStoreThatHasJoinedAgain(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a, b := newLink(), newLink()
+		both, empty := firn.WithWitness(a, b), b.backup()
+		must(counter.Create(t.Context(), both, "", "orders", 1))
+		slow := &interrupted{a, "default/counters/", func() {
+			must(0, operator(both).DropWitness(t.Context()))
+			empty()
+			must(0, operator(both).RequireWitness(t.Context()))
+		}}
+		wantError(t, operator(firn.WithWitness(slow, b)).DropWitness(t.Context()), firn.ErrWrongStores, "the witness again")
+		restore := a.backup()
+		wantLease(t, both, 1, 1)
+		restore()
+		wantLease(t, both, 11, 11)
+	})
+}
+
+func TestAStaleCommandDoesNotHideARequiredWitness(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a := &stalled{link: newLink()}
+		must(setLayout(t, a, firn.Layout{}, 0))
+		must(counter.Create(t.Context(), a, "", "orders", 1))
+		straggler := ledger(t, a, block.Skip)
+		must(straggler.Lease(t.Context(), 10))
+		a.meanwhile.Store(new(func() {
+			unmarked := a.read("default/counters/orders")
+			must(0, operator(firn.WithWitness(a.link, newLink())).RequireWitness(t.Context()))
+			// As a recovery does that began before the witness was required.
+			a.write("default/counters/orders", unmarked)
+		}))
+		_, err := straggler.Lease(t.Context(), 10)
+		wantError(t, err, firn.ErrWrongStores, "requires its witness")
+	})
+}
+
+func TestAMoveDoesNotLookLikeARestoreToAFamily(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		from, to := newLink(), newLink()
+		from.lineage, to.lineage = "old", "new"
+		must(setLayout(t, from, firn.Layout{}, 0))
+		must(ledgerOf(t, from, "orders:*", block.Stop).Create(t.Context(), time.Second, block.Spec{Start: 1}))
+		must(0, operator(firn.WithWitness(from, to)).RequireWitness(t.Context()))
+		busy := to.another()
+		busy.lineage = to.lineage
+		busy.onSwap = func(req store.SwapRequest, swap func() (store.SwapResult, error)) (store.SwapResult, error) {
+			res, err := swap()
+			if strings.HasPrefix(req.Key, "default/named/") {
+				must(ledgerOf(t, firn.WithWitness(from, to), "orders:during", block.Stop).Lease(t.Context(), 1))
+			}
+			return res, err
+		}
+		must(0, operator(firn.WithWitness(busy, from)).DropWitness(t.Context()))
+		if got, err := ledgerOf(t, to, "orders:after", block.Stop).Lease(t.Context(), 1); err != nil || got.First != 1 {
+			t.Errorf("got %v, %v", got, err)
+		}
+	})
+}
+
 // afterACoveredBreak returns two stores that have a counter, and have made up for a loss.
 func afterACoveredBreak(t *testing.T, spec block.Spec) (a, b *link) {
 	t.Helper()

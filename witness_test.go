@@ -59,7 +59,11 @@ func lease(t *testing.T, st store.Store) (int64, error) {
 }
 
 func ledger(t *testing.T, st store.Store, policy block.Policy) *block.Ledger {
-	l := block.NewLedger(block.Place{Host: host.NewSystem(), Store: st, Namespace: "default", Name: "orders", OnBreak: policy, Logger: quiet})
+	return ledgerOf(t, st, "orders", policy)
+}
+
+func ledgerOf(t *testing.T, st store.Store, name string, policy block.Policy) *block.Ledger {
+	l := block.NewLedger(block.Place{Host: host.NewSystem(), Store: st, Namespace: "default", Name: name, OnBreak: policy, Logger: quiet})
 	t.Cleanup(l.Close)
 	return l
 }

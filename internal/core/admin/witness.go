@@ -56,10 +56,13 @@ func (t Target) DropWitness(ctx context.Context) error {
 	if len(namespace.Sides(t.Store)) != 2 {
 		return fmt.Errorf("%w: name the store to drop as the witness", errs.ErrWitness)
 	}
+	var drop string
 	return t.run(ctx, namespace.Options{}, func(s session) error {
 		v := s.View()
-		keep, drop := v.StoreIDs[0], v.StoreIDs[1]
-		switch {
+		keep := v.StoreIDs[0]
+		switch drop = cmp.Or(drop, v.StoreIDs[1]); {
+		case v.Witnessed && drop != v.StoreIDs[1]:
+			return fmt.Errorf("%w: meanwhile that store was dropped, and has become the witness again; run this again to drop it anew", errs.ErrWitness)
 		case !v.Witnessed && s.Absent("")[0].Side() == 1, v.Dropping == keep:
 			return fmt.Errorf("%w: it is the store, not the witness, that has been or is being dropped; name the two the other way round", errs.ErrWitness)
 		case v.Witnessed:
@@ -83,8 +86,7 @@ func (s session) freeze(ctx context.Context, drop string) error {
 	workers, err := s.workers(ctx)
 	if err == nil && s.View().Dropping == "" {
 		err = s.refuseHolders(workers, func(w namespace.Worker, holder record.Worker) error {
-			at := slices.IndexFunc(w.Copies, func(c namespace.Copy) bool { return c.Side() == 1 })
-			if holder.Traits.Witness || !w.Copies[at].Held {
+			if holder.Traits.Witness || !w.Copies[inWitness(w.Copies)].Held {
 				return nil
 			}
 			return errors.New("it uses only the store to be dropped; restart it with both first")
@@ -107,33 +109,62 @@ func (s session) freeze(ctx context.Context, drop string) error {
 	}
 
 	if err := s.EachWorker(ctx, func(w namespace.Worker) error {
-		at := slices.IndexFunc(w.Copies, func(c namespace.Copy) bool { return c.Side() == 1 })
-		was := w.Records[at].Frozen
-		if w.Records[at].Frozen = true; w.Copies[at].Exists() && !was {
-			if err := s.SwapOne(ctx, w.Copies[at], w.Records[at].Encode()); err != nil {
-				return err
-			}
+		if err := s.stillDropping(ctx, drop); err != nil {
+			return err
 		}
-		return s.CopyWorker(ctx, w)
+		return s.freezeWorker(ctx, w)
 	}); err != nil {
 		return err
 	}
 	return s.EachCounter(ctx, func(c namespace.Counter) error {
-		at := slices.IndexFunc(c.Copies, func(c namespace.Copy) bool { return c.Side() == 1 })
-		if v := s.View(); c.Follows(v.BindingFor(c.Counter)) && !c.Follows(v.Break) {
-			// The merge makes up for that break, which would bind the survivor. Either copy may win a later merge.
-			c.Stamp = record.NewStamp(host.Token(s.Host), v.Break)
+		if err := s.stillDropping(ctx, drop); err != nil {
+			return err
 		}
-		if over := c.Copies[at]; !over.Frozen() {
-			frozen := c.Counter
-			frozen.Frozen = true
-			if err := s.SwapOne(ctx, over, frozen.Encode()); err != nil {
-				return err
-			}
-		}
-		c.Copied, c.Witness, c.Lineage = false, false, ""
-		return s.SwapOne(ctx, c.Copies[1-at], c.Encode())
+		return s.freezeCounter(ctx, c)
 	})
+}
+
+// stillDropping comes between reading a record and freezing it. If this command
+// was held up, another may have finished the drop, and the store may be a witness again.
+func (s session) stillDropping(ctx context.Context, drop string) error {
+	v, err := s.Read(ctx)
+	if err == nil && (!v.Witnessed || v.Dropping != drop) {
+		return errOvertaken
+	}
+	return err
+}
+
+func inWitness(copies []namespace.Copy) int {
+	return slices.IndexFunc(copies, func(c namespace.Copy) bool { return c.Side() == 1 })
+}
+
+func (s session) freezeWorker(ctx context.Context, w namespace.Worker) error {
+	at := inWitness(w.Copies)
+	if w.Records[at].Frozen = true; w.Copies[at].Exists() && !w.Copies[at].Frozen() {
+		if err := s.SwapOne(ctx, w.Copies[at], w.Records[at].Encode()); err != nil {
+			return err
+		}
+	}
+	return s.CopyWorker(ctx, w)
+}
+
+func (s session) freezeCounter(ctx context.Context, c namespace.Counter) error {
+	// Either copy may win a later merge, so both get the survivor's stamp and lineage.
+	if v := s.View(); c.Follows(v.BindingFor(c.Counter)) && !c.Follows(v.Break) {
+		// The merge makes up for that break, which would bind the survivor.
+		c.Stamp = record.NewStamp(host.Token(s.Host), v.Break)
+	}
+	c.Lineage = ""
+	at := inWitness(c.Copies)
+	if over := c.Copies[at]; !over.Frozen() {
+		frozen := c.Counter
+		frozen.Frozen = true
+		if err := s.SwapOne(ctx, over, frozen.Encode()); err != nil {
+			return err
+		}
+	}
+	c.Copied, c.Witness = false, false
+	return s.SwapOne(ctx, c.Copies[1-at], c.Encode())
 }
 
 // forget leaves a namespace with one store.

@@ -66,9 +66,9 @@ type Ledger struct {
 	last *reading
 	// counted says that the counter's family has counted it.
 	counted bool
-	// listed says that the record is older than any drop of a store, which will therefore freeze it.
-	listed bool
-	memory memory
+	// confirmed has the copies of the last write, if the namespace allowed it afterwards.
+	confirmed []namespace.Copy
+	memory    memory
 }
 
 // reading is a counter as the stores have it.
@@ -169,9 +169,6 @@ func (l *Ledger) attempt(ctx context.Context, change func(reading) (*record.Coun
 	if err != nil {
 		return err
 	}
-	if !r.Found || r.Lowest < l.memory.seen || slices.ContainsFunc(r.Copies, namespace.Copy.Frozen) {
-		l.listed = false // What is written now may be a new record, or go to one store of two.
-	}
 	next, err := change(r)
 	if err != nil || next == nil {
 		return err
@@ -185,7 +182,7 @@ func (l *Ledger) attempt(ctx context.Context, change func(reading) (*record.Coun
 		return errAgain // The record came from another history than the acknowledgement.
 	}
 	l.memory.keep(*next, next.Ceiling, l.guard.View())
-	if err := l.confirmStores(ctx); err != nil {
+	if err := l.confirmStores(ctx, r.Copies, reply.Copies); err != nil {
 		return err
 	}
 	if next.Strict && !record.IsFamily(l.Name) && len(reply.Copies) == 1 {
@@ -195,19 +192,22 @@ func (l *Ledger) attempt(ctx context.Context, change func(reading) (*record.Coun
 	return nil
 }
 
-// confirmStores reads the namespace after a write that no freeze could have
-// stopped. A drop marks the namespace and then freezes the records that it lists,
-// so a newer record could otherwise go on in a store that the namespace has left.
-func (l *Ledger) confirmStores(ctx context.Context) error {
-	if l.listed {
-		return nil
+// confirmStores reads the namespace after a write, lest that went to stores which
+// it has left or has added to. Dropping a store or requiring one marks the namespace
+// and then rewrites every record, so a write straight over a confirmed one needs no read.
+func (l *Ledger) confirmStores(ctx context.Context, over, written []namespace.Copy) error {
+	untouched := slices.EqualFunc(l.confirmed, over, namespace.Copy.Equal)
+	if l.confirmed = nil; !untouched {
+		view, err := l.view(ctx)
+		if err != nil {
+			l.stale.Store(true)
+			return err
+		}
+		if view.Dropping != "" {
+			return nil // The drop may have listed the records already.
+		}
 	}
-	view, err := l.view(ctx)
-	if err != nil {
-		l.stale.Store(true)
-		return err
-	}
-	l.listed = view.Dropping == ""
+	l.confirmed = written
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package namespace
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,11 @@ type Copy struct {
 
 // Exists reports whether the store has the key.
 func (c Copy) Exists() bool { return c.Version != "" }
+
+// Equal reports whether two copies are one write in one store.
+func (c Copy) Equal(other Copy) bool {
+	return c.side == other.side && c.Version == other.Version && bytes.Equal(c.Value, other.Value)
+}
 
 // Frozen reports whether a drop has ended all writing to the copy.
 func (c Copy) Frozen() bool { return record.IsFrozen(c.Value) }
