@@ -196,6 +196,9 @@ func (p *process) request(issuer *issue.Issuer) {
 			p.node.issuedSinceHealing = p.node.issuedSinceHealing || afterHealing
 		case errors.Is(err, errs.ErrClosed):
 			return
+		case w.drop != nil && w.story == Calm && strings.Contains(err.Error(), "requires its witness"):
+			// It has had one store since a drop, and the other has been emptied and has joined again.
+			p.stopping.Notify()
 		case w.story == Calm && began.highest > 0 && (p.node.maxCoast > 0 || !w.outages):
 			if errors.Is(err, errs.ErrFenced) || limit > time.Millisecond && paused == p.node.pausedFor {
 				w.fail(FailedCall, "%s: %v", p.name, err)

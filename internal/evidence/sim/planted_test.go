@@ -50,6 +50,8 @@ var plantedBugs = []struct {
 	}, []sim.Rule{sim.Duplicate, sim.NotRising}},
 	{"sharing a tick between two workers when the sequence comes first", sim.Sound, []edit{
 		{"issue/reopen.go", "if l.SequenceFirst {", "if false {"},
+		// This is harmless alone, and has a holder that moves keep both workers for longer.
+		{"lease/release.go", "replaced && (t.state == leaving || t.outgoing)", "replaced && t.outgoing && t.state != leaving"},
 	}, []sim.Rule{sim.NotRising}},
 
 	{"coasting past the ceiling", sim.Sound, []edit{
@@ -75,10 +77,10 @@ var plantedBugs = []struct {
 		{"admin/witness.go", "return s.SwapOne(ctx, c.Copies[1-at], c.Encode())", "return nil"},
 	}, repeats},
 	{"trusting a counter's first write to one store", sim.Move, []edit{
-		{"block/ledger.go", "if l.listed {", "if l.listed || !l.guard.HasWitness() {"},
+		{"block/ledger.go", "nil; !untouched {", "nil; !untouched && l.guard.HasWitness() {"},
 	}, repeats},
 	{"trusting a counter's write to two stores that have been left", sim.Move, []edit{
-		{"block/ledger.go", "if l.listed {", "if l.listed || l.guard.HasWitness() {"},
+		{"block/ledger.go", "nil; !untouched {", "nil; !untouched && !l.guard.HasWitness() {"},
 	}, repeats},
 	{"taking a late witness for one that every process has", sim.Joining, []edit{
 		{"namespace/native.go", "p.settings.Native = false", ""},
