@@ -142,20 +142,52 @@ func TestAStaleDropThawsNothing(t *testing.T) {
 }
 
 func TestAStaleDropLeavesAStoreThatHasJoinedAgain(t *testing.T) {
+	// It lists the workers before its mark, and the counters after.
+	for _, heldUpAt := range []string{"default/workers/", "default/counters/"} {
+		inBubble(t, func(t *testing.T) {
+			a, b := newLink(), newLink()
+			both, empty := firn.WithWitness(a, b), b.backup()
+			must(counter.Create(t.Context(), both, "", "orders", 1))
+			slow := &interrupted{a, heldUpAt, func() {
+				must(0, operator(both).DropWitness(t.Context()))
+				empty()
+				must(0, operator(both).RequireWitness(t.Context()))
+			}}
+			wantError(t, operator(firn.WithWitness(slow, b)).DropWitness(t.Context()), firn.ErrWrongStores, "the witness again")
+			restore := a.backup()
+			wantLease(t, both, 1, 1)
+			restore()
+			wantLease(t, both, 11, 11)
+		})
+	}
+}
+
+// outpaced runs a function before each read of a namespace.
+type outpaced struct {
+	*link
+	meanwhile func()
+}
+
+func (s outpaced) Get(ctx context.Context, req store.GetRequest) (store.GetResult, error) {
+	if strings.HasSuffix(req.Key, "/namespace") {
+		s.meanwhile()
+	}
+	return s.link.Get(ctx, req)
+}
+
+func TestADropGetsPastABusyCounter(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		a, b := newLink(), newLink()
-		both, empty := firn.WithWitness(a, b), b.backup()
+		both := firn.WithWitness(a, b)
 		must(counter.Create(t.Context(), both, "", "orders", 1))
-		slow := &interrupted{a, "default/counters/", func() {
-			must(0, operator(both).DropWitness(t.Context()))
-			empty()
-			must(0, operator(both).RequireWitness(t.Context()))
-		}}
-		wantError(t, operator(firn.WithWitness(slow, b)).DropWitness(t.Context()), firn.ErrWrongStores, "the witness again")
-		restore := a.backup()
-		wantLease(t, both, 1, 1)
-		restore()
-		wantLease(t, both, 11, 11)
+		must(0, operator(both).RequireWitness(t.Context()))
+		orders := ledger(t, both, block.Stop)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		slow := outpaced{a, func() { must(orders.Lease(t.Context(), 1)) }}
+		if err := operator(firn.WithWitness(slow, b)).DropWitness(ctx); err != nil {
+			t.Error(err)
+		}
 	})
 }
 

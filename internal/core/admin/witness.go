@@ -96,7 +96,7 @@ func (s session) freeze(ctx context.Context, drop string) error {
 		return err
 	}
 	if _, err := s.Edit(ctx, func(set *record.Settings) error {
-		if set.Dropping != "" && set.Dropping != drop || !set.Paired() {
+		if set.Dropping != "" && set.Dropping != drop || !set.Paired() || !slices.Contains(set.Stores, drop) {
 			return errOvertaken
 		}
 		set.Dropping = drop
@@ -117,8 +117,12 @@ func (s session) freeze(ctx context.Context, drop string) error {
 		return err
 	}
 	return s.EachCounter(ctx, func(c namespace.Counter) error {
-		if err := s.stillDropping(ctx, drop); err != nil {
-			return err
+		// One more read would lose every race with a busy counter. Its writes lose the mark of
+		// a required witness once they know of the drop, and a later `require` refuses a frozen record.
+		if at := inWitness(c.Copies); !c.Copies[at].Frozen() && (c.Witness || c.Copies[1-at].Frozen()) {
+			if err := s.stillDropping(ctx, drop); err != nil {
+				return err
+			}
 		}
 		return s.freezeCounter(ctx, c)
 	})
