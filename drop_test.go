@@ -162,6 +162,23 @@ func TestAStaleDropLeavesAStoreThatHasJoinedAgain(t *testing.T) {
 	}
 }
 
+func TestACounterThatARequiredWitnessHasFrozenRefuses(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a, b := newLink(), newLink()
+		both := firn.WithWitness(a, b)
+		must(counter.Create(t.Context(), both, "", "orders", 1))
+		must(0, operator(both).RequireWitness(t.Context()))
+		orders := ledger(t, both, block.Skip)
+		must(orders.Lease(t.Context(), 10))
+		// As a drop does that was held up until the store had joined again.
+		b.write("default/counters/orders", string(record.Counter{Ceiling: 10, Stamp: "old", Frozen: true}.Encode()))
+		for range 2 {
+			_, err := orders.Lease(t.Context(), 10)
+			wantError(t, err, firn.ErrWrongStores, "frozen by a drop")
+		}
+	})
+}
+
 // outpaced runs a function before each read of a namespace.
 type outpaced struct {
 	*link

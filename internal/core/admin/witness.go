@@ -116,13 +116,15 @@ func (s session) freeze(ctx context.Context, drop string) error {
 	}); err != nil {
 		return err
 	}
+	var checked string
 	return s.EachCounter(ctx, func(c namespace.Counter) error {
-		// One more read would lose every race with a busy counter. Its writes lose the mark of
-		// a required witness once they know of the drop, and a later `require` refuses a frozen record.
-		if at := inWitness(c.Copies); !c.Copies[at].Frozen() && (c.Witness || c.Copies[1-at].Frozen()) {
+		// With this read in each retry, a busy counter would win every race. A counter
+		// that is frozen too late does not repeat: it refuses once the witness is required.
+		if key := c.Copies[0].Key; key != checked {
 			if err := s.stillDropping(ctx, drop); err != nil {
 				return err
 			}
+			checked = key
 		}
 		return s.freezeCounter(ctx, c)
 	})

@@ -206,6 +206,9 @@ func (l *Ledger) confirmStores(ctx context.Context, over, written []namespace.Co
 		if view.Dropping != "" {
 			return nil // The drop may have listed the records already.
 		}
+		if err := l.guard.CheckThawed(written); err != nil && view.Required {
+			return err
+		}
 	}
 	l.confirmed = written
 	return nil

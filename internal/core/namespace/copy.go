@@ -109,7 +109,7 @@ func (g *Guard) CopyWorker(ctx context.Context, w Worker) error {
 // CopyAll gives each store what only the other has.
 func (g *Guard) CopyAll(ctx context.Context) error {
 	if err := g.EachWorker(ctx, func(w Worker) error {
-		if err := g.checkThawed(w.Copies); err != nil {
+		if err := g.CheckThawed(w.Copies); err != nil {
 			return err
 		}
 		if g.background && w.Held && w.Traits.Witness {
@@ -120,7 +120,7 @@ func (g *Guard) CopyAll(ctx context.Context) error {
 		return err
 	}
 	return g.EachCounter(ctx, func(c Counter) error {
-		if err := g.checkThawed(c.Copies); err != nil {
+		if err := g.CheckThawed(c.Copies); err != nil {
 			return err
 		}
 		if c.Lowest == c.Ceiling && c.Copied && !g.view.Required {
@@ -132,8 +132,8 @@ func (g *Guard) CopyAll(ctx context.Context) error {
 	})
 }
 
-// checkThawed refuses a record that a drop has left frozen, since it would protect nothing.
-func (g *Guard) checkThawed(copies []Copy) error {
+// CheckThawed refuses a record that a drop has left frozen, since it would protect nothing.
+func (g *Guard) CheckThawed(copies []Copy) error {
 	for _, c := range copies {
 		if g.view.Dropping == "" && c.Frozen() {
 			return fmt.Errorf("%w: %s in %s is frozen by a drop; if that is an earlier one, drop that store again, and delete all of namespace %q from it before it joins",
