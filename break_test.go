@@ -10,6 +10,7 @@ import (
 	"github.com/firnid/firn/internal/core/admin"
 	"github.com/firnid/firn/internal/core/block"
 	"github.com/firnid/firn/internal/core/layout"
+	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/store"
 )
 
@@ -167,6 +168,21 @@ func TestSettingsThatWereLostAreWrittenBack(t *testing.T) {
 }
 
 // A wait protects only the future, and a backfill takes the past.
+func TestABreakFromAClockFarAheadStrandsNoWorker(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		st := newLink()
+		must(setLayout(t, st, firn.Layout{}, 0))
+		ns := must(record.DecodeNamespace("", []byte(st.read("default/namespace"))))
+		at := layout.At(time.Now().AddDate(1, 0, 0))
+		ns.Break = record.Break{At: at, Until: at.Add(time.Minute), Cause: "a test"}
+		st.write("default/namespace", string(ns.Encode()))
+		_, err := operator(st).Reserve(t.Context(), admin.Reserve{For: "old fleet"})
+		wantError(t, err, nil, "reservation's start", "far ahead")
+		_, err = setLive(t, st, wide, 0)
+		wantError(t, err, nil, "cut-over", "far ahead")
+	})
+}
+
 func TestABackfillIsRefusedAfterABreak(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		st := newLink()

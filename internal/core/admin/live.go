@@ -97,8 +97,8 @@ func (s session) planEra(ctx context.Context, c Change, p record.Proposal) (reco
 			return old, fmt.Errorf("the workers %v of %q may be used up to %v, so the cut-over would come over a day from now; wait until then", r.Workers, r.For, until)
 		}
 	}
-	if b := s.View().Binding(); b.At != 0 && b.Until.Sub(p.At) > maxAhead {
-		return old, fmt.Errorf("after a break, windows may reach up to %v, so the cut-over would come over a day from now; correct that with `firn recover --longest-ttl`", b.Until)
+	if err := s.refuseFarBreak("cut-over", p.At); err != nil {
+		return old, err
 	}
 	held := 0
 	for _, w := range workers {

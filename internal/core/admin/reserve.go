@@ -84,6 +84,9 @@ func (s session) reserve(ctx context.Context, req Reserve) (record.Reservation, 
 		if era.Live && era.Start >= s.now() {
 			return r, fmt.Errorf("a live change comes into force at %v; reserve after that", era.Start)
 		}
+		if err := s.refuseFarBreak("reservation's start", s.now()); err != nil {
+			return r, err
+		}
 		if err := s.canMove(era, r.Workers, workers); err != nil {
 			return r, err
 		}

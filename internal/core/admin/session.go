@@ -57,6 +57,19 @@ func (s session) settled() error {
 	return nil
 }
 
+// refuseFarBreak keeps a break from pushing what begins at a time out by over a day, which could not be undone.
+func (s session) refuseFarBreak(what string, at layout.Millis) error {
+	b := s.View().Binding()
+	if b.At == 0 || b.Until.Sub(at) <= maxAhead {
+		return nil
+	}
+	remedy := "correct that with `firn recover --longest-ttl`"
+	if b.At.Sub(at) > maxAhead {
+		remedy = "a clock that was far ahead dated the break, so wait until then, or use a new namespace above this one's IDs"
+	}
+	return fmt.Errorf("after a break, windows may reach up to %v, so the %s would come over a day from now; %s", b.Until, what, remedy)
+}
+
 func (s session) workers(ctx context.Context) ([]namespace.Worker, error) {
 	workers, err := s.Workers(ctx)
 	if at := slices.IndexFunc(workers, func(w namespace.Worker) bool { return w.Err != nil }); at >= 0 {

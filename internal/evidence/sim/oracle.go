@@ -156,8 +156,12 @@ func (o *oracle) namespaceWritten(s *simStore, req store.SwapRequest) {
 	}
 	// With no store to trust, the highest floor is the latest.
 	last, before := ns.Last(), o.eras[len(o.eras)-1]
-	// A cut-over waits for a break, whose writer's clock may have been far ahead.
-	o.latest = max(o.latest, last.Start.Add(-recoveryTTLs/2*w.ttl))
+	// A cut-over, a floor and a reservation lie beyond a break, whose writer's clock may have been far ahead.
+	beyond := max(last.Start, last.Layout.Start(last.Layout.FirstTickAbove(last.Floor)))
+	for _, r := range last.Reservations {
+		beyond = max(beyond, r.Above)
+	}
+	o.latest = max(o.latest, beyond.Add(-recoveryTTLs/2*w.ttl))
 	switch {
 	case o.truth != nil && s != o.truth, o.truth == nil && last.Floor < before.Floor:
 		return
