@@ -199,6 +199,8 @@ func (p *process) request(issuer *issue.Issuer) {
 		case w.drop != nil && w.story == Calm && strings.Contains(err.Error(), "requires its witness"):
 			// It has had one store since a drop, and the other has been emptied and has joined again.
 			p.stopping.Notify()
+		case w.drop != nil && w.lost && w.story == Calm && strings.Contains(err.Error(), "new claims wait"):
+			// A loss just before a drop has no witness any more to make up for it.
 		case w.story == Calm && began.highest > 0 && (p.node.maxCoast > 0 || !w.outages):
 			if errors.Is(err, errs.ErrFenced) || limit > time.Millisecond && paused == p.node.pausedFor {
 				w.fail(FailedCall, "%s: %v", p.name, err)
