@@ -10,9 +10,7 @@ import (
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/core/block"
-	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/store"
 )
@@ -86,7 +84,7 @@ func TestACounterIsNotLeasedFromAPairOfStoresThatHasBeenReplaced(t *testing.T) {
 					must(straggler.Lease(t.Context(), 10))
 				case "during":
 					// The drop has listed the counters, and has only its last edit to make.
-					guard := namespace.New(both, namespace.Options{Host: host.NewSystem(), Name: "default", Logger: quiet})
+					guard := guardOf(both)
 					must(guard.Edit(t.Context(), func(s *record.Settings) error { s.Dropping = guard.View().StoreIDs[1]; return nil }))
 					must(counter.Create(t.Context(), both, "", "orders", 1))
 					must(straggler.Lease(t.Context(), 10))
@@ -162,13 +160,20 @@ func TestAStaleDropLeavesAStoreThatHasJoinedAgain(t *testing.T) {
 	}
 }
 
+// withARequiredWitness returns two stores that have a counter.
+func withARequiredWitness(t *testing.T) (a, b *link) {
+	t.Helper()
+	a, b = newLink(), newLink()
+	both := firn.WithWitness(a, b)
+	must(counter.Create(t.Context(), both, "", "orders", 1))
+	must(0, operator(both).RequireWitness(t.Context()))
+	return a, b
+}
+
 func TestACounterThatARequiredWitnessHasFrozenRefuses(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		a, b := newLink(), newLink()
-		both := firn.WithWitness(a, b)
-		must(counter.Create(t.Context(), both, "", "orders", 1))
-		must(0, operator(both).RequireWitness(t.Context()))
-		orders := ledger(t, both, block.Skip)
+		a, b := withARequiredWitness(t)
+		orders := ledger(t, firn.WithWitness(a, b), block.Skip)
 		must(orders.Lease(t.Context(), 10))
 		// As a drop does that was held up until the store had joined again.
 		b.write("default/counters/orders", string(record.Counter{Ceiling: 10, Stamp: "old", Frozen: true}.Encode()))
@@ -194,11 +199,8 @@ func (s outpaced) Get(ctx context.Context, req store.GetRequest) (store.GetResul
 
 func TestADropGetsPastABusyCounter(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		a, b := newLink(), newLink()
-		both := firn.WithWitness(a, b)
-		must(counter.Create(t.Context(), both, "", "orders", 1))
-		must(0, operator(both).RequireWitness(t.Context()))
-		orders := ledger(t, both, block.Stop)
+		a, b := withARequiredWitness(t)
+		orders := ledger(t, firn.WithWitness(a, b), block.Stop)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		slow := outpaced{a, func() { must(orders.Lease(t.Context(), 1)) }}
@@ -254,7 +256,7 @@ func afterACoveredBreak(t *testing.T, spec block.Spec) (a, b *link) {
 	t.Helper()
 	a, b = newLink(), newLink()
 	must(ledger(t, firn.WithWitness(a, b), block.Stop).Create(t.Context(), time.Second, spec))
-	guard := namespace.New(firn.WithWitness(a, b), namespace.Options{Host: host.NewSystem(), Name: "default", Logger: quiet})
+	guard := guardOf(firn.WithWitness(a, b))
 	guard.Lost("a test", layout.MaxMillis)
 	if v := must(guard.Read(t.Context())); v.Break.At == 0 || v.Binding().At != 0 {
 		t.Fatalf("no covered break: %+v", v)

@@ -22,6 +22,10 @@ func operator(st store.Store) admin.Target {
 	return admin.Target{Host: host.NewSystem(), Store: st, Namespace: "default", Logger: quiet}
 }
 
+func guardOf(st store.Store) *namespace.Guard {
+	return namespace.New(st, namespace.Options{Host: host.NewSystem(), Name: "default", Logger: quiet})
+}
+
 // backup returns a function that sets the store back to how it is now.
 func (l *link) backup() (restore func()) {
 	keys := func() (keys []string) {
@@ -387,7 +391,7 @@ func TestAnEditDuringAJoiningIsNotOverwritten(t *testing.T) {
 		must(operator(a).Reserve(t.Context(), admin.Reserve{Workers: &layout.Range{First: 1, Last: 1}, For: "one"}))
 		both := halfJoin(t, a)
 		// One edit, which ties with the joining's revision.
-		must(namespace.New(a, namespace.Options{Host: host.NewSystem(), Name: "default", Logger: quiet}).Edit(t.Context(), func(s *record.Settings) error {
+		must(guardOf(a).Edit(t.Context(), func(s *record.Settings) error {
 			s.Retired = true
 			return nil
 		}))
@@ -406,7 +410,7 @@ func TestAWitnessStaysLateIfEitherStoreSaysSo(t *testing.T) {
 			ns := must(record.DecodeNamespace(entry.Key, entry.Value))
 			ns.Native = false
 			must(links[side].Swap(t.Context(), store.SwapRequest{Key: entry.Key, Version: entry.Version, Value: ns.Encode()}))
-			if must(namespace.New(both, namespace.Options{Host: host.NewSystem(), Name: "default", Logger: quiet}).Read(t.Context())).Covered() {
+			if must(guardOf(both).Read(t.Context())).Covered() {
 				t.Errorf("store %d was overruled", side)
 			}
 		}

@@ -98,12 +98,12 @@ space in TMPDIR, which is freed however the command ends.`,
 		if sum.Duplicated > 0 {
 			fmt.Fprintln(in.out)
 		}
-		report := summaryTable(sum, in.badLines, in.badFiles)
+		summary := summaryTable(sum, in.badLines, in.badFiles)
 		if in.nulls > 0 {
-			report.add("NULL or empty", plural(in.nulls, "row"))
+			summary.add("NULL or empty", plural(in.nulls, "row"))
 		}
-		seen.describe(&report, decoder)
-		if err = report.print(in.out); err == nil && sum.Duplicated > 0 {
+		seen.describe(&summary, decoder)
+		if err = summary.print(in.out); err == nil && sum.Duplicated > 0 {
 			err = exitFailed
 		}
 		return in.finish(err)

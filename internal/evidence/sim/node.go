@@ -170,7 +170,7 @@ func (w *world) sides() []int {
 		// This is safe on the store that keeps its writes, until the witness is required.
 		return []int{1 - w.lossy}
 	}
-	return oneOf(w, w.named, []int{w.named[1], w.named[0]})
+	return oneOf(w, w.given, []int{w.given[1], w.given[0]})
 }
 
 // request asks for IDs, in bursts that use up ticks, until the generator is closed.

@@ -22,7 +22,7 @@ const (
 func (w *world) operate(job func(*process, admin.Target)) *process {
 	n := &node{world: w, name: operatorName, clock: clock{world: w}, onFork: w.chance(2)}
 	n.clock.set(0, w.trueWall(), 0)
-	p, sides := n.newProcess(), slices.Clone(w.named)
+	p, sides := n.newProcess(), slices.Clone(w.given)
 	if w.chance(2) {
 		slices.Reverse(sides)
 	}
@@ -223,7 +223,7 @@ func (w *world) move() {
 			return
 		}
 		p.sleep(w.ttl / 2)
-		w.stores, w.named = append(w.stores, newStore(w)), []int{keep, 2}
+		w.stores, w.given = append(w.stores, newStore(w)), []int{keep, 2}
 		w.nodes[0].stop()
 		w.planDrop(2, keep, false)
 		p.try("moving on", 12, t, w.drop)

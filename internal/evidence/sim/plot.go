@@ -90,17 +90,17 @@ func (w *world) build(story Story) {
 	switch {
 	case w.story == Joining:
 		w.stores = append(w.stores, newStore(w))
-	case w.story == Move:
+	case w.story == Witness || w.story == Move || w.story == Calm && w.chance(2):
 		w.stores, w.lossy = append(w.stores, newStore(w)), w.rng.IntN(2)
 		w.stores[w.lossy].lineage = w.rng.IntN(2)
-	case w.story == Witness || w.story == Calm && w.chance(2):
-		w.stores, w.lossy = append(w.stores, newStore(w)), w.rng.IntN(2)
-		w.stores[w.lossy].lineage = w.rng.IntN(2)
-		if w.faults = append(w.faults, setBack, wipe, witnessRequired, witnessDropped); w.story == Witness {
+		if w.story != Move {
+			w.faults = append(w.faults, setBack, wipe, witnessRequired, witnessDropped)
+		}
+		if w.story == Witness {
 			w.faults = append(w.faults, witnessFaults...)
 		}
 	}
-	w.named = []int{0, 1}[:len(w.stores)]
+	w.given = []int{0, 1}[:len(w.stores)]
 	if named {
 		first.WorkerBits, w.workers = 4, w.rng.IntN(2)
 	}

@@ -105,8 +105,8 @@ type world struct {
 	// loses writes, and none does if that is negative.
 	stores []*simStore
 	lossy  int
-	// named has the indexes of the stores that new processes and commands are given.
-	named []int
+	// given has the indexes of the stores for new processes and commands.
+	given []int
 	// fork is a second primary of the lossy store, or nil.
 	fork *simStore
 	// lost says that some store has lost a write.
