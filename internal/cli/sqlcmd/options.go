@@ -14,11 +14,11 @@ import (
 	"github.com/firnid/firn/internal/backend/sqldb"
 	"github.com/firnid/firn/internal/backend/sqldb/myurl"
 	"github.com/firnid/firn/internal/backend/sqldb/pgurl"
-	"github.com/firnid/firn/internal/backend/sqlfunc"
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/core/admin"
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/sqlfunc"
 )
 
 const (

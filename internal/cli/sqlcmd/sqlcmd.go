@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/firnid/firn/internal/backend/sqldb"
-	"github.com/firnid/firn/internal/backend/sqlfunc"
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/core/admin"
+	"github.com/firnid/firn/internal/sqlfunc"
 )
 
 const (
