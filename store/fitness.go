@@ -8,7 +8,8 @@ import "context"
 type ServerNamer interface {
 	// ServerID is opaque text. It is the same for every database, table, prefix
 	// and address of one server or cluster, and differs between two of them. It
-	// is empty if the store cannot tell.
+	// is empty if the store cannot tell. It may change when the server restarts,
+	// so compare two fresh answers and keep neither.
 	ServerID(ctx context.Context) (string, error)
 }
 

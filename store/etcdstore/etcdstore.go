@@ -130,6 +130,13 @@ func (s *Store) Roots(ctx context.Context) ([]string, error) {
 	return slices.Collect(maps.Keys(roots)), nil
 }
 
+// ServerID implements [store.ServerNamer]. It is the cluster's ID, which two
+// clusters share only if they began with the same token and peer URLs.
+func (s *Store) ServerID(ctx context.Context) (string, error) {
+	res, err := s.read(ctx, "")
+	return res.Lineage, err
+}
+
 // lineage is the cluster's ID, which outlasts elections and changes of members.
 // A restore changes it only if it names another cluster token or other peers.
 func lineage(header *etcdserverpb.ResponseHeader) string {

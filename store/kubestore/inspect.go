@@ -1,10 +1,12 @@
 package kubestore
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/firnid/firn/internal/core/errs"
@@ -34,6 +36,27 @@ func (s *Store) Examine(ctx context.Context) ([]store.Finding, error) {
 		}
 	}
 	return found, nil
+}
+
+// ServerID implements [store.ServerNamer]. The role cannot read the cluster's
+// own ID, but every service account may read the keys that sign its tokens.
+func (s *Store) ServerID(ctx context.Context) (string, error) {
+	if err := cmp.Or(s.made(), errs.ContextErr(ctx)); err != nil {
+		return "", err
+	}
+	request := s.client.rest.Get().AbsPath("/openid/v1/jwks").SetHeader("Accept", "*/*").MaxRetries(0)
+	result, _, err := await(ctx, request)
+	if err != nil {
+		return "", s.client.explain(ctx, err)
+	}
+	keys, err := result.Raw()
+	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+		return "kubernetes:" + s.client.rest.Get().URL().String(), nil
+	}
+	if err != nil {
+		return "", s.client.explain(ctx, err)
+	}
+	return "kubernetes:" + hash(string(keys)), nil
 }
 
 // may asks for a self-review, which every account is allowed.

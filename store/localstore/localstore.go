@@ -153,6 +153,17 @@ func (s *Store) Examine(ctx context.Context) ([]store.Finding, error) {
 	})
 }
 
+// ServerID implements [store.ServerNamer]. Each directory is a server of its own.
+func (s *Store) ServerID(ctx context.Context) (string, error) {
+	return call(ctx, s, nil, func() (string, error) {
+		dir, err := filepath.EvalSymlinks(filepath.Dir(s.path))
+		if errors.Is(err, fs.ErrNotExist) {
+			return "local:" + filepath.Dir(s.path), nil
+		}
+		return "local:" + dir, err
+	})
+}
+
 // closeWait bounds the wait of Close for a stuck disk.
 const closeWait = 2 * time.Second
 

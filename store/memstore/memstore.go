@@ -97,6 +97,9 @@ func (s *Store) Roots(ctx context.Context) ([]string, error) {
 	return slices.Collect(maps.Keys(roots)), nil
 }
 
+// ServerID implements [store.ServerNamer]. Each memory store is a server of its own.
+func (s *Store) ServerID(context.Context) (string, error) { return fmt.Sprintf("memory:%p", s), nil }
+
 // Delete removes a key, so that a test can see what a lost record does.
 // Firn itself never deletes one.
 func (s *Store) Delete(key string) {

@@ -102,6 +102,19 @@ func (s *Store) Examine(ctx context.Context) ([]store.Finding, error) {
 	return found, sqldb.Explain(ctx, s.name, err)
 }
 
+// ServerID implements [store.ServerNamer].
+func (s *Store) ServerID(ctx context.Context) (string, error) {
+	if err := s.admit(ctx); err != nil {
+		return "", err
+	}
+	server, err := sqldb.Identify(ctx, s.db, s.table)
+	if err != nil {
+		return "", sqldb.Explain(ctx, s.name, err)
+	}
+	id, err := server.ID(ctx, s.db)
+	return id, sqldb.Explain(ctx, s.name, err)
+}
+
 func (s *Store) admit(ctx context.Context) error {
 	switch {
 	case ctx == nil:

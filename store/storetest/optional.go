@@ -36,6 +36,25 @@ func lineage(s *session) {
 	}
 }
 
+// serverID passes a store that is no [store.ServerNamer].
+func serverID(s *session) {
+	var ids []string
+	for range 2 {
+		namer, ok := s.connect().Store.(store.ServerNamer)
+		if !ok {
+			return
+		}
+		id, err := namer.ServerID(s.ctx)
+		if err != nil {
+			s.Fatalf("ServerID: %v", err)
+		}
+		ids = append(ids, id)
+	}
+	if ids[0] != ids[1] {
+		s.Fatalf("two connections name their server %q and %q", ids[0], ids[1])
+	}
+}
+
 // roots passes a store that is no [store.RootLister].
 func roots(s *session) {
 	c := s.connect()

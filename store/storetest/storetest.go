@@ -62,6 +62,7 @@ var checks = []check{
 	{"Takeover", takeover},
 	{"Clock", clock},
 	{"Lineage", lineage},
+	{"ServerID", serverID},
 	{"Roots", roots},
 	{"EndedContext", endedContext},
 	{"InvalidRequest", invalidRequest},

@@ -8,6 +8,7 @@ package zkstore
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -131,6 +132,27 @@ func (s *Store) Roots(ctx context.Context) ([]string, error) {
 			return nil, err
 		}
 		return rootsOf(names), nil
+	})
+}
+
+// ServerID implements [store.ServerNamer].
+func (s *Store) ServerID(ctx context.Context) (string, error) {
+	if err := s.made(); err != nil {
+		return "", err
+	}
+	return call(ctx, s, 0, func(ses session) (string, error) {
+		members, _, err := ses.client().Get("/zookeeper/config")
+		switch {
+		case errors.Is(err, zk.ErrNoNode), errors.Is(err, zk.ErrNoAuth):
+			return "", nil
+		case err != nil:
+			return "", err
+		case len(members) > 0:
+			return fmt.Sprintf("zookeeper:%x", sha256.Sum256(members)), nil
+		}
+		// A standalone server lists no members. Its session IDs are the
+		// millisecond of its start, followed by a count of 16 bits.
+		return fmt.Sprintf("zookeeper:%x", ses.client().SessionID()>>16), nil
 	})
 }
 

@@ -122,6 +122,7 @@ func (v variables) risks() (found findings) {
 func mysqlVariables(ctx context.Context, db *sql.DB) (variables, error) {
 	rows, err := db.QueryContext(ctx, `SHOW VARIABLES WHERE Variable_name LIKE 'rpl_semi_sync%' OR Variable_name IN
 		('innodb_flush_log_at_trx_commit', 'log_bin', 'sync_binlog', 'wsrep_on', 'wsrep_sync_wait',
+		'server_uuid', 'server_uid', 'hostname', 'port', 'datadir',
 		'group_replication_group_name', 'group_replication_consistency', 'group_replication_single_primary_mode')`)
 	if err != nil {
 		return nil, err

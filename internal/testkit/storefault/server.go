@@ -112,3 +112,14 @@ func (w *world) fixture(name string) []byte {
 	w.check(err)
 	return bytes.TrimSpace(value)
 }
+
+// serverID shows that another address does not pass for another server.
+func serverID(w *world) {
+	direct, err := w.direct.(store.ServerNamer).ServerID(w.ctx)
+	w.check(err)
+	proxied, err := w.member("caller").tap.Store.(store.ServerNamer).ServerID(w.ctx)
+	w.check(err)
+	if direct == "" || proxied != direct {
+		w.Errorf("the server is %q, and %q through a proxy", direct, proxied)
+	}
+}

@@ -36,6 +36,7 @@ func Run(t *testing.T, b Backend) {
 	var all sync.WaitGroup
 	for name, test := range map[string]func(*world){
 		"Fixtures":         fixtures,
+		"ServerID":         serverID,
 		"Unreachable":      unreachable,
 		"LostReply":        lostReply,
 		"LostRequest":      lostRequest,

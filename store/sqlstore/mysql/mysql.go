@@ -68,6 +68,9 @@ func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResu
 // Roots implements [store.RootLister].
 func (s *Store) Roots(ctx context.Context) ([]string, error) { return s.inner().Roots(ctx) }
 
+// ServerID implements [store.ServerNamer].
+func (s *Store) ServerID(ctx context.Context) (string, error) { return s.inner().ServerID(ctx) }
+
 // Examine is [sqlstore.Store.Examine].
 func (s *Store) Examine(ctx context.Context) ([]store.Finding, error) {
 	return s.inner().Examine(ctx)
