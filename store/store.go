@@ -90,6 +90,10 @@ type GetResult struct {
 	// changes when the store is restored or a replica is promoted, but not when
 	// it restarts. It is empty if the store cannot tell.
 	Lineage string
+	// LocalAndEmpty says that the store belongs to one host or one process, and
+	// holds no key at all. Only there does Firn create a namespace on first use.
+	// A store that several hosts can reach must leave it false.
+	LocalAndEmpty bool
 }
 
 // ListRequest names the keys to read.

@@ -93,9 +93,13 @@ func (*Store) DefaultTTL() time.Duration { return 3 * time.Second }
 // Get implements [store.Store].
 func (s *Store) Get(ctx context.Context, req store.GetRequest) (store.GetResult, error) {
 	return call(ctx, s, req.Validate(), func() (store.GetResult, error) {
-		res := store.GetResult{Entry: store.Entry{Key: req.Key}}
+		res := store.GetResult{Entry: store.Entry{Key: req.Key}, LocalAndEmpty: true}
+		wanted := func(key string) bool {
+			res.LocalAndEmpty = false
+			return key == req.Key
+		}
 		var err error
-		res.Lineage, err = s.scan(ctx, func(key string) bool { return key == req.Key }, func(e store.Entry) { res.Entry = e })
+		res.Lineage, err = s.scan(ctx, wanted, func(e store.Entry) { res.Entry = e })
 		return res, err
 	})
 }
