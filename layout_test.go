@@ -44,7 +44,7 @@ func TestPresets(t *testing.T) {
 		"sonyflake":  "time=39,sequence=8,worker=16,tick=10ms,epoch=2014-09-01T00:00:00Z until 2188",
 		"sonyflake2": "time=39,sequence=8,worker=16,tick=10ms,epoch=2025-01-01T00:00:00Z until 2199",
 		"mastodon":   "time=48,worker=0,sequence=16,tick=1ms,epoch=1970-01-01T00:00:00Z until 6429",
-		"pgedge":     "time=41,sequence=12,worker=10,tick=1ms,epoch=2023-01-01T00:00:00Z until 2092",
+		"pgedge":     "time=41,worker=10,sequence=12,tick=1ms,epoch=2023-01-01T00:00:00Z until 2092",
 		"unix":       "time=41,worker=10,sequence=12,tick=1ms,epoch=1970-01-01T00:00:00Z until 2039",
 		"tsid":       "time=42,worker=10,sequence=12,tick=1ms,epoch=2020-01-01T00:00:00Z until 2089",
 	}

@@ -11,7 +11,8 @@ type Preset struct {
 	Layout Layout
 }
 
-// Presets lists Firn's own layouts, then those of other generators.
+// Presets lists Firn's own layouts, then those of other generators. A store keeps a namespace's bits and never
+// a preset's name, so correcting a preset changes no namespace.
 var Presets = []Preset{
 	{"default", Default},
 	{"wide", Layout{TimeBits: 41, WorkerBits: 12, SequenceBits: 10, TickMillis: 1, Epoch: epoch2026}},
@@ -23,8 +24,8 @@ var Presets = []Preset{
 	{"sonyflake2", Layout{TimeBits: 39, WorkerBits: 16, SequenceBits: 8, SequenceFirst: true, TickMillis: 10, Epoch: 1735689600000}},
 	{"mastodon", Layout{TimeBits: 48, SequenceBits: 16, TickMillis: 1}},
 	{"tsid", Layout{TimeBits: 42, WorkerBits: 10, SequenceBits: 12, TickMillis: 1, Epoch: 1577836800000}},
-	// Some of pgEdge's pages put the node above the counter; its worked example has it below.
-	{"pgedge", Layout{TimeBits: 41, WorkerBits: 10, SequenceBits: 12, SequenceFirst: true, TickMillis: 1, Epoch: 1672531200000}},
+	// The shifts are those of pgEdge's snowflake.c. An example in its manual has the node below the count.
+	{"pgedge", Layout{TimeBits: 41, WorkerBits: 10, SequenceBits: 12, TickMillis: 1, Epoch: 1672531200000}},
 	{"unix", Layout{TimeBits: 41, WorkerBits: 10, SequenceBits: 12, TickMillis: 1}},
 }
 
