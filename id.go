@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"strconv"
 	"strings"
 
 	"github.com/firnid/firn/internal/text/idtext"
@@ -39,10 +40,7 @@ func ParseBase32(text string) (ID, error) {
 }
 
 // String returns the ID in decimal.
-func (id ID) String() string {
-	var buf idtext.Buffer
-	return string(idtext.Decimal(&buf, int64(id)))
-}
+func (id ID) String() string { return strconv.FormatInt(int64(id), 10) }
 
 // Base32 returns the ID as 13 characters of Crockford's alphabet, which sort
 // as the IDs do.
@@ -65,8 +63,7 @@ func (id ID) AppendText(b []byte) ([]byte, error) {
 	if id < 0 {
 		return b, errNegative(id)
 	}
-	var buf idtext.Buffer
-	return append(b, idtext.Decimal(&buf, int64(id))...), nil
+	return strconv.AppendInt(b, int64(id), 10), nil
 }
 
 // MarshalText is [ID.AppendText] into a new slice.
@@ -74,7 +71,7 @@ func (id ID) MarshalText() ([]byte, error) { return id.AppendText(nil) }
 
 // MarshalJSON writes the ID as a string.
 func (id ID) MarshalJSON() ([]byte, error) {
-	b, err := id.AppendText(append(make([]byte, 0, len(idtext.Buffer{})), '"'))
+	b, err := id.AppendText(append(make([]byte, 0, idtext.MaxDigits+len(`""`)), '"'))
 	if err != nil {
 		return nil, err
 	}

@@ -72,34 +72,6 @@ func narrowJobs() []textJob {
 		quoted[i], peerBase32[i] = strconv.AppendQuote(nil, id.String()), []byte(snowflake.ID(id).Base32())
 	}
 	return []textJob{
-		{work: "ID to decimal", contenders: []contender{
-			{name: "Firn", loop: func(n int) (err error) {
-				for i := range n {
-					textSink = ids[i%samples].String()
-				}
-				return err
-			}},
-			{name: "bwmarrin", loop: func(n int) (err error) {
-				for i := range n {
-					textSink = snowflake.ID(ids[i%samples]).String()
-				}
-				return err
-			}},
-		}},
-		{work: "ID to decimal, appended", appends: true, contenders: []contender{
-			{name: "Firn", loop: func(n int) (err error) {
-				for i := range n {
-					bytesSink, err = ids[i%samples].AppendText(bytesSink[:0])
-				}
-				return err
-			}},
-			{name: "strconv", loop: func(n int) (err error) {
-				for i := range n {
-					bytesSink = strconv.AppendInt(bytesSink[:0], int64(ids[i%samples]), 10)
-				}
-				return err
-			}},
-		}},
 		{work: "ID from decimal", contenders: []contender{
 			{name: "Firn", loop: func(n int) (err error) {
 				for i := range n {
