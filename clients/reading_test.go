@@ -103,7 +103,7 @@ func TestPublicIDs(t *testing.T) {
 		messy := "# keys, newest first\r\n\r\n  \"" + strings.ToUpper(keys[1]) + "\" , " + keys[2] + " # old\r\n"
 		for _, content := range []string{
 			messy, "\ufeff" + messy, utf16(binary.LittleEndian, "\ufeff"+messy), utf16(binary.BigEndian, "\ufeff"+messy),
-			utf16(binary.LittleEndian, messy), "\ufeff" + keys[1] + "\n\ufeff" + keys[2],
+			"\ufeff" + keys[1] + "\n\ufeff" + keys[2],
 		} {
 			if got := d.value("encode", writeFile(d, content), "ord_", "1"); got != "ord_144cfymxm0hgerj13ftgwa3b05n" {
 				d.Errorf("%q: got %s", content, got)

@@ -3,24 +3,22 @@
 package secretfile
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/firnid/firn/internal/text/human"
+	"github.com/firnid/firn/internal/text/plain"
 )
 
 // MaxSize bounds a file, in bytes.
 const MaxSize = 1 << 20
 
 // ErrNotText is matched by the error for a file that is not text.
-var ErrNotText = errors.New("is not UTF-8 or UTF-16 text; save it as UTF-8")
+var ErrNotText = errors.New("is not UTF-8 text, or UTF-16 with a byte order mark; save it as UTF-8")
 
 // Read returns a file's text as it stands, but in UTF-8 and without a byte
 // order mark. With [ErrNotText] it still returns what it could make of it.
@@ -30,18 +28,19 @@ func Read(path string) (string, error) {
 		return "", err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, MaxSize+1))
+	data, err := io.ReadAll(io.LimitReader(plain.NewReader(f), MaxSize+1))
 	if err != nil {
 		return "", err
 	}
 	if len(data) > MaxSize {
 		return "", fmt.Errorf("%s is larger than %d bytes; is it the right file?", path, MaxSize)
 	}
-	text, clean := decode(data)
-	if !clean {
-		err = fmt.Errorf("%s %w", path, ErrNotText)
+	text := string(data)
+	// Searching for RuneError finds invalid UTF-8, and also what the decoder put in place of invalid UTF-16.
+	if strings.ContainsRune(text, utf8.RuneError) || strings.ContainsRune(text, 0) {
+		return text, fmt.Errorf("%s %w", path, ErrNotText)
 	}
-	return strings.TrimPrefix(text, "\ufeff"), err
+	return text, nil
 }
 
 // Lines returns the lines that are not blank, without the space around them.
@@ -74,31 +73,4 @@ func Split(text string) []string {
 		}
 	}
 	return lines
-}
-
-func decode(data []byte) (text string, clean bool) {
-	order := utf16Order(data)
-	if order == nil {
-		return string(data), utf8.Valid(data) && bytes.IndexByte(data, 0) < 0
-	}
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = order.Uint16(data[2*i:])
-	}
-	text = string(utf16.Decode(units))
-	return text, len(data)%2 == 0 && !strings.ContainsAny(text, "\ufffd\x00")
-}
-
-// utf16Order recognises UTF-16 by its byte order mark or, without one, by the
-// zero half of an ASCII first character. It returns nil for anything else.
-func utf16Order(data []byte) binary.ByteOrder {
-	switch {
-	case len(data) < 2:
-		return nil
-	case data[0] == 0xff && data[1] == 0xfe, data[1] == 0:
-		return binary.LittleEndian
-	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0:
-		return binary.BigEndian
-	}
-	return nil
 }

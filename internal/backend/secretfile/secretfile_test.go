@@ -41,8 +41,6 @@ func TestEveryWayOfSavingGivesTheSameLines(t *testing.T) {
 		"blank and padded": "\n  first secret\t\n \n\nsécond🔑 \n\n",
 		"UTF-16LE":         wide(binary.LittleEndian, "\ufeff"+windows),
 		"UTF-16BE":         wide(binary.BigEndian, "\ufeff"+windows),
-		"UTF-16LE, no BOM": wide(binary.LittleEndian, windows),
-		"UTF-16BE, no BOM": wide(binary.BigEndian, windows),
 	} {
 		path := write(t, content)
 		if got, err := Lines(path); err != nil || !slices.Equal(got, want) {
@@ -60,6 +58,7 @@ func TestRefusalsNameTheCauseAndNotTheContent(t *testing.T) {
 		{"\ufeff \r\n", "is empty"},
 		{"hunter2\xe9", "not UTF-8"},
 		{"hunter2\x00", "not UTF-8"},
+		{wide(binary.LittleEndian, "hunter2"), "byte order mark"},
 		{wide(binary.LittleEndian, "\ufeffhunter2") + "x", "not UTF-8"},
 		{wide(binary.LittleEndian, "\ufeffhunter2") + "\x00\xd8", "not UTF-8"},
 		{strings.Repeat("hunter2\n", MaxSize/8+1), "larger than 1048576 bytes"},
