@@ -34,6 +34,9 @@ func newLineWriter(w io.Writer) lineWriter {
 func (l lineWriter) write(lines []byte) error {
 	for len(lines) > 0 {
 		end := bytes.LastIndexByte(lines[:min(len(lines), l.limit)], '\n') + 1
+		if end == 0 { // No write of a line that long is atomic.
+			end = bytes.IndexByte(lines, '\n') + 1
+		}
 		if _, err := l.w.Write(lines[:end]); err != nil {
 			return err
 		}
@@ -52,6 +55,7 @@ var digitPairs = func() (pairs [100][2]byte) {
 
 // appendDecimalLines appends one line for each ID. Neighbouring IDs share all
 // but their last four digits, so it formats the rest only when that changes.
+// With strconv for each ID, formatting alone would take twice as long as all of gen.
 func appendDecimalLines[ID ~int64](b []byte, ids []ID) []byte {
 	const (
 		tailSpan = 10000

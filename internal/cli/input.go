@@ -152,6 +152,9 @@ func (in *input[T]) list(name string, r io.Reader) error {
 	if bad := in.badLines - badBefore; bad > maxComplaints {
 		in.complain(name + ": " + plural(bad, "bad line") + " in all")
 	}
+	if fatal == nil {
+		fatal = in.out.Flush() // A failed write ends the reading too, and is no fault of the list.
+	}
 	if err != nil && fatal == nil {
 		in.badFiles++
 		in.complain(name + ": " + err.Error())
@@ -183,6 +186,8 @@ type flushingReader struct {
 }
 
 func (r flushingReader) Read(p []byte) (int, error) {
-	r.out.Flush() // its error stays for the next write
+	if err := r.out.Flush(); err != nil {
+		return 0, err
+	}
 	return r.Reader.Read(p)
 }

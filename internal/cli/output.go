@@ -13,20 +13,33 @@ import (
 	"github.com/firnid/firn/internal/text/human"
 )
 
-// bufferedOutput returns standard output for a long stream. The caller flushes it.
+// bufferedOutput returns standard output for a long stream of lines. The caller flushes it.
 func (a *app) bufferedOutput() *bufio.Writer {
-	return bufio.NewWriterSize(clearingWriter{wholeLines(a.stdout), a.console}, 64<<10)
+	return bufio.NewWriterSize(&lineStream{out: newLineWriter(a.stdout), console: a.console}, 64<<10)
 }
 
-// clearingWriter keeps output from landing on a line of progress.
-type clearingWriter struct {
-	io.Writer
+// lineStream passes on only whole lines, so that a command that is interrupted leaves no half of an ID.
+type lineStream struct {
+	out     lineWriter
 	console *console
+	pending []byte // the start of a line
 }
 
-func (w clearingWriter) Write(p []byte) (int, error) {
-	w.console.clearProgress()
-	return w.Writer.Write(p)
+func (s *lineStream) Write(p []byte) (int, error) {
+	s.pending = append(s.pending, p...)
+	end := bytes.LastIndexByte(s.pending, '\n') + 1
+	s.console.clearProgress()
+	err := s.writeLines(s.pending[:end])
+	s.pending = append(s.pending[:0], s.pending[end:]...)
+	return len(p), err
+}
+
+func (s *lineStream) writeLines(lines []byte) error {
+	// A fatal signal can cut a write to a file short. A write to a pipe is atomic, and may wait for ever.
+	if _, toFile := s.out.w.(*wholeLineFile); toFile {
+		return uninterrupted(func() error { return s.out.write(lines) })
+	}
+	return s.out.write(lines)
 }
 
 // outputFile is what [wholeLines] needs of an [os.File].

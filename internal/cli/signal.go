@@ -35,6 +35,25 @@ func interruptible(parent context.Context) (ctx context.Context, stop func()) {
 	}
 }
 
+// uninterrupted lets a short job finish although a signal comes, and then returns the signal's exit status.
+func uninterrupted(job func() error) error {
+	signals := make(chan os.Signal, 1)
+	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+		if !signal.Ignored(sig) {
+			signal.Notify(signals, sig)
+		}
+	}
+	err := job()
+	signal.Stop(signals)
+	select {
+	case sig := <-signals:
+		number, _ := sig.(syscall.Signal)
+		return exitStatus(128 + number)
+	default:
+		return err
+	}
+}
+
 // isClosedPipe reports whether err says that the output's reader has gone.
 func isClosedPipe(err error) bool {
 	const brokenPipe, noData = syscall.Errno(109), syscall.Errno(232) // on Windows
