@@ -44,6 +44,27 @@ func (k Keys) String() string {
 	return fmt.Sprint("keys ", numbers)
 }
 
+// published holds the secrets of the test vectors in docs/public-ids.md.
+var published = []string{
+	"e6f55eabe686fae8aef15f2f0599188b6b6f1004daceb4aa65bb9b50e4677ea2",
+	"e62593f9a7ddd5a5bb102a2fe7d0c9e742f799d40e49b5a4b8e6677ff2346024",
+	"7a0ce946db5bb41303922c8379944ef3321f310cd00a499a9caed101f467c8f2",
+}
+
+// RefusePublished returns an error that matches [ErrBadKey] if a secret is one
+// of the test vectors', which anyone can read. [ParseKeys] accepts those, so
+// that tests can use them.
+func (k Keys) RefusePublished() error {
+	for _, key := range k.list {
+		secret := key.secret()
+		if slices.Contains(published, hex.EncodeToString(secret[:])) {
+			return fmt.Errorf("%w: key %d is a test key from Firn's manual, so anyone can decode its public IDs; %s",
+				ErrBadKey, key.number, keygenAdvice)
+		}
+	}
+	return nil
+}
+
 // GenerateKey returns a new key as a line for [ParseKeys]. Its number, from 0
 // to 31, must never have been used for another secret.
 func GenerateKey(number int) (string, error) {

@@ -123,3 +123,19 @@ func FuzzParseKeys(f *testing.F) {
 		}
 	})
 }
+
+func TestPublishedKeysAreKnownUnderAnyNumber(t *testing.T) {
+	own, _ := publicid.GenerateKey(7)
+	if keys, err := publicid.ParseKeys(own); err != nil || keys.RefusePublished() != nil {
+		t.Errorf("a new key: %v, %v", err, keys.RefusePublished())
+	}
+	for _, key := range loadVectors(t).Keys {
+		keys, err := publicid.ParseKeys(own + "\n9:" + strings.ToUpper(key.Secret))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := keys.RefusePublished(); !errors.Is(err, publicid.ErrBadKey) || !strings.Contains(err.Error(), "key 9") {
+			t.Errorf("the secret of vector %d: %v", key.Number, err)
+		}
+	}
+}

@@ -13,7 +13,6 @@ import (
 	"github.com/firnid/firn/internal/cli/remote"
 	"github.com/firnid/firn/internal/text/decode"
 	"github.com/firnid/firn/internal/text/report"
-	"github.com/firnid/firn/publicid"
 )
 
 func (a *app) decodeCommand() *cobra.Command {
@@ -65,7 +64,7 @@ the ID. A server also reads public IDs, with its own keys.`,
 			keys, _, err := public.load(cmd)
 			switch {
 			case err == nil:
-				decoder.Keys = &keys
+				decoder.Keys = decode.NewKeyring(keys)
 			case cmd.Flags().Changed("key-file"):
 				return err
 			default: // a variable that is meant for another command must not stop this one
@@ -74,10 +73,9 @@ the ID. A server also reads public IDs, with its own keys.`,
 		}
 		in.parse = func(text []byte) (givenID, error) {
 			id, err := decoder.Parse(text)
-			if err != nil && service != nil && decoder.Keys == nil {
-				if public := string(decode.Clean(text)); isPublicID(public) {
-					return givenID{forServer: public}, nil
-				}
+			if service != nil && errors.Is(err, decode.ErrNeedsKeys) {
+				public, _ := decode.AsPublic(text)
+				return givenID{forServer: public}, nil
 			}
 			return givenID{ID: id}, err
 		}
@@ -121,11 +119,6 @@ the ID. A server also reads public IDs, with its own keys.`,
 type givenID struct {
 	decode.ID
 	forServer string
-}
-
-func isPublicID(text string) bool {
-	_, err := publicid.Prefix(text)
-	return err == nil
 }
 
 // decodeTable formats rows as they come, so a column can only grow.

@@ -77,6 +77,9 @@ func (f *codecFlags) load(cmd *cobra.Command) (keys publicid.Keys, codec *public
 	default:
 		err = flags.Usagef("no keys: give --key-file or set %s; firn public keygen makes a key", keysVariable)
 	}
+	if err == nil {
+		err = keys.RefusePublished()
+	}
 	if err != nil || f.prefix == "" {
 		return keys, nil, err
 	}
@@ -136,12 +139,15 @@ func (a *app) publicDecodeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		decodeText := anyPrefixDecoder(keys)
+		decodeText := decode.NewKeyring(keys).Decode
 		if codec != nil {
 			decodeText = codec.Decode
 		}
 		in.out = a.bufferedOutput()
-		in.parse = func(text []byte) (firn.ID, error) { return decodeText(string(text)) }
+		in.parse = func(text []byte) (firn.ID, error) {
+			public, _ := decode.AsPublic(text)
+			return decodeText(public)
+		}
 		in.use = func(id firn.ID, _ int64) error {
 			line, err := id.AppendText(in.out.AvailableBuffer())
 			if err == nil {
@@ -152,27 +158,4 @@ func (a *app) publicDecodeCommand() *cobra.Command {
 		return in.argsOrStdin(cmd, args)
 	}
 	return cmd
-}
-
-// anyPrefixDecoder decodes each public ID with the codec of its own prefix.
-func anyPrefixDecoder(keys publicid.Keys) func(string) (firn.ID, error) {
-	const maxCodecs = 256
-	codecs := map[string]*publicid.Codec{}
-	return func(text string) (firn.ID, error) {
-		prefix, err := publicid.Prefix(text)
-		if err != nil {
-			return 0, err
-		}
-		codec := codecs[prefix]
-		if codec == nil {
-			if codec, err = publicid.New(prefix, keys); err != nil {
-				return 0, err
-			}
-			if len(codecs) == maxCodecs {
-				clear(codecs)
-			}
-			codecs[prefix] = codec
-		}
-		return codec.Decode(text)
-	}
 }

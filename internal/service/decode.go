@@ -2,13 +2,13 @@ package service
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/service/callers"
 	"github.com/firnid/firn/internal/service/errcode"
 	"github.com/firnid/firn/internal/text/decode"
-	"github.com/firnid/firn/publicid"
 )
 
 // Decode reads an ID of any kind, or a public ID if the caller may.
@@ -19,7 +19,7 @@ func (s *Service) Decode(ctx context.Context, call Call, text string) (decode.Re
 		return decode.Result{}, refusal
 	}
 	var decoder decode.Decoder
-	if _, err := publicid.Prefix(string(decode.Clean([]byte(text)))); err == nil {
+	if _, err := decode.Parse([]byte(text)); errors.Is(err, decode.ErrNeedsKeys) {
 		if s.access.keys == nil {
 			return decode.Result{}, errcode.New(errcode.BadID, "that looks like a public ID, but %s", errNoKeys.Message)
 		}
@@ -27,7 +27,7 @@ func (s *Service) Decode(ctx context.Context, call Call, text string) (decode.Re
 		if refusal != nil {
 			return decode.Result{}, refusal
 		}
-		decoder.Keys = &keys
+		decoder.Keys = decode.NewKeyring(keys)
 	}
 	id, err := decoder.Parse([]byte(text))
 	if err != nil {

@@ -137,6 +137,9 @@ func parseCAs(texts []string, _ *x509.CertPool) (*x509.CertPool, error) {
 
 func parseKeys(texts []string, _ *publicid.Keys) (*publicid.Keys, error) {
 	keys, err := publicid.ParseKeys(texts[0])
+	if err == nil {
+		err = keys.RefusePublished()
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package decode
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,7 +11,6 @@ import (
 	"time"
 
 	"github.com/firnid/firn"
-	"github.com/firnid/firn/publicid"
 )
 
 // TimeFormat is RFC 3339 with milliseconds, for times in UTC.
@@ -55,7 +55,7 @@ type Decoder struct {
 	Now time.Time
 	// Keys, if set, let Parse and Text read public IDs. That tells what a public
 	// ID hides, so set them only for a reader who may know.
-	Keys *publicid.Keys
+	Keys *Keyring
 }
 
 func (d Decoder) eras() firn.Eras {
@@ -95,19 +95,11 @@ func (d Decoder) Bounds(from, to time.Time) (lowest, highest firn.ID, err error)
 // the 64-bit ID behind it.
 func (d Decoder) Parse(text []byte) (ID, error) {
 	id, err := Parse(text)
-	if err == nil || d.Keys == nil {
+	if d.Keys == nil || !errors.Is(err, ErrNeedsKeys) {
 		return id, err
 	}
-	public := string(Clean(text))
-	prefix, notPublic := publicid.Prefix(public)
-	if notPublic != nil {
-		return ID{}, err
-	}
-	codec, err := publicid.New(prefix, *d.Keys)
-	if err != nil {
-		return ID{}, err
-	}
-	n, err := codec.Decode(public)
+	public, _ := AsPublic(text)
+	n, err := d.Keys.Decode(public)
 	return ID{Hi: uint64(n), text: public}, err
 }
 

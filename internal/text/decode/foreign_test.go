@@ -2,6 +2,7 @@ package decode
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -10,7 +11,7 @@ import (
 )
 
 // The values are the examples of the TypeID specification, segmentio/ksuid,
-// MongoDB's manual, rs/xid and pgEdge's manual.
+// MongoDB's manual and rs/xid. pgEdge's is node 1 and count 2, by the shifts in its snowflake.c.
 func TestOtherGenerators(t *testing.T) {
 	for _, c := range []struct{ layout, id, want string }{
 		{"default", "prefix_01h455vb4pex5vsknk084sn02q", `"kind":"typeid","time":"2023-06-30T03:34:18.518Z","uuid":"01890a5d-ac96-774b-bcce-b302099a8057"`},
@@ -19,7 +20,7 @@ func TestOtherGenerators(t *testing.T) {
 		{"default", "aWgEPTl1tmebfsQzFP4bxwgy80V", `"kind":"ksuid","time":"2150-06-19T23:21:35.000Z"`},
 		{"default", "507c7f79bcf86cd7994f6c0e", `"kind":"objectid","time":"2012-10-15T21:26:17.000Z"`},
 		{"default", "9m4e2mr0ui3e8a215n4g", `"kind":"xid","time":"2011-03-22T17:50:19.000Z"`},
-		{"pgedge", "136169504773242881", `"kind":"snowflake","time":"2024-01-11T18:08:59.845Z","worker":1,"sequence":0,"layout":"pgedge"`},
+		{"pgedge", "136169504773246978", `"kind":"snowflake","time":"2024-01-11T18:08:59.845Z","worker":1,"sequence":2,"layout":"pgedge"`},
 		{"unix", "7130316800000004098", `"kind":"snowflake","time":"2023-11-14T22:13:20.000Z","worker":1,"sequence":2,"layout":"unix"`},
 	} {
 		r, err := Decoder{Layout: mustLayout(t, c.layout), Now: testNow}.Text(c.id)
@@ -57,10 +58,18 @@ func TestPublicIDs(t *testing.T) {
 	}
 	codec, _ := publicid.New("ord", keys)
 	text, _ := codec.Encode(1541815603606036480)
-	if r, err := (Decoder{Keys: &keys}).Text(" " + text); err != nil || r.ID != "1541815603606036480" || r.Public != text {
+	if r, err := (Decoder{Keys: NewKeyring(keys)}).Text(" " + text); err != nil || r.ID != "1541815603606036480" || r.Public != text {
 		t.Errorf("with keys: %+v, %v", r, err)
 	}
-	if r, err := (Decoder{Keys: &keys}).Text("usr" + text[3:]); err == nil {
+	for _, typed := range []string{strings.ToUpper(text), "Ord" + text[3:]} {
+		if r, err := (Decoder{Keys: NewKeyring(keys)}).Text(typed); err != nil || r.ID != "1541815603606036480" || r.Public != text {
+			t.Errorf("%s: %+v, %v", typed, r, err)
+		}
+	}
+	if _, err := (Decoder{Keys: NewKeyring(keys)}).Text(text[:len(text)-1] + "u"); !errors.Is(err, publicid.ErrInvalid) {
+		t.Errorf("a mistyped ID, with the keys given: %v", err)
+	}
+	if r, err := (Decoder{Keys: NewKeyring(keys)}).Text("usr" + text[3:]); err == nil {
 		t.Errorf("a forged ID gave %+v", r)
 	}
 	if r, err := (Decoder{}).Text(text); err == nil {

@@ -166,7 +166,6 @@ var (
 	grouped     = regexp.MustCompile(`^\d{1,3}([,.' ’\x{a0}\x{202f}]\d{2,3})*[,.' ’\x{a0}\x{202f}]\d{3}([.,]0+)?$`)
 	fraction    = regexp.MustCompile(`^\d+(\.\d+|,0+)$`)
 	negative    = regexp.MustCompile(`^[-−]\d+$`)
-	public      = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9_]*_[\w-]{24,32}$`)
 )
 
 // explain says why text is no ID, in words that follow the quoted text.
@@ -174,6 +173,8 @@ func explain(text []byte) error {
 	switch {
 	case len(text) == 0:
 		return errors.New("is empty, not an ID")
+	case looksPublic(text):
+		return ErrNeedsKeys
 	case scientific.Match(text):
 		return fmt.Errorf("is in scientific notation, so its last digits are already lost; %w", ErrReformatted)
 	case grouped.Match(text):
@@ -182,8 +183,6 @@ func explain(text []byte) error {
 		return fmt.Errorf("has a fraction, so it was held as a float and may have been rounded; %w", ErrReformatted)
 	case negative.Match(text):
 		return errors.New("is negative, and no ID is")
-	case public.Match(text):
-		return errors.New("is not an ID; if it is a public ID, it takes its keys, as in firn public decode")
 	case bytes.Count(text, []byte("-")) == 4:
 		return errors.New("is not a UUID: want hexadecimal digits in groups of 8-4-4-4-12")
 	case len(text) == ulidLen:

@@ -3,8 +3,6 @@ package decode
 import (
 	"bytes"
 	"regexp"
-
-	"github.com/firnid/firn/publicid"
 )
 
 // The shortest numbers that [Scan] takes for IDs. Shorter ones are mostly
@@ -49,7 +47,8 @@ func standsOut(word []byte) bool {
 	id, err := parseClean(word)
 	switch {
 	case err != nil:
-		return isPublic(word)
+		_, isPublic := AsPublic(word)
+		return isPublic
 	case id.Form == UUID && len(word) == uuidHexLen:
 		return id.uuidVersion() != 0 // else a hash or a trace
 	case id.Form != Int64:
@@ -60,9 +59,4 @@ func standsOut(word []byte) bool {
 		return string(word) == id.Int64().Base32()
 	}
 	return len(word) >= minScanHex
-}
-
-func isPublic(text []byte) bool {
-	_, err := publicid.Prefix(string(text))
-	return err == nil
 }
