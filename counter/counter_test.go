@@ -170,7 +170,7 @@ func TestBadArgumentsAreRefused(t *testing.T) {
 		zero      counter.Counter
 	)
 	for i, err := range []error{
-		second(counter.Create(ctx, st, "", "a/b", 1)),
+		second(counter.Create(ctx, st, "", "a b", 1)),
 		second(counter.Create(ctx, st, "a b", "a", 1)),
 		second(counter.Create(ctx, st, "", "", 1)),
 		second(counter.Create(ctx, st, "", "a", -1)),

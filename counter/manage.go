@@ -53,8 +53,8 @@ type Definition struct {
 
 // Define makes a counter or a family. An empty namespace is the default one.
 //
-// A name is up to 63 letters, digits, '_' and '-', or up to 200 if it has a ':'
-// or a '.' too. Its case does not matter. A name that ends in ":*" makes a
+// A name is up to 63 letters, digits, '_' and '-', or up to 200 if it has any
+// of :./@{} too. Its case does not matter. A name that ends in ":*" makes a
 // family: under "invoices:*", a counter such as "invoices:2026-12-25" starts by
 // itself on first use.
 //

@@ -36,26 +36,35 @@ func Name(kind, name string) (string, error) {
 	return strings.ToLower(name), nil
 }
 
-// maxCounterLen and maxCounterParts bound a counter's name that has ':' or '.'.
+// counterMarks are the punctuation that code written for Redis puts in its keys.
+const counterMarks = ":./@{}"
+
+// maxCounterLen and maxCounterParts bound a counter's name that has one of counterMarks.
 const (
 	maxCounterLen   = 200
 	maxCounterParts = 8
 )
 
-// CounterName is Name for a counter, which may also have ':' and '.'. A name
+// CounterName is Name for a counter, which may also have counterMarks. A name
 // that ends in ":*" is a family's.
 func CounterName(name string) (string, error) {
-	if name = human.Trim(name); !isHashed(name) {
+	name = human.Trim(name)
+	if !isHashed(name) {
 		return Name("counter", name)
 	}
-	stem, _ := strings.CutSuffix(name, ":*")
-	switch at := strings.IndexFunc(stem, func(r rune) bool { return !isWordChar(r) && r != ':' && r != '.' }); {
-	case len(name) > maxCounterLen || strings.Count(name, ":") >= maxCounterParts:
-		return "", fmt.Errorf("a counter name with ':' or '.' has at most %d characters and %d colons", maxCounterLen, maxCounterParts-1)
-	case at >= 0:
-		return "", fmt.Errorf("counter name %q has %q; use letters a-z, digits, '_', '-', ':' and '.', and end a family's name in \":*\"", name, []rune(stem[at:])[0])
-	case stem == "" || !isWordChar(rune(stem[0])):
-		return "", fmt.Errorf("counter name %q must begin with a letter, a digit, '_' or '-'", name)
+	if len(name) > maxCounterLen || strings.Count(name, ":") >= maxCounterParts {
+		return "", fmt.Errorf("a counter name with any of %s has at most %d characters and %d colons",
+			counterMarks, maxCounterLen, maxCounterParts-1)
+	}
+	stem := strings.TrimSuffix(name, ":*")
+	for _, r := range stem {
+		if !isWordChar(r) && !strings.ContainsRune(counterMarks, r) {
+			return "", fmt.Errorf("counter name %q has %q; use letters a-z, digits and any of _-%s, "+
+				`and end a family's name in ":*"`, name, r, counterMarks)
+		}
+	}
+	if !strings.ContainsFunc(stem, isWordChar) {
+		return "", fmt.Errorf("counter name %q needs a letter, a digit, '_' or '-'", name)
 	}
 	return strings.ToLower(name), nil
 }
@@ -70,7 +79,7 @@ func IsFamily(name string) bool { return strings.HasSuffix(name, ":*") }
 // Families returns the names of the families that could hold a counter, the narrowest first.
 func Families(name string) (families []string) {
 	for at := len(name) - 1; at > 0; at-- {
-		if name[at-1] == ':' && name[at:] != "*" {
+		if name[at-1] == ':' && name[at:] != "*" && strings.ContainsFunc(name[:at], isWordChar) {
 			families = append(families, name[:at]+"*")
 		}
 	}
@@ -78,7 +87,7 @@ func Families(name string) (families []string) {
 }
 
 // isHashed reports whether a counter's name is outside the alphabet of keys.
-func isHashed(name string) bool { return strings.ContainsAny(name, ":.*") }
+func isHashed(name string) bool { return strings.ContainsAny(name, counterMarks+"*") }
 
 // CounterPrefixes list a namespace's counters: those whose key is their name, then the others.
 func CounterPrefixes(namespace string) [2]string {

@@ -178,6 +178,7 @@ func TestHistoryIsBounded(t *testing.T) {
 func TestCounterNames(t *testing.T) {
 	for text, want := range map[string]string{
 		" Orders\r\n": "orders", "Invoices:2026-12-25": "invoices:2026-12-25", "a.b:*": "a.b:*",
+		":1:orders": ":1:orders", "{shop}:INV/2026": "{shop}:inv/2026", "a@b": "a@b", "{}": "",
 		"a*": "", "a:*:b": "", ":*": "", "..": "", "a:b c": "", "a:\u212a": "", "a" + strings.Repeat(":b", 8): "", "a:" + strings.Repeat("b", 199): "",
 	} {
 		if got, err := CounterName(text); got != want || (err == nil) != (want != "") {
