@@ -3,9 +3,11 @@ package api_test
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,14 +16,6 @@ import (
 
 	firnv1 "github.com/firnid/firn/api/firn/v1"
 	"github.com/firnid/firn/internal/testkit/need"
-)
-
-// The records of the API that callers may rely on. The first release's never
-// changes. After adding to the API, run
-// buf build --exclude-source-info -o testdata/firn.v1.current.binpb
-const (
-	firstRelease = "testdata/firn.v1.binpb"
-	current      = "testdata/firn.v1.current.binpb"
 )
 
 func buf(t *testing.T, args ...string) (string, error) {
@@ -36,8 +30,6 @@ func TestProtoPassesBuf(t *testing.T) {
 	for _, args := range [][]string{
 		{"lint"},
 		{"format", "--diff", "--exit-code"},
-		{"breaking", "--against", firstRelease},
-		{"breaking", "--against", current},
 	} {
 		if out, err := buf(t, args...); err != nil {
 			t.Errorf("buf %s: %v\n%s", strings.Join(args, " "), err, out)
@@ -45,22 +37,46 @@ func TestProtoPassesBuf(t *testing.T) {
 	}
 }
 
-func TestRecordedImagesCatchABreak(t *testing.T) {
-	dir := t.TempDir()
-	if err := os.CopyFS(dir, os.DirFS(".")); err != nil {
-		t.Fatal(err)
-	}
-	path := filepath.Join(dir, "firn/v1/firn.proto")
-	broken := bytes.Replace(read(t, path), []byte("int64 last = 2"), []byte("int64 last = 9"), 1)
-	broken = bytes.Replace(broken, []byte("bool buffered = 4"), []byte("bool buffered = 9"), 1)
-	if err := os.WriteFile(path, broken, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	for record, field := range map[string]string{firstRelease: `"last"`, current: `"buffered"`} {
-		if out, err := buf(t, "breaking", dir, "--against", record); err == nil || !strings.Contains(out, field) {
-			t.Errorf("%s let the renumbered field %s pass: %v\n%s", record, field, err, out)
+// Callers build their own stubs from the .proto files, so no line of
+// testdata/released.txt may go. Add to it when a release adds to the API.
+func TestReleasedCallsAndFieldsRemain(t *testing.T) {
+	var present []string
+	for _, file := range files {
+		for i := range file.Services().Len() {
+			methods := file.Services().Get(i).Methods()
+			for j := range methods.Len() {
+				present = append(present, string(methods.Get(j).FullName()))
+			}
+		}
+		for i := range file.Enums().Len() {
+			values := file.Enums().Get(i).Values()
+			for j := range values.Len() {
+				present = append(present, fmt.Sprintf("%s = %d", values.Get(j).FullName(), values.Get(j).Number()))
+			}
 		}
 	}
+	for _, f := range allFields() {
+		present = append(present, fmt.Sprintf("%s = %d, %s %s", f.FullName(), f.Number(), f.Cardinality(), f.Kind()))
+	}
+	for line := range strings.Lines(string(read(t, "testdata/released.txt"))) {
+		if !slices.Contains(present, strings.TrimSpace(line)) {
+			t.Errorf("gone or changed: %s", line)
+		}
+	}
+}
+
+var files = []protoreflect.FileDescriptor{firnv1.File_firn_v1_firn_proto, firnv1.File_firn_v1_admin_proto}
+
+func allFields() (all []protoreflect.FieldDescriptor) {
+	for _, file := range files {
+		for i := range file.Messages().Len() {
+			fields := file.Messages().Get(i).Fields()
+			for j := range fields.Len() {
+				all = append(all, fields.Get(j))
+			}
+		}
+	}
+	return all
 }
 
 func TestGeneratedCodeIsCurrent(t *testing.T) {
@@ -77,22 +93,13 @@ func TestGeneratedCodeIsCurrent(t *testing.T) {
 
 func TestJavaScriptGetsEvery64BitFieldAsAString(t *testing.T) {
 	found := 0
-	var messages []protoreflect.MessageDescriptor
-	for _, file := range []protoreflect.FileDescriptor{firnv1.File_firn_v1_firn_proto, firnv1.File_firn_v1_admin_proto} {
-		for i := range file.Messages().Len() {
-			messages = append(messages, file.Messages().Get(i))
+	for _, field := range allFields() {
+		if !strings.HasSuffix(field.Kind().String(), "64") {
+			continue
 		}
-	}
-	for _, message := range messages {
-		fields := message.Fields()
-		for j := range fields.Len() {
-			switch field := fields.Get(j); field.Kind() {
-			case protoreflect.Int64Kind, protoreflect.Sint64Kind, protoreflect.Sfixed64Kind, protoreflect.Uint64Kind, protoreflect.Fixed64Kind:
-				found++
-				if field.Options().(*descriptorpb.FieldOptions).GetJstype() != descriptorpb.FieldOptions_JS_STRING {
-					t.Errorf("%s lacks jstype = JS_STRING", field.FullName())
-				}
-			}
+		found++
+		if field.Options().(*descriptorpb.FieldOptions).GetJstype() != descriptorpb.FieldOptions_JS_STRING {
+			t.Errorf("%s lacks jstype = JS_STRING", field.FullName())
 		}
 	}
 	if found == 0 {

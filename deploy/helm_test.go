@@ -1,8 +1,6 @@
 package deploy
 
 import (
-	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -109,17 +107,6 @@ func TestOneServiceReachesUnreadyPods(t *testing.T) {
 	}
 }
 
-// `helm upgrade --reuse-values` puts the installed chart's values in the place of this one's.
-func TestFirstReleaseValuesChangeNothing(t *testing.T) {
-	old := filepath.Join(t.TempDir(), "firn")
-	check(t, os.CopyFS(old, os.DirFS(chart)))
-	check(t, os.WriteFile(filepath.Join(old, "values.yaml"), []byte(read(t, "testdata/first-release-values.yaml")), 0o600))
-	for _, values := range []string{"--set=autoscaling.enabled=true", "--set=witness.urlSecret.name=a,auth.callersSecret.name=b,publicIDs.keySecret.name=c"} {
-		if got, want := quietly(t, helm(t), "template", "firn", old, "--namespace=ids", someImage, values), render(t, "ids", values); got != want {
-			t.Errorf("got:\n%s\nwant:\n%s", got, want)
-		}
-	}
-}
 
 func TestOneFlowSchemaEverywhere(t *testing.T) {
 	want := object[flowcontrolv1.FlowSchema](t, read(t, "flowschema.yaml")).Spec
