@@ -3,7 +3,9 @@ package server_test
 import (
 	"crypto/tls"
 	"encoding/base64"
+	"errors"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,6 +16,7 @@ import (
 	firnv1 "github.com/firnid/firn/api/firn/v1"
 	"github.com/firnid/firn/internal/service/errcode"
 	"github.com/firnid/firn/internal/testkit/idserver"
+	"github.com/firnid/firn/publicid"
 	"github.com/firnid/firn/server"
 	"github.com/firnid/firn/store/memstore"
 )
@@ -180,5 +183,44 @@ func TestNewRefusesBadSettings(t *testing.T) {
 		if _, err := server.New(memstore.New(), cfg); err == nil || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want an error with %q and no secret", err, says)
 		}
+	}
+}
+
+func TestADeletedFileWithdrawsItsCallers(t *testing.T) {
+	t.Parallel()
+	cfg := server.Config{TokenFile: idserver.TokenFile(t), CallersFile: newFile(t, company), OpenMetrics: true}
+	s := start(t, cfg)
+	idsOf(t, s.Get(t, "/v1/ids", as("ops")))
+	if err := errors.Join(os.Remove(cfg.TokenFile), os.Remove(cfg.CallersFile)); err != nil {
+		t.Fatal(err)
+	}
+	idserver.Eventually(t, "both tokens are withdrawn", func() bool {
+		return s.Get(t, "/v1/ids").Status == 401 && s.Get(t, "/v1/ids", as("ops")).Status == 401
+	})
+	wantHTTPError(t, s.Get(t, "/v1/ids", anonymous), 401, errcode.Unauthenticated, "")
+	s.AwaitLog(t, "cannot reload")
+	idserver.Replace(t, cfg.CallersFile, company)
+	idserver.Eventually(t, "the caller is back", func() bool { return s.Get(t, "/v1/ids", as("ops")).Status == 200 })
+}
+
+func TestAnonymousCallersGetSmallBlocksAndNoPublicIDs(t *testing.T) {
+	t.Parallel()
+	key, _ := publicid.GenerateKey(1)
+	st := memstore.New()
+	cfg := server.Config{PublicIDKeyFile: newFile(t, key)}
+	open := idserver.StartReady(t, st, cfg)
+	cfg.TokenFile = idserver.TokenFile(t)
+	guarded := idserver.StartReady(t, st, cfg)
+	createCounter(t, st, "orders", 1)
+
+	const large = "/v1/counters/orders/blocks?size=1000000000"
+	wantHTTPError(t, open.Do(t, "POST", large, ""), 403, errcode.Forbidden, "limit of 10000")
+	wantText(t, open.Do(t, "POST", large, "", "Firn-Buffered: true").Body, `{"first":"1","last":"10000"}`)
+	wantText(t, guarded.Do(t, "POST", large, "").Body, `"last":"1000010000"`)
+
+	encoded := guarded.Get(t, "/v1/public/encode/7?prefix=ord").Body
+	public := strings.Split(encoded, `"`)[3]
+	for _, path := range []string{"/v1/public/encode/7?prefix=ord", "/v1/public/decode/" + public, "/v1/decode/" + public} {
+		wantHTTPError(t, open.Get(t, path), 403, errcode.Forbidden, "need credentials")
 	}
 }

@@ -227,7 +227,11 @@ func TestPublicIDsAndThePage(t *testing.T) {
 		return s.Get(t, "/?id="+public, "Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte(":"+tokenOf(caller)))).Body
 	}
 	shown := page("support")
-	wantText(t, shown, id.String(), "Issued by</dt><dd><bdi>web-9", "<td>shop</td><td>snowflake</td><td>1</td>")
+	wantText(t, shown, id.String(), "Issued by</dt><dd><bdi>web-9")
+	if strings.Contains(shown, "shop") {
+		t.Error("the page shows a team another caller")
+	}
+	wantText(t, s.Get(t, "/?namespace=payments", as("ops")).Body, "<td>shop</td><td>snowflake</td><td>1</td>")
 	if strings.Contains(shown, "slow") || strings.Contains(shown, "default") {
 		t.Error("the page shows a namespace that the caller may not read")
 	}

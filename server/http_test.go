@@ -85,7 +85,7 @@ func TestHTTPAcceptsCallsAsPeopleWriteThem(t *testing.T) {
 func TestHTTPRefusesWrongCalls(t *testing.T) {
 	t.Parallel()
 	s := start(t, server.Config{})
-	counts := []string{"0", "-1", "10001", "99999999999999999999999", "1.5", "1e3", "0x10", "ten", "", "%zz", "%ff", "1;kind=ulid", "1,000"}
+	counts := []string{"0", "-1", "10001", "99999999999999999999999", "1.5", "1e3", "0x10", "ten", "", "%ff", "1,000"}
 	for _, count := range counts {
 		r := s.Get(t, "/v1/ids?count="+count)
 		wantHTTPError(t, r, 400, errcode.BadCount, "from 1 to 10000")
@@ -103,6 +103,9 @@ func TestHTTPRefusesWrongCalls(t *testing.T) {
 		says               string
 	}{
 		{"GET", "/v1/ids?kind=counter", "", 400, errcode.BadRequest, "snowflake, uuid7, uuid4 or ulid"},
+		{"GET", "/v1/ids?count=%zz", "", 400, errcode.BadRequest, "invalid URL escape"},
+		{"GET", "/v1/ids?count=1;kind=ulid", "", 400, errcode.BadRequest, "semicolon"},
+		{"GET", "/v1/ids?count=1&Count=2", "", 400, errcode.BadRequest, "twice"},
 		{"GET", "/v1/ids?n=5", "", 400, errcode.BadRequest, "takes count, kind, namespace"},
 		{"GET", "/v1/ids?count=1&count=2", "", 400, errcode.BadRequest, "twice"},
 		{"POST", "/v1/ids", `{"count":5}`, 400, errcode.BadRequest, "in the query"},
@@ -111,13 +114,14 @@ func TestHTTPRefusesWrongCalls(t *testing.T) {
 		{"GET", "/v1/counters/a/ids", "", 405, errcode.MethodNotAllowed, "POST"},
 		{"POST", "/v1/counters/a/ids", "", 404, errcode.UnknownCounter, `"a"`},
 		{"POST", "/v1/counters/a%20b/ids", "", 400, errcode.BadRequest, "counter"},
-		{"POST", "/v1/counters/../ids", "", 400, errcode.BadRequest, "counter"},
-		{"POST", "/v1/counters//blocks", "", 400, errcode.BadRequest, "counter"},
+		{"POST", "/v1/counters/../ids", "", 404, errcode.NotFound, "openapi"},
+		{"POST", "/v1/counters//blocks", "", 404, errcode.NotFound, "openapi"},
+		{"POST", "/v1/counters/%7Ba%7D%2Fb@c/ids", "", 404, errcode.UnknownCounter, `"{a}/b@c"`},
 		{"POST", "/v1/counters/a/blocks?size=1000000001", "", 400, errcode.BadCount, "from 1 to 1000000000"},
 		{"POST", "/v1/counters/ids", "", 405, errcode.MethodNotAllowed, "GET"},
 		{"GET", "//v1/ids", "", 404, errcode.NotFound, "openapi"},
 		{"GET", "/v1/decode/nonsense", "", 400, errcode.BadID, ""},
-		{"GET", "/v1/decode/", "", 400, errcode.BadID, ""},
+		{"GET", "/v1/decode/", "", 404, errcode.NotFound, "openapi"},
 		{"GET", "/v1/decode/1?layout=twitter", "", 400, errcode.BadRequest, "takes namespace"},
 	} {
 		wantHTTPError(t, s.Do(t, c.method, c.path, c.body), c.status, c.code, c.says)
@@ -213,12 +217,17 @@ func TestOpenAPIDescribesTheServer(t *testing.T) {
 		t.Fatalf("reading the document: %v", err)
 	}
 
+	wildcard := regexp.MustCompile(`\{\w+\}`)
+	served := map[string][]string{}
+	for pattern, methods := range routes {
+		served[wildcard.ReplaceAllString(strings.TrimSuffix(pattern, "{$}"), "{}")] = methods
+	}
 	described := map[string][]string{}
 	for path, item := range doc.Paths {
 		delete(item, "parameters")
-		described[regexp.MustCompile(`\{\w+\}`).ReplaceAllString(path, "{}")] = slices.Sorted(maps.Keys(item))
+		described[wildcard.ReplaceAllString(path, "{}")] = slices.Sorted(maps.Keys(item))
 	}
-	if !maps.EqualFunc(described, routes, func(a, b []string) bool {
+	if !maps.EqualFunc(described, served, func(a, b []string) bool {
 		return strings.ToUpper(strings.Join(a, " ")) == strings.Replace(strings.Join(b, " "), " HEAD", "", 1)
 	}) {
 		t.Errorf("described %v, served %v", described, routes)

@@ -228,12 +228,25 @@ func TestCountersOfAReplacedNamespaceAreRefused(t *testing.T) {
 	idsOf(t, fresh.Do(t, http.MethodPost, "/v1/counters/orders/ids", ""))
 }
 
-func TestServerWaitsForAWorker(t *testing.T) {
+func TestAServerThatWaitsForAWorkerServesItsCounters(t *testing.T) {
 	t.Parallel()
 	st, cfg := memstore.New(), server.Config{Generator: firn.Config{WorkerRange: firn.Workers(3, 3)}}
 	first := idserver.StartReady(t, st, cfg)
+	createCounter(t, st, "orders", 1)
+	createCounter(t, st, "refunds", 50)
+	cfg.Counters = []string{"orders"}
 	second := idserver.Start(t, st, cfg)
-	idserver.Eventually(t, "the cause shows", func() bool { return second.Metric(t, `firn_stopped{cause="no_worker"}`) == 1 })
+	idserver.Eventually(t, "the cause shows, and the counter is warm", func() bool {
+		return second.Metric(t, `firn_stopped{cause="no_worker"}`) == 1 &&
+			second.Metric(t, `firn_counters_reserve_ids{counter="orders"}`) > 0
+	})
+	const identity = "Firn-Namespace-Identity"
+	reply := second.Do(t, http.MethodPost, "/v1/counters/refunds/ids", "")
+	if idsOf(t, reply)[0] != "50" || reply.Header.Get(identity) != first.Get(t, "/v1/ids").Header.Get(identity) {
+		t.Errorf("a counter gave %+v", reply)
+	}
+	wantText(t, converse(t, second, "INCR orders"), ":1\n")
+	wantHTTPError(t, second.Get(t, "/readyz"), 503, errcode.Starting, "no worker")
 	first.Drain()
 	awaitReady(t, second, dial(t, second, nil))
 }

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"runtime"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -230,5 +231,86 @@ func TestEmbedding(t *testing.T) {
 	}
 	if _, err := server.New(memstore.New(), cfg); err == nil {
 		t.Error("two servers registered the same metrics")
+	}
+}
+
+// slowStore does one thing at a time, and counts its listings.
+type slowStore struct {
+	store.Store
+	delay time.Duration
+	turn  chan struct{}
+	lists atomic.Int64
+}
+
+func newSlowStore(st store.Store, delay time.Duration) *slowStore {
+	return &slowStore{Store: st, delay: delay, turn: make(chan struct{}, 1)}
+}
+
+func (s *slowStore) Get(ctx context.Context, req store.GetRequest) (store.GetResult, error) {
+	select {
+	case s.turn <- struct{}{}:
+	case <-ctx.Done():
+		return store.GetResult{}, ctx.Err()
+	}
+	time.Sleep(s.delay)
+	<-s.turn
+	return s.Store.Get(ctx, req)
+}
+
+func (s *slowStore) List(ctx context.Context, req store.ListRequest) (store.ListResult, error) {
+	if strings.Contains(req.Prefix, "/named/") {
+		s.lists.Add(1)
+	}
+	return s.Store.List(ctx, req)
+}
+
+// atOnce makes n calls side by side, and fails the test for each that is refused.
+func atOnce(t *testing.T, n int, call func(i int) error) {
+	var all sync.WaitGroup
+	var refused atomic.Int64
+	for i := range n {
+		all.Go(func() {
+			if err := call(i); err != nil && refused.Add(1) == 1 {
+				t.Errorf("call %d: %v", i, err)
+			}
+		})
+	}
+	all.Wait()
+	if refused.Load() > 0 {
+		t.Errorf("%d of %d calls were refused", refused.Load(), n)
+	}
+}
+
+func TestManyNamespacesFirstUsedAtOnce(t *testing.T) {
+	t.Parallel()
+	const others = 255
+	fast := memstore.New()
+	for i := range others {
+		createNamespace(t, fast, fmt.Sprint("team", i), "default")
+	}
+	// Together, the first uses need this store for longer than any one may take.
+	cfg := server.Config{CallersFile: newFile(t, company), Generator: firn.Config{TTL: time.Hour}}
+	ids := stub(t, idserver.StartReady(t, newSlowStore(fast, 4*time.Millisecond), cfg))
+	atOnce(t, 1000, func(i int) error {
+		_, err := ids.Issue(asGRPC(t, "ops"), &firnv1.IssueRequest{Namespace: fmt.Sprint("team", i%others)})
+		return err
+	})
+}
+
+func TestFirstUsesOfManyKeysListNothing(t *testing.T) {
+	t.Parallel()
+	st := newSlowStore(memstore.New(), 0)
+	createCounter(t, st, "days:*", 1)
+	for i := range 64 {
+		createCounter(t, st, fmt.Sprint("days:", i), 1)
+	}
+	ids := stub(t, idserver.StartReady(t, st, server.Config{}))
+	before := st.lists.Load()
+	atOnce(t, 64, func(i int) error {
+		_, err := ids.Issue(t.Context(), &firnv1.IssueRequest{Counter: fmt.Sprint("days:", i)})
+		return err
+	})
+	if n := st.lists.Load() - before; n > 0 {
+		t.Errorf("the counters were listed %d times", n)
 	}
 }

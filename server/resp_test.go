@@ -56,11 +56,11 @@ func TestRESPCommands(t *testing.T) {
 	createCounter(t, st, "last", math.MaxInt64-1)
 	for i, c := range []struct{ send, want string }{
 		{"INCR @|incr @|INCRBY @ 1|INCRBY @ 5|INCR @", `:1 :2 :3 :8 :9 `},
-		{"INCRBY @ 20000", `:20000 `},
+		{"INCRBY @ 10000|INCRBY @ 10001", `:10000 -NOPERM .*without credentials.*`},
 		{"INCRBY @ 0|INCRBY @ -5|INCRBY @ x|INCR @", `(-ERR [^:]*\(bad_count\) ){3}:1 `},
 		{"INCR @|SET @ 0|DECR @|DEL @|INCR @", `:1 (-ERR \w+ is refused[^:]*){3}:2 `},
 		{"INCR absent|INCR absent|PING", `(-ERR .*\(unknown_counter\) ){2}\+PONG `},
-		{"INCRBY last 20000", `-ERR .*\(counter_exhausted\) `},
+		{"INCRBY last 5000", `-ERR .*\(counter_exhausted\) `},
 		{"GET @|INCR|SELECT 1||ECHO hi", `-ERR unknown command.*-ERR wrong number.*-ERR there is only.*\$2 hi `},
 		{"FIRN.NEXT|FIRN.NEXT 2 uuid7|FIRN.NEXT ULID", `\*1 \$\d+ \d+ \*2 (\$36 \S+ ){2}\*1 \$26 \w+ `},
 		{"FIRN.NEXT 10001|FIRN.NEXT 1 counter", `-ERR .*bad_count\) -ERR .*bad_request\) `},

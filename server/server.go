@@ -15,7 +15,6 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -58,10 +57,9 @@ func New(st store.Store, cfg Config) (*Server, error) {
 		return nil, err
 	}
 	log := cfg.Generator.Logger
-	s := &Server{
-		cfg: cfg, log: log, health: grpcapi.NewHealth(),
-		policy: &conns.Policy{IdleTimeout: cfg.IdleTimeout, MaxAge: cfg.MaxConnectionAge, Stall: time.Minute, Log: log},
-	}
+	s := &Server{cfg: cfg, log: log, health: grpcapi.NewHealth(), policy: conns.NewPolicy(log)}
+	s.policy.IdleTimeout = cfg.IdleTimeout
+	s.policy.MaxAge = cfg.MaxConnectionAge
 	s.svc, err = service.New(st, service.Config{
 		Generator: cfg.Generator, Counter: cfg.counter(), Warm: cfg.Counters,
 		MaxCount: cfg.MaxCount, MaxBlock: cfg.MaxBlock, MaxNamespaces: cfg.MaxNamespaces,

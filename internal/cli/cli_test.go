@@ -230,7 +230,7 @@ func TestWrongCalls(t *testing.T) {
 		"recover --tickets x --highest-id 1":        "mysql://",
 		"doctor --tickets x":                        "mysql://",
 		"counter create":                            "NAME is missing",
-		"counter create a/b":                        "counter",
+		"counter create a+b":                        "counter",
 		"counter raise a many":                      "NEXT",
 		"public encode 1":                           "--prefix is required",
 		"public encode --prefix a 1":                "no keys",

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/backend/secretfile"
 	"github.com/firnid/firn/internal/cli/flags"
+	"github.com/firnid/firn/internal/service/errcode"
 )
 
 // serverFlags say how gen reaches the service.
@@ -108,10 +110,7 @@ func openServerSource(req *genRequest) (*idSource, error) {
 	}
 	switch {
 	case req.counter != "":
-		lease := func(ctx context.Context, size int64) (counter.Block, error) {
-			return c.LeaseBlock(ctx, req.counter, size)
-		}
-		return newSource(blockFiller(req.count, lease), appendDecimalLines, c.Close), nil
+		return newSource(blockFiller(req.count, leaseWithinLimit(c, req.counter)), appendDecimalLines, c.Close), nil
 	case req.kind == kindUUID7:
 		return newSource(c.FillUUID7, appendTextLines, c.Close), nil
 	case req.kind == kindUUID4:
@@ -120,4 +119,18 @@ func openServerSource(req *genRequest) (*idSource, error) {
 		return newSource(c.FillULID, appendTextLines, c.Close), nil
 	}
 	return newSource(c.Fill, appendDecimalLines, c.Close), nil
+}
+
+// leaseWithinLimit takes smaller blocks once the server has named this caller's limit.
+func leaseWithinLimit(c *client.Client, name string) counter.Source {
+	limit := int64(math.MaxInt64)
+	return func(ctx context.Context, size int64) (counter.Block, error) {
+		block, err := c.LeaseBlock(ctx, name, min(size, limit))
+		refusal := errcode.FromGRPC(err)
+		if refusal == nil || refusal.Code != errcode.Forbidden || refusal.Limit == 0 {
+			return block, err
+		}
+		limit = int64(refusal.Limit)
+		return c.LeaseBlock(ctx, name, min(size, limit))
+	}
 }

@@ -6,16 +6,16 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/firnid/firn/internal/service/callers"
-	"github.com/firnid/firn/internal/service/pace"
 )
 
 const (
 	// Each caller gets 60 lines at once for each kind of event, then one a second.
-	auditLineCost = time.Second
-	auditBurst    = time.Minute
+	auditLinesPerSecond = 1
+	auditBurst          = 60
 )
 
 // auditLog records who did what. Each caller and kind of event has an allowance
@@ -28,7 +28,7 @@ type auditLog struct {
 type auditKey struct{ caller, event string }
 
 type auditTopic struct {
-	lines   pace.Limiter
+	lines   *rate.Limiter
 	omitted atomic.Uint64
 }
 
@@ -39,13 +39,15 @@ func (a *auditLog) record(call Call, event string, details ...slog.Attr) {
 	}
 	found, ok := a.topics.Load(key)
 	if !ok {
-		found, _ = a.topics.LoadOrStore(key, new(auditTopic))
+		found, _ = a.topics.LoadOrStore(key, &auditTopic{lines: rate.NewLimiter(auditLinesPerSecond, auditBurst)})
 	}
-	if topic := found.(*auditTopic); topic.lines.Take(auditLineCost, auditBurst) > 0 {
+	topic := found.(*auditTopic)
+	if !topic.lines.Allow() {
 		topic.omitted.Add(1)
 		return
 	}
-	a.write(key, append([]slog.Attr{slog.String("protocol", call.Protocol.String()), slog.String("peer", call.Peer)}, details...)...)
+	origin := []slog.Attr{slog.String("protocol", call.Protocol.String()), slog.String("peer", call.Peer)}
+	a.write(key, append(origin, details...)...)
 }
 
 func (a *auditLog) write(key auditKey, details ...slog.Attr) {
@@ -67,7 +69,8 @@ func (a *auditLog) callersChanged(before, after *callers.Set) {
 		return
 	}
 	for _, c := range after.All {
-		if old := before.ByName(c.Name); old == nil {
+		old := before.ByName(c.Name)
+		if old == nil {
 			a.write(auditKey{c.Name, "caller_added"}, slog.String("rights", c.Summary()))
 		} else if old.Summary() != c.Summary() || !slices.Equal(old.TokenSHA256, c.TokenSHA256) {
 			a.write(auditKey{c.Name, "caller_changed"}, slog.String("rights", c.Summary()))

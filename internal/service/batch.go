@@ -93,7 +93,9 @@ func newBatch(o Order) *Batch {
 	if b == nil {
 		b = new(Batch)
 	}
-	b.Order, b.Origin, b.Text = o, Origin{}, b.Text[:0]
+	b.Order = o
+	b.Origin = Origin{}
+	b.Text = b.Text[:0]
 	return b
 }
 

@@ -9,21 +9,22 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/core/block"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/internal/service/callers"
 	"github.com/firnid/firn/internal/service/errcode"
-	"github.com/firnid/firn/internal/service/pace"
 )
 
 const (
-	// Ten unknown names a second may each cost a read. Beyond that, names are
-	// first sought in a listing, which serves for a second.
-	missCost    = 100 * time.Millisecond
-	missBurst   = 2 * time.Second
-	listingLife = time.Second
+	// So many names that turn out to be refused may each cost a read. Beyond
+	// that, names are first sought in a listing, which serves for listingLife.
+	missesPerSecond = 10
+	missBurst       = 20
+	listingLife     = time.Second
 )
 
 // counters keeps each counter of a namespace open from its first use, because
@@ -31,10 +32,11 @@ const (
 // set back.
 type counters struct {
 	s       *Service
+	ns      *namespace
 	cfg     counter.Config
 	open    sync.Map // *openCounter by name
-	misses  pace.Limiter
-	listing census[[]counter.Info]
+	misses  *rate.Limiter
+	listing listingCache[[]counter.Info]
 
 	mu      sync.Mutex
 	closed  bool
@@ -48,16 +50,19 @@ type openCounter struct {
 	usedIn atomic.Int64
 }
 
-func newCounters(s *Service, gen firn.Config) *counters {
-	cs := &counters{s: s, cfg: s.cfg.Counter}
-	cs.cfg.Namespace, cs.cfg.Timeout, cs.cfg.Logger = gen.Namespace, storeTimeout, gen.Logger.With("namespace", gen.Namespace)
+func newCounters(ns *namespace) *counters {
+	s := ns.s
+	cs := &counters{s: s, ns: ns, cfg: s.cfg.Counter, misses: rate.NewLimiter(missesPerSecond, missBurst)}
+	cs.cfg.Namespace = ns.name
+	cs.cfg.Timeout = storeTimeout
+	cs.cfg.Logger = s.log.With("namespace", ns.name)
 	cs.cfg.OnEvent = func(e firn.Event) {
 		if e.Kind == firn.EventStoreSetBack {
 			s.setBacks.Add(1)
 		}
 		s.raise(e)
 	}
-	cs.listing.list = func(ctx context.Context) ([]counter.Info, error) { return counter.List(ctx, s.store, gen.Namespace) }
+	cs.listing.list = func(ctx context.Context) ([]counter.Info, error) { return counter.List(ctx, s.store, ns.name) }
 	return cs
 }
 
@@ -78,66 +83,98 @@ func (cs *counters) peek(name string) *openCounter {
 }
 
 // get returns a counter, which the caller pays for if it is a family's new key.
-func (cs *counters) get(ctx context.Context, from *opened, caller *callers.Caller, name string) (*openCounter, *errcode.Error) {
+func (cs *counters) get(ctx context.Context, caller *callers.Caller, name string) (*openCounter, *errcode.Error) {
 	if c := cs.peek(name); c != nil && c.touch(cs.s.period.Load()) {
 		return c, nil
 	}
-	charged := cs.misses.Take(missCost, missBurst) == 0
-	if !charged {
-		if refusal := cs.refuseUnread(ctx, caller, name); refusal != nil {
-			return nil, refusal
-		}
+	// No counter needs a worker, but a Snowflake call in an outage would find none.
+	cs.s.others.claim(cs.ns)
+
+	if refusal := cs.refuseByListing(ctx, caller, name); refusal != nil {
+		return nil, refusal
 	}
-	c, startsKey, refusal := cs.first(ctx, from, caller, name)
-	if charged && (refusal == nil || refusal.Code == errcode.StoreUnavailable) {
-		cs.misses.Refund(missCost)
+	c, refusal := cs.openFirst(ctx, caller, name)
+	cs.countMiss(refusal)
+	return c, refusal
+}
+
+// countMiss charges for a read only once it is known to have been wasted, so
+// that a crowd of good first uses causes no listing.
+func (cs *counters) countMiss(refusal *errcode.Error) {
+	if refusal == nil {
+		return
+	}
+	switch refusal.Code {
+	case errcode.StoreUnavailable, errcode.Canceled, errcode.Starting:
+	default:
+		cs.misses.Reserve()
+	}
+}
+
+// openFirst opens a counter and keeps it open.
+func (cs *counters) openFirst(
+	ctx context.Context, caller *callers.Caller, name string,
+) (*openCounter, *errcode.Error) {
+	// A reserve would lease at once, and so start a key before the caller has paid for it.
+	withoutReserve := cs.cfg
+	withoutReserve.Reserve = 0
+	c, refusal := cs.openInStore(ctx, name, withoutReserve)
+	if refusal != nil {
+		return nil, refusal
+	}
+	startsKey := c.Status().Unstarted
+	refusal = cs.checkIdentity(ctx, name)
+	if refusal == nil && startsKey {
+		refusal = spendKey(caller, name)
+	}
+	if refusal != nil {
+		c.Close()
+		return nil, refusal
+	}
+
+	if cs.cfg.Reserve != 0 {
+		c.Close()
+		c, refusal = cs.openInStore(ctx, name, cs.cfg)
 	}
 	var kept *openCounter
 	if refusal == nil {
-		if kept, refusal = cs.keep(name, c); kept != nil && kept.Counter == c {
-			return kept, nil
-		}
-		c.Close()
+		kept, refusal = cs.keep(name, c)
 	}
-	if startsKey {
+	// Of several calls that race to open one key, only the winner pays.
+	if startsKey && (refusal != nil || kept.Counter != c) {
 		caller.RefundKey()
 	}
 	return kept, refusal
 }
 
-// first opens a counter. startsKey says that the caller has been charged a key.
-func (cs *counters) first(ctx context.Context, from *opened, caller *callers.Caller, name string) (c *counter.Counter, startsKey bool, refusal *errcode.Error) {
+func (cs *counters) openInStore(
+	ctx context.Context, name string, cfg counter.Config,
+) (*counter.Counter, *errcode.Error) {
 	opening, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	// A reserve leases at once, which must wait for the checks below.
-	look := cs.cfg
-	look.Reserve = 0
-	c, err := counter.Open(opening, cs.s.store, name, look)
+	c, err := counter.Open(opening, cs.s.store, name, cfg)
 	if errors.Is(err, counter.ErrExhausted) {
-		return nil, false, errcode.New(errcode.FamilyFull, "%v", err)
-	} else if err != nil {
-		return nil, false, refusalIn(ctx, err)
+		return nil, errcode.New(errcode.FamilyFull, "%v", err)
 	}
-	// A newly opened counter remembers no block, so it cannot notice by itself
-	// that the store was wiped.
-	switch view, err := cs.s.readNamespace(opening, cs.cfg.Namespace); {
-	case err != nil && !errors.Is(err, firn.ErrNoNamespace):
-		refusal = refusalIn(ctx, err)
-	case view.Identity != from.identity:
-		refusal = errcode.New(errcode.Fenced, "the record of this server's namespace is missing or has been replaced, so counter %q may repeat IDs; use another server", name)
-	case c.Status().Unstarted:
-		refusal = spendKey(caller, name)
-		startsKey = refusal == nil
+	return c, refusalIn(ctx, err)
+}
+
+// checkIdentity refuses a counter of a store that was wiped. A newly opened
+// counter remembers no block, so it cannot notice that by itself.
+func (cs *counters) checkIdentity(ctx context.Context, name string) *errcode.Error {
+	reading, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	stored, err := cs.s.readNamespace(reading, cs.ns.name)
+	missing := errors.Is(err, firn.ErrNoNamespace)
+	switch {
+	case missing && cs.ns.identity.Load() == nil:
+		return refuseUnopened(cs.ns.whyUnopened())
+	case err != nil && !missing:
+		return refusalIn(ctx, err)
+	case missing || !cs.ns.acceptIdentity(stored.identity):
+		return errcode.New(errcode.Fenced, "%v, so counter %q may repeat IDs; use another server", errReplaced, name)
 	}
-	if refusal == nil && cs.cfg.Reserve == 0 {
-		return c, startsKey, nil
-	}
-	c.Close()
-	if refusal != nil {
-		return nil, false, refusal
-	}
-	c, err = counter.Open(opening, cs.s.store, name, cs.cfg)
-	return c, startsKey, refusalIn(ctx, err)
+	return nil
 }
 
 func spendKey(c *callers.Caller, name string) *errcode.Error {
@@ -146,13 +183,20 @@ func spendKey(c *callers.Caller, name string) *errcode.Error {
 		return nil
 	}
 	wait = wait.Truncate(time.Second) + time.Second
-	refusal := errcode.New(errcode.RateLimited, "caller %s is over its keys_per_day of %d, so it cannot start counter %q; try again in %v", c.Name, c.KeysPerDay, name, wait)
-	refusal.Limit, refusal.RetryAfter = c.KeysPerDay, wait
+	refusal := errcode.New(errcode.RateLimited,
+		"caller %s is over its keys_per_day of %d, so it cannot start counter %q; try again in %v",
+		c.Name, c.KeysPerDay, name, wait)
+	refusal.Limit = c.KeysPerDay
+	refusal.RetryAfter = wait
 	return refusal
 }
 
-// refuseUnread refuses a name if a listing of the last second shows that opening it would fail.
-func (cs *counters) refuseUnread(ctx context.Context, caller *callers.Caller, name string) *errcode.Error {
+// refuseByListing spares the store during a flood of misses. It refuses a name
+// if a listing of the last second shows that opening it would fail.
+func (cs *counters) refuseByListing(ctx context.Context, caller *callers.Caller, name string) *errcode.Error {
+	if cs.misses.Tokens() >= 1 {
+		return nil
+	}
 	listing := cs.listing.get(ctx, listingLife, listingLife)
 	if time.Since(listing.At) > listingLife {
 		return nil
@@ -165,36 +209,47 @@ func (cs *counters) refuseUnread(ctx context.Context, caller *callers.Caller, na
 	case listed(name):
 		return nil
 	case !slices.ContainsFunc(record.Families(name), listed):
-		return refusalFor(block.NotFound(cs.cfg.Namespace, name))
+		return refusalFor(block.NotFound(cs.ns.name, name))
 	}
 	refusal := spendKey(caller, name)
 	if refusal == nil {
-		caller.RefundKey()
+		caller.RefundKey() // it pays when the key opens
 	}
 	return refusal
 }
 
 func byName(c counter.Info, name string) int { return strings.Compare(c.Name, name) }
 
+// keep adds c to the open counters. If it cannot, or another call has opened
+// the same name meanwhile, it closes c.
 func (cs *counters) keep(name string, c *counter.Counter) (*openCounter, *errcode.Error) {
-	if refusal := cs.s.room.take(cs.s); refusal != nil {
+	if refusal := cs.s.cache.takePlace(cs.s); refusal != nil {
+		c.Close()
 		return nil, refusal
 	}
+	kept, refusal := cs.add(name, c)
+	if refusal != nil || kept.Counter != c {
+		cs.s.cache.open.Add(-1)
+		c.Close()
+	}
+	return kept, refusal
+}
+
+func (cs *counters) add(name string, c *counter.Counter) (*openCounter, *errcode.Error) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	period := cs.s.period.Load()
 	if cs.closed {
 		return nil, ErrDraining
 	}
+	period := cs.s.period.Load()
 	if earlier := cs.peek(name); earlier != nil && earlier.touch(period) {
-		cs.s.room.open.Add(-1)
 		return earlier, nil
 	}
-	kept := &openCounter{Counter: c, strict: c.Status().Strict}
-	kept.usedIn.Store(period)
-	cs.open.Store(name, kept)
+	added := &openCounter{Counter: c, strict: c.Status().Strict}
+	added.usedIn.Store(period)
+	cs.open.Store(name, added)
 	cs.watch(name)
-	return kept, nil
+	return added, nil
 }
 
 func (cs *counters) close() {

@@ -21,7 +21,7 @@ func (s *Service) Decode(ctx context.Context, call Call, text string) (decode.Re
 	var decoder decode.Decoder
 	if _, err := decode.Parse([]byte(text)); errors.Is(err, decode.ErrNeedsKeys) {
 		if s.access.keys == nil {
-			return decode.Result{}, errcode.New(errcode.BadID, "that looks like a public ID, but %s", errNoKeys.Message)
+			return decode.Result{}, errcode.New(errcode.BadID, "that looks like a public ID, but %v", errNoKeys)
 		}
 		keys, refusal := s.publicKeys(ctx, call)
 		if refusal != nil {
@@ -34,16 +34,12 @@ func (s *Service) Decode(ctx context.Context, call Call, text string) (decode.Re
 		return decode.Result{}, errcode.New(errcode.BadID, "%v", err)
 	}
 	if id.Form == decode.Int64 { // a guessed layout would give wrong fields
-		gen, refusal := ns.generator(ctx)
+		layouts, refusal := ns.layouts(ctx)
 		if refusal != nil {
 			return decode.Result{}, refusal
 		}
-		decoder.Eras = gen.Status().Eras
-		if fields, err := decoder.Eras.Decode(id.Int64()); err == nil {
-			if listed := ns.claimsAt(ctx, fields.Time); listed != nil && listed.Identity == gen.identity {
-				decoder.Namespace = listed
-			}
-		}
+		decoder.Eras = layouts.Eras
+		decoder.Namespace = ns.claimsFor(ctx, layouts, id.Int64())
 	}
 	result, err := decoder.Decode(id)
 	if err != nil {
@@ -52,17 +48,24 @@ func (s *Service) Decode(ctx context.Context, call Call, text string) (decode.Re
 	return result, nil
 }
 
-// claimsAt returns a listing that tells who held which worker at a time, or
-// else the last one. It lists at most once a second, and does not wait for a
+// claimsFor returns a listing that tells who held an ID's worker, or else the
+// last one, or nil. It lists at most once a second, and does not wait for a
 // store that is known to be down.
-func (ns *namespace) claimsAt(ctx context.Context, t time.Time) *firn.Namespace {
-	listing := ns.census.latest()
-	if listing.At.After(t.Add(time.Second)) {
-		return listing.Found
+func (ns *namespace) claimsFor(ctx context.Context, layouts Layouts, id firn.ID) *firn.Namespace {
+	fields, err := layouts.Eras.Decode(id)
+	if err != nil {
+		return nil
 	}
-	patience := time.Second
-	if listing.Err != nil || ns.coasting.Load() {
-		patience = 0
+	listing := ns.listing.latest()
+	if !listing.At.After(fields.Time.Add(time.Second)) {
+		patience := time.Second
+		if listing.Err != nil || ns.coasting.Load() {
+			patience = 0
+		}
+		listing = ns.listing.get(ctx, time.Second, patience)
 	}
-	return ns.census.get(ctx, time.Second, patience).Found
+	if listing.Found == nil || listing.Found.Identity != layouts.Identity {
+		return nil
+	}
+	return listing.Found
 }

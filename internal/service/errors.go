@@ -11,7 +11,8 @@ import (
 var ErrDraining = errcode.New(errcode.Draining, "this server is shutting down; use another")
 
 // ErrCrowded refuses all but a probe on a connection beyond the limit.
-var ErrCrowded = errcode.New(errcode.Overloaded, "this server has as many connections open as it allows; use another")
+var ErrCrowded = errcode.New(errcode.Overloaded,
+	"this server has as many connections open as it allows; use another")
 
 // ParseCount reads a number from 1 to limit.
 func ParseCount(name, text string, limit int) (int, *errcode.Error) {

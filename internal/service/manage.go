@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/firnid/firn/counter"
@@ -20,17 +19,21 @@ const countersPerPage = 1000
 type counterJob func(ctx context.Context, st store.Store, namespace, name string) (counter.Info, error)
 
 // CreateCounter makes a counter or a family.
-func (s *Service) CreateCounter(ctx context.Context, call Call, name string, def counter.Definition) (counter.Info, *errcode.Error) {
-	return s.change(ctx, call, "counter_created", name, func(ctx context.Context, st store.Store, namespace, name string) (counter.Info, error) {
+func (s *Service) CreateCounter(
+	ctx context.Context, call Call, name string, def counter.Definition,
+) (counter.Info, *errcode.Error) {
+	define := func(ctx context.Context, st store.Store, namespace, name string) (counter.Info, error) {
 		return counter.Define(ctx, st, namespace, name, def)
-	})
+	}
+	return s.change(ctx, call, "counter_created", name, define)
 }
 
 // RaiseCounter makes next the first ID of a counter's next block.
 func (s *Service) RaiseCounter(ctx context.Context, call Call, name string, next int64) (counter.Info, *errcode.Error) {
-	return s.change(ctx, call, "counter_raised", name, func(ctx context.Context, st store.Store, namespace, name string) (counter.Info, error) {
+	raise := func(ctx context.Context, st store.Store, namespace, name string) (counter.Info, error) {
 		return counter.Raise(ctx, st, namespace, name, next)
-	})
+	}
+	return s.change(ctx, call, "counter_raised", name, raise)
 }
 
 // RetireCounter makes a counter or a family refuse to issue.
@@ -44,26 +47,23 @@ func (s *Service) ReviveCounter(ctx context.Context, call Call, name string) (co
 }
 
 // change also logs an attempt that failed, since one that was cut short may have taken effect.
-func (s *Service) change(ctx context.Context, call Call, event, name string, job counterJob) (counter.Info, *errcode.Error) {
+func (s *Service) change(
+	ctx context.Context, call Call, event, name string, job counterJob,
+) (counter.Info, *errcode.Error) {
 	ns, name, refusal := s.enterCounter(ctx, call, callers.Admin, name)
 	if refusal != nil {
 		return counter.Info{}, refusal
 	}
 	info, err := job(ctx, s.store, ns.name, name)
-	where := []slog.Attr{slog.String("namespace", ns.name), slog.String("counter", name)}
+	details := []slog.Attr{slog.String("namespace", ns.name), slog.String("counter", name)}
 	if err != nil {
-		s.audit.record(call, "change_failed", append(where, slog.String("attempt", event), slog.String("reason", err.Error()))...)
+		details = append(details, slog.String("attempt", event), slog.String("reason", err.Error()))
+		s.audit.record(call, "change_failed", details...)
 		return info, refusalIn(ctx, err)
 	}
-	s.audit.record(call, event, append(where, slog.String("next", strconv.FormatInt(info.Next, 10)), slog.Bool("strict", info.Strict))...)
+	details = append(details, decimalAttr("next", info.Next), slog.Bool("strict", info.Strict))
+	s.audit.record(call, event, details...)
 	return info, nil
-}
-
-func (s *Service) enterCounter(ctx context.Context, call Call, action callers.Action, text string) (ns *namespace, name string, refusal *errcode.Error) {
-	if name, refusal = counterName(text); refusal == nil {
-		ns, refusal = s.enter(ctx, call, action, name)
-	}
-	return ns, name, refusal
 }
 
 // Counter reads a counter or a family from the store.
@@ -80,7 +80,9 @@ func (s *Service) Counter(ctx context.Context, call Call, name string) (counter.
 
 // Counters returns a page of the counters that the caller may read, whose
 // names sort after after. If there are more, next is the after of the next page.
-func (s *Service) Counters(ctx context.Context, call Call, after string) (page []counter.Info, next string, refusal *errcode.Error) {
+func (s *Service) Counters(
+	ctx context.Context, call Call, after string,
+) (page []counter.Info, next string, refusal *errcode.Error) {
 	ns, refusal := s.enter(ctx, call, callers.Read, "")
 	if refusal != nil {
 		return nil, "", refusal
@@ -104,7 +106,9 @@ func (s *Service) Counters(ctx context.Context, call Call, after string) (page [
 	return page, next, nil
 }
 
-func (ns *namespace) readableCounters(caller *callers.Caller, all []counter.Info, limit int) (readable []counter.Info, more bool) {
+func (ns *namespace) readableCounters(
+	caller *callers.Caller, all []counter.Info, limit int,
+) (readable []counter.Info, more bool) {
 	for _, c := range all {
 		if !caller.May(callers.Read, ns.name, c.Name) {
 			continue

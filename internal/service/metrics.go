@@ -85,7 +85,8 @@ func (s *Service) Connections(p Protocol) (open *atomic.Int64, refused func()) {
 
 func newServerMetrics(s *Service) *serverMetrics {
 	m := new(serverMetrics)
-	m.MustRegister(metrics.NewCollector(s.statusForMetrics), metrics.NewCounterCollector(s.counterStatuses), usageCollector{s}, stateCollector{s})
+	m.MustRegister(metrics.NewCollector(s.statusForMetrics), metrics.NewCounterCollector(s.counterStatuses))
+	m.MustRegister(usageCollector{s}, stateCollector{s})
 	with := promauto.With(m)
 	gauge := func(name, help string, labels prometheus.Labels, value func() float64) {
 		with.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: labels}, value)
@@ -94,9 +95,12 @@ func newServerMetrics(s *Service) *serverMetrics {
 		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
 	}
 
-	gauge("firn_server_info", "Always 1; the label gives the version.", prometheus.Labels{"version": version.String()}, func() float64 { return 1 })
-	gauge("firn_server_reload_failing", "1 while a TLS, token, callers or key file has a fault.", nil, func() float64 { return flag(s.access.failing.Load()) })
-	gauge("firn_server_open_counters", "Counters that are open, in all namespaces.", nil, func() float64 { return float64(s.room.open.Load()) })
+	gauge("firn_server_info", "Always 1; the label gives the version.",
+		prometheus.Labels{"version": version.String()}, func() float64 { return 1 })
+	gauge("firn_server_reload_failing", "1 while a TLS, token, callers or key file has a fault.", nil,
+		func() float64 { return flag(s.access.failing.Load()) })
+	gauge("firn_server_open_counters", "Counters that are open, in all namespaces.", nil,
+		func() float64 { return float64(s.cache.open.Load()) })
 	ids := counter("firn_server_ids_total", "IDs handed out, those in blocks included.", "kind")
 	for k, name := range kindNames {
 		m.ids[k] = ids.WithLabelValues(name)
@@ -108,7 +112,8 @@ func newServerMetrics(s *Service) *serverMetrics {
 	m.callerRefusals = with.NewCounterVec(prometheus.CounterOpts{
 		Name: "firn_server_caller_refusals_total", Help: "Calls refused for a caller's rights or rate.",
 	}, []string{"caller", "code"})
-	refused := counter("firn_server_refused_connections_total", "Connections closed because too many were open.", "protocol")
+	refused := counter("firn_server_refused_connections_total",
+		"Connections closed because too many were open.", "protocol")
 	latency := with.NewHistogramVec(prometheus.HistogramOpts{
 		Name:    "firn_server_call_duration_seconds",
 		Help:    "Time to make a reply, or one batch of a stream.",

@@ -11,10 +11,7 @@ import (
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/core/host"
-	guard "github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/service/errcode"
-	"github.com/firnid/firn/internal/text/decode"
-	"github.com/firnid/firn/store"
 )
 
 const (
@@ -30,22 +27,28 @@ const (
 	bulkTurns = 2
 )
 
-// namespace is one ID space through its life on this server: not yet open,
-// open, draining.
+var errReplaced = errors.New("the record of this server's namespace is missing or has been replaced")
+
+// namespace is one ID space on this server. Its counters need only the store.
+// Its Snowflake IDs also need a generator, which may have to wait for a worker.
 type namespace struct {
 	s    *Service
 	name string
 	cfg  firn.Config
 	log  *slog.Logger
 
+	// identity is the first that the store showed, and nil until then.
+	identity atomic.Pointer[string]
+
 	counters *counters
-	census   census[firn.Namespace]
+	listing  listingCache[firn.Namespace]
 	usage    sync.Map // *usage by the caller's name
 	turns    [kindCount]chan struct{}
 
-	opened  atomic.Pointer[opened] // nil until the first claim
-	openErr atomic.Pointer[error]  // why opened is nil
-	tried   chan struct{}          // closed after the first attempt to open
+	wanted  atomic.Bool                    // run has been started, or is about to be
+	gen     atomic.Pointer[firn.Generator] // nil until the first claim
+	openErr atomic.Pointer[error]          // why gen is nil
+	tried   chan struct{}                  // closed after the first attempt to open
 
 	warm []string                      // the counters to keep warm
 	cold atomic.Pointer[errcode.Error] // nil once each has had a block
@@ -53,23 +56,15 @@ type namespace struct {
 	// These follow the generator's status, which is too costly to ask for on each call.
 	ready, coasting atomic.Bool
 
-	mu          sync.Mutex
-	published   errcode.Code // the last cause that was logged; "" is ready
-	eras        int          // at the last look
-	coastToldAt time.Time
-}
-
-// opened is a generator and what stays the same while it lives.
-type opened struct {
-	*firn.Generator
-	identity string
+	logged logState
 }
 
 func newNamespace(s *Service, cfg firn.Config, log *slog.Logger) *namespace {
 	cfg.OnEvent = s.raise
-	ns := &namespace{s: s, name: cfg.Namespace, cfg: cfg, log: log, tried: make(chan struct{}), published: errcode.Starting}
-	ns.counters = newCounters(s, cfg)
-	ns.census.list = func(ctx context.Context) (firn.Namespace, error) { return firn.Inspect(ctx, s.store, ns.name) }
+	ns := &namespace{s: s, name: cfg.Namespace, cfg: cfg, log: log, tried: make(chan struct{})}
+	ns.logged.cause = errcode.Starting
+	ns.counters = newCounters(ns)
+	ns.listing.list = func(ctx context.Context) (firn.Namespace, error) { return firn.Inspect(ctx, s.store, ns.name) }
 	ns.openErr.Store(new(errors.New("waiting for the store")))
 	for k := range ns.turns {
 		ns.turns[k] = make(chan struct{}, bulkTurns)
@@ -77,162 +72,127 @@ func newNamespace(s *Service, cfg firn.Config, log *slog.Logger) *namespace {
 	return ns
 }
 
+// acceptIdentity reports whether the store still holds the ID space that this
+// server first saw. One that was wiped and made again has the same name, and
+// would repeat the first one's IDs.
+func (ns *namespace) acceptIdentity(identity string) bool {
+	ns.identity.CompareAndSwap(nil, &identity)
+	return *ns.identity.Load() == identity
+}
+
+// origin is for IDs that have just been made, so the identity is known.
+func (ns *namespace) origin() Origin {
+	return Origin{Identity: *ns.identity.Load(), Coasting: ns.coasting.Load()}
+}
+
 // run opens the generator and then keeps readiness in step with it.
 func (ns *namespace) run(ctx context.Context) error {
-	if err := ns.open(ctx); err != nil || ns.opened.Load() == nil {
-		return err
-	}
 	var warming sync.WaitGroup
 	defer warming.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	if len(ns.warm) > 0 {
 		warming.Go(func() { ns.keepWarm(ctx) })
 	}
-	for ctx.Err() == nil {
+	if err := ns.open(ctx); err != nil {
+		return err
+	}
+	for ns.gen.Load() != nil && ctx.Err() == nil {
 		ns.publish()
 		host.Sleep(ctx, readinessEvery)
 	}
 	return nil
 }
 
+// open keeps trying to open the generator until the server stops. It returns an
+// error only if the server should give up.
 func (ns *namespace) open(ctx context.Context) error {
-	tried := sync.OnceFunc(func() { close(ns.tried) })
-	defer tried()
+	markTried := sync.OnceFunc(func() { close(ns.tried) })
+	defer markTried()
 	for timeout := firstOpenTimeout; !ns.s.draining.Load(); timeout = min(2*timeout, longestOpenTimeout) {
-		attempt, cancel := context.WithTimeout(ctx, timeout)
-		gen, err := firn.Open(attempt, ns.s.store, ns.cfg)
-		switch {
-		case err == nil:
-			cancel()
-			ns.opened.Store(&opened{gen, gen.Status().Identity})
+		began := time.Now()
+		err := ns.tryOpen(ctx, timeout)
+		if err == nil || ctx.Err() != nil {
 			return nil
-		case ctx.Err() != nil:
-			cancel()
-			return nil
-		case ns == ns.s.own && incurable(err):
-			cancel()
+		}
+		if ns == ns.s.own && incurable(err) {
 			return err
 		}
 		ns.openErr.Store(&err)
-		tried()
+		markTried()
 		ns.log.Error("not ready: cannot claim a worker yet; still trying", "error", err)
 		// A refusal that came at once must not flood the store or the log.
-		host.Sleep(attempt, max(openPause, timeout/6))
-		cancel()
+		host.Sleep(ctx, max(openPause, timeout/6)-time.Since(began))
 	}
 	return nil
 }
 
-func incurable(err error) bool {
-	return errors.Is(err, store.ErrUnusable) || errors.Is(err, firn.ErrLayoutMismatch) || errors.Is(err, firn.ErrBadRecord) ||
-		errors.Is(err, firn.ErrNoNamespace) || errors.Is(err, firn.ErrRetired) ||
-		errors.Is(err, firn.ErrWrongStores) && !errors.Is(err, guard.ErrMendable)
+func (ns *namespace) tryOpen(ctx context.Context, timeout time.Duration) error {
+	if ns != ns.s.own && timeout == firstOpenTimeout {
+		return ns.s.others.claimQueue.run(ctx, ns.openGenerator)
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return ns.openGenerator(ctx)
+}
+
+func (ns *namespace) openGenerator(ctx context.Context) error {
+	gen, err := firn.Open(ctx, ns.s.store, ns.cfg)
+	if err != nil {
+		return err
+	}
+	if !ns.acceptIdentity(gen.Status().Identity) {
+		return errors.Join(errReplaced, gen.Close())
+	}
+	ns.gen.Store(gen)
+	return nil
 }
 
 // generator returns the open generator, or why there is none yet. In a
-// namespace that opens on first use, it waits for the first attempt.
-func (ns *namespace) generator(ctx context.Context) (*opened, *errcode.Error) {
-	if ns.opened.Load() == nil && ns != ns.s.own {
+// namespace that claims on first use, it waits for the first attempt.
+func (ns *namespace) generator(ctx context.Context) (*firn.Generator, *errcode.Error) {
+	if ns.gen.Load() == nil && ns != ns.s.own {
+		ns.s.others.claim(ns)
 		select {
 		case <-ns.tried:
+		case <-ns.s.others.life.Done():
 		case <-ctx.Done():
 		}
 	}
-	if gen := ns.opened.Load(); gen != nil {
+	if gen := ns.gen.Load(); gen != nil {
 		return gen, nil
 	}
-	return nil, notOpenBecause(ns.notOpen())
+	return nil, refuseUnopened(ns.whyUnopened())
 }
 
-func notOpenBecause(err error) *errcode.Error {
+func refuseUnopened(err error) *errcode.Error {
 	if errors.Is(err, firn.ErrRetired) || errors.Is(err, firn.ErrWrongStores) {
 		return refusalFor(err)
 	}
 	return errcode.New(errcode.Starting, "%v", err)
 }
 
-func (ns *namespace) notOpen() error {
+func (ns *namespace) whyUnopened() error {
 	return fmt.Errorf("no worker is claimed yet: %w", *ns.openErr.Load())
 }
 
 func (ns *namespace) status() firn.Status {
-	if gen := ns.opened.Load(); gen != nil {
+	if gen := ns.gen.Load(); gen != nil {
 		return gen.Status()
 	}
-	return firn.Status{Err: ns.notOpen(), Namespace: ns.name, Node: ns.cfg.Node}
-}
-
-// unready returns why callers should go elsewhere, or nil.
-func (ns *namespace) unready() *errcode.Error { return ns.judge(ns.status()) }
-
-func (ns *namespace) judge(status firn.Status) *errcode.Error {
-	switch {
-	case ns.s.draining.Load():
-		return ErrDraining
-	case status.Identity == "":
-		return notOpenBecause(status.Err)
-	}
-	if cold := ns.cold.Load(); cold != nil {
-		return cold
-	}
-	if ns.livesOnCounters(status.Err) {
-		return nil
-	}
-	return refusalFor(status.Err)
-}
-
-// publish passes a change of readiness on to the transports and the log.
-func (ns *namespace) publish() {
-	ns.mu.Lock()
-	defer ns.mu.Unlock()
-	status := ns.status()
-	ns.coasting.Store(status.Coasting)
-	ns.narrate(status)
-	var cause errcode.Code
-	refusal := ns.judge(status)
-	if refusal != nil {
-		cause = refusal.Code
-	}
-	if cause == ns.published {
-		return
-	}
-	ns.published = cause
-	ns.ready.Store(refusal == nil)
-	if ns == ns.s.own {
-		ns.s.cfg.OnReadiness(refusal == nil)
-	}
-	switch cause {
-	case "":
-		ns.log.Info("ready", "layout", decode.LayoutName(status.Layout), "witness", status.Witness)
-	case errcode.Draining:
-		ns.log.Info("draining")
-	default:
-		ns.log.Error("not ready", "cause", string(cause), "error", refusal.Message)
-	}
-}
-
-// narrate logs what the generator's own alerts leave out. It needs the lock.
-func (ns *namespace) narrate(status firn.Status) {
-	if len(status.Eras) > ns.eras && ns.eras > 0 {
-		era := status.Eras[len(status.Eras)-1]
-		ns.log.Info("the namespace has a new era", "layout", decode.LayoutName(era.Layout), "start", era.Start, "floor", era.Floor)
-	}
-	ns.eras = len(status.Eras)
-	if !status.Coasting {
-		ns.coastToldAt = time.Now()
-	} else if time.Since(ns.coastToldAt) >= time.Minute {
-		ns.coastToldAt = time.Now()
-		ns.log.Warn("still coasting", "lag", status.CoastLag.Round(time.Second), "ids_left", status.InHand, "lasts", status.Lasts.Round(time.Second))
-	}
+	return firn.Status{Err: ns.whyUnopened(), Namespace: ns.name, Node: ns.cfg.Node}
 }
 
 // close releases the workers. A failure is no reason to fail the shutdown:
 // the leases run out by themselves.
 func (ns *namespace) close() {
-	ns.census.close()
+	ns.listing.close()
 	ns.counters.close()
-	if gen := ns.opened.Load(); gen != nil {
-		if err := gen.Close(); err != nil {
-			ns.log.Warn("could not release every worker; their leases will run out", "error", err)
-		}
+	gen := ns.gen.Load()
+	if gen == nil {
+		return
+	}
+	if err := gen.Close(); err != nil {
+		ns.log.Warn("could not release every worker; their leases will run out", "error", err)
 	}
 }

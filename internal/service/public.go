@@ -12,7 +12,7 @@ import (
 	"github.com/firnid/firn/publicid"
 )
 
-var errNoKeys = errcode.New(errcode.NotFound, "this server has no keys for public IDs; start it with --public-id-keys")
+var errNoKeys = errcode.New(errcode.NotFound, "this server has no keys for public IDs; give it --public-id-keys")
 
 // EncodePublic returns the public form of an ID.
 func (s *Service) EncodePublic(ctx context.Context, call Call, prefix string, id firn.ID) (string, *errcode.Error) {

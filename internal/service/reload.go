@@ -8,6 +8,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -28,31 +29,27 @@ const (
 // watchFiles polls, which works for every way of replacing a file, and on every system.
 func (s *Service) watchFiles(ctx context.Context) {
 	a := s.access
-	logged := make([]string, len(a.files))
+	lastFaults := map[reloader]string{} // so that each fault is logged once
 	for host.Sleep(ctx, reloadEvery) {
 		var before *callers.Set
 		if a.callers != nil {
 			before = a.callers.value.Load()
 		}
-		failing := false
-		for i, file := range a.files {
+		for _, file := range a.files {
 			changed, err := file.load()
 			if changed {
 				a.version.Add(1)
 			}
 			switch {
-			case err != nil:
-				failing = true
-				if logged[i] != err.Error() {
-					logged[i] = err.Error()
-					s.log.Error("cannot reload in full; mend the file", "error", err)
-				}
-			case changed || logged[i] != "":
-				logged[i] = ""
+			case err != nil && lastFaults[file] != err.Error():
+				lastFaults[file] = err.Error()
+				s.log.Error("cannot reload in full; mend the file", "error", err)
+			case err == nil && (changed || lastFaults[file] != ""):
+				delete(lastFaults, file)
 				s.log.Info("reloaded", "what", file.name())
 			}
 		}
-		a.failing.Store(failing)
+		a.failing.Store(len(lastFaults) > 0)
 		if before != nil {
 			s.audit.callersChanged(before, a.callers.value.Load())
 		}
@@ -64,8 +61,8 @@ type reloader interface {
 	load() (changed bool, err error)
 }
 
-// reloaded is the value that some files hold.
-type reloaded[T any] struct {
+// watchedFile is the value that a file holds, or a pair of files.
+type watchedFile[T any] struct {
 	what  string
 	paths []string
 	// parse may return a value to enforce along with an error. A file that
@@ -78,43 +75,53 @@ type reloaded[T any] struct {
 	value   atomic.Pointer[T]
 }
 
-// watched returns nil if there is no path.
-func watched[T any](a *access, what string, parse func([]string, *T) (*T, error), paths ...string) *reloaded[T] {
+// watch returns nil if there is no path.
+func watch[T any](a *access, what string, parse func([]string, *T) (*T, error), paths ...string) *watchedFile[T] {
 	if paths[0] == "" {
 		return nil
 	}
-	r := &reloaded[T]{what: what, paths: paths, parse: parse}
-	a.files = append(a.files, r)
-	return r
+	f := &watchedFile[T]{what: what, paths: paths, parse: parse}
+	a.files = append(a.files, f)
+	return f
 }
 
-func (r *reloaded[T]) name() string { return r.what }
+func (f *watchedFile[T]) name() string { return f.what }
 
-func (r *reloaded[T]) load() (changed bool, err error) {
-	texts := make([]string, len(r.paths))
-	var notText error
-	for i, path := range r.paths {
-		if texts[i], err = secretfile.Read(path); errors.Is(err, secretfile.ErrNotText) {
-			notText = err
-		} else if err != nil {
-			return false, fmt.Errorf("%s: %w", r.what, err)
+func (f *watchedFile[T]) load() (changed bool, fault error) {
+	texts := make([]string, len(f.paths))
+	var readErr error
+	for i, path := range f.paths {
+		text, err := secretfile.Read(path)
+		// A missing file counts as empty, so deleting one withdraws whom it admitted.
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, secretfile.ErrNotText) {
+			return false, fmt.Errorf("%s: %w", f.what, err)
 		}
+		texts[i] = text
+		readErr = cmp.Or(readErr, err)
 	}
-	again := slices.Equal(texts, r.texts)
-	if again && r.settled {
-		return false, r.fault
+	seenBefore := slices.Equal(texts, f.texts)
+	if seenBefore && f.settled {
+		return false, f.fault
 	}
-	value, err := r.parse(texts, r.value.Load())
-	r.texts, r.fault = texts, nil
-	if err = cmp.Or(notText, err); err != nil {
-		r.fault = fmt.Errorf("%s in %s: %w", r.what, strings.Join(r.paths, " and "), err)
+
+	value, parseErr := f.parse(texts, f.value.Load())
+	f.texts = texts
+	switch {
+	case readErr != nil:
+		f.fault = fmt.Errorf("%s: %w", f.what, readErr)
+	case parseErr != nil:
+		f.fault = fmt.Errorf("%s in %s: %w", f.what, strings.Join(f.paths, " and "), parseErr)
+	default:
+		f.fault = nil
 	}
-	// A faulty file may be half written, so it counts only when seen twice.
-	if r.settled = err == nil || again; !r.settled || value == nil {
-		return false, r.fault
+	// An editor may be halfway through replacing the file, so a fault takes
+	// effect only when the next reading finds it too.
+	f.settled = f.fault == nil || seenBefore
+	if !f.settled || value == nil {
+		return false, f.fault
 	}
-	r.value.Store(value)
-	return true, r.fault
+	f.value.Store(value)
+	return true, f.fault
 }
 
 func tidyPEM(text string) []byte { return []byte(strings.Join(secretfile.Split(text), "\n")) }
@@ -152,28 +159,35 @@ func parseCallers(texts []string, last *callers.Set) (*callers.Set, error) {
 
 type tokenSet map[callers.Digest]bool
 
-func parseTokens(texts []string, _ *tokenSet) (_ *tokenSet, fault error) {
-	tokens, n := tokenSet{}, 0
+// parseTokens returns the valid tokens, and the first fault.
+func parseTokens(texts []string, _ *tokenSet) (*tokenSet, error) {
+	tokens := tokenSet{}
 	lines := secretfile.Split(texts[0])
-	for _, token := range lines {
-		if strings.HasPrefix(token, "#") {
+	if len(lines) == 0 {
+		return &tokens, errors.New("the file is empty")
+	}
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "#") })
+	if len(lines) == 0 {
+		return &tokens, errors.New("found only comments")
+	}
+	var fault error
+	for i, token := range lines {
+		if err := checkToken(token); err != nil {
+			fault = cmp.Or(fault, fmt.Errorf("token %d %w", i+1, err))
 			continue
 		}
-		n++
-		switch {
-		case strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }):
-			fault = cmp.Or(fault, fmt.Errorf("token %d is not one word of printable ASCII; give each token and each # comment a line of its own", n))
-		case len(token) < minTokenLen || len(token) > maxTokenLen:
-			fault = cmp.Or(fault, fmt.Errorf("token %d has %d characters; use %d to %d, as from `openssl rand -hex 32`", n, len(token), minTokenLen, maxTokenLen))
-		default:
-			tokens[sha256.Sum256([]byte(token))] = true
-		}
-	}
-	switch {
-	case len(lines) == 0:
-		fault = errors.New("the file is empty")
-	case n == 0:
-		fault = errors.New("found only comments")
+		tokens[sha256.Sum256([]byte(token))] = true
 	}
 	return &tokens, fault
+}
+
+func checkToken(token string) error {
+	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return errors.New("is not one word of printable ASCII; give each token and each # comment a line of its own")
+	}
+	if len(token) < minTokenLen || len(token) > maxTokenLen {
+		return fmt.Errorf("has %d characters; use %d to %d, as from `openssl rand -hex 32`",
+			len(token), minTokenLen, maxTokenLen)
+	}
+	return nil
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/core/host"
-	guard "github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/internal/service/callers"
 	"github.com/firnid/firn/internal/service/errcode"
@@ -26,10 +25,6 @@ import (
 const (
 	// DefaultBlockSize is the size of a block that is asked for without one.
 	DefaultBlockSize = 10_000
-
-	// storeTimeout is how long a call waits for the store before it sends the
-	// caller to another server.
-	storeTimeout = 3 * time.Second
 
 	maxPendingEvents = 256
 )
@@ -61,7 +56,7 @@ type Service struct {
 
 	own    *namespace
 	others directory
-	room   room
+	cache  counterCache
 	period atomic.Int64 // counts each periodLength
 
 	// events carries the alerts of every generator and counter to OnEvent, one at a time.
@@ -73,22 +68,29 @@ type Service struct {
 }
 
 // New reads the files that cfg names. It does not touch the store.
-func New(st store.Store, cfg Config) (_ *Service, err error) {
-	if cfg.Generator.Namespace, err = record.NamespaceName(cfg.Generator.Namespace); err != nil {
+func New(st store.Store, cfg Config) (*Service, error) {
+	name, err := record.NamespaceName(cfg.Generator.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	cfg.Generator.Namespace = name
+	access, err := newAccess(cfg)
+	if err != nil {
 		return nil, err
 	}
 	log := cfg.Generator.Logger
-	s := &Service{cfg: cfg, store: st, log: log, audit: &auditLog{log: log}, events: make(chan firn.Event, maxPendingEvents), relayed: make(chan struct{})}
-	if s.access, err = newAccess(cfg); err != nil {
-		return nil, err
+	s := &Service{
+		cfg: cfg, store: st, log: log, access: access, audit: &auditLog{log: log},
+		events: make(chan firn.Event, maxPendingEvents), relayed: make(chan struct{}),
 	}
 	s.own = newNamespace(s, cfg.Generator, log)
-	if s.own.warm = cfg.Warm; len(cfg.Warm) > 0 {
+	s.own.wanted.Store(true)
+	s.own.warm = cfg.Warm
+	if len(cfg.Warm) > 0 {
 		s.own.cold.Store(errcode.New(errcode.Starting, "the counters have no first block yet"))
 	}
-	s.room.limit = maxCounters
-	s.others.life, s.others.end = context.WithCancel(context.Background())
-	s.others.lookups = map[string]*lookup{}
+	s.cache.limit = maxCounters
+	s.others.init()
 	s.metrics = newServerMetrics(s)
 	return s, nil
 }
@@ -120,15 +122,6 @@ func (s *Service) Run(ctx context.Context) error {
 // namespaces returns those that are open, and the server's own.
 func (s *Service) namespaces() []*namespace { return append(s.others.all(), s.own) }
 
-// readNamespace reads a namespace's record through a guard, as a store with a witness demands.
-func (s *Service) readNamespace(ctx context.Context, name string) (guard.View, error) {
-	// A silent store that has been dropped must leave time for the other.
-	share := storeTimeout / time.Duration(len(guard.Sides(s.store)))
-	return guard.New(s.store, guard.Options{
-		Host: host.NewSystem(), Name: name, Logger: s.log, ReadOnly: true, Timeout: func() time.Duration { return share },
-	}).Read(ctx)
-}
-
 // Drain makes the server unready for good. It goes on answering.
 func (s *Service) Drain() {
 	s.draining.Store(true)
@@ -137,7 +130,7 @@ func (s *Service) Drain() {
 
 // Unready returns why callers should go to another server, or nil. It goes by
 // the server's own namespace alone.
-func (s *Service) Unready() *errcode.Error { return s.own.unready() }
+func (s *Service) Unready() *errcode.Error { return s.own.unready(s.own.status()) }
 
 // Shedding reports cheaply whether the server was unready a moment ago. Behind
 // a load balancer, only a new connection then reaches another server.
@@ -165,8 +158,12 @@ func (s *Service) raise(e firn.Event) {
 // relayEvents ends at the zero Event.
 func (s *Service) relayEvents() {
 	defer close(s.relayed)
-	for e := <-s.events; e.Kind != ""; e = <-s.events {
-		if handle := s.cfg.Generator.OnEvent; handle != nil {
+	handle := s.cfg.Generator.OnEvent
+	for e := range s.events {
+		if e.Kind == "" {
+			return
+		}
+		if handle != nil {
 			handle(e)
 		}
 	}
@@ -193,7 +190,6 @@ type Call struct {
 }
 
 // Echo is the name of the namespace that a call asked for, as keys spell it, or "".
-// In a reply it shows that the server has not ignored the request.
 func (c Call) Echo() string {
 	if c.Namespace == "" {
 		return ""
@@ -204,29 +200,43 @@ func (c Call) Echo() string {
 
 // enter checks a right, on a counter if one is named, and returns the
 // namespace. The right comes first, so a refusal tells nothing of what exists.
-func (s *Service) enter(ctx context.Context, call Call, action callers.Action, counter string) (*namespace, *errcode.Error) {
-	name := s.own.name
-	if call.Namespace != "" {
-		var err error
-		if name, err = record.Name("namespace", call.Namespace); err != nil {
-			return nil, errcode.New(errcode.BadRequest, "%v", err)
-		}
+func (s *Service) enter(
+	ctx context.Context, call Call, action callers.Action, counter string,
+) (*namespace, *errcode.Error) {
+	name, refusal := s.namespaceName(call)
+	if refusal != nil {
+		return nil, refusal
 	}
-	switch c := call.Caller; {
-	case c.May(action, name, counter):
-	case c == s.access.unnamed && action == callers.Admin:
-		return nil, errcode.New(errcode.Forbidden, "only a caller with the right admin in the server's callers file may change counters")
-	case c == s.access.unnamed && name != s.own.name:
-		return nil, errcode.New(errcode.Forbidden, "only a caller in the server's callers file may use a namespace other than %q", s.own.name)
-	case c.May(action, name, ""):
-		return nil, errcode.New(errcode.Forbidden, "caller %s lacks the right %s on counter %q in namespace %q", c.Name, action, counter, name)
-	default:
-		return nil, errcode.New(errcode.Forbidden, "caller %s lacks the right %s in namespace %q", c.Name, action, name)
+	if refusal := s.checkRight(call.Caller, action, name, counter); refusal != nil {
+		return nil, refusal
 	}
 	if name == s.own.name {
 		return s.own, nil
 	}
 	return s.other(ctx, name)
+}
+
+// enterCounter is enter for a counter, whose name it also returns as keys spell it.
+func (s *Service) enterCounter(
+	ctx context.Context, call Call, action callers.Action, text string,
+) (*namespace, string, *errcode.Error) {
+	name, refusal := counterName(text)
+	if refusal != nil {
+		return nil, "", refusal
+	}
+	ns, refusal := s.enter(ctx, call, action, name)
+	return ns, name, refusal
+}
+
+func (s *Service) namespaceName(call Call) (string, *errcode.Error) {
+	if call.Namespace == "" {
+		return s.own.name, nil
+	}
+	name, err := record.Name("namespace", call.Namespace)
+	if err != nil {
+		return "", errcode.New(errcode.BadRequest, "%v", err)
+	}
+	return name, nil
 }
 
 // Refused records a refusal that is about to be sent. call.Caller may be nil.

@@ -29,24 +29,11 @@ func appendEach[T encoding.TextAppender](dst []byte, ids []T, sep string) []byte
 	return dst
 }
 
-// appendNumbers is appendEach for IDs that are not negative. Most follow the
-// one before, and counting on in its digits is far cheaper than dividing.
+// appendNumbers is appendEach for 64-bit IDs.
 func appendNumbers[T ~int64](dst []byte, ids []T, sep string) []byte {
-	previous := 0 // where the previous ID starts in dst
-	for i, id := range ids {
-		start := len(dst)
-		if i == 0 || id-1 != ids[i-1] || id%100 == 0 || id == 10 {
-			dst = append(strconv.AppendInt(dst, int64(id), 10), sep...)
-		} else {
-			dst = append(dst, dst[previous:]...)
-			if last := len(dst) - len(sep) - 1; dst[last] == '9' {
-				dst[last] = '0'
-				dst[last-1]++
-			} else {
-				dst[last]++
-			}
-		}
-		previous = start
+	for _, id := range ids {
+		dst = strconv.AppendInt(dst, int64(id), 10)
+		dst = append(dst, sep...)
 	}
 	return dst
 }

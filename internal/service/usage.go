@@ -58,7 +58,17 @@ func (ns *namespace) usages() (rows []Usage) {
 	return rows
 }
 
-var usageDesc = prometheus.NewDesc("firn_server_caller_ids_total", "IDs handed out, by caller, namespace and kind.", []string{"caller", "firn_namespace", "kind"}, nil)
+// usageShownTo hides other callers from one that could not read them in the metrics.
+func (s *Service) usageShownTo(c *callers.Caller, ns *namespace) []Usage {
+	rows := ns.usages()
+	if s.MayReadMetrics(c) == nil {
+		return rows
+	}
+	return slices.DeleteFunc(rows, func(u Usage) bool { return u.Caller != c.Name })
+}
+
+var usageDesc = prometheus.NewDesc("firn_server_caller_ids_total",
+	"IDs handed out, by caller, namespace and kind.", []string{"caller", "firn_namespace", "kind"}, nil)
 
 // usageCollector reports on the namespaces that are open.
 type usageCollector struct{ s *Service }
@@ -68,7 +78,8 @@ func (usageCollector) Describe(ch chan<- *prometheus.Desc) { ch <- usageDesc }
 func (c usageCollector) Collect(ch chan<- prometheus.Metric) {
 	for _, ns := range c.s.namespaces() {
 		for _, u := range ns.usages() {
-			ch <- prometheus.MustNewConstMetric(usageDesc, prometheus.CounterValue, float64(u.IDs), u.Caller, ns.name, u.Kind)
+			ch <- prometheus.MustNewConstMetric(usageDesc, prometheus.CounterValue, float64(u.IDs),
+				u.Caller, ns.name, u.Kind)
 		}
 	}
 }

@@ -16,54 +16,62 @@ import (
 func WarmName(text string) (string, error) {
 	name, err := record.CounterName(text)
 	if err == nil && record.IsFamily(name) {
-		err = fmt.Errorf("%q is a family, which has no numbers of its own to warm; put a key in place of the star", name)
+		err = fmt.Errorf("%q is a family, which has no numbers of its own to warm; "+
+			"put a key in place of the star", name)
 	}
 	return name, err
 }
 
-// keepWarm also refills a counter that has dropped its IDs, as after a break.
-// An idle one would otherwise meet the next outage empty.
+// keepWarm takes a first block of each counter, and later refills one that has
+// dropped its IDs, as after a break. An idle one would meet the next outage empty.
 func (ns *namespace) keepWarm(ctx context.Context) {
-	ns.warmUp(ctx)
+	for _, name := range ns.warm {
+		if !ns.awaitFirstBlock(ctx, name) {
+			return
+		}
+	}
+	ns.cold.Store(nil)
+
 	for host.Sleep(ctx, time.Second) {
 		for _, name := range ns.warm {
-			if c := ns.counters.peek(name); c != nil {
-				if status := c.Status(); status.InHand == 0 && status.Err == nil {
-					_ = c.Warm(ctx) // The counter raises its own alert.
-				}
+			c := ns.counters.peek(name)
+			if c == nil {
+				continue
+			}
+			if status := c.Status(); status.InHand == 0 && status.Err == nil {
+				_ = c.Warm(ctx) // The counter raises its own alert.
 			}
 		}
 	}
 }
 
-// warmUp returns once each of the counters to keep warm has a block. One that
-// does not exist is waited for, since a job may be about to create it.
-func (ns *namespace) warmUp(ctx context.Context) {
-	gen := ns.opened.Load()
-	for _, name := range ns.warm {
-		for pause := (host.Backoff{Limit: 5 * time.Second}); ; {
-			c, refusal := ns.counters.get(ctx, gen, ns.s.access.unnamed, name)
-			if refusal == nil {
-				refusal = refusalFor(c.Warm(ctx))
-			}
-			if refusal == nil {
-				break
-			}
-			// To retire one counter must not keep the whole service from starting.
-			if refusal.Code == errcode.Retired || refusal.Code == errcode.CounterExhausted {
-				ns.log.Warn("going on without a counter", "counter", name, "error", refusal.Message)
-				break
-			}
-			cold := errcode.New(errcode.Starting, "counter %q has no first block yet: %s", name, refusal.Message)
-			if before := ns.cold.Swap(cold); before.Message != cold.Message && ctx.Err() == nil {
-				ns.log.Error("not ready: cannot warm a counter yet; still trying", "counter", name, "error", refusal.Message)
-			}
-			if pause.Wait(ctx, host.NewSystem()) != nil {
-				return
-			}
+// awaitFirstBlock waits even for a counter that does not exist, since a job may
+// be about to create it. It reports false if ctx ends first.
+func (ns *namespace) awaitFirstBlock(ctx context.Context, name string) bool {
+	pause := host.Backoff{Limit: 5 * time.Second}
+	for {
+		c, refusal := ns.counters.get(ctx, ns.s.access.unnamed, name)
+		if refusal == nil {
+			refusal = refusalFor(c.Warm(ctx))
+		}
+		if refusal == nil {
+			return true
+		}
+		// To retire one counter must not keep the whole service from starting.
+		if refusal.Code == errcode.Retired || refusal.Code == errcode.CounterExhausted {
+			ns.log.Warn("going on without a counter", "counter", name, "error", refusal.Message)
+			return true
+		}
+		cold := errcode.New(errcode.Starting, "counter %q has no first block yet: %s", name, refusal.Message)
+		before := ns.cold.Swap(cold)
+		if before.Message != cold.Message && ctx.Err() == nil {
+			ns.log.Error("not ready: cannot warm a counter yet; still trying",
+				"counter", name, "error", refusal.Message)
+		}
+		if pause.Wait(ctx, host.NewSystem()) != nil {
+			return false
 		}
 	}
-	ns.cold.Store(nil)
 }
 
 // livesOnCounters reports whether the generator is stopped by a mere outage,
@@ -72,13 +80,16 @@ func (ns *namespace) livesOnCounters(stop error) bool {
 	if len(ns.warm) == 0 || errcode.For(stop) != errcode.Fenced || errors.Is(stop, firn.ErrSetBack) {
 		return false
 	}
-	lasting := false
+	anyInHand := false
 	for _, name := range ns.warm {
-		if c := ns.counters.peek(name); c != nil && !c.strict {
-			if lasting = c.Status().InHand > 0; !lasting {
-				break
-			}
+		c := ns.counters.peek(name)
+		if c == nil || c.strict {
+			continue
 		}
+		if c.Status().InHand == 0 {
+			return false
+		}
+		anyInHand = true
 	}
-	return lasting
+	return anyInHand
 }

@@ -92,7 +92,9 @@ type refusal struct{ error }
 func (refusal) Is(target error) bool { return target == ErrRefused }
 
 // call goes on to the next server only when one is unavailable or too old.
-func call[T any](ctx context.Context, s *Service, timeout time.Duration, try func(context.Context, *grpc.ClientConn) (T, error)) (reply T, err error) {
+func call[T any](
+	ctx context.Context, s *Service, timeout time.Duration, try func(context.Context, *grpc.ClientConn,
+	) (T, error)) (reply T, err error) {
 	if s.token != "" {
 		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+s.token)
 	}

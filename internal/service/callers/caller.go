@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/firnid/firn/internal/service/pace"
 )
 
 // Action is a right within a namespace.
@@ -48,7 +46,7 @@ type Caller struct {
 	// limit, which a caller from a file never has.
 	KeysPerDay int `json:"keys_per_day,omitempty"`
 
-	rate, keys *pace.Limiter // outlive a reload
+	ids, keys *quota // outlive a reload
 }
 
 // May reports whether c has a right in a namespace and, unless counter is
@@ -56,7 +54,10 @@ type Caller struct {
 func (c *Caller) May(action Action, namespace, counter string) bool {
 	for i := range c.Allow {
 		g := &c.Allow[i]
-		if (g.Namespace == namespace || g.Namespace == Every) && slices.Contains(g.Actions, action) && (counter == "" || g.covers(counter)) {
+		if g.Namespace != namespace && g.Namespace != Every {
+			continue
+		}
+		if slices.Contains(g.Actions, action) && (counter == "" || g.covers(counter)) {
 			return true
 		}
 	}
@@ -65,7 +66,8 @@ func (c *Caller) May(action Action, namespace, counter string) bool {
 
 func (g *Grant) covers(counter string) bool {
 	for _, pattern := range g.Counters {
-		if prefix, wild := strings.CutSuffix(pattern, Every); pattern == counter || wild && strings.HasPrefix(counter, prefix) {
+		prefix, isPrefix := strings.CutSuffix(pattern, Every)
+		if pattern == counter || isPrefix && strings.HasPrefix(counter, prefix) {
 			return true
 		}
 	}
@@ -75,39 +77,33 @@ func (g *Grant) covers(counter string) bool {
 // Spend counts n IDs against c's rate, or returns how long to wait. A second's
 // worth can be saved up.
 func (c *Caller) Spend(n int) (wait time.Duration) {
-	if c.IDsPerSecond == 0 {
+	if c.ids == nil {
 		return 0
 	}
-	return c.rate.Take(c.cost(n), time.Second)
+	return c.ids.spend(time.Now(), n)
 }
 
 // Refund undoes Spend, for IDs that could not be made.
 func (c *Caller) Refund(n int) {
-	if c.IDsPerSecond != 0 {
-		c.rate.Refund(c.cost(n))
+	if c.ids != nil {
+		c.ids.refund(time.Now(), n)
 	}
 }
-
-const day = 24 * time.Hour
 
 // SpendKey counts the start of a family's counter, or returns how long to
 // wait. A day's worth can be saved up.
 func (c *Caller) SpendKey() (wait time.Duration) {
-	if c.KeysPerDay == 0 {
+	if c.keys == nil {
 		return 0
 	}
-	return c.keys.Take(day/time.Duration(c.KeysPerDay), day)
+	return c.keys.spend(time.Now(), 1)
 }
 
 // RefundKey undoes SpendKey.
 func (c *Caller) RefundKey() {
-	if c.KeysPerDay != 0 {
-		c.keys.Refund(day / time.Duration(c.KeysPerDay))
+	if c.keys != nil {
+		c.keys.refund(time.Now(), 1)
 	}
-}
-
-func (c *Caller) cost(n int) time.Duration {
-	return time.Duration(n) * time.Second / time.Duration(c.IDsPerSecond)
 }
 
 // Digest is a token's SHA-256. Tokens are looked up by it, so the time that a

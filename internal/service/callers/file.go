@@ -10,12 +10,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"sigs.k8s.io/yaml"
+	"time"
+	"unicode"
 
 	"github.com/firnid/firn/internal/core/block"
 	"github.com/firnid/firn/internal/core/record"
-	"github.com/firnid/firn/internal/service/pace"
 	"github.com/firnid/firn/internal/text/human"
 )
 
@@ -37,16 +36,12 @@ const (
 // for the rest, last's callers with those credentials that the text still has.
 func Parse(text string, last *Set) (*Set, error) {
 	s := &Set{byName: map[string]*Caller{}, byToken: map[Digest]*Caller{}, byCertificate: map[string]*Caller{}}
-	var file struct {
-		Callers []json.RawMessage `json:"callers"`
-	}
 	var faults []error
-	if err := yaml.UnmarshalStrict([]byte(text), &file); err != nil {
-		file.Callers, faults = nil, append(faults, plain(err))
-	} else if file.Callers == nil {
-		faults = append(faults, errors.New("there is no list of callers; `firn callers add` starts one, and `callers: []` admits nobody"))
+	entries, err := splitEntries(text)
+	if err != nil {
+		faults = append(faults, err)
 	}
-	for i, entry := range file.Callers {
+	for i, entry := range entries {
 		c := new(Caller)
 		decoder := json.NewDecoder(bytes.NewReader(entry))
 		decoder.DisallowUnknownFields()
@@ -67,22 +62,9 @@ func Parse(text string, last *Set) (*Set, error) {
 	return s, errors.Join(faults[:min(len(faults), 10)]...)
 }
 
-// plain words a decoder's error for someone who wrote YAML, not JSON or Go.
-func plain(err error) error {
-	if err == nil {
-		return nil
-	}
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		want := map[string]string{"slice": "a list, as in [a, b]", "string": "text; put it in quotes", "int": "a whole number"}[wrong.Type.Kind().String()]
-		return fmt.Errorf("%s must be %s", cmp.Or(wrong.Field, "it"), cmp.Or(want, "made of `key: value` lines"))
-	}
-	return errors.New(decoderNoise.ReplaceAllString(err.Error(), ""))
-}
-
 var (
-	decoderNoise   = regexp.MustCompile(`(error (converting YAML to|unmarshaling) JSON|while decoding JSON|json|yaml): `)
 	comments       = regexp.MustCompile(`(?m)(^|\s)#.*$`)
-	counterPattern = regexp.MustCompile(`^(\*|[a-z0-9_.:-]+\*?)$`)
+	counterPattern = regexp.MustCompile(`^(\*|[a-z0-9_.:/@{}-]+\*?)$`)
 )
 
 // Check validates c, gives its names their usual spelling, and fills in the defaults.
@@ -91,7 +73,9 @@ func (c *Caller) Check() error {
 	if err != nil {
 		return err
 	}
-	c.Name, c.MaxBlock, c.KeysPerDay = name, cmp.Or(c.MaxBlock, DefaultMaxBlock), cmp.Or(c.KeysPerDay, DefaultKeysPerDay)
+	c.Name = name
+	c.MaxBlock = cmp.Or(c.MaxBlock, DefaultMaxBlock)
+	c.KeysPerDay = cmp.Or(c.KeysPerDay, DefaultKeysPerDay)
 	switch {
 	case len(c.TokenSHA256)+len(c.CertificateNames) == 0:
 		return errors.New("it needs token_sha256 or certificate_names")
@@ -105,11 +89,13 @@ func (c *Caller) Check() error {
 	for i, text := range c.TokenSHA256 {
 		c.TokenSHA256[i] = strings.ToLower(human.Trim(text))
 		if raw, err := hex.DecodeString(c.TokenSHA256[i]); err != nil || len(raw) != len(Digest{}) {
-			return fmt.Errorf("token_sha256 number %d is not 64 hexadecimal digits; give the token's SHA-256, never the token", i+1)
+			return fmt.Errorf("token_sha256 number %d is not 64 hexadecimal digits; "+
+				"give the token's SHA-256, never the token", i+1)
 		}
 	}
 	for i, name := range c.CertificateNames {
-		if c.CertificateNames[i] = human.Trim(name); c.CertificateNames[i] == "" {
+		c.CertificateNames[i] = human.Trim(name)
+		if c.CertificateNames[i] == "" {
 			return errors.New("a certificate name is empty")
 		}
 	}
@@ -122,8 +108,10 @@ func (c *Caller) Check() error {
 }
 
 func (g *Grant) check() (err error) {
-	if g.Namespace = human.Trim(g.Namespace); g.Namespace != Every {
-		if g.Namespace, err = record.Name("namespace", g.Namespace); err != nil {
+	g.Namespace = human.Trim(g.Namespace)
+	if g.Namespace != Every {
+		g.Namespace, err = record.Name("namespace", g.Namespace)
+		if err != nil {
 			return err
 		}
 	}
@@ -137,7 +125,8 @@ func (g *Grant) check() (err error) {
 		}
 	}
 	for i, pattern := range g.Counters {
-		if g.Counters[i] = strings.ToLower(human.Trim(pattern)); !counterPattern.MatchString(g.Counters[i]) {
+		g.Counters[i] = strings.ToLower(human.Trim(pattern))
+		if !counterPattern.MatchString(g.Counters[i]) {
 			return fmt.Errorf("%.80q is neither a counter's name nor a prefix that ends in *", pattern)
 		}
 	}
@@ -163,18 +152,21 @@ func (s *Set) add(c *Caller, last *Set) error {
 			return fmt.Errorf("it shares the certificate name %q with %s", name, other.Name)
 		}
 	}
-	c.rate, c.keys = new(pace.Limiter), new(pace.Limiter)
-	// A debt run up at another rate would outlast the operator's remedy.
+	c.ids = newQuota(c.IDsPerSecond, time.Second)
+	c.keys = newQuota(c.KeysPerDay, 24*time.Hour)
+	// A reload keeps what a caller has spent, unless its rate has changed: a debt
+	// run up at the old rate would outlast the operator's remedy.
 	if last != nil && last.byName[c.Name] != nil {
 		old := last.byName[c.Name]
 		if old.IDsPerSecond == c.IDsPerSecond {
-			c.rate = old.rate
+			c.ids = old.ids
 		}
 		if old.KeysPerDay == c.KeysPerDay {
 			c.keys = old.keys
 		}
 	}
-	s.All, s.byName[c.Name] = append(s.All, c), c
+	s.All = append(s.All, c)
+	s.byName[c.Name] = c
 	for _, token := range c.TokenSHA256 {
 		s.byToken[digestOf(token)] = c
 	}
@@ -184,9 +176,12 @@ func (s *Set) add(c *Caller, last *Set) error {
 	return nil
 }
 
+// salvage keeps those of last's callers whose credentials still stand somewhere in a faulty text.
 func (s *Set) salvage(last *Set, text string) {
 	words := func(text string) []string {
-		return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return r <= ' ' || strings.ContainsRune(`"',[]{}`, r) })
+		return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool {
+			return unicode.IsSpace(r) || strings.ContainsRune(`"',[]{}`, r)
+		})
 	}
 	present := map[string]bool{}
 	for _, word := range words(comments.ReplaceAllString(text, "")) {

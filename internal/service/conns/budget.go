@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/firnid/firn/internal/service/errcode"
-	"github.com/firnid/firn/internal/service/pace"
 )
 
 // Replies draw on a budget by size, so that small ones never queue behind large ones.
@@ -35,14 +34,14 @@ var (
 	serverBytes = [classCount]int64{16 << 20, 32 << 20}
 	connBytes   = [classCount]int64{1 << 20, 6 << 20}
 
-	errNoRoom = errcode.New(errcode.Overloaded, "too many replies are being made or lie unread; read those that you asked for, or use another server")
+	errNoRoom = errcode.New(errcode.Overloaded,
+		"too many replies are being made or lie unread; read those that you asked for, or use another server")
 )
 
+// pool is the server's room for replies of one class.
 type pool struct {
-	init     sync.Once
-	bytes    *semaphore.Weighted
-	waiting  atomic.Int64
-	warnings pace.Limiter
+	bytes   *semaphore.Weighted
+	waiting atomic.Int64
 }
 
 // Hold is room for one reply. A nil Hold is that of a reply that needs none.
@@ -71,7 +70,6 @@ func (p *Policy) Hold(ctx context.Context, conn *Conn, bytes int) (*Hold, *errco
 		return nil, errNoRoom
 	}
 	pool := &p.pools[h.class]
-	pool.init.Do(func() { pool.bytes = semaphore.NewWeighted(serverBytes[h.class]) })
 	if !p.acquire(ctx, conn, pool.bytes, h.bytes, &pool.waiting) {
 		if conn != nil {
 			conn.shares[h.class].Release(h.bytes)
@@ -89,7 +87,9 @@ func (p *Policy) HoldLone(ctx context.Context, conn *Conn, bytes int) (*Hold, *e
 	return p.Hold(ctx, conn, bytes)
 }
 
-func (p *Policy) acquire(ctx context.Context, conn *Conn, room *semaphore.Weighted, bytes int64, waiting *atomic.Int64) bool {
+func (p *Policy) acquire(
+	ctx context.Context, conn *Conn, room *semaphore.Weighted, bytes int64, waiting *atomic.Int64,
+) bool {
 	if room.TryAcquire(bytes) {
 		return true
 	}
@@ -121,7 +121,8 @@ func (h *Hold) Sending() {
 	timer = time.AfterFunc(min(pressedStall, p.Stall), func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		switch waited := time.Since(since); {
+		waited := time.Since(since)
+		switch {
 		case h.released:
 		case waited >= p.Stall || p.pools[h.class].waiting.Load() > 0:
 			p.CutOff(h.conn, waited)
@@ -131,13 +132,17 @@ func (h *Hold) Sending() {
 	})
 	// gRPC does not report the replies that it drops with a connection.
 	unwatch := context.AfterFunc(h.conn.life, h.Release)
-	h.stop = func() { timer.Stop(); unwatch() }
+	h.stop = func() {
+		timer.Stop()
+		unwatch()
+	}
 }
 
 // CutOff closes a connection whose caller has left a reply unread.
 func (p *Policy) CutOff(conn *Conn, waited time.Duration) {
-	if conn.life.Err() == nil && p.pools[large].warnings.Take(time.Second, warnEvery) == 0 {
-		p.Log.Warn("closing a connection whose caller has stopped reading", "peer", conn.Peer, "after", waited.Round(time.Millisecond))
+	if conn.life.Err() == nil && p.cutOffWarnings.Allow() {
+		p.Log.Warn("closing a connection whose caller has stopped reading",
+			"peer", conn.Peer, "after", waited.Round(time.Millisecond))
 	}
 	conn.Close()
 }

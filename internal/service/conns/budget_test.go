@@ -9,7 +9,8 @@ import (
 )
 
 func TestUnreadRepliesMakeWayForWaitingOnes(t *testing.T) {
-	p := &Policy{Stall: time.Hour, Log: slog.New(slog.DiscardHandler)}
+	p := NewPolicy(slog.New(slog.DiscardHandler))
+	p.Stall = time.Hour
 	hold := func(bytes int) (*Conn, *Hold) {
 		raw, _ := net.Pipe()
 		conn := p.newConn(raw, func() {})

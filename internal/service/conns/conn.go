@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
 )
 
 // Limits that every protocol shares.
@@ -32,7 +33,17 @@ type Policy struct {
 	Stall time.Duration
 	Log   *slog.Logger
 
-	pools [classCount]pool
+	pools          [classCount]pool
+	cutOffWarnings *rate.Limiter
+}
+
+// NewPolicy returns a policy under which connections neither idle out nor age.
+func NewPolicy(log *slog.Logger) *Policy {
+	p := &Policy{Stall: time.Minute, Log: log, cutOffWarnings: rate.NewLimiter(1, 10)}
+	for class := range p.pools {
+		p.pools[class].bytes = semaphore.NewWeighted(serverBytes[class])
+	}
+	return p
 }
 
 // Conn is an accepted connection.
@@ -52,7 +63,11 @@ type Conn struct {
 
 func (p *Policy) newConn(raw net.Conn, closed func()) *Conn {
 	life, end := context.WithCancel(context.Background())
-	c := &Conn{Conn: raw, Peer: raw.RemoteAddr().String(), life: life, closing: sync.OnceFunc(func() { end(); closed() })}
+	c := &Conn{Conn: raw, Peer: raw.RemoteAddr().String(), life: life}
+	c.closing = sync.OnceFunc(func() {
+		end()
+		closed()
+	})
 	if p.MaxAge > 0 { // spread out, so that clients do not all return together
 		c.expires = time.Now().Add(p.MaxAge - rand.N(p.MaxAge/5+1))
 		c.overdue = c.expires.Add(p.MaxAge)

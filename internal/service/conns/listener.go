@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/firnid/firn/internal/service/pace"
+	"golang.org/x/time/rate"
 )
 
 // warnEvery spaces out the warnings that a flood would repeat.
@@ -27,7 +27,7 @@ type Listener struct {
 	Spares int
 
 	spares   []*Conn
-	warnings pace.Limiter
+	warnings rate.Sometimes
 }
 
 // Accept must not be called concurrently.
@@ -42,9 +42,11 @@ func (l *Listener) Accept() (net.Conn, error) {
 			return l.Policy.newConn(raw, func() { l.Open.Add(-1) }), nil
 		}
 		l.Refused()
-		if l.warnings.Take(warnEvery, warnEvery) == 0 {
-			l.Policy.Log.Warn("refusing connections: the most that are allowed are open", "limit", l.Limit, "address", l.Addr().String())
-		}
+		l.warnings.Interval = warnEvery
+		l.warnings.Do(func() {
+			l.Policy.Log.Warn("refusing connections: the most that are allowed are open",
+				"limit", l.Limit, "address", l.Addr().String())
+		})
 		if l.Spares > 0 {
 			return l.spare(raw), nil
 		}

@@ -14,7 +14,9 @@ import (
 	"github.com/firnid/firn/internal/service/conns"
 )
 
-func (a *api) CreateCounter(ctx context.Context, req *firnv1.CreateCounterRequest) (*firnv1.CreateCounterResponse, error) {
+func (a *api) CreateCounter(
+	ctx context.Context, req *firnv1.CreateCounterRequest,
+) (*firnv1.CreateCounterResponse, error) {
 	in := callOf(ctx, req.GetNamespace())
 	def := counter.Definition{Start: 1, Strict: req.GetStrict(), MaxKeys: int(req.GetMaxKeys())}
 	if req.Start != nil {
@@ -45,7 +47,9 @@ func (a *api) RaiseCounter(ctx context.Context, req *firnv1.RaiseCounterRequest)
 	return &firnv1.RaiseCounterResponse{Counter: newCounter(info)}, nil
 }
 
-func (a *api) RetireCounter(ctx context.Context, req *firnv1.RetireCounterRequest) (*firnv1.RetireCounterResponse, error) {
+func (a *api) RetireCounter(
+	ctx context.Context, req *firnv1.RetireCounterRequest,
+) (*firnv1.RetireCounterResponse, error) {
 	in := callOf(ctx, req.GetNamespace())
 	info, refusal := a.svc.RetireCounter(ctx, in.Call, req.GetName())
 	if refusal != nil {
@@ -54,7 +58,9 @@ func (a *api) RetireCounter(ctx context.Context, req *firnv1.RetireCounterReques
 	return &firnv1.RetireCounterResponse{Counter: newCounter(info)}, nil
 }
 
-func (a *api) ReviveCounter(ctx context.Context, req *firnv1.ReviveCounterRequest) (*firnv1.ReviveCounterResponse, error) {
+func (a *api) ReviveCounter(
+	ctx context.Context, req *firnv1.ReviveCounterRequest,
+) (*firnv1.ReviveCounterResponse, error) {
 	in := callOf(ctx, req.GetNamespace())
 	info, refusal := a.svc.ReviveCounter(ctx, in.Call, req.GetName())
 	if refusal != nil {
@@ -85,14 +91,20 @@ func (a *api) GetNamespace(ctx context.Context, req *firnv1.GetNamespaceRequest)
 		return nil, a.fail(in, refusal)
 	}
 	return sendLarge(ctx, a, in, len(ns.Workers)+len(ns.Earlier), func() *firnv1.GetNamespaceResponse {
-		reply := &firnv1.GetNamespaceResponse{Namespace: ns.Name, NamespaceIdentity: ns.Identity, Floor: int64(ns.Floor), Workers: newClaims(ns.Workers), Earlier: newClaims(ns.Earlier)}
+		reply := &firnv1.GetNamespaceResponse{
+			Namespace: ns.Name, NamespaceIdentity: ns.Identity, Floor: int64(ns.Floor),
+			Workers: newClaims(ns.Workers), Earlier: newClaims(ns.Earlier),
+		}
 		for _, era := range ns.Eras {
-			reply.Eras = append(reply.Eras, &firnv1.Era{Floor: int64(era.Floor), Layout: era.Layout.String(), Start: stamp(era.Start)})
+			reply.Eras = append(reply.Eras,
+				&firnv1.Era{Floor: int64(era.Floor), Layout: era.Layout.String(), Start: stamp(era.Start)})
 		}
 		for _, r := range ns.Reservations {
 			first, last, _ := r.Workers.Limits()
-			reply.Reservations = append(reply.Reservations,
-				&firnv1.Reservation{First: int32(first), Last: int32(last), Grantee: r.Grantee, Above: stamp(r.Above), Database: r.Database, Stop: stamp(r.Stop)})
+			reply.Reservations = append(reply.Reservations, &firnv1.Reservation{
+				First: int32(first), Last: int32(last), Grantee: r.Grantee,
+				Above: stamp(r.Above), Database: r.Database, Stop: stamp(r.Stop),
+			})
 		}
 		return reply
 	})
@@ -105,7 +117,8 @@ func sendLarge[T proto.Message](ctx context.Context, a *api, in incoming, rows i
 	if refusal != nil {
 		return reply, a.fail(in, refusal)
 	}
-	if reply = build(); hold != nil {
+	reply = build()
+	if hold != nil {
 		hold.Sending()
 		a.codec.watch(ctx, reply, hold.Release)
 	}
@@ -123,7 +136,8 @@ func newClaims(workers []firn.Worker) (claims []*firnv1.Claim) {
 	for _, w := range workers {
 		claims = append(claims, &firnv1.Claim{
 			Worker: int32(w.Number), Node: w.Node, Held: w.Held, Released: w.Released,
-			WindowStart: stamp(w.WindowStart), Ceiling: stamp(w.Ceiling), Written: stamp(w.Written), Error: errorText(w.Err),
+			WindowStart: stamp(w.WindowStart), Ceiling: stamp(w.Ceiling), Written: stamp(w.Written),
+			Error: errorText(w.Err),
 		})
 	}
 	return claims

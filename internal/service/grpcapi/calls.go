@@ -53,7 +53,8 @@ func (a *api) Issue(ctx context.Context, req *firnv1.IssueRequest) (*firnv1.Issu
 	if refusal != nil {
 		return nil, a.fail(in, refusal)
 	}
-	if o.Count, refusal = checkCount("count", req.GetCount(), 1, a.svc.MaxCount()); refusal != nil {
+	o.Count, refusal = checkCount("count", req.GetCount(), 1, a.svc.MaxCount())
+	if refusal != nil {
 		return nil, a.fail(in, refusal)
 	}
 	hold, refusal := a.policy.Hold(ctx, in.conn, o.Count*wireBytes(o.Kind))
@@ -78,7 +79,9 @@ func (a *api) issue(ctx context.Context, in incoming, o service.Order) (*firnv1.
 		return nil, a.fail(in, refusal)
 	}
 	defer b.Release()
-	reply := &firnv1.IssueResponse{NamespaceIdentity: b.Identity, Coasting: b.Coasting, Namespace: in.Echo(), Strict: b.Strict}
+	reply := &firnv1.IssueResponse{
+		NamespaceIdentity: b.Identity, Coasting: b.Coasting, Namespace: in.Echo(), Strict: b.Strict,
+	}
 	if o.Kind.Numeric() {
 		reply.Ids = b.Numbers()
 	} else {
@@ -107,18 +110,21 @@ func (a *api) IssueStream(req *firnv1.IssueStreamRequest, stream firnv1.IDServic
 	case a.streams <- struct{}{}:
 		defer func() { <-a.streams }()
 	default:
-		return a.fail(in, errcode.New(errcode.Overloaded, "this server has %d streams open, which is its limit; use another", MaxStreams))
+		return a.fail(in, errcode.New(errcode.Overloaded,
+			"this server has %d streams open, which is its limit; use another", MaxStreams))
 	}
 
 	// The stream keeps its place until its last batch has left.
 	var sent chan struct{}
 	defer func() { a.await(ctx, in.conn, sent) }()
-	for o.Bulk = true; left > 0; left -= o.Count {
+	o.Bulk = true
+	for ; left > 0; left -= o.Count {
 		now, refusal := a.identify(ctx) // the token or a right may have been withdrawn
 		if refusal != nil {
 			return a.fail(now, refusal)
 		}
-		in.Caller, o.Count = now.Caller, min(left, batchSize, maxStreamBatchBytes/wireBytes(o.Kind))
+		in.Caller = now.Caller
+		o.Count = min(left, batchSize, maxStreamBatchBytes/wireBytes(o.Kind))
 		if rate := in.Caller.IDsPerSecond; rate > 0 {
 			o.Count = min(o.Count, rate)
 		}
@@ -127,13 +133,17 @@ func (a *api) IssueStream(req *firnv1.IssueStreamRequest, stream firnv1.IDServic
 			return err
 		}
 		a.await(ctx, in.conn, sent)
-		reply := &firnv1.IssueStreamResponse{Ids: made.Ids, TextIds: made.TextIds, NamespaceIdentity: made.NamespaceIdentity, Coasting: made.Coasting, Namespace: made.Namespace}
+		reply := &firnv1.IssueStreamResponse{
+			Ids: made.Ids, TextIds: made.TextIds,
+			NamespaceIdentity: made.NamespaceIdentity, Coasting: made.Coasting, Namespace: made.Namespace,
+		}
 		done := make(chan struct{})
-		taken := a.codec.watch(ctx, reply, func() { close(done) })
+		stopWatching := a.codec.watch(ctx, reply, func() { close(done) })
 		if err := stream.Send(reply); err != nil {
 			return err
 		}
-		if sent = done; taken() && a.codec.forget(reply) {
+		sent = done
+		if stopWatching() && a.codec.forget(reply) {
 			sent = nil // an interceptor has sent something else
 		}
 	}
@@ -158,11 +168,14 @@ func (a *api) LeaseBlock(ctx context.Context, req *firnv1.LeaseBlockRequest) (*f
 	if _, refusal := checkCount("size", req.GetSize(), 1, a.svc.MaxBlock()); refusal != nil {
 		return nil, a.fail(in, refusal)
 	}
-	block, from, refusal := a.svc.LeaseBlock(ctx, in.Call, service.BlockOrder{Counter: req.GetCounter(), Size: int(req.GetSize()), Buffered: req.GetBuffered()})
+	order := service.BlockOrder{Counter: req.GetCounter(), Size: int(req.GetSize()), Buffered: req.GetBuffered()}
+	block, refusal := a.svc.LeaseBlock(ctx, in.Call, order)
 	if refusal != nil {
 		return nil, a.fail(in, refusal)
 	}
-	return &firnv1.LeaseBlockResponse{First: block.First, Last: block.Last, NamespaceIdentity: from.Identity, Namespace: in.Echo()}, nil
+	return &firnv1.LeaseBlockResponse{
+		First: block.First, Last: block.Last, NamespaceIdentity: block.Identity, Namespace: in.Echo(),
+	}, nil
 }
 
 func (a *api) EncodePublic(ctx context.Context, req *firnv1.EncodePublicRequest) (*firnv1.EncodePublicResponse, error) {

@@ -39,8 +39,12 @@ func (s *Server) newGRPCServer() *grpc.Server {
 		grpc.MaxHeaderListSize(conns.MaxHeaderBytes),
 		grpc.MaxConcurrentStreams(conns.MaxCalls),
 		grpc.ConnectionTimeout(conns.RequestTimeout),
-		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: policy.IdleTimeout, MaxConnectionAge: max(policy.MaxAge, 0), Time: time.Minute}),
-		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{
+			MaxConnectionIdle: policy.IdleTimeout, MaxConnectionAge: max(policy.MaxAge, 0), Time: time.Minute,
+		}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{
+			MinTime: 5 * time.Second, PermitWithoutStream: true,
+		}),
 		// Requests are tiny. They need no large buffer on each connection, and
 		// no pings to measure the link.
 		grpc.ReadBufferSize(2 << 10),
@@ -89,7 +93,8 @@ func (a *api) identify(ctx context.Context) (in incoming, refusal *errcode.Error
 	in.Protocol = service.GRPC
 	var secure *tls.ConnectionState
 	if p, ok := peer.FromContext(ctx); ok {
-		if in.conn = conns.Of(p.LocalAddr); in.conn != nil {
+		in.conn = conns.Of(p.LocalAddr)
+		if in.conn != nil {
 			in.Peer = in.conn.Peer
 		}
 		if info, ok := p.AuthInfo.(credentials.TLSInfo); ok {
@@ -127,7 +132,8 @@ func (h *Health) SetReady(ready bool) {
 	if ready {
 		status = healthpb.HealthCheckResponse_SERVING
 	}
-	for _, name := range []string{"", firnv1.IDService_ServiceDesc.ServiceName, firnv1.PublicIDService_ServiceDesc.ServiceName} {
+	names := []string{"", firnv1.IDService_ServiceDesc.ServiceName, firnv1.PublicIDService_ServiceDesc.ServiceName}
+	for _, name := range names {
 		h.server.SetServingStatus(name, status)
 	}
 }

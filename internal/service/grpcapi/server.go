@@ -77,8 +77,12 @@ func (s *Server) accept(conn net.Conn) {
 		time.AfterFunc(spareLife, func() { conn.Close() })
 	}
 	if s.current == nil {
-		g := &generation{server: s.newGRPCServer(), addr: conn.LocalAddr(), conns: make(chan net.Conn), closed: make(chan struct{})}
-		s.current, s.living[g] = g, true
+		g := &generation{
+			server: s.newGRPCServer(), addr: conn.LocalAddr(),
+			conns: make(chan net.Conn), closed: make(chan struct{}),
+		}
+		s.current = g
+		s.living[g] = true
 		s.tasks.Go(func() { _ = g.server.Serve(g) }) // its listener fails only when it stops
 	}
 	s.current.conns <- &handshakeConn{conn, context.AfterFunc(s.stopping, func() { conn.Close() })}
@@ -143,18 +147,18 @@ func (g *generation) Close() error {
 // drain timeout.
 type handshakeConn struct {
 	net.Conn
-	spare func() bool
+	stopWatching func() bool
 }
 
 // SetDeadline sees the handshake end, well or badly: gRPC then clears the deadline.
 func (c *handshakeConn) SetDeadline(t time.Time) error {
 	if t.IsZero() {
-		c.spare()
+		c.stopWatching()
 	}
 	return c.Conn.SetDeadline(t)
 }
 
 func (c *handshakeConn) Close() error {
-	c.spare()
+	c.stopWatching()
 	return c.Conn.Close()
 }

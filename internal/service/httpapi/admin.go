@@ -3,9 +3,7 @@ package httpapi
 import (
 	"context"
 	"encoding/json"
-	"math"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/firnid/firn/counter"
@@ -25,7 +23,7 @@ func serveCounter(do counterCall) func(*exchange) *errcode.Error {
 		if _, refusal := x.query(); refusal != nil {
 			return refusal
 		}
-		return x.sendCounter(do(x.r.Context(), x.call, x.segment))
+		return x.sendCounter(do(x.r.Context(), x.call, x.r.PathValue("name")))
 	}
 }
 
@@ -35,21 +33,21 @@ func (h *Handler) serveCreate(x *exchange) *errcode.Error {
 		return refusal
 	}
 	def := counter.Definition{Start: 1}
-	if args[0].given {
-		if def.Start, refusal = args[0].id("start"); refusal != nil {
+	if args.has("start") {
+		def.Start, refusal = args.id("start")
+		if refusal != nil {
 			return refusal
 		}
 	}
-	if args[1].given {
-		var err error
-		if def.Strict, err = strconv.ParseBool(args[1].text); err != nil {
-			return errcode.New(errcode.BadRequest, "strict must be true or false, not %.40q", args[1].text)
-		}
-	}
-	if def.MaxKeys, refusal = args[2].number("max_keys", 0, block.MostKeys); refusal != nil {
+	def.Strict, refusal = args.flag("strict")
+	if refusal != nil {
 		return refusal
 	}
-	return x.sendCounter(h.svc.CreateCounter(x.r.Context(), x.call, x.segment, def))
+	def.MaxKeys, refusal = args.count("max_keys", 0, block.MostKeys)
+	if refusal != nil {
+		return refusal
+	}
+	return x.sendCounter(h.svc.CreateCounter(x.r.Context(), x.call, x.r.PathValue("name"), def))
 }
 
 func (h *Handler) serveRaise(x *exchange) *errcode.Error {
@@ -57,19 +55,11 @@ func (h *Handler) serveRaise(x *exchange) *errcode.Error {
 	if refusal != nil {
 		return refusal
 	}
-	next, refusal := args[0].id("next")
+	next, refusal := args.id("next")
 	if refusal != nil {
 		return refusal
 	}
-	return x.sendCounter(h.svc.RaiseCounter(x.r.Context(), x.call, x.segment, next))
-}
-
-func (a argument) id(name string) (int64, *errcode.Error) {
-	n, err := strconv.ParseInt(a.text, 10, 64)
-	if err != nil || n < 0 {
-		return 0, errcode.New(errcode.BadRequest, "%s must be a whole number from 0 to %d, not %.40q", name, int64(math.MaxInt64), a.text)
-	}
-	return n, nil
+	return x.sendCounter(h.svc.RaiseCounter(x.r.Context(), x.call, x.r.PathValue("name"), next))
 }
 
 func (x *exchange) sendCounter(info counter.Info, refusal *errcode.Error) *errcode.Error {
@@ -84,7 +74,7 @@ func (h *Handler) serveCounters(x *exchange) *errcode.Error {
 	if refusal != nil {
 		return refusal
 	}
-	page, next, refusal := h.svc.Counters(x.r.Context(), x.call, args[0].text)
+	page, next, refusal := h.svc.Counters(x.r.Context(), x.call, args["after"])
 	if refusal != nil {
 		return refusal
 	}

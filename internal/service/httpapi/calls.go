@@ -18,12 +18,13 @@ func (h *Handler) serveIDs(x *exchange) *errcode.Error {
 		return refusal
 	}
 	var o service.Order
-	if args[1].given {
-		if o.Kind, refusal = service.ParseKind(args[1].text); refusal != nil {
+	if args.has("kind") {
+		o.Kind, refusal = service.ParseKind(args["kind"])
+		if refusal != nil {
 			return refusal
 		}
 	}
-	return h.serveOrder(x, o, args[0])
+	return h.serveOrder(x, o, args)
 }
 
 func (h *Handler) serveCounterIDs(x *exchange) *errcode.Error {
@@ -31,11 +32,13 @@ func (h *Handler) serveCounterIDs(x *exchange) *errcode.Error {
 	if refusal != nil {
 		return refusal
 	}
-	return h.serveOrder(x, service.Order{Kind: service.Counter, Counter: x.segment, Buffered: x.buffered()}, args[0])
+	o := service.Order{Kind: service.Counter, Counter: x.r.PathValue("name"), Buffered: x.buffered()}
+	return h.serveOrder(x, o, args)
 }
 
-func (h *Handler) serveOrder(x *exchange, o service.Order, count argument) (refusal *errcode.Error) {
-	if o.Count, refusal = count.number("count", 1, h.svc.MaxCount()); refusal != nil {
+func (h *Handler) serveOrder(x *exchange, o service.Order, args arguments) (refusal *errcode.Error) {
+	o.Count, refusal = args.count("count", 1, h.svc.MaxCount())
+	if refusal != nil {
 		return refusal
 	}
 	room := h.policy.Hold
@@ -55,9 +58,14 @@ func (h *Handler) serveOrder(x *exchange, o service.Order, count argument) (refu
 	x.setOrigin(b.Origin)
 	contentType := typeJSON
 	if prefersText(x.r.Header["Accept"]) {
-		b.Text, contentType = append(b.AppendText(b.Text, "\n"), '\n'), typeText
+		contentType = typeText
+		b.Text = b.AppendText(b.Text, "\n")
+		b.Text = append(b.Text, '\n')
 	} else {
-		b.Text = endObject(append(b.AppendText(append(b.Text, `{"ids":["`...), `","`), `"]`...), b.Origin)
+		b.Text = append(b.Text, `{"ids":["`...)
+		b.Text = b.AppendText(b.Text, `","`)
+		b.Text = append(b.Text, `"]`...)
+		b.Text = endObject(b.Text, b.Origin)
 	}
 	h.sending(x, hold)
 	writeReply(x.w, contentType, b.Text)
@@ -89,7 +97,7 @@ func (h *Handler) serveLeaf(kind service.Kind) func(*exchange) *errcode.Error {
 	return func(x *exchange) *errcode.Error {
 		o := service.Order{Kind: kind, Count: 1}
 		if kind == service.Counter {
-			o.Counter = x.segment
+			o.Counter = x.r.PathValue("name")
 		}
 		x.call.Namespace = x.r.URL.Query().Get("namespace")
 		b, refusal := h.svc.Issue(x.r.Context(), x.call, o)
@@ -109,16 +117,18 @@ func (h *Handler) serveBlock(x *exchange) *errcode.Error {
 	if refusal != nil {
 		return refusal
 	}
-	size, refusal := args[0].number("size", 0, h.svc.MaxBlock())
+	size, refusal := args.count("size", 0, h.svc.MaxBlock())
 	if refusal != nil {
 		return refusal
 	}
-	block, from, refusal := h.svc.LeaseBlock(x.r.Context(), x.call, service.BlockOrder{Counter: x.segment, Size: size, Buffered: x.buffered()})
+	order := service.BlockOrder{Counter: x.r.PathValue("name"), Size: size, Buffered: x.buffered()}
+	block, refusal := h.svc.LeaseBlock(x.r.Context(), x.call, order)
 	if refusal != nil {
 		return refusal
 	}
-	x.setOrigin(from)
-	writeReply(x.w, typeJSON, endObject(fmt.Appendf(nil, `{"first":"%d","last":"%d"`, block.First, block.Last), from))
+	x.setOrigin(block.Origin)
+	body := fmt.Appendf(nil, `{"first":"%d","last":"%d"`, block.First, block.Last)
+	writeReply(x.w, typeJSON, endObject(body, block.Origin))
 	return nil
 }
 
@@ -126,7 +136,7 @@ func (h *Handler) serveDecode(x *exchange) *errcode.Error {
 	if _, refusal := x.query(); refusal != nil {
 		return refusal
 	}
-	result, refusal := h.svc.Decode(x.r.Context(), x.call, x.segment)
+	result, refusal := h.svc.Decode(x.r.Context(), x.call, x.r.PathValue("id"))
 	if refusal != nil {
 		return refusal
 	}
@@ -164,13 +174,13 @@ func (h *Handler) serveLayout(x *exchange) *errcode.Error {
 	if _, refusal := x.query(); refusal != nil {
 		return refusal
 	}
-	status, refusal := h.svc.Status(x.r.Context(), x.call)
+	layouts, refusal := h.svc.Layouts(x.r.Context(), x.call)
 	if refusal != nil {
 		return refusal
 	}
 	writeJSON(x.w, layoutJSON{
-		Layout:    report.NewLayout(status.Layout),
-		Namespace: status.Namespace, Identity: status.Identity, Floor: status.Floor, Eras: describeEras(status.Eras),
+		Layout:    report.NewLayout(layouts.Layout),
+		Namespace: layouts.Namespace, Identity: layouts.Identity, Floor: layouts.Floor, Eras: describeEras(layouts.Eras),
 	})
 	return nil
 }
@@ -180,11 +190,11 @@ func (h *Handler) serveEncodePublic(x *exchange) *errcode.Error {
 	if refusal != nil {
 		return refusal
 	}
-	id, err := decode.ParseInt64([]byte(x.segment))
+	id, err := decode.ParseInt64([]byte(x.r.PathValue("id")))
 	if err != nil {
 		return errcode.New(errcode.BadID, "%v", err)
 	}
-	text, refusal := h.svc.EncodePublic(x.r.Context(), x.call, args[0].text, id)
+	text, refusal := h.svc.EncodePublic(x.r.Context(), x.call, args["prefix"], id)
 	if refusal != nil {
 		return refusal
 	}
@@ -197,7 +207,7 @@ func (h *Handler) serveDecodePublic(x *exchange) *errcode.Error {
 	if refusal != nil {
 		return refusal
 	}
-	id, refusal := h.svc.DecodePublic(x.r.Context(), x.call, args[0].text, x.segment)
+	id, refusal := h.svc.DecodePublic(x.r.Context(), x.call, args["prefix"], x.r.PathValue("id"))
 	if refusal != nil {
 		return refusal
 	}

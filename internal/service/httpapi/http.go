@@ -9,6 +9,7 @@ import (
 	"math"
 	"net"
 	"net/http"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,20 +42,21 @@ type Options struct {
 	Leaf bool
 }
 
-// Handler stands in for http.ServeMux, whose own refusals and redirects would
-// not have the service's one shape of error.
+// Handler serves every route.
 type Handler struct {
 	svc     *service.Service
 	policy  *conns.Policy
 	opts    Options
 	routes  []route
+	mux     http.ServeMux
 	origins http.CrossOriginProtection
 }
 
 // route is one path of the HTTP service.
 type route struct {
-	// path may hold one "{}", which stands for the exchange's segment.
-	path    string
+	// pattern is as for [http.ServeMux]. It has no method, because the mux's own
+	// refusal of one would not have the service's shape of error.
+	pattern string
 	methods []string
 	traits  traits
 	serve   func(*exchange) *errcode.Error
@@ -70,11 +72,10 @@ const (
 
 // exchange is one request and its reply.
 type exchange struct {
-	w       http.ResponseWriter
-	r       *http.Request
-	call    service.Call
-	conn    *conns.Conn // nil on an embedder's server
-	segment string
+	w    http.ResponseWriter
+	r    *http.Request
+	call service.Call
+	conn *conns.Conn // nil on an embedder's server
 }
 
 // New returns the handler of every route.
@@ -86,97 +87,104 @@ func New(svc *service.Service, policy *conns.Policy, opts Options) *Handler {
 	}
 	h.routes = []route{
 		{"/v1/ids", getOrPost, 0, h.serveIDs},
-		{"/v1/counters/{}/ids", postOnly, 0, h.serveCounterIDs},
-		{"/v1/counters/{}/blocks", postOnly, 0, h.serveBlock},
-		{"/v1/counters/{}/create", postOnly, change, h.serveCreate},
-		{"/v1/counters/{}/raise", postOnly, change, h.serveRaise},
-		{"/v1/counters/{}/retire", postOnly, change, serveCounter(svc.RetireCounter)},
-		{"/v1/counters/{}/revive", postOnly, change, serveCounter(svc.ReviveCounter)},
-		{"/v1/counters/{}", getOnly, 0, serveCounter(svc.Counter)},
+		{"/v1/counters/{name}/ids", postOnly, 0, h.serveCounterIDs},
+		{"/v1/counters/{name}/blocks", postOnly, 0, h.serveBlock},
+		{"/v1/counters/{name}/create", postOnly, change, h.serveCreate},
+		{"/v1/counters/{name}/raise", postOnly, change, h.serveRaise},
+		{"/v1/counters/{name}/retire", postOnly, change, serveCounter(svc.RetireCounter)},
+		{"/v1/counters/{name}/revive", postOnly, change, serveCounter(svc.ReviveCounter)},
+		{"/v1/counters/{name}", getOnly, 0, serveCounter(svc.Counter)},
 		{"/v1/counters", getOnly, 0, h.serveCounters},
 		{"/v1/workers", getOnly, 0, h.serveWorkers},
-		{"/v1/decode/{}", getOnly, 0, h.serveDecode},
+		{"/v1/decode/{id}", getOnly, 0, h.serveDecode},
 		{"/v1/layout", getOnly, 0, h.serveLayout},
-		{"/v1/public/encode/{}", getOnly, 0, h.serveEncodePublic},
-		{"/v1/public/decode/{}", getOnly, 0, h.serveDecodePublic},
+		{"/v1/public/encode/{id}", getOnly, 0, h.serveEncodePublic},
+		{"/v1/public/decode/{id}", getOnly, 0, h.serveDecodePublic},
 		{"/healthz", getOnly, open | probe, serveOK},
 		{"/readyz", getOnly, open | probe, h.serveReady},
 		{"/metrics", getOnly, metrics, h.serveMetrics},
 		{"/openapi.yaml", getOnly, 0, serveOpenAPI},
-		{"/", getOnly, 0, h.servePage},
+		{"/{$}", getOnly, 0, h.servePage},
 	}
 	if opts.Leaf {
 		h.routes = append(h.routes,
-			route{"/api/snowflake/get/{}", getOrPost, 0, h.serveLeaf(service.Snowflake)},
-			route{"/api/segment/get/{}", getOrPost, 0, h.serveLeaf(service.Counter)})
+			route{"/api/snowflake/get/{name}", getOrPost, 0, h.serveLeaf(service.Snowflake)},
+			route{"/api/segment/get/{name}", getOrPost, 0, h.serveLeaf(service.Counter)})
 	}
+	for _, r := range h.routes {
+		h.handle(r)
+	}
+	h.handle(route{pattern: "/"})
 	return h
 }
 
-// Routes returns each route's methods by its path.
+func (h *Handler) handle(rt route) {
+	h.mux.HandleFunc(rt.pattern, func(w http.ResponseWriter, r *http.Request) { h.answer(w, r, &rt) })
+}
+
+// Routes returns each route's methods by its pattern.
 func (h *Handler) Routes() map[string][]string {
 	methods := map[string][]string{}
 	for _, r := range h.routes {
-		methods[r.path] = r.methods
+		methods[r.pattern] = r.methods
 	}
 	return methods
 }
 
-func (r *route) match(path string) (segment string, ok bool) {
-	prefix, suffix, hasSegment := strings.Cut(r.path, "{}")
-	if !hasSegment {
-		return "", path == r.path
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// The mux would redirect a path such as /v1/counters//ids, which comes of an
+	// unset variable, to another route.
+	if p := r.URL.EscapedPath(); !path.IsAbs(p) || path.Clean(p) != p {
+		h.answer(w, r, &route{})
+		return
 	}
-	rest, hasPrefix := strings.CutPrefix(path, prefix)
-	segment, hasSuffix := strings.CutSuffix(rest, suffix)
-	return segment, hasPrefix && hasSuffix && !strings.Contains(segment, "/")
+	h.mux.ServeHTTP(w, r)
 }
 
-func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+// answer serves a request by a route, which has no serve if none matched.
+func (h *Handler) answer(w http.ResponseWriter, r *http.Request, rt *route) {
 	local, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
 	x := &exchange{w: w, r: r, conn: conns.Of(local), call: service.Call{Protocol: service.HTTP, Peer: r.RemoteAddr}}
 	w.Header()["Cache-Control"] = noStore
 	if h.svc.Shedding() || x.conn != nil && (x.conn.Spare || x.conn.Old()) {
 		w.Header().Set("Connection", "close")
 	}
-	if refusal := h.dispatch(x); refusal != nil {
-		h.svc.Refused(x.call, refusal)
-		if refusal.Code == errcode.Fenced { // A server that lives on its counters is not shedding.
-			w.Header().Set("Connection", "close")
-		}
-		writeError(w, r, refusal)
+	refusal := h.admit(x, rt)
+	if refusal == nil {
+		refusal = rt.serve(x)
 	}
+	if refusal == nil {
+		return
+	}
+	h.svc.Refused(x.call, refusal)
+	if refusal.Code == errcode.Fenced { // A server that lives on its counters is not shedding.
+		w.Header().Set("Connection", "close")
+	}
+	writeError(w, r, refusal)
 }
 
-func (h *Handler) dispatch(x *exchange) (refusal *errcode.Error) {
-	var found route
-	for i := range h.routes {
-		if segment, ok := h.routes[i].match(x.r.URL.Path); ok {
-			found, x.segment = h.routes[i], segment
-			break
-		}
-	}
-	if x.conn != nil && x.conn.Spare && found.traits&probe == 0 {
+// admit finds the caller, and makes the checks that all routes share.
+func (h *Handler) admit(x *exchange, rt *route) *errcode.Error {
+	if x.conn != nil && x.conn.Spare && rt.traits&probe == 0 {
 		return service.ErrCrowded
 	}
-	if x.call.Caller, refusal = h.svc.Authenticate(x.r.TLS, token(x.r)); refusal != nil && found.traits&open == 0 {
+	caller, refusal := h.svc.Authenticate(x.r.TLS, token(x.r))
+	if refusal != nil && rt.traits&open == 0 {
 		return refusal
 	}
-	if found.serve == nil {
+	x.call.Caller = caller
+	if rt.serve == nil {
 		return errcode.New(errcode.NotFound, "there is nothing at %.100q; /openapi.yaml lists the routes", x.r.URL.Path)
 	}
-	if !slices.Contains(found.methods, x.r.Method) {
-		allowed := strings.Join(found.methods, ", ")
+	if !slices.Contains(rt.methods, x.r.Method) {
+		allowed := strings.Join(rt.methods, ", ")
 		x.w.Header().Set("Allow", allowed)
 		return errcode.New(errcode.MethodNotAllowed, "this route takes %s, not %.20q", allowed, x.r.Method)
 	}
-	if found.traits&change != 0 && h.origins.Check(x.r) != nil {
+	if rt.traits&change != 0 && h.origins.Check(x.r) != nil {
 		return errcode.New(errcode.Forbidden, "a page of another site may not change counters")
 	}
-	if refusal := checkBody(x.w, x.r); refusal != nil {
-		return refusal
-	}
-	return found.serve(x)
+	return checkBody(x.w, x.r)
 }
 
 // token lets a browser show a token as its password, on the status page alone:
@@ -194,7 +202,8 @@ func token(r *http.Request) string {
 func (h *Handler) sending(x *exchange, hold *conns.Hold) {
 	hold.Sending()
 	if hold != nil && x.conn == nil {
-		_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(h.policy.Stall)) // an embedder's writer may have none
+		// It fails if an embedder's writer has no deadlines.
+		_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(h.policy.Stall))
 	}
 }
 
@@ -206,7 +215,8 @@ func checkBody(w http.ResponseWriter, r *http.Request) *errcode.Error {
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, conns.MaxRequestBytes))
 	if errors.As(err, new(*http.MaxBytesError)) {
-		return errcode.New(errcode.BodyTooLarge, "the body is over the limit of %d bytes; no route needs one", conns.MaxRequestBytes)
+		return errcode.New(errcode.BodyTooLarge,
+			"the body is over the limit of %d bytes; no route needs one", conns.MaxRequestBytes)
 	}
 	if err != nil {
 		return errcode.New(errcode.BadRequest, "cannot read the body: %v", err)

@@ -83,7 +83,8 @@ func (h *Handler) servePage(x *exchange) *errcode.Error {
 	if p.Pasted != "" {
 		x.call.Namespace = p.Status.Namespace
 		result, refusal := h.svc.Decode(ctx, x.call, p.Pasted)
-		if p.DecodeErr = refusal; refusal == nil {
+		p.DecodeErr = refusal
+		if refusal == nil {
 			p.Decoded = &result
 		} else if refusal.Code == errcode.Forbidden {
 			h.svc.Refused(x.call, refusal)

@@ -1,6 +1,8 @@
 package httpapi
 
 import (
+	"math"
+	"mime"
 	"net/url"
 	"slices"
 	"strconv"
@@ -13,64 +15,61 @@ import (
 // prefersText reports whether Accept ranks plain text above JSON. Popular
 // clients list both, JSON first, and expect JSON.
 func prefersText(accept []string) bool {
-	best, text := 0.0, false
-	for _, header := range accept {
-		for item := range strings.SplitSeq(header, ",") {
-			media, params, _ := strings.Cut(strings.ToLower(item), ";")
-			media = strings.TrimSpace(media)
-			if media != "text/plain" && media != "application/json" {
-				continue
-			}
-			quality := 1.0
-			for param := range strings.SplitSeq(params, ";") {
-				if q, ok := strings.CutPrefix(strings.TrimSpace(param), "q="); ok {
-					quality, _ = strconv.ParseFloat(q, 64) // unreadable counts as unwanted
-				}
-			}
-			if quality > best {
-				best, text = quality, media == "text/plain"
-			}
-		}
+	header := strings.ToLower(strings.Join(accept, ","))
+	if !strings.Contains(header, "text/plain") {
+		return false
 	}
-	return text
-}
-
-// buffered reports whether the caller will keep a counter's IDs for later. It
-// says so in a header, because the first release refuses an unknown parameter.
-func (x *exchange) buffered() bool { return strings.EqualFold(x.r.Header.Get("Firn-Buffered"), "true") }
-
-// argument is one parameter of a query.
-type argument struct {
-	text  string
-	given bool
-}
-
-// query returns the named parameters, in order, and gives the call its
-// namespace. It refuses any other, since a misspelt one would silently yield
-// the default.
-func (x *exchange) query(names ...string) (args [4]argument, _ *errcode.Error) {
-	namespace := len(names)
-	for pair := range strings.SplitSeq(x.r.URL.RawQuery, "&") {
-		key, text, _ := strings.Cut(pair, "=")
-		if pair == "" || key == "_" { // "_" is the customary cache buster
+	best, bestQuality := "", 0.0
+	for item := range strings.SplitSeq(header, ",") {
+		media, params, _ := mime.ParseMediaType(item)
+		if media != "text/plain" && media != "application/json" {
 			continue
 		}
-		key = unescape(key)
-		i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, key) })
-		if strings.EqualFold(key, "namespace") {
-			i = namespace
+		quality := 1.0
+		if q, given := params["q"]; given {
+			quality, _ = strconv.ParseFloat(q, 64) // unreadable counts as unwanted
 		}
-		switch {
-		case i < 0:
-			return args, errcode.New(errcode.BadRequest, "unknown parameter %.40q; this route takes %s", key, strings.Join(append(slices.Clone(names), "namespace"), ", "))
-		case args[i].given:
-			return args, errcode.New(errcode.BadRequest, "%s is given twice", strings.ToLower(key))
+		if quality > bestQuality {
+			best, bestQuality = media, quality
 		}
-		args[i] = argument{unescape(text), true}
 	}
+	return best == "text/plain"
+}
+
+// buffered reports whether the caller will keep a counter's IDs for later.
+func (x *exchange) buffered() bool { return strings.EqualFold(x.r.Header.Get("Firn-Buffered"), "true") }
+
+// arguments are the parameters of a query, by their names in lower case.
+type arguments map[string]string
+
+// query reads the named parameters, and gives the call its namespace. It
+// refuses any other, since a misspelt one would silently yield the default.
+func (x *exchange) query(names ...string) (arguments, *errcode.Error) {
+	if x.r.URL.RawQuery == "" {
+		return nil, nil
+	}
+	values, err := url.ParseQuery(x.r.URL.RawQuery)
+	if err != nil {
+		return nil, errcode.New(errcode.BadRequest, "cannot read the query: %v", err)
+	}
+	delete(values, "_") // the customary cache buster
+	args := arguments{}
+	for key, texts := range values {
+		name := strings.ToLower(strings.TrimSpace(key))
+		if name != "namespace" && !slices.Contains(names, name) {
+			known := strings.Join(slices.Concat(names, []string{"namespace"}), ", ")
+			return nil, errcode.New(errcode.BadRequest, "unknown parameter %.40q; this route takes %s", key, known)
+		}
+		if args.has(name) || len(texts) > 1 {
+			return nil, errcode.New(errcode.BadRequest, "%s is given twice", name)
+		}
+		args[name] = strings.TrimSpace(texts[0])
+	}
+
+	x.call.Namespace = args["namespace"]
 	// An unset variable in a URL must not quietly select another ID space.
-	if x.call.Namespace = args[namespace].text; args[namespace].given && x.call.Namespace == "" {
-		return args, errcode.New(errcode.BadRequest, "namespace is empty; leave it out for the server's own")
+	if args.has("namespace") && x.call.Namespace == "" {
+		return nil, errcode.New(errcode.BadRequest, "namespace is empty; leave it out for the server's own")
 	}
 	if name := x.call.Echo(); name != "" {
 		x.w.Header()["Firn-Namespace"] = []string{name}
@@ -78,17 +77,37 @@ func (x *exchange) query(names ...string) (args [4]argument, _ *errcode.Error) {
 	return args, nil
 }
 
-// unescape leaves a broken escape as it is, for the parameter's own check to refuse.
-func unescape(s string) string {
-	if plain, err := url.QueryUnescape(s); err == nil {
-		s = plain
-	}
-	return strings.TrimSpace(s)
+func (a arguments) has(name string) bool {
+	_, given := a[name]
+	return given
 }
 
-func (a argument) number(name string, absent, limit int) (int, *errcode.Error) {
-	if !a.given {
+// count reads a number from 1 to limit, and returns absent if there is none.
+func (a arguments) count(name string, absent, limit int) (int, *errcode.Error) {
+	if !a.has(name) {
 		return absent, nil
 	}
-	return service.ParseCount(name, a.text, limit)
+	return service.ParseCount(name, a[name], limit)
+}
+
+// id reads a 64-bit number that is not negative.
+func (a arguments) id(name string) (int64, *errcode.Error) {
+	n, err := strconv.ParseInt(a[name], 10, 64)
+	if err != nil || n < 0 {
+		return 0, errcode.New(errcode.BadRequest,
+			"%s must be a whole number from 0 to %d, not %.40q", name, int64(math.MaxInt64), a[name])
+	}
+	return n, nil
+}
+
+// flag reads true or false, and returns false if there is neither.
+func (a arguments) flag(name string) (bool, *errcode.Error) {
+	if !a.has(name) {
+		return false, nil
+	}
+	on, err := strconv.ParseBool(a[name])
+	if err != nil {
+		return false, errcode.New(errcode.BadRequest, "%s must be true or false, not %.40q", name, a[name])
+	}
+	return on, nil
 }

@@ -42,7 +42,8 @@ func newWorkerMap(ns *firn.Namespace, status firn.Status, now time.Time) *worker
 
 	for _, r := range ns.Reservations {
 		first, last, _ := r.Workers.Limits()
-		m.Reservations, m.Reserved = append(m.Reservations, m.cover(first, last+1)...), m.Reserved+last-first+1
+		m.Reservations = append(m.Reservations, m.cover(first, last+1)...)
+		m.Reserved += last - first + 1
 	}
 
 	mine := map[int]bool{}

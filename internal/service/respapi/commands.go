@@ -119,7 +119,7 @@ func (c *session) incrBy(key, increment []byte) {
 		c.refuse(refusal)
 		return
 	}
-	block, _, refusal := c.svc.LeaseBlock(c.calls, c.call, service.BlockOrder{Counter: c.intern(key), Size: n, FromHand: true})
+	block, refusal := c.svc.LeaseBlock(c.calls, c.call, service.BlockOrder{Counter: c.intern(key), Size: n, FromHand: true})
 	switch {
 	case refusal != nil:
 		c.refuse(refusal)

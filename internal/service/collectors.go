@@ -42,20 +42,24 @@ func (s *Service) counterStatuses() (statuses []counter.Status) {
 
 // listingForMetrics hardly waits, since a scrape matters most when the store is down.
 func (s *Service) listingForMetrics(patience time.Duration) *firn.Namespace {
-	if s.own.opened.Load() == nil {
+	if s.own.gen.Load() == nil {
 		return nil
 	}
-	return s.own.census.get(context.Background(), time.Minute, patience).Found
+	return s.own.listing.get(context.Background(), time.Minute, patience).Found
 }
 
 var (
 	readyDesc     = namespaceDesc("firn_server_namespace_ready", "1 if an open namespace can issue.")
 	coastingDesc  = namespaceDesc("firn_server_namespace_coasting", "1 while an open namespace coasts.")
-	remainingDesc = namespaceDesc("firn_server_namespace_coast_remaining_seconds", "How long it can go on coasting at the present rate.")
+	remainingDesc = namespaceDesc("firn_server_namespace_coast_remaining_seconds",
+		"How long it can go on coasting at the present rate.")
 
-	breakDesc    = prometheus.NewDesc("firn_server_last_break_timestamp_seconds", "When the store was last found restored, failed over or set back; 0 if never.", nil, nil)
-	reservedDesc = prometheus.NewDesc("firn_server_workers_reserved", "Workers that are kept for other generators.", nil, nil)
-	requiredDesc = prometheus.NewDesc("firn_server_witness_required", "1 if the namespace refuses a process without its witness.", nil, nil)
+	breakDesc = prometheus.NewDesc("firn_server_last_break_timestamp_seconds",
+		"When the store was last found restored, failed over or set back; 0 if never.", nil, nil)
+	reservedDesc = prometheus.NewDesc("firn_server_workers_reserved",
+		"Workers that are kept for other generators.", nil, nil)
+	requiredDesc = prometheus.NewDesc("firn_server_witness_required",
+		"1 if the namespace refuses a process without its witness.", nil, nil)
 )
 
 func namespaceDesc(name, help string) *prometheus.Desc {
@@ -66,7 +70,8 @@ func namespaceDesc(name, help string) *prometheus.Desc {
 type stateCollector struct{ s *Service }
 
 func (stateCollector) Describe(ch chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{readyDesc, coastingDesc, remainingDesc, breakDesc, reservedDesc, requiredDesc} {
+	all := []*prometheus.Desc{readyDesc, coastingDesc, remainingDesc, breakDesc, reservedDesc, requiredDesc}
+	for _, desc := range all {
 		ch <- desc
 	}
 }
@@ -76,8 +81,11 @@ func (c stateCollector) Collect(ch chan<- prometheus.Metric) {
 		ch <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
 	for _, ns := range c.s.namespaces() {
+		if !ns.wanted.Load() {
+			continue // it has only been looked at
+		}
 		status := ns.status()
-		gauge(readyDesc, flag(ns.judge(status) == nil), ns.name)
+		gauge(readyDesc, flag(ns.unready(status) == nil), ns.name)
 		gauge(coastingDesc, flag(status.Coasting), ns.name)
 		gauge(remainingDesc, status.Lasts.Seconds(), ns.name)
 	}

@@ -25,7 +25,7 @@ func TestOnlyAFullServerClosesCountersAndEmptyOnesFirst(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer s.own.close()
-	s.room.limit = 2
+	s.cache.limit = 2
 	take := func(name string, want int64) {
 		t.Helper()
 		b, refusal := s.Issue(t.Context(), Call{Caller: s.access.unnamed}, Order{Kind: Counter, Counter: name, Count: 1})

@@ -13,29 +13,6 @@ import (
 	"github.com/firnid/firn/internal/service/errcode"
 )
 
-// Status returns the status of the namespace's generator, once it is open.
-func (s *Service) Status(ctx context.Context, call Call) (firn.Status, *errcode.Error) {
-	ns, refusal := s.enter(ctx, call, callers.Read, "")
-	if refusal != nil {
-		return firn.Status{}, refusal
-	}
-	gen, refusal := ns.generator(ctx)
-	if refusal != nil {
-		return firn.Status{}, refusal
-	}
-	return gen.Status(), nil
-}
-
-// Namespace returns what the store records of the call's namespace.
-func (s *Service) Namespace(ctx context.Context, call Call) (firn.Namespace, *errcode.Error) {
-	ns, refusal := s.enter(ctx, call, callers.Read, "")
-	if refusal != nil {
-		return firn.Namespace{}, refusal
-	}
-	listed, err := ns.census.since(ctx, time.Now())
-	return listed, refusalIn(ctx, err)
-}
-
 // maxOverviewCounters bounds the status page.
 const maxOverviewCounters = 200
 
@@ -78,11 +55,12 @@ func (s *Service) Overview(ctx context.Context, call Call) (Overview, *errcode.E
 	_, _ = ns.generator(ctx) // to wait for a first claim; Unready tells of a failure
 	// A family can have a million counters, so they are listed less often.
 	ns.counters.listing.refresh(listingTimeout)
-	listing := ns.census.get(ctx, time.Second, time.Second)
+	listing := ns.listing.get(ctx, time.Second, time.Second)
 	counters, more := ns.counterOverviews(ctx, call.Caller)
 	status := ns.status()
 	return Overview{
-		Status: status, Unready: ns.judge(status), Listing: listing, Usage: ns.usages(), Readable: readable,
+		Status: status, Unready: ns.unready(status), Listing: listing, Usage: s.usageShownTo(call.Caller, ns),
+		Readable: readable,
 		Counters: counters, MoreCounters: more, MayCoast: ns.cfg.OnOutage == firn.Coast,
 		Public: s.access.keys != nil && call.Caller.May(callers.Public, ns.name, ""),
 	}, nil
@@ -125,5 +103,7 @@ func (s *Service) readable(c *callers.Caller) []string {
 		names = append(names, grant.Namespace)
 	}
 	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == callers.Every || !c.May(callers.Read, name, "") })
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
+		return name == callers.Every || !c.May(callers.Read, name, "")
+	})
 }
