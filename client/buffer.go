@@ -3,12 +3,14 @@ package client
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/internal/resume"
 )
 
 // batchLife is how long a batch should last. One that goes faster makes the
@@ -21,46 +23,61 @@ const (
 	smallestBatch = 2  // with one, taking it would already fetch the next
 )
 
+// fetchFunc returns from 1 to n IDs, or fails within the client's timeout.
+type fetchFunc func(n int, hedge *hedgeDelay) ([]int64, error)
+
 // buffer hands out fetched IDs one at a time. It holds the batch in use and
 // at most one more, which it starts to fetch when the first is half gone.
 type buffer struct {
-	fetch            func(n int, hurry *haste) ([]int64, error)
+	fetch            fetchFunc
+	now              func() resume.Mark
 	minSize, maxSize int
 	maxAge, timeout  time.Duration
 
 	current atomic.Pointer[batch]
-	waiting atomic.Int64
+	waiters atomic.Int64
 
-	mu    sync.Mutex
-	spare *batch // arrived or on its way; nil if neither
-	size  int
+	mu       sync.Mutex
+	spare    *batch // arrived or on its way; nil if neither
+	nextSize int
 }
 
-// batch is the result of one fetch. The fields below arrived are written
-// before it is closed, and never again.
+// batch is the result of one fetch.
 type batch struct {
-	taken   atomic.Int64
-	hurry   *haste
-	arrived chan struct{}
+	taken atomic.Int64
+	hedge *hedgeDelay
+	// requested is from before the request was sent. If the process is copied
+	// after that, both copies may find the same reply in their sockets.
+	requested resume.Mark
+
+	// The fields below are written before done is closed, and never again.
+	done    chan struct{}
 	ids     []int64
 	err     error
-	at      time.Time
+	arrived time.Duration // on the monotonic clock
 }
 
-func newBuffer(fetch func(int, *haste) ([]int64, error), cfg Config) *buffer {
+func newBuffer(fetch fetchFunc, cfg Config) *buffer {
 	return &buffer{
-		fetch: fetch, maxSize: cfg.MaxBatchSize, maxAge: cfg.MaxAge, timeout: cfg.Timeout,
-		size:    cmp.Or(cfg.BatchSize, min(firstBatch, cfg.MaxBatchSize)),
-		minSize: cmp.Or(cfg.BatchSize, min(smallestBatch, cfg.MaxBatchSize)),
+		fetch:    fetch,
+		now:      resume.Now,
+		minSize:  cmp.Or(cfg.BatchSize, min(smallestBatch, cfg.MaxBatchSize)),
+		maxSize:  cfg.MaxBatchSize,
+		maxAge:   cfg.MaxAge,
+		timeout:  cfg.Timeout,
+		nextSize: cmp.Or(cfg.BatchSize, min(firstBatch, cfg.MaxBatchSize)),
 	}
 }
 
 func (b *buffer) next(ctx context.Context) (firn.ID, error) {
-	var deadline time.Time
+	began := b.now()
+	now := began
+	var timedOut <-chan time.Time
+	var earlierErr error
 	for {
 		current := b.current.Load()
-		if current != nil && time.Since(current.at) <= b.maxAge {
-			if id, ok := b.take(current); ok {
+		if current != nil && now.Mono-current.arrived <= b.maxAge {
+			if id, ok := b.take(current, now); ok {
 				return id, nil
 			}
 		}
@@ -68,79 +85,96 @@ func (b *buffer) next(ctx context.Context) (firn.ID, error) {
 		if awaited == nil {
 			continue
 		}
-		// The first fetch ends within the timeout by itself, and knows why it
-		// failed. Others may use it up, and then this call has less time left.
-		var late <-chan time.Time
-		if deadline.IsZero() {
-			deadline = time.Now().Add(b.timeout)
-		} else {
-			late = time.After(time.Until(deadline))
-		}
-		if err := b.await(ctx, awaited, late); err != nil {
+
+		err := b.await(ctx, awaited, timedOut)
+		now = b.now()
+		switch {
+		case err == nil:
+			// These IDs arrived during this call, so they are fresh enough for it
+			// however small maxAge is.
+			b.promote(awaited)
+			if id, ok := b.take(awaited, now); ok {
+				return id, nil
+			}
+		case errors.Is(err, errWaitTimedOut):
+			return 0, cmp.Or(earlierErr, fmt.Errorf("%w: no ID came for this call in %v", ErrUnavailable, b.timeout))
+		case errors.Is(err, ErrUnavailable) && awaited.requested.Mono < began.Mono:
+			// That fetch had used some of its time before this call began, perhaps
+			// all of it while the process was frozen. This call has time of its own.
+			earlierErr = err
+		default:
 			return 0, err
 		}
-		// These IDs arrived during this call, so they are fresh enough for it
-		// however small maxAge is.
-		b.promote(awaited)
-		if id, ok := b.take(awaited); ok {
-			return id, nil
+
+		// The first fetch ends in time by itself, and knows best why it failed.
+		// A later one would outlast this call.
+		if timedOut == nil {
+			timedOut = time.After(b.timeout - (now.Mono - began.Mono))
 		}
 	}
 }
 
-func (b *buffer) await(ctx context.Context, awaited *batch, late <-chan time.Time) error {
-	b.waiting.Add(1)
-	defer b.waiting.Add(-1)
-	awaited.hurry.suit(ctx)
+var errWaitTimedOut = errors.New("the wait for a batch timed out")
+
+func (b *buffer) await(ctx context.Context, awaited *batch, timedOut <-chan time.Time) error {
+	b.waiters.Add(1)
+	defer b.waiters.Add(-1)
+	awaited.hedge.fitContext(ctx)
 	select {
-	case <-awaited.arrived:
+	case <-awaited.done:
 		return awaited.err
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-late:
-		return fmt.Errorf("%w: other callers took all that arrived in %v", ErrUnavailable, b.timeout)
+	case <-timedOut:
+		return errWaitTimedOut
 	}
 }
 
-func (b *buffer) take(from *batch) (firn.ID, bool) {
+// take returns the next ID of a batch, unless the batch is used up or a copy of
+// this process may hold it too.
+func (b *buffer) take(from *batch, now resume.Mark) (firn.ID, bool) {
+	if now.ResumedSince(from.requested) {
+		return 0, false
+	}
 	i := from.taken.Add(1) - 1
 	if i >= int64(len(from.ids)) {
 		return 0, false
 	}
 	if i == int64(len(from.ids)/2) {
-		b.prefetch(from)
+		b.prefetch(len(from.ids), now.Mono-from.arrived)
 	}
 	return firn.ID(from.ids[i]), true
 }
 
-// prefetch sizes the next batch by how fast half of this one went.
-func (b *buffer) prefetch(half *batch) {
+// prefetch sizes the next batch by how long half of the last one took, and starts to fetch it.
+func (b *buffer) prefetch(lastSize int, halfTook time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	life := min(batchLife, b.maxAge/4)
-	switch took := time.Since(half.at); {
-	case took < life && len(half.ids) > 1:
-		b.size = min(2*b.size, b.maxSize)
-	case took > 2*life:
-		b.size = max(b.size/2, b.minSize)
+	switch {
+	case halfTook < life && lastSize > 1:
+		b.nextSize = min(2*b.nextSize, b.maxSize)
+	case halfTook > 2*life:
+		b.nextSize = max(b.nextSize/2, b.minSize)
 	}
 	if b.spare == nil {
 		b.startFetch()
 	}
 }
 
-// replace retires a batch that is used up or too old. It returns the batch to
+// replace retires a batch that can give no more IDs. It returns the batch to
 // wait for, or nil if there is a new current batch to try.
 func (b *buffer) replace(spent *batch) *batch {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.current.Load() != spent {
-		return nil
+		return nil // Another caller has replaced it already.
 	}
 	if spent != nil {
 		b.current.Store(nil)
-		if used := spent.taken.Load(); used < int64(len(spent.ids)) {
-			b.size = max(int(used), b.minSize)
+		used := spent.taken.Load()
+		if used < int64(len(spent.ids)) {
+			b.nextSize = max(int(used), b.minSize)
 		}
 	}
 	if b.spare == nil {
@@ -148,7 +182,7 @@ func (b *buffer) replace(spent *batch) *batch {
 		return b.spare
 	}
 	select {
-	case <-b.spare.arrived:
+	case <-b.spare.done:
 		b.current.Store(b.spare)
 		b.spare = nil
 		return nil
@@ -157,6 +191,7 @@ func (b *buffer) replace(spent *batch) *batch {
 	}
 }
 
+// promote puts a batch that has arrived to use, unless another caller has.
 func (b *buffer) promote(arrived *batch) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -169,19 +204,22 @@ func (b *buffer) promote(arrived *batch) {
 // startFetch needs b.mu. The fetch serves every waiting caller, so no one
 // caller's context may end it.
 func (b *buffer) startFetch() {
-	fetched, size := &batch{arrived: make(chan struct{}), hurry: newHaste()}, b.size
+	fetched := &batch{hedge: newHedgeDelay(), requested: b.now(), done: make(chan struct{})}
 	b.spare = fetched
+	size := b.nextSize
 	go func() {
-		fetched.ids, fetched.err = b.fetch(size, fetched.hurry)
-		fetched.at = time.Now()
+		fetched.ids, fetched.err = b.fetch(size, fetched.hedge)
+		fetched.arrived = b.now().Mono
+
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		if fetched.err != nil {
-			b.spare = nil // the error is for those who wait now, not for later callers
+			b.spare = nil // The error is for those who wait now, not for later callers.
 		} else {
-			// If this batch is too small for the crowd, the next one is not.
-			b.size = max(b.size, min(int(b.waiting.Load()), b.maxSize))
+			// If this batch is too small for those who wait, the next one is not.
+			waiters := int(b.waiters.Load())
+			b.nextSize = max(b.nextSize, min(waiters, b.maxSize))
 		}
-		close(fetched.arrived)
+		close(fetched.done)
 	}()
 }

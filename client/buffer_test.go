@@ -5,11 +5,13 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/internal/resume"
 )
 
 // These tests run in simulated time, so that every duration is exact.
@@ -22,7 +24,7 @@ type source struct {
 	err   error
 }
 
-func (s *source) fetch(n int, _ *haste) ([]int64, error) {
+func (s *source) fetch(n int, _ *hedgeDelay) ([]int64, error) {
 	time.Sleep(2 * time.Millisecond)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -55,7 +57,7 @@ func simulate(t *testing.T, test func(*testing.T, *buffer, *source)) {
 	synctest.Test(t, func(t *testing.T) {
 		src := &source{}
 		b := newBuffer(src.fetch, Config{MaxBatchSize: 10_000, MaxAge: time.Second, Timeout: 5 * time.Second})
-		b.size = 100 // for round numbers
+		b.nextSize = 100 // for round numbers
 		test(t, b, src)
 		src.fetched()
 	})
@@ -173,7 +175,7 @@ func TestARareCallerWastesLittle(t *testing.T) {
 
 func TestLosingEveryBatchToOthersEndsAtTheTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := newBuffer(func(int, *haste) ([]int64, error) {
+		b := newBuffer(func(int, *hedgeDelay) ([]int64, error) {
 			time.Sleep(4 * time.Second)
 			return []int64{1}, nil
 		}, Config{MaxBatchSize: 1, MaxAge: time.Hour, Timeout: 5 * time.Second})
@@ -188,5 +190,45 @@ func TestLosingEveryBatchToOthersEndsAtTheTimeout(t *testing.T) {
 		}
 		all.Wait()
 		time.Sleep(time.Minute)
+	})
+}
+
+func TestAResumedProcessDropsWhatItsTwinMayHold(t *testing.T) {
+	for sign, show := range map[string]func(*resume.Mark){
+		"the wall clock leaps":   func(m *resume.Mark) { m.Wall += time.Second },
+		"the generation changes": func(m *resume.Mark) { m.Generation++ },
+	} {
+		for spare, wait := range map[string]time.Duration{"on its way": 0, "in hand": 10 * time.Millisecond} {
+			t.Run(sign+", with the spare "+spare, func(t *testing.T) {
+				simulate(t, func(t *testing.T, b *buffer, _ *source) {
+					var resumed atomic.Bool
+					b.now = func() resume.Mark {
+						now := resume.Now()
+						if resumed.Load() {
+							show(&now)
+						}
+						return now
+					}
+					take(t, b, 60, 0) // The spare is 101 to 300.
+					time.Sleep(wait)
+					resumed.Store(true)
+					if id, _ := take(t, b, 2, 0); id != 302 {
+						t.Errorf("the second ID after the resume is %d", id)
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestACallOutlivesAFetchThatBeganBeforeIt(t *testing.T) {
+	simulate(t, func(t *testing.T, b *buffer, src *source) {
+		take(t, b, 1, 0)
+		src.fail(ErrUnavailable)
+		take(t, b, 99, 0) // The prefetch has begun, and fails in 2 ms.
+		time.AfterFunc(3*time.Millisecond, func() { src.fail(nil) })
+		if id, _ := take(t, b, 1, time.Millisecond); id != 101 {
+			t.Errorf("got %d", id)
+		}
 	})
 }

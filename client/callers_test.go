@@ -1,17 +1,15 @@
 package client_test
 
 import (
-	"context"
 	"crypto/sha256"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
-
-	"google.golang.org/grpc"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/client"
@@ -99,28 +97,35 @@ func TestAQuotaIsRespected(t *testing.T) {
 	})
 }
 
-func TestAServerThatIgnoresTheNamespaceIsPassedOver(t *testing.T) {
+func TestACounterKeepsToTheCallersLargestBlock(t *testing.T) {
 	t.Parallel()
-	st := memstore.New()
-	if _, err := counter.Create(t.Context(), st, "", "orders", 1); err != nil {
-		t.Fatal(err)
+	st := withOrders(t)
+	rights := `allow: [{namespace: default, actions: [issue], counters: [orders]}], max_block: 7`
+	c := connect(t, asCaller(""), idserver.StartReady(t, st, withCaller(t, rights)).GRPC)
+	if err := openOrders(t, c).Fill(t.Context(), make([]int64, 50)); err != nil {
+		t.Error(err)
 	}
-	s := idserver.StartReady(t, st, server.Config{})
-	// To the first release the field is unknown.
-	strip := grpc.WithUnaryInterceptor(func(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-		m := req.(proto.Message).ProtoReflect()
-		m.Clear(m.Descriptor().Fields().ByName("namespace"))
-		return invoke(ctx, method, req, reply, conn, opts...)
-	})
-	for identity, want := range map[string]error{"": client.ErrIdentityMismatch, s.Get(t, "/v1/ids").Header.Get("Firn-Namespace-Identity"): nil} {
-		c, err := client.NewWithOptions([]string{s.GRPC}, client.Config{Namespace: "payments", Identity: identity, Timeout: 2 * time.Second}, strip)
-		if err != nil {
-			t.Fatal(err)
-		}
-		_, blockErr := c.LeaseBlock(t.Context(), "orders", 1)
-		if err := c.Fill(t.Context(), make([]firn.ID, 1)); !errors.Is(err, want) || !errors.Is(blockErr, want) {
-			t.Errorf("with the identity %q: %v and %v; want %v", identity, err, blockErr, want)
+	if _, err := c.LeaseBlock(t.Context(), "orders", 8); !errors.Is(err, client.ErrForbidden) {
+		t.Errorf("a block of a given size: %v", err)
+	}
+}
+
+// New does no I/O, so nothing is sent to these addresses.
+func TestATokenNeedsTLSBeyondLoopback(t *testing.T) {
+	for addrs, refused := range map[string]bool{
+		"127.0.0.1,127.1.2.3:9,[::1],LOCALHOST": false,
+		"127.0.0.1,firn.invalid":                true,
+		"localhost.invalid":                     true,
+		"192.0.2.1":                             true,
+	} {
+		list := strings.Split(addrs, ",")
+		c, err := client.New(list, client.Config{Token: "secret"})
+		if errors.Is(err, client.ErrPlaintextToken) != refused || (err != nil) != refused {
+			t.Errorf("%s: %v", addrs, err)
 		}
 		c.Close()
+		connect(t, client.Config{}, list...)
+		connect(t, client.Config{Token: "secret", TLS: &tls.Config{}}, list...)
+		connect(t, client.Config{Token: "secret", AllowPlaintextTokens: true}, list...)
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/core/errs"
 )
 
@@ -29,11 +30,12 @@ type Client struct {
 
 	pool      *pool
 	buffer    *buffer
-	bulkTurns chan struct{}
+	bulkSlots chan struct{}
 
 	identities atomic.Pointer[[]string]
-	batchMost  atomic.Int64 // Config.MaxBatchSize, or a server's lower limit
-	stop       atomic.Pointer[error]
+	batchLimit atomic.Int64          // Config.MaxBatchSize, or a server's lower limit
+	blockLimit atomic.Int64          // the largest block that the servers give this caller
+	stopErr    atomic.Pointer[error] // why no call will succeed again
 }
 
 var _ firn.Source = (*Client)(nil)
@@ -62,6 +64,9 @@ func newClient(texts []string, cfg Config, lookup lookupFunc, opts []grpc.DialOp
 	if err != nil {
 		return nil, err
 	}
+	if err := cfg.checkTokenIsProtected(addrs); err != nil {
+		return nil, err
+	}
 	dial, err := newDialer(cfg, opts)
 	if err != nil {
 		return nil, err
@@ -70,9 +75,15 @@ func newClient(texts []string, cfg Config, lookup lookupFunc, opts []grpc.DialOp
 	for _, addr := range addrs {
 		names = append(names, addr.String())
 	}
-	c := &Client{cfg: cfg, servers: strings.Join(names, ", "), pool: newPool(addrs, lookup, dial), bulkTurns: make(chan struct{}, bulkAtOnce)}
+	c := &Client{
+		cfg:       cfg,
+		servers:   strings.Join(names, ", "),
+		pool:      newPool(addrs, lookup, dial),
+		bulkSlots: make(chan struct{}, maxBulkCalls),
+	}
 	c.buffer = newBuffer(c.refill, cfg)
-	c.batchMost.Store(int64(cfg.MaxBatchSize))
+	c.batchLimit.Store(int64(cfg.MaxBatchSize))
+	c.blockLimit.Store(counter.MaxBlockSize)
 	if identities != nil {
 		c.identities.Store(&identities)
 	}
@@ -80,6 +91,7 @@ func newClient(texts []string, cfg Config, lookup lookupFunc, opts []grpc.DialOp
 }
 
 // Next returns a Snowflake ID from a buffer, which it refills in the background.
+// It drops the buffer when it sees that the process was resumed from a snapshot.
 func (c *Client) Next(ctx context.Context) (firn.ID, error) {
 	if err := c.usable(ctx); err != nil {
 		return 0, err
@@ -93,7 +105,7 @@ func (c *Client) Close() error {
 	if c == nil || c.buffer == nil {
 		return nil
 	}
-	c.stop.Store(&errClosed)
+	c.stopErr.Store(&errClosed)
 	c.pool.close()
 	return nil
 }
@@ -113,7 +125,7 @@ func (c *Client) usable(ctx context.Context) error {
 }
 
 func (c *Client) stopped() error {
-	if err := c.stop.Load(); err != nil {
+	if err := c.stopErr.Load(); err != nil {
 		return *err
 	}
 	return nil

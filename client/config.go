@@ -14,16 +14,20 @@ import (
 
 // Config tunes a [Client]. The zero Config suits most callers.
 type Config struct {
-	// Token is the bearer token, if the servers ask for one. Without TLS it
-	// travels in the clear.
+	// Token is the bearer token, if the servers ask for one. It needs TLS,
+	// unless every server is on loopback.
 	Token string
+
+	// AllowPlaintextTokens sends the Token without TLS to any server. Set it
+	// only where something else encrypts the connections: a service mesh, or
+	// credentials given to [NewWithOptions].
+	AllowPlaintextTokens bool
 
 	// TLS secures the connections; nil means plain text. A server's
 	// certificate must match TLS.ServerName, or else the host in its address.
 	TLS *tls.Config
 
 	// Namespace names one of the servers' namespaces. The default is their own.
-	// Unless Identity is set, the client passes over a server that ignores it.
 	Namespace string
 
 	// Identity is the namespace identity that the servers must have. The
@@ -83,15 +87,31 @@ func (c Config) resolved() (Config, error) {
 	if strings.ContainsFunc(c.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return c, errors.New("the token must be one word of printable ASCII characters")
 	}
-	if c.Namespace = human.Trim(c.Namespace); c.Namespace != "" {
-		var err error
-		if c.Namespace, err = record.NamespaceName(c.Namespace); err != nil {
+	c.Namespace = human.Trim(c.Namespace)
+	if c.Namespace != "" {
+		name, err := record.NamespaceName(c.Namespace)
+		if err != nil {
 			return c, err
 		}
+		c.Namespace = name
 	}
 	c.Identity = strings.ToLower(human.Trim(c.Identity))
 	c.MaxBatchSize = cmp.Or(c.MaxBatchSize, max(defaultMaxBatchSize, c.BatchSize))
 	c.MaxAge = cmp.Or(c.MaxAge, defaultMaxAge)
 	c.Timeout = cmp.Or(c.Timeout, defaultTimeout)
 	return c, nil
+}
+
+// checkTokenIsProtected refuses to let the token cross a network in the clear.
+func (c Config) checkTokenIsProtected(addrs []address) error {
+	if c.Token == "" || c.TLS != nil || c.AllowPlaintextTokens {
+		return nil
+	}
+	for _, addr := range addrs {
+		if !addr.isLoopback() {
+			return fmt.Errorf("%w to %s; set TLS, or AllowPlaintextTokens if a service mesh encrypts the connection",
+				ErrPlaintextToken, addr)
+		}
+	}
+	return nil
 }

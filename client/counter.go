@@ -18,7 +18,7 @@ func (c *Client) FillCounter(ctx context.Context, name string, ids []int64) erro
 		clear(ids)
 		return err
 	}
-	return fill(ctx, c, order{counter: name}, ids, number[int64])
+	return fill(ctx, c, order{counter: name}, ids, readNumber[int64])
 }
 
 // LeaseBlock takes a block of an existing counter for the caller alone. The
@@ -27,28 +27,46 @@ func (c *Client) LeaseBlock(ctx context.Context, name string, size int64) (count
 	return c.leaseBlock(ctx, name, size, false)
 }
 
-func (c *Client) leaseBlock(ctx context.Context, name string, size int64, buffered bool) (block counter.Block, err error) {
+// leaseBlock may return a smaller block if it is for a buffer, since any size will do there.
+func (c *Client) leaseBlock(ctx context.Context, name string, size int64, buffered bool) (counter.Block, error) {
 	if err := c.usable(ctx); err != nil {
-		return block, err
+		return counter.Block{}, err
 	}
-	if name, err = counterName(name); err != nil {
-		return block, err
+	name, err := counterName(name)
+	if err != nil {
+		return counter.Block{}, err
 	}
 	if size < 1 || size > counter.MaxBlockSize {
-		return block, fmt.Errorf("%w: the block size is %d; use 1 to %d", counter.ErrInvalid, size, counter.MaxBlockSize)
+		err := fmt.Errorf("%w: the block size is %d; use 1 to %d", counter.ErrInvalid, size, counter.MaxBlockSize)
+		return counter.Block{}, err
 	}
-	return call(ctx, c, c.newTerms(newHaste()), func(ctx context.Context, server firnv1.IDServiceClient, _ int) (counter.Block, error) {
-		reply, err := server.LeaseBlock(ctx, &firnv1.LeaseBlockRequest{Namespace: c.cfg.Namespace, Counter: name, Size: int32(size), Buffered: buffered})
-		if err == nil {
-			err = c.checkOrigin(reply, true)
+
+	send := func(ctx context.Context, server firnv1.IDServiceClient, _ int) (counter.Block, error) {
+		request := &firnv1.LeaseBlockRequest{Namespace: c.cfg.Namespace, Counter: name, Buffered: buffered}
+		for {
+			request.Size = int32(size)
+			if buffered {
+				request.Size = int32(min(size, c.blockLimit.Load()))
+			}
+			reply, err := server.LeaseBlock(ctx, request)
+			if err == nil {
+				block := counter.Block{First: reply.First, Last: reply.Last}
+				return block, c.checkServerIdentity(reply.NamespaceIdentity, true)
+			}
+			limit, ok := lowerLimit(err, int64(request.Size))
+			if !ok || !buffered {
+				return counter.Block{}, err
+			}
+			c.blockLimit.Store(limit)
 		}
-		return counter.Block{First: reply.GetFirst(), Last: reply.GetLast()}, err
-	})
+	}
+	return call(ctx, c, c.newCallOptions(newHedgeDelay(), name), send)
 }
 
 // Counter returns a counter that hands out IDs in this process, from blocks
-// that it leases through the servers. The namespace is the client's, not
-// cfg's. Close the counter before the client.
+// that it leases through the servers. While the store is down, it draws on the
+// numbers that the servers hold, as far as they are above its own last. The
+// namespace is the client's, not cfg's. Close the counter before the client.
 //
 // A strict counter must not be buffered: its calls fail with
 // [counter.ErrInvalid], and take no number. Use [Client.FillCounter].
@@ -56,9 +74,11 @@ func (c *Client) Counter(name string, cfg counter.Config) (*counter.Counter, err
 	if err := c.usable(context.Background()); err != nil {
 		return nil, err
 	}
-	return counter.New(func(ctx context.Context, size int64) (counter.Block, error) {
-		return c.leaseBlock(ctx, name, size, true)
-	}, name, cfg)
+	name, err := counterName(name)
+	if err != nil {
+		return nil, err
+	}
+	return counter.New(newBlockSource(c, name).next, name, cfg)
 }
 
 func counterName(name string) (string, error) {

@@ -27,6 +27,10 @@ var (
 	// server would serve it again in time. It comes with [ErrUnavailable].
 	ErrRateLimited = errors.New("the caller is over its rate")
 
+	// ErrPlaintextToken is [New]'s error for a token that would leave this
+	// machine without TLS. See [Config].AllowPlaintextTokens.
+	ErrPlaintextToken = errors.New("the token would travel without TLS")
+
 	errNotMade = errors.New("the Client did not come from client.New")
 	errClosed  = fmt.Errorf("client: %w", firn.ErrClosed)
 	errNoReply = errors.New("no reply")
@@ -42,6 +46,7 @@ type remoteError struct {
 func (e *remoteError) Error() string   { return e.message }
 func (e *remoteError) Unwrap() []error { return e.causes }
 
+// explain turns a gRPC status into a remoteError, and leaves any other error as it is.
 func explain(err error) error {
 	st, ok := status.FromError(err)
 	if !ok {

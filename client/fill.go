@@ -15,35 +15,39 @@ import (
 // Only so many large batches are fetched at once. More would be no faster, and
 // would take all of a connection's streams from Next and from small batches.
 const (
-	bulkSize   = 1000
-	bulkAtOnce = 32
+	bulkSize     = 1000
+	maxBulkCalls = 32
 )
 
 // Fill fills ids with Snowflake IDs fresh from the servers, in as many calls
 // as it takes. After an error, here as in the other Fill methods, ids is zeroed.
 func (c *Client) Fill(ctx context.Context, ids []firn.ID) error {
-	return fill(ctx, c, order{kind: firnv1.Kind_KIND_SNOWFLAKE}, ids, number[firn.ID])
+	return fill(ctx, c, order{kind: firnv1.Kind_KIND_SNOWFLAKE}, ids, readNumber[firn.ID])
 }
 
 // FillUUID7 fills ids with version 7 UUIDs made by the servers' clocks.
 func (c *Client) FillUUID7(ctx context.Context, ids []uuid.UUID) error {
-	return fill(ctx, c, order{kind: firnv1.Kind_KIND_UUID7}, ids, text(uuid.Parse))
+	return fill(ctx, c, order{kind: firnv1.Kind_KIND_UUID7}, ids, readText(uuid.Parse))
 }
 
 // FillUUID4 fills ids with version 4 UUIDs.
 func (c *Client) FillUUID4(ctx context.Context, ids []uuid.UUID) error {
-	return fill(ctx, c, order{kind: firnv1.Kind_KIND_UUID4}, ids, text(uuid.Parse))
+	return fill(ctx, c, order{kind: firnv1.Kind_KIND_UUID4}, ids, readText(uuid.Parse))
 }
 
 // FillULID fills ids with ULIDs made by the servers' clocks.
 func (c *Client) FillULID(ctx context.Context, ids []ulid.ULID) error {
-	return fill(ctx, c, order{kind: firnv1.Kind_KIND_ULID}, ids, text(ulid.Parse))
+	return fill(ctx, c, order{kind: firnv1.Kind_KIND_ULID}, ids, readText(ulid.Parse))
 }
 
 // order names a kind or a counter.
 type order struct {
 	kind    firnv1.Kind
 	counter string
+	// buffered says that the numbers are for later, which a strict counter refuses.
+	buffered bool
+	// accept, if set, may refuse one server's numbers.
+	accept func(numbers []int64) error
 }
 
 func (o order) numeric() bool { return o.kind == firnv1.Kind_KIND_SNOWFLAKE || o.counter != "" }
@@ -58,9 +62,9 @@ func (o order) count(reply *firnv1.IssueResponse) int {
 // reader returns the i-th ID of a reply.
 type reader[T any] func(reply *firnv1.IssueResponse, i int) (T, error)
 
-func number[T ~int64](reply *firnv1.IssueResponse, i int) (T, error) { return T(reply.Ids[i]), nil }
+func readNumber[T ~int64](reply *firnv1.IssueResponse, i int) (T, error) { return T(reply.Ids[i]), nil }
 
-func text[T any](parse func(string) (T, error)) reader[T] {
+func readText[T any](parse func(string) (T, error)) reader[T] {
 	return func(reply *firnv1.IssueResponse, i int) (T, error) { return parse(reply.TextIds[i]) }
 }
 
@@ -80,7 +84,8 @@ func fill[T any](ctx context.Context, c *Client, o order, ids []T, read reader[T
 		}
 		n := o.count(reply)
 		for i := range n {
-			if rest[i], err = read(reply, i); err != nil {
+			rest[i], err = read(reply, i)
+			if err != nil {
 				return fmt.Errorf("a server sent a bad ID: %w", err)
 			}
 		}
@@ -89,51 +94,84 @@ func fill[T any](ctx context.Context, c *Client, o order, ids []T, read reader[T
 	return nil
 }
 
-func (c *Client) refill(n int, hurry *haste) ([]int64, error) {
-	reply, err := c.issue(context.Background(), c.newTerms(hurry), order{kind: firnv1.Kind_KIND_SNOWFLAKE}, n)
+// refill is the buffer's [fetchFunc].
+func (c *Client) refill(n int, hedge *hedgeDelay) ([]int64, error) {
+	snowflakes := order{kind: firnv1.Kind_KIND_SNOWFLAKE}
+	reply, err := c.issue(context.Background(), c.newCallOptions(hedge, ""), snowflakes, n)
 	return reply.GetIds(), err
 }
 
-func (c *Client) issueInTurn(ctx context.Context, o order, most int) (*firnv1.IssueResponse, error) {
-	terms := c.newTerms(newHaste())
-	if min(most, int(c.batchMost.Load())) >= bulkSize {
+// issueInTurn is issue, but a large batch first waits for one of the bulk slots.
+func (c *Client) issueInTurn(ctx context.Context, o order, wanted int) (*firnv1.IssueResponse, error) {
+	options := c.newCallOptions(newHedgeDelay(), o.counter)
+	if c.batchSize(wanted) >= bulkSize {
 		select {
-		case c.bulkTurns <- struct{}{}:
-			defer func() { <-c.bulkTurns }()
+		case c.bulkSlots <- struct{}{}:
+			defer func() { <-c.bulkSlots }()
 		case <-ctx.Done():
-			return nil, c.gaveUp(ctx, errNoReply)
-		case <-time.After(time.Until(terms.deadline)):
-			return nil, c.gaveUp(ctx, errNoReply)
+			return nil, c.unavailable(ctx, errNoReply)
+		case <-time.After(time.Until(options.deadline)):
+			return nil, c.unavailable(ctx, errNoReply)
 		}
 	}
-	return c.issue(ctx, terms, o, most)
+	return c.issue(ctx, options, o, wanted)
 }
 
-// issue fetches one batch, of 1 to most IDs.
-func (c *Client) issue(ctx context.Context, terms terms, o order, most int) (*firnv1.IssueResponse, error) {
-	return call(ctx, c, terms, func(ctx context.Context, server firnv1.IDServiceClient, silences int) (*firnv1.IssueResponse, error) {
+func (c *Client) batchSize(wanted int) int { return min(wanted, int(c.batchLimit.Load())) }
+
+// issue fetches one batch, of 1 to wanted IDs.
+func (c *Client) issue(ctx context.Context, options callOptions, o order, wanted int) (*firnv1.IssueResponse, error) {
+	// Only Snowflake IDs are the worse for coasting. A counter's reply that was
+	// passed over would leave a gap.
+	options.avoidCoasting = o.kind == firnv1.Kind_KIND_SNOWFLAKE
+
+	send := func(ctx context.Context, server firnv1.IDServiceClient, timeouts int) (*firnv1.IssueResponse, error) {
 		for {
-			// A slow layout or a crowded server may never finish a whole batch in time.
-			n := max(1, min(most, int(c.batchMost.Load()))>>(3*silences))
-			reply, err := server.Issue(ctx, &firnv1.IssueRequest{Namespace: c.cfg.Namespace, Count: int32(n), Kind: o.kind, Counter: o.counter})
+			// A slow layout or a crowded server may never finish a whole batch in
+			// time, so each timeout cuts the batch to an eighth.
+			count := max(1, c.batchSize(wanted)>>(3*timeouts))
+			reply, err := server.Issue(ctx, &firnv1.IssueRequest{
+				Namespace: c.cfg.Namespace,
+				Count:     int32(count),
+				Kind:      o.kind,
+				Counter:   o.counter,
+			})
 			if err == nil {
-				return reply, c.checkReply(o, reply, n)
+				return reply, c.checkReply(o, reply, count)
 			}
-			refusal := errcode.FromGRPC(err)
-			if refusal == nil || refusal.Code != errcode.BadCount || refusal.Limit < 1 || refusal.Limit >= n {
+			limit, ok := lowerLimit(err, int64(count))
+			if !ok {
 				return nil, err
 			}
-			c.batchMost.Store(int64(refusal.Limit))
+			c.batchLimit.Store(limit)
 		}
-	})
+	}
+	return call(ctx, c, options, send)
+}
+
+// lowerLimit returns the most that a server allows, if it refused a request for being larger.
+func lowerLimit(err error, requested int64) (limit int64, ok bool) {
+	refusal := errcode.FromGRPC(err)
+	if refusal == nil || refusal.Code != errcode.BadCount && refusal.Code != errcode.Forbidden {
+		return 0, false
+	}
+	limit = int64(refusal.Limit)
+	return limit, 1 <= limit && limit < requested
 }
 
 func (c *Client) checkReply(o order, reply *firnv1.IssueResponse, want int) error {
-	switch got := o.count(reply); {
-	case got != want:
+	got := o.count(reply)
+	if got != want {
 		return fmt.Errorf("a server sent %d IDs when asked for %d", got, want)
-	case o.numeric():
-		return c.checkOrigin(reply, o.counter != "")
+	}
+	if !o.numeric() {
+		return nil
+	}
+	if err := c.checkServerIdentity(reply.NamespaceIdentity, o.counter != ""); err != nil {
+		return err
+	}
+	if o.accept != nil {
+		return o.accept(reply.Ids)
 	}
 	return nil
 }

@@ -18,16 +18,17 @@ import (
 
 // Of gRPC's policies, round_robin is the one that watches health.
 const (
-	healthChecked = `{"loadBalancingConfig":[{"round_robin":{}}],"healthCheckConfig":{"serviceName":"firn.v1.IDService"}}`
-	unchecked     = `{"loadBalancingConfig":[{"round_robin":{}}]}`
+	roundRobin      = `"loadBalancingConfig":[{"round_robin":{}}]`
+	checkedConfig   = `{` + roundRobin + `,"healthCheckConfig":{"serviceName":"firn.v1.IDService"}}`
+	uncheckedConfig = `{` + roundRobin + `}`
 )
 
 // link is the way to one server. Each channel connects when it is first used.
 type link struct {
 	// checked takes calls only while the server says that it is ready. An
 	// unready server can still make UUIDs and hand out counters, and otherwise
-	// says what is wrong, so it is asked over plain.
-	checked, plain *grpc.ClientConn
+	// says what is wrong, so it is asked over unchecked.
+	checked, unchecked *grpc.ClientConn
 
 	// users counts the attempts in flight, and the server while this is its
 	// link. The pool's lock guards it.
@@ -35,7 +36,8 @@ type link struct {
 }
 
 func (l *link) release() {
-	if l.users--; l.users == 0 {
+	l.users--
+	if l.users == 0 {
 		go l.close() // may wait for a frozen server
 	}
 }
@@ -43,7 +45,7 @@ func (l *link) release() {
 func (l *link) close() {
 	// These fail only when called a second time.
 	l.checked.Close()
-	l.plain.Close()
+	l.unchecked.Close()
 }
 
 // dialer makes a link to an IP:PORT, whose certificate has the given name.
@@ -63,7 +65,12 @@ func newDialer(cfg Config, extra []grpc.DialOption) (dialer, error) {
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
 		// By default gRPC would leave a restarted server alone for two minutes.
 		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 2 * time.Second},
+			Backoff: backoff.Config{
+				BaseDelay:  100 * time.Millisecond,
+				Multiplier: 1.6,
+				Jitter:     0.2,
+				MaxDelay:   2 * time.Second,
+			},
 			MinConnectTimeout: 5 * time.Second,
 		}),
 		// Fixed windows spare each reply a ping that measures the link.
@@ -75,20 +82,24 @@ func newDialer(cfg Config, extra []grpc.DialOption) (dialer, error) {
 	}
 	opts = append(opts, extra...)
 
-	dial := func(target, name string) (l *link, err error) {
+	dial := func(target, name string) (*link, error) {
 		channel := func(serviceConfig string) (*grpc.ClientConn, error) {
-			own := []grpc.DialOption{grpc.WithAuthority(cmp.Or(serverName, name)), grpc.WithDefaultServiceConfig(serviceConfig)}
+			own := []grpc.DialOption{
+				grpc.WithAuthority(cmp.Or(serverName, name)),
+				grpc.WithDefaultServiceConfig(serviceConfig),
+			}
 			return grpc.NewClient("passthrough:///"+url.PathEscape(target), append(own, opts...)...)
 		}
-		l = &link{users: 1}
-		if l.checked, err = channel(healthChecked); err != nil {
+		checked, err := channel(checkedConfig)
+		if err != nil {
 			return nil, err
 		}
-		if l.plain, err = channel(unchecked); err != nil {
-			l.checked.Close()
+		unchecked, err := channel(uncheckedConfig)
+		if err != nil {
+			checked.Close()
 			return nil, err
 		}
-		return l, nil
+		return &link{checked: checked, unchecked: unchecked, users: 1}, nil
 	}
 	// A link that is never used does no I/O, and shows whether gRPC takes the options.
 	trial, err := dial("127.0.0.1:"+defaultPort, "localhost")
@@ -105,5 +116,5 @@ func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]strin
 	return b, nil
 }
 
-// RequireTransportSecurity is false because a service mesh may supply the TLS.
+// RequireTransportSecurity is false because [Config.checkTokenIsProtected] has decided already.
 func (bearer) RequireTransportSecurity() bool { return false }

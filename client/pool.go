@@ -2,9 +2,12 @@ package client
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,31 +20,38 @@ import (
 // pool keeps a link to each server, and chooses among them. gRPC's own
 // balancers cannot be told which server a call has already tried.
 type pool struct {
-	addrs  []address
 	lookup lookupFunc
 	dial   dialer
 	host   host.Host
-	again  []host.Signal
 
-	ctx    context.Context // ends when the pool is closed
-	cancel context.CancelFunc
-	start  sync.Once
+	ctx          context.Context // ends when the pool is closed
+	cancel       context.CancelFunc
+	startLookups sync.Once
 
-	mu      sync.Mutex
-	servers [][]*server // for each address, from its last good lookup
-	errs    []error
-	turns   uint64
+	// groups are sorted by address, so that every client lists the servers in one order.
+	groups []*group
+
+	mu    sync.Mutex
+	turns uint64
+}
+
+// group is the servers behind one address.
+type group struct {
+	addr      address
+	lookupNow host.Signal
+
+	// The pool's lock guards these.
+	servers   []*server // from the last good lookup, sorted
+	lookupErr error
 }
 
 func newPool(addrs []address, lookup lookupFunc, dial dialer) *pool {
-	p := &pool{
-		addrs: addrs, lookup: lookup, dial: dial, host: host.NewSystem(),
-		servers: make([][]*server, len(addrs)), errs: make([]error, len(addrs)),
-	}
+	p := &pool{lookup: lookup, dial: dial, host: host.NewSystem()}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
-	for range addrs {
-		p.again = append(p.again, host.NewSignal())
+	for _, addr := range addrs {
+		p.groups = append(p.groups, &group{addr: addr, lookupNow: host.NewSignal()})
 	}
+	slices.SortFunc(p.groups, func(a, b *group) int { return strings.Compare(a.addr.String(), b.addr.String()) })
 	return p
 }
 
@@ -49,43 +59,48 @@ func (p *pool) close() {
 	p.cancel()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for i := range p.servers {
-		p.keep(i, nil)
+	for _, g := range p.groups {
+		p.setServers(g, nil)
 	}
 }
 
-// watch gives each name its own loop, so that a slow one delays no other.
-func (p *pool) watch() {
-	for i, addr := range p.addrs {
-		go addr.follow(p.ctx, p.lookup, p.again[i], func(ips []string, err error) {
+// watchDNS gives each name its own loop, so that a slow one delays no other.
+func (p *pool) watchDNS() {
+	for _, g := range p.groups {
+		go g.addr.watch(p.ctx, p.lookup, g.lookupNow, func(ips []string, err error) {
 			p.mu.Lock()
 			defer p.mu.Unlock()
+			g.lookupErr = err
 			// A DNS outage must not take working servers away.
-			if p.errs[i] = err; err == nil && p.ctx.Err() == nil {
-				p.keep(i, ips)
+			if err == nil && p.ctx.Err() == nil {
+				p.setServers(g, ips)
 			}
 		})
 	}
 }
 
-// keep makes ips the servers of the i-th address. It needs p.mu.
-func (p *pool) keep(i int, ips []string) {
-	old, addr := p.servers[i], p.addrs[i]
-	p.servers[i] = nil
-	for _, ip := range ips {
-		target := net.JoinHostPort(ip, addr.port)
-		if at := slices.IndexFunc(old, func(s *server) bool { return s.target == target }); at >= 0 {
-			p.servers[i] = append(p.servers[i], old[at])
-			old = slices.Delete(old, at, at+1)
+// setServers makes ips the servers of g, and keeps the links that they have. It needs p.mu.
+func (p *pool) setServers(g *group, ips []string) {
+	old := g.servers
+	g.servers = nil
+	for _, ip := range slices.Sorted(slices.Values(ips)) {
+		target := net.JoinHostPort(ip, g.addr.port)
+		known := slices.IndexFunc(old, func(s *server) bool { return s.target == target })
+		if known >= 0 {
+			g.servers = append(g.servers, old[known])
+			old = slices.Delete(old, known, known+1)
 			continue
 		}
-		l, err := p.dial(target, addr.String())
+		link, err := p.dial(target, g.addr.String())
 		if err != nil {
-			p.errs[i] = err
+			g.lookupErr = err
 			continue
 		}
-		p.servers[i] = append(p.servers[i], &server{
-			target: target, name: addr.String(), link: l, redial: host.Backoff{First: firstRedial, Limit: slowRedial},
+		g.servers = append(g.servers, &server{
+			target:      target,
+			name:        g.addr.String(),
+			link:        link,
+			redialDelay: host.Backoff{First: firstRedialDelay, Limit: maxRedialDelay},
 		})
 	}
 	for _, gone := range old {
@@ -94,112 +109,153 @@ func (p *pool) keep(i int, ips []string) {
 	}
 }
 
-// survey is the pool as one call sees it, leaving out the servers that it has asked.
-type survey struct {
+// choice is the best server that a call has not asked yet.
+type choice struct {
 	best *server // nil if there is none
 	rank rank
-	// unsettled says that a better server may well be there in a moment.
-	unsettled bool
-	// restUntil is when the first pause ends, if every server has asked for one.
-	restUntil time.Time
+	// mayImprove says that a lookup or a connection may bring a better one in a moment.
+	mayImprove bool
+	// pausedUntil is when the first pause ends, if every server has asked for one.
+	pausedUntil time.Time
+	// lookupErr says why the pool is empty, if it is.
 	lookupErr error
 }
 
-// survey finds the best server outside asked. Equals take turns.
-func (p *pool) survey(asked []*server) survey {
-	p.start.Do(p.watch)
+// choose finds the best server outside asked. Among equals it takes the first
+// in the order of preference, or with no affinity the one whose turn it is.
+func (p *pool) choose(asked []*server, affinity string) choice {
+	p.startLookups.Do(p.watchDNS)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	now, v := time.Now(), survey{rank: resting}
-	var awake, connectingNow int
-	var lookingUp bool
-	for i, servers := range p.servers {
-		lookingUp = lookingUp || servers == nil && p.errs[i] == nil
-		for _, s := range servers {
-			r := s.rank(now)
-			if r == resting {
-				if v.restUntil.IsZero() || s.restUntil.Before(v.restUntil) {
-					v.restUntil = s.restUntil
-				}
-				continue
-			}
-			if awake++; slices.Contains(asked, s) {
-				continue
-			}
-			if r == connecting {
-				connectingNow++
-			}
-			if r < v.rank || r == v.rank && s.lastTurn < v.best.lastTurn {
-				v.best, v.rank = s, r
-			}
+
+	now := time.Now()
+	servers := inOrderOfPreference(p.allServers(), affinity)
+	c := choice{rank: paused}
+	var pauses []time.Time
+	stillConnecting := 0
+	for _, s := range servers {
+		rank := s.rank(now)
+		if rank == paused {
+			pauses = append(pauses, s.pausedUntil)
+			continue
+		}
+		if slices.Contains(asked, s) {
+			continue
+		}
+		if rank == connecting {
+			stillConnecting++
+		}
+		hasTurn := affinity == "" && rank == c.rank && s.lastTurn < c.best.lastTurn
+		if rank < c.rank || hasTurn {
+			c.best, c.rank = s, rank
 		}
 	}
-	if awake > 0 {
-		v.restUntil = time.Time{}
+
+	c.mayImprove = c.rank >= connecting && (stillConnecting > 1 || p.awaitsFirstLookup())
+	if len(servers) == 0 {
+		c.lookupErr = p.lookupErrors()
+	} else if len(pauses) == len(servers) {
+		c.pausedUntil = slices.MinFunc(pauses, time.Time.Compare)
 	}
-	v.unsettled = v.rank >= connecting && (lookingUp || connectingNow > 1)
-	if awake == 0 && v.restUntil.IsZero() {
-		v.lookupErr = errors.Join(p.errs...)
-	}
-	return v
+	return c
 }
 
-// hasFresher reports whether a ready server outside asked is not known to coast.
-func (p *pool) hasFresher(asked []*server) bool {
+// inOrderOfPreference starts the list at the place that affinity hashes to. The
+// clients in other languages do the same, so all callers of a strict counter
+// meet at one server, whose writes then race with no other's.
+func inOrderOfPreference(servers []*server, affinity string) []*server {
+	if affinity == "" || len(servers) < 2 {
+		return servers
+	}
+	digest := sha256.Sum256([]byte(affinity))
+	first := binary.BigEndian.Uint32(digest[:]) % uint32(len(servers))
+	return slices.Concat(servers[first:], servers[:first])
+}
+
+// allServers needs p.mu, as do the next two.
+func (p *pool) allServers() []*server {
+	servers := make([]*server, 0, len(p.groups))
+	for _, g := range p.groups {
+		servers = append(servers, g.servers...)
+	}
+	return servers
+}
+
+func (p *pool) awaitsFirstLookup() bool {
+	return slices.ContainsFunc(p.groups, func(g *group) bool { return g.servers == nil && g.lookupErr == nil })
+}
+
+func (p *pool) lookupErrors() error {
+	var errs []error
+	for _, g := range p.groups {
+		errs = append(errs, g.lookupErr)
+	}
+	return errors.Join(errs...)
+}
+
+// hasNonCoasting reports whether a ready server outside asked is not known to coast.
+func (p *pool) hasNonCoasting(asked []*server) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
-	return slices.ContainsFunc(slices.Concat(p.servers...), func(s *server) bool {
+	return slices.ContainsFunc(p.allServers(), func(s *server) bool {
 		return !s.coasts && !slices.Contains(asked, s) && s.rank(now) == ready
 	})
 }
 
-// borrow returns s's link, to give back, and the channel to call. The link is
-// nil if s has left the pool.
-func (p *pool) borrow(s *server) (*link, *grpc.ClientConn) {
+// acquire returns s's link, which the caller must release, and the channel to
+// call. The link is nil if s has left the pool.
+func (p *pool) acquire(s *server) (*link, *grpc.ClientConn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	l := s.link
 	if l == nil {
 		return nil, nil
 	}
-	p.turns++
 	l.users++
+	p.turns++
 	s.lastTurn = p.turns
 	if l.checked.GetState() == connectivity.TransientFailure {
-		return l, l.plain
+		return l, l.unchecked
 	}
 	return l, l.checked
 }
 
-func (p *pool) giveBack(l *link) {
+func (p *pool) release(l *link) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	l.release()
 }
 
-// note records how s did in an attempt over l.
-func (p *pool) note(s *server, l *link, c conduct) {
-	if c == unreachable || c == keptSilent {
-		for _, again := range p.again {
-			again.Notify()
+// record notes how s did in an attempt over l.
+func (p *pool) record(s *server, l *link, o outcome) {
+	if o == unreachable || o == timedOut {
+		for _, g := range p.groups {
+			g.lookupNow.Notify()
 		}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	// A link that was replaced may have led to another server.
-	if s.link != l || !s.note(c, time.Now(), p.host) {
+	// The link was replaced during the attempt. Behind a balancer the new one
+	// may lead to another server, of which this outcome says nothing.
+	if s.link != l {
 		return
 	}
-	if fresh, err := p.dial(s.target, s.name); err == nil { // else the old link serves on
-		s.link = fresh
-		l.release()
+	redial := s.record(o, time.Now(), p.host)
+	if !redial {
+		return
 	}
+	fresh, err := p.dial(s.target, s.name)
+	if err != nil {
+		return // The old link serves on.
+	}
+	s.link = fresh
+	l.release()
 }
 
-// rest keeps every call away from s for d.
-func (p *pool) rest(s *server, d time.Duration) {
+// pause keeps every call away from s for d.
+func (p *pool) pause(s *server, d time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	s.restUntil = time.Now().Add(d)
+	s.pausedUntil = time.Now().Add(d)
 }

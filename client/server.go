@@ -9,10 +9,11 @@ import (
 )
 
 const (
-	shunFor      = time.Second     // after a server has failed a call
-	recheckEvery = 5 * time.Second // whether a server still coasts
-	firstRedial  = 10 * time.Millisecond
-	slowRedial   = 5 * time.Second
+	avoidAfterFailure = time.Second
+	avoidAfterCoast   = 5 * time.Second
+
+	firstRedialDelay = 10 * time.Millisecond
+	maxRedialDelay   = 5 * time.Second
 )
 
 // rank orders the servers, best first.
@@ -24,74 +25,84 @@ const (
 	connecting
 	failing
 	silent
-	resting // it has asked for a pause, and gets no call
+	paused // it has asked for a pause, and gets no call
 )
 
 // server is what the client knows of one IP address and port. The pool's lock
 // guards it.
 type server struct {
-	target, name string
-	link         *link // nil once the server has left the pool
+	target string // IP:PORT
+	name   string // HOST:PORT, as the user gave it
+	link   *link  // nil once the server has left the pool
 
-	// coasts and quiet last until the next reply.
-	coasts, quiet                   bool
-	recheckAt, shunUntil, restUntil time.Time
+	// These two last until the next reply.
+	coasts bool
+	silent bool
 
-	redial   host.Backoff
-	redialAt time.Time
-	lastTurn uint64
+	coastingUntil time.Time
+	failingUntil  time.Time
+	pausedUntil   time.Time
+
+	redialDelay host.Backoff
+	nextRedial  time.Time
+	lastTurn    uint64
 }
 
+// rank also makes an idle link connect.
 func (s *server) rank(now time.Time) rank {
 	state := s.link.checked.GetState()
 	if state == connectivity.Idle {
 		s.link.checked.Connect()
 	}
-	shunned := now.Before(s.shunUntil)
+	failedLately := now.Before(s.failingUntil)
 	switch {
-	case now.Before(s.restUntil):
-		return resting
-	case s.quiet && (shunned || state != connectivity.Ready):
+	case now.Before(s.pausedUntil):
+		return paused
+	case s.silent && (failedLately || state != connectivity.Ready):
 		return silent
-	case shunned || state == connectivity.TransientFailure:
+	case failedLately || state == connectivity.TransientFailure:
 		return failing
 	case state != connectivity.Ready:
 		return connecting
-	case s.coasts && now.Before(s.recheckAt):
+	case s.coasts && now.Before(s.coastingUntil):
 		return coasting
 	}
 	return ready
 }
 
-// conduct is what an attempt showed of a server.
-type conduct int
+// outcome is how an attempt on a server ended.
+type outcome int
 
 const (
-	served conduct = iota
+	served outcome = iota
 	coasted
 	refused
 	unreachable
-	keptSilent
+	timedOut
 )
 
-// note records c, and reports whether to try a new connection. Behind a
-// balancer of connections, that is the only way to another server.
-func (s *server) note(c conduct, now time.Time, h host.Host) (redial bool) {
-	switch c {
-	case served:
-		s.coasts, s.quiet, s.shunUntil = false, false, time.Time{}
-		s.redial.Reset()
-		return false
-	case coasted:
-		s.coasts, s.quiet, s.shunUntil, s.recheckAt = true, false, time.Time{}, now.Add(recheckEvery)
+// record notes an outcome, and reports whether to try a new connection. Behind
+// a balancer of connections, that is the only way to another server.
+func (s *server) record(o outcome, now time.Time, h host.Host) (redial bool) {
+	switch o {
+	case served, coasted:
+		s.coasts = o == coasted
+		s.coastingUntil = now.Add(avoidAfterCoast)
+		s.silent = false
+		s.failingUntil = time.Time{}
+	case refused, timedOut:
+		s.silent = o == timedOut
+		s.failingUntil = now.Add(avoidAfterFailure)
 	case unreachable:
-		return false // gRPC connects again by itself, and its state tells how that goes
-	case refused, keptSilent:
-		s.quiet, s.shunUntil = c == keptSilent, now.Add(shunFor)
+		return false // gRPC connects again by itself, and its state tells how that goes.
 	}
-	if now.Before(s.redialAt) {
+	if o == served {
+		s.redialDelay.Reset()
 		return false
 	}
-	s.redialAt = now.Add(s.redial.Next(h))
+	if now.Before(s.nextRedial) {
+		return false
+	}
+	s.nextRedial = now.Add(s.redialDelay.Next(h))
 	return true
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -22,11 +23,13 @@ import (
 // serverFlags say how gen reaches the service.
 type serverFlags struct {
 	addrs                    []string
-	tls                      bool
+	tls, allowPlaintext      bool
 	tokenFile, ca, cert, key string
 }
 
-var serverAccessFlags = []string{"server-token-file", "server-tls", "server-ca", "server-cert", "server-key"}
+var serverAccessFlags = []string{
+	"server-token-file", "server-tls", "server-ca", "server-cert", "server-key", "server-allow-plaintext-tokens",
+}
 
 // serverSettings returns the shared flags that a server decides for itself.
 func serverSettings() []string {
@@ -42,6 +45,8 @@ func (s *serverFlags) add(cmd *cobra.Command) {
 	set.Var(flags.Value(&s.ca, "FILE", flags.Text), "server-ca", "use TLS, trusting the authorities in this file")
 	set.Var(flags.Value(&s.cert, "FILE", flags.Text), "server-cert", "use TLS, with this client certificate")
 	set.Var(flags.Value(&s.key, "FILE", flags.Text), "server-key", "the key of the client certificate")
+	set.BoolVar(&s.allowPlaintext, "server-allow-plaintext-tokens", false,
+		"send the token without TLS beyond loopback, where a service mesh encrypts it")
 	flags.BindEnv(cmd, "server")
 	flags.BindEnv(cmd, serverAccessFlags...)
 	flags.Complete(cmd, "server")
@@ -51,6 +56,7 @@ func (s *serverFlags) config() (config client.Config, err error) {
 	if (s.cert == "") != (s.key == "") {
 		return config, flags.Usagef("--server-cert and --server-key go together")
 	}
+	config.AllowPlaintextTokens = s.allowPlaintext
 	if s.tokenFile != "" {
 		tokens, err := secretfile.Lines(s.tokenFile)
 		if err != nil {
@@ -98,6 +104,15 @@ func explainWrongPort(err error) error {
 	return err
 }
 
+// serverUsageError words the client's refusal of its settings in terms of flags.
+func serverUsageError(err error) error {
+	if errors.Is(err, client.ErrPlaintextToken) {
+		return flags.Usagef("--server: %w beyond loopback; add --server-tls or --server-ca, "+
+			"or --server-allow-plaintext-tokens if a service mesh encrypts the connection", client.ErrPlaintextToken)
+	}
+	return flags.Usagef("--server: %w", err)
+}
+
 func openServerSource(req *genRequest) (*idSource, error) {
 	config, err := req.server.config()
 	if err != nil {
@@ -106,7 +121,7 @@ func openServerSource(req *genRequest) (*idSource, error) {
 	config.Namespace = req.serverNamespace
 	c, err := client.New(req.server.addrs, config)
 	if err != nil {
-		return nil, flags.Usagef("--server: %w", err)
+		return nil, serverUsageError(err)
 	}
 	switch {
 	case req.counter != "":

@@ -34,7 +34,7 @@ func (s *serverFlags) open(cmd *cobra.Command, shared *flags.Shared) (*remote.Se
 	}
 	service, err := remote.New(s.addrs, config)
 	if err != nil {
-		return nil, flags.Usagef("--server: %w", err)
+		return nil, serverUsageError(err)
 	}
 	return service, nil
 }

@@ -50,6 +50,9 @@ func TestCommandsThroughTheService(t *testing.T) {
 	run(t, "", "workers --server-token-file token --server "+s.GRPC).fails(1, "lacks the right read")
 	run(t, "", "counter list --server "+strings.TrimPrefix(s.URL, "http://")).fails(1, "answers in HTTP")
 	run(t, "", "counter list --store local:store --server "+s.GRPC).fails(2, "--store has no effect")
+	for _, command := range []string{"gen", "workers"} { // refused before any I/O
+		run(t, "", command+" --server-token-file token --server firn.invalid").fails(2, "--server-allow-plaintext-tokens")
+	}
 	run(t, "", "decode 1 --server-tls").fails(2, "without --server")
 	t.Setenv("FIRN_SERVER", s.GRPC)
 	run(t, "", "counter list"+direct).mentions("orders")
