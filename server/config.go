@@ -17,7 +17,7 @@ import (
 )
 
 // Config describes a [Server]. The zero Config serves the default namespace,
-// without TLS, to anyone who can connect.
+// without TLS or credentials, and so only on loopback.
 type Config struct {
 	// Generator configures the server's generator. Its Namespace, OnEvent and
 	// Logger apply to the whole server. Other namespaces get the same settings,
@@ -56,13 +56,15 @@ type Config struct {
 	// default is 10,000.
 	MaxConnections int
 
-	// IdleTimeout is how long a connection may go unused. The default is two minutes.
+	// IdleTimeout is how long a connection may go unused. The default is two
+	// minutes, and no limit for the Redis protocol.
 	IdleTimeout time.Duration
 
 	// MaxConnectionAge is about how long a connection lasts before its client
 	// is asked to reconnect, so that new servers get load. The default is ten
 	// minutes, and a negative value means for ever. A Redis client cannot be
-	// asked: its connection is closed in a pause, or else at twice this age.
+	// asked, so by default its connection lasts for ever. With an age set, it
+	// is closed in a pause, or else at twice this age.
 	MaxConnectionAge time.Duration
 
 	// CertFile and KeyFile turn on TLS. Like the files below, they are read
@@ -80,6 +82,15 @@ type Config struct {
 	// CallersFile names callers, by token or client certificate, with their
 	// rights and quotas. Only they can use other namespaces than the server's.
 	CallersFile string
+
+	// AllowAnonymous lets a server that asks for no credentials listen beyond
+	// loopback. It is for a service mesh that decides who may connect. Such
+	// callers get blocks of at most 10,000 numbers, and no public IDs.
+	AllowAnonymous bool
+
+	// AllowPlaintextTokens lets a server take tokens beyond loopback without TLS. It
+	// is for a service mesh that encrypts the traffic.
+	AllowPlaintextTokens bool
 
 	// PublicIDKeyFile holds keys of package publicid, with which the server then
 	// encodes and decodes public IDs.
@@ -142,10 +153,11 @@ func (c Config) resolved() (Config, error) {
 	}
 	c.Counters = slices.Clone(c.Counters)
 	for i, text := range c.Counters {
-		var err error
-		if c.Counters[i], err = service.WarmName(text); err != nil {
+		name, err := service.WarmName(text)
+		if err != nil {
 			return c, err
 		}
+		c.Counters[i] = name
 	}
 	slices.Sort(c.Counters)
 	c.Counters = slices.Compact(c.Counters)
@@ -153,13 +165,13 @@ func (c Config) resolved() (Config, error) {
 	c.MaxConnections = cmp.Or(c.MaxConnections, defaultMaxConnections)
 	c.MaxBlock = cmp.Or(c.MaxBlock, counter.MaxBlockSize)
 	c.MaxNamespaces = cmp.Or(c.MaxNamespaces, defaultMaxNamespaces)
-	c.IdleTimeout = cmp.Or(c.IdleTimeout, defaultIdleTimeout)
-	c.MaxConnectionAge = cmp.Or(c.MaxConnectionAge, defaultMaxConnectionAge)
 	c.DrainTimeout = cmp.Or(c.DrainTimeout, defaultDrainTimeout)
 	c.Generator.Logger = cmp.Or(c.Generator.Logger, slog.Default())
 	return c, cmp.Or(c.Generator.Validate(), c.counter().Validate())
 }
 
 func (c Config) counter() counter.Config {
-	return counter.Config{BlockSize: c.BlockSize, MaxBlockSize: c.MaxBlockSize, Reserve: c.CounterReserve, OnBreak: c.OnBreak}
+	return counter.Config{
+		BlockSize: c.BlockSize, MaxBlockSize: c.MaxBlockSize, Reserve: c.CounterReserve, OnBreak: c.OnBreak,
+	}
 }

@@ -13,3 +13,8 @@ func WithStallTimeout(d time.Duration) func(*Server) {
 }
 
 func (s *Server) Routes() map[string][]string { return s.http.Routes() }
+
+// WithDefaultTimeouts replaces the defaults of IdleTimeout and MaxConnectionAge.
+func WithDefaultTimeouts(d time.Duration) func(*Server) {
+	return func(s *Server) { s.policy.IdleTimeout, s.policy.MaxAge = d, d }
+}

@@ -278,15 +278,27 @@ type claimsToBePublic struct{ net.Listener }
 
 func (claimsToBePublic) Addr() net.Addr { return &net.TCPAddr{IP: net.IPv4zero, Port: 8470} }
 
-func TestWarnsWhenOpenToTheNetwork(t *testing.T) {
+func TestBeyondLoopbackAServerNeedsCredentialsAndTLS(t *testing.T) {
 	t.Parallel()
-	const warning = "beyond loopback"
-	if strings.Contains(start(t, server.Config{}).Log.String(), warning) {
-		t.Error("warned on loopback")
-	}
-	for tokenFile, want := range map[string]bool{"": true, idserver.TokenFile(t): false} {
-		var log idserver.Log
-		srv, err := server.New(memstore.New(), server.Config{TokenFile: tokenFile, Generator: firn.Config{Logger: slog.New(slog.NewTextHandler(&log, nil))}})
+	tokens, ca := idserver.TokenFile(t), idserver.NewCA(t)
+	secure := ca.ServerConfig(t)
+	served := net.ErrClosed // the listener is closed, which ends a server that did start
+	for i, c := range []struct {
+		cfg  server.Config
+		want error
+	}{
+		{server.Config{}, server.ErrAnonymous},
+		{secure, server.ErrAnonymous},
+		{server.Config{AllowPlaintextTokens: true}, server.ErrAnonymous},
+		{server.Config{AllowAnonymous: true}, served},
+		{server.Config{TokenFile: tokens, AllowAnonymous: true}, server.ErrPlaintextTokens},
+		{server.Config{CallersFile: newFile(t, company)}, server.ErrPlaintextTokens},
+		{server.Config{TokenFile: tokens, AllowPlaintextTokens: true}, served},
+		{server.Config{TokenFile: tokens, CertFile: secure.CertFile, KeyFile: secure.KeyFile}, served},
+		{server.Config{ClientCAFile: newFile(t, ca.PEM), CertFile: secure.CertFile, KeyFile: secure.KeyFile}, served},
+	} {
+		c.cfg.Generator.Logger = slog.New(slog.DiscardHandler)
+		srv, err := server.New(memstore.New(), c.cfg)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -294,10 +306,10 @@ func TestWarnsWhenOpenToTheNetwork(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		l.Close() // a listener that fails also ends Serve
-		on := server.Listeners{HTTP: claimsToBePublic{l}}
-		if err := srv.Serve(t.Context(), on); !errors.Is(err, net.ErrClosed) || strings.Contains(log.String(), warning) != want {
-			t.Errorf("Serve returned %v; want a warning: %v\n%s", err, want, log.String())
+		l.Close()
+		on := server.Listeners{RESP: claimsToBePublic{l}}
+		if err := srv.Serve(t.Context(), on); !errors.Is(err, c.want) {
+			t.Errorf("case %d: Serve returned %v, want %v", i, err, c.want)
 		}
 		if srv.Serve(t.Context(), on) == nil || new(server.Server).Serve(t.Context(), on) == nil {
 			t.Error("a used or zero Server served")

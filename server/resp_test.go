@@ -57,18 +57,19 @@ func TestRESPCommands(t *testing.T) {
 	for i, c := range []struct{ send, want string }{
 		{"INCR @|incr @|INCRBY @ 1|INCRBY @ 5|INCR @", `:1 :2 :3 :8 :9 `},
 		{"INCRBY @ 10000|INCRBY @ 10001", `:10000 -NOPERM .*without credentials.*`},
-		{"INCRBY @ 0|INCRBY @ -5|INCRBY @ x|INCR @", `(-ERR [^:]*\(bad_count\) ){3}:1 `},
-		{"INCR @|SET @ 0|DECR @|DEL @|INCR @", `:1 (-ERR \w+ is refused[^:]*){3}:2 `},
-		{"INCR absent|INCR absent|PING", `(-ERR .*\(unknown_counter\) ){2}\+PONG `},
-		{"INCRBY last 5000", `-ERR .*\(counter_exhausted\) `},
-		{"GET @|INCR|SELECT 1||ECHO hi", `-ERR unknown command.*-ERR wrong number.*-ERR there is only.*\$2 hi `},
+		{"INCRBY @ 0|INCRBY @ -5|INCRBY @ x|INCR @", `(-REFUSED [^:]*\(bad_count\) ){3}:1 `},
+		{"INCR @|SET @ 0|DECR @|DEL @|INCR @", `:1 (-REFUSED \w+ is refused[^:]*){3}:2 `},
+		{"INCR absent|INCR absent|PING", `(-REFUSED .*\(unknown_counter\) ){2}\+PONG `},
+		{"INCRBY last 5000", `-REFUSED .*\(counter_exhausted\) `},
+		{"HGET @ a|INCR|SELECT 1||ECHO hi", `-REFUSED unknown command.*-REFUSED wrong number.*-REFUSED there is only.*\$2 hi `},
+		{"CLIENT TRACKING on|COMMAND DOCS", `(-ERR unknown command[^-]*){2}`},
 		{"FIRN.NEXT|FIRN.NEXT 2 uuid7|FIRN.NEXT ULID", `\*1 \$\d+ \d+ \*2 (\$36 \S+ ){2}\*1 \$26 \w+ `},
-		{"FIRN.NEXT 10001|FIRN.NEXT 1 counter", `-ERR .*bad_count\) -ERR .*bad_request\) `},
+		{"FIRN.NEXT 10001|FIRN.NEXT 1 counter", `-REFUSED .*bad_count\) -REFUSED .*bad_request\) `},
 		{"MULTI|INCR @|INCR @|EXEC", `\+OK \+QUEUED \+QUEUED \*2 :1 :2 `},
-		{"MULTI|INCR @|DEL @|EXEC|INCR @", `\+OK \+QUEUED -ERR .*-EXECABORT .* :1 `},
+		{"MULTI|INCR @|DEL @|EXEC|INCR @", `\+OK \+QUEUED -REFUSED .*-EXECABORT .* :1 `},
 		{"HELLO 4|HELLO 3|HELLO 2", `-NOPROTO .*%7 .*proto :3 .*\*14 .*proto :2 .*`},
-		{"*2|$4|ECHO|$999999999|PING", `-ERR Protocol error[^+]*`},
-		{"POST / HTTP/1.1|INCR @", `-ERR this port[^:]*`},
+		{"*2|$4|ECHO|$999999999|PING", `-REFUSED Protocol error[^+]*`},
+		{"POST / HTTP/1.1|INCR @", `-REFUSED this port[^:]*`},
 	} {
 		name := fmt.Sprint("c", i)
 		createCounter(t, st, name, 1)
@@ -144,11 +145,19 @@ func TestRedisClients(t *testing.T) {
 	t.Run("redis-py", func(t *testing.T) {
 		for _, python := range []string{"python3", "/usr/bin/python3"} {
 			if exec.Command(python, "-c", "import redis").Run() == nil {
-				run(t, "testdata/redis", "True 1 11\n[12, 13]\n[14, 15]\n[26, 26] master\nSET is refused\n", python, "client.py", "URL")
+				run(t, "testdata/redis", "True 1 11\n[12, 13]\n[14, 15]\n[26, 26] master\nREFUSED SET is\n", python, "client.py", "URL")
 				return
 			}
 		}
 		need.Missing(t, "redis-py", "install python3-redis")
+	})
+	t.Run("phpredis", func(t *testing.T) {
+		const install = "install php-cli and php-redis"
+		php := need.Program(t, "php", install)
+		if exec.Command(php, "--ri", "redis").Run() != nil {
+			need.Missing(t, "phpredis", install)
+		}
+		run(t, "testdata/redis", "1\nREFUSED\nREFUSED\n", php, "client.php", "URL")
 	})
 	t.Run("ioredis and node-redis", func(t *testing.T) {
 		const install = "install Node.js 20 or later"
@@ -162,7 +171,7 @@ func TestRedisClients(t *testing.T) {
 		if out, err := npm.CombinedOutput(); err != nil {
 			need.Missing(t, "ioredis", "npm ci failed:\n"+string(out))
 		}
-		run(t, dir, "1 11\n12 13\nstring string\nERR DEL is refused\n14 15 16\n17 18 19\n", need.Program(t, "node", install), "clients.js", "URL")
+		run(t, dir, "1 11\n12 13\nstring string\nREFUSED DEL is ref\n14 15 16\n17 18 19\n", need.Program(t, "node", install), "clients.js", "URL")
 	})
 }
 

@@ -7,6 +7,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,9 +58,9 @@ func New(st store.Store, cfg Config) (*Server, error) {
 		return nil, err
 	}
 	log := cfg.Generator.Logger
-	s := &Server{cfg: cfg, log: log, health: grpcapi.NewHealth(), policy: conns.NewPolicy(log)}
-	s.policy.IdleTimeout = cfg.IdleTimeout
-	s.policy.MaxAge = cfg.MaxConnectionAge
+	s := &Server{cfg: cfg, log: log, health: grpcapi.NewHealth()}
+	s.policy = conns.NewPolicy(log).WithTimeouts(
+		cmp.Or(cfg.IdleTimeout, defaultIdleTimeout), cmp.Or(cfg.MaxConnectionAge, defaultMaxConnectionAge))
 	s.svc, err = service.New(st, service.Config{
 		Generator: cfg.Generator, Counter: cfg.counter(), Warm: cfg.Counters,
 		MaxCount: cfg.MaxCount, MaxBlock: cfg.MaxBlock, MaxNamespaces: cfg.MaxNamespaces,
@@ -76,15 +77,18 @@ func New(st store.Store, cfg Config) (*Server, error) {
 		}
 	}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(s.svc.Collector(), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(s.svc.Collector(), collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	s.http = httpapi.New(s.svc, s.policy, httpapi.Options{
-		Metrics: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), OpenMetrics: cfg.OpenMetrics, Leaf: cfg.LeafRoutes,
+		Metrics:     promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
+		OpenMetrics: cfg.OpenMetrics, Leaf: cfg.LeafRoutes,
 	})
 	return s, nil
 }
 
 // Handler returns the HTTP routes, to wrap or to mount in a server of your own,
-// which then sees to TLS and the limits on connections. They issue while
+// which then sees to TLS, to who can connect, and to the limits on connections.
+// They issue while
 // [Server.Serve] runs, which needs no listener once Handler has been called.
 func (s *Server) Handler() http.Handler {
 	if s == nil || s.svc == nil {
@@ -108,6 +112,9 @@ type Listeners struct {
 // in flight, releases its workers and returns. It can be called once, and it
 // always closes the listeners.
 //
+// Beyond loopback it refuses to serve without credentials, or to take tokens
+// without TLS: see [ErrAnonymous] and [ErrPlaintextTokens].
+//
 // While the store is down, Serve stays alive and unready. It gives up only on
 // what waiting cannot cure, such as a wrong password or another layout.
 func (s *Server) Serve(ctx context.Context, on Listeners) error {
@@ -121,10 +128,14 @@ func (s *Server) Serve(ctx context.Context, on Listeners) error {
 		return errors.New("serving needs a context, and a Server from New")
 	case on.HTTP == nil && on.GRPC == nil && on.RESP == nil && !s.embedded.Load():
 		return errors.New("the server needs an HTTP, a gRPC or a RESP listener")
-	case s.served.Swap(true):
+	}
+	if err := s.checkExposure(on); err != nil {
+		return err
+	}
+	if s.served.Swap(true) {
 		return errors.New("this Server has already served; make a new one")
 	}
-	s.announce(on)
+	s.log.Info("listening", "http", address(on.HTTP), "grpc", address(on.GRPC), "resp", address(on.RESP))
 
 	// running outlasts ctx by the drain delay.
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -132,15 +143,20 @@ func (s *Server) Serve(ctx context.Context, on Listeners) error {
 	tasks, failed := errgroup.WithContext(running)
 	httpServer := s.http.NewServer()
 	grpcServer := grpcapi.New(s.svc, s.policy, s.health, s.cfg.GRPCOptions)
-	respServer := respapi.New(s.svc, s.policy)
+	// Clients of Redis expect a connection to last, so the defaults are not for them.
+	respPolicy := s.policy.WithTimeouts(s.cfg.IdleTimeout, s.cfg.MaxConnectionAge)
+	respServer := respapi.New(s.svc, respPolicy)
 	if on.HTTP != nil {
-		tasks.Go(func() error { return httpapi.Serve(httpServer, s.limit(on.HTTP, service.HTTP, probeConnections)) })
+		l := s.limit(on.HTTP, service.HTTP, s.policy, probeConnections)
+		tasks.Go(func() error { return httpapi.Serve(httpServer, l) })
 	}
 	if on.GRPC != nil {
-		tasks.Go(func() error { return grpcServer.Serve(s.limit(on.GRPC, service.GRPC, probeConnections)) })
+		l := s.limit(on.GRPC, service.GRPC, s.policy, probeConnections)
+		tasks.Go(func() error { return grpcServer.Serve(l) })
 	}
 	if on.RESP != nil {
-		tasks.Go(func() error { return respServer.Serve(s.limit(on.RESP, service.RESP, 0)) })
+		l := s.limit(on.RESP, service.RESP, respPolicy, 0)
+		tasks.Go(func() error { return respServer.Serve(l) })
 	}
 	tasks.Go(func() error { return s.svc.Run(running) })
 
@@ -163,17 +179,37 @@ func (s *Server) Serve(ctx context.Context, on Listeners) error {
 	return err
 }
 
-func (s *Server) announce(on Listeners) {
-	addr := func(l net.Listener) string {
-		if l == nil {
-			return "off"
-		}
-		if beyondLoopback(l) && s.cfg.CertFile == "" && !s.svc.Restricted() {
-			s.log.Warn("listening beyond loopback with neither TLS nor tokens: anyone who can connect can take IDs", "address", l.Addr().String())
-		}
-		return l.Addr().String()
+// The errors with which [Server.Serve] refuses a listener beyond loopback.
+var (
+	// ErrAnonymous is lifted by TokenFile, CallersFile, ClientCAFile or AllowAnonymous in [Config].
+	ErrAnonymous = errors.New("no credentials are asked for, so anyone who can connect could use up counters")
+	// ErrPlaintextTokens is lifted by CertFile or AllowPlaintextTokens in [Config].
+	ErrPlaintextTokens = errors.New("TLS is off, so tokens would cross the network unencrypted")
+)
+
+func (s *Server) checkExposure(on Listeners) error {
+	var risk error
+	switch {
+	case !s.svc.Restricted() && !s.cfg.AllowAnonymous:
+		risk = ErrAnonymous
+	case s.svc.Restricted() && s.cfg.CertFile == "" && !s.cfg.AllowPlaintextTokens:
+		risk = ErrPlaintextTokens
+	default:
+		return nil
 	}
-	s.log.Info("listening", "http", addr(on.HTTP), "grpc", addr(on.GRPC), "resp", addr(on.RESP))
+	for _, l := range []net.Listener{on.HTTP, on.GRPC, on.RESP} {
+		if l != nil && beyondLoopback(l) {
+			return fmt.Errorf("%s is beyond loopback, and %w", l.Addr(), risk)
+		}
+	}
+	return nil
+}
+
+func address(l net.Listener) string {
+	if l == nil {
+		return "off"
+	}
+	return l.Addr().String()
 }
 
 // beyondLoopback reports whether other machines can reach a listener.
@@ -182,9 +218,11 @@ func beyondLoopback(l net.Listener) bool {
 	return ok && !addr.IP.IsLoopback()
 }
 
-func (s *Server) limit(l net.Listener, p service.Protocol, spares int) net.Listener {
+func (s *Server) limit(l net.Listener, p service.Protocol, policy *conns.Policy, spares int) net.Listener {
 	open, refused := s.svc.Connections(p)
-	return &conns.Listener{Listener: l, Policy: s.policy, Limit: s.cfg.MaxConnections, Spares: spares, Open: open, Refused: refused}
+	return &conns.Listener{
+		Listener: l, Policy: policy, Limit: s.cfg.MaxConnections, Spares: spares, Open: open, Refused: refused,
+	}
 }
 
 // finishCalls shuts the protocols down side by side. Each cuts its calls off

@@ -31,12 +31,13 @@ const (
 // an open counter remembers the highest block and so notices a store that was
 // set back.
 type counters struct {
-	s       *Service
-	ns      *namespace
-	cfg     counter.Config
-	open    sync.Map // *openCounter by name
-	misses  *rate.Limiter
-	listing listingCache[[]counter.Info]
+	s        *Service
+	ns       *namespace
+	cfg      counter.Config
+	open     sync.Map // *openCounter by name
+	families sync.Map // those seen so far, by name
+	misses   *rate.Limiter
+	listing  listingCache[[]counter.Info]
 
 	mu      sync.Mutex
 	closed  bool
@@ -115,23 +116,10 @@ func (cs *counters) countMiss(refusal *errcode.Error) {
 func (cs *counters) openFirst(
 	ctx context.Context, caller *callers.Caller, name string,
 ) (*openCounter, *errcode.Error) {
-	// A reserve would lease at once, and so start a key before the caller has paid for it.
-	withoutReserve := cs.cfg
-	withoutReserve.Reserve = 0
-	c, refusal := cs.openInStore(ctx, name, withoutReserve)
+	c, startsKey, refusal := cs.openUnused(ctx, caller, name)
 	if refusal != nil {
 		return nil, refusal
 	}
-	startsKey := c.Status().Unstarted
-	refusal = cs.checkIdentity(ctx, name)
-	if refusal == nil && startsKey {
-		refusal = spendKey(caller, name)
-	}
-	if refusal != nil {
-		c.Close()
-		return nil, refusal
-	}
-
 	if cs.cfg.Reserve != 0 {
 		c.Close()
 		c, refusal = cs.openInStore(ctx, name, cs.cfg)
@@ -145,6 +133,29 @@ func (cs *counters) openFirst(
 		caller.RefundKey()
 	}
 	return kept, refusal
+}
+
+// openUnused opens a counter without a reserve, which would lease at once and so
+// start a key before the caller had paid. startsKey says that it has now paid.
+func (cs *counters) openUnused(
+	ctx context.Context, caller *callers.Caller, name string,
+) (c *counter.Counter, startsKey bool, refusal *errcode.Error) {
+	cfg := cs.cfg
+	cfg.Reserve = 0
+	c, refusal = cs.openInStore(ctx, name, cfg)
+	if refusal != nil {
+		return nil, false, refusal
+	}
+	startsKey = c.Status().Unstarted
+	refusal = cs.checkIdentity(ctx, name)
+	if refusal == nil && startsKey {
+		refusal = spendKey(caller, name)
+	}
+	if refusal != nil {
+		c.Close()
+		return nil, false, refusal
+	}
+	return c, startsKey, nil
 }
 
 func (cs *counters) openInStore(
@@ -191,9 +202,9 @@ func spendKey(c *callers.Caller, name string) *errcode.Error {
 	return refusal
 }
 
-// refuseByListing spares the store during a flood of misses. It refuses a name
-// if a listing of the last second shows that opening it would fail.
-func (cs *counters) refuseByListing(ctx context.Context, caller *callers.Caller, name string) *errcode.Error {
+// listingInFlood spares the store during a flood of misses. It then returns a
+// test of whether a listing of the last second has a name, and otherwise nil.
+func (cs *counters) listingInFlood(ctx context.Context) (listed func(name string) bool) {
 	if cs.misses.Tokens() >= 1 {
 		return nil
 	}
@@ -201,12 +212,17 @@ func (cs *counters) refuseByListing(ctx context.Context, caller *callers.Caller,
 	if time.Since(listing.At) > listingLife {
 		return nil
 	}
-	listed := func(name string) bool {
-		_, ok := slices.BinarySearchFunc(*listing.Found, name, byName)
-		return ok
+	return func(name string) bool {
+		_, found := slices.BinarySearchFunc(*listing.Found, name, byName)
+		return found
 	}
+}
+
+// refuseByListing refuses a name if listingInFlood shows that opening it would fail.
+func (cs *counters) refuseByListing(ctx context.Context, caller *callers.Caller, name string) *errcode.Error {
+	listed := cs.listingInFlood(ctx)
 	switch {
-	case listed(name):
+	case listed == nil || listed(name):
 		return nil
 	case !slices.ContainsFunc(record.Families(name), listed):
 		return refusalFor(block.NotFound(cs.ns.name, name))

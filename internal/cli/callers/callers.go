@@ -97,14 +97,21 @@ its new token. The file keeps only the token's digest. A caller with
 		cmd.Flags().Var(value, name, usage)
 		flags.Complete(cmd, name)
 	}
-	add("namespace", flags.Value(&grant.Namespace, "NAME", flags.Text), "the namespace that it may use, or * for all (default: "+grant.Namespace+")")
+	add("namespace", flags.Value(&grant.Namespace, "NAME", flags.Text),
+		"the namespace that it may use, or * for all (default: "+grant.Namespace+")")
 	flags.BindEnv(cmd, "namespace")
-	add("actions", flags.Value(&grant.Actions, "LIST", list[file.Action]), "any of issue, read, public and admin, with commas between (default: issue)")
-	add("counters", flags.Value(&grant.Counters, "LIST", list[string]), "the counters that it may use: names, or prefixes that end in * (default: none)")
-	add("certificate-names", flags.Value(&c.CertificateNames, "LIST", list[string]), "know it by these names in a client certificate")
-	add("ids-per-second", flags.Value(&c.IDsPerSecond, "N", flags.Number(1, file.MaxRate)), "its rate on each server (default: no limit)")
-	add("max-block", flags.Value(&c.MaxBlock, "N", flags.Number(1, counter.MaxBlockSize)), "its largest block (default: 1000000)")
-	add("keys-per-day", flags.Value(&c.KeysPerDay, "N", flags.Number(1, file.MostKeys)), "how many counters of families it may start on each server (default: 1000)")
+	add("actions", flags.Value(&grant.Actions, "LIST", list[file.Action]),
+		"any of issue, read, public and admin, with commas between (default: issue)")
+	add("counters", flags.Value(&grant.Counters, "LIST", list[string]),
+		"the counters that it may use: names, or prefixes that end in * (default: none)")
+	add("certificate-names", flags.Value(&c.CertificateNames, "LIST", list[string]),
+		"know it by these names in a client certificate")
+	add("ids-per-second", flags.Value(&c.IDsPerSecond, "N", flags.Number(1, file.MaxRate)),
+		"its rate on each server (default: no limit)")
+	add("max-block", flags.Value(&c.MaxBlock, "N", flags.Number(1, counter.MaxBlockSize)),
+		"its largest block (default: 1000000)")
+	add("keys-per-day", flags.Value(&c.KeysPerDay, "N", flags.Number(1, file.MostKeys)),
+		"how many counters of families it may start on each server (default: 1000)")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := flags.ApplyEnv(cmd); err != nil {

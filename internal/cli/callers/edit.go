@@ -77,7 +77,8 @@ var (
 // withCaller appends to the text, which keeps its comments and its layout.
 func withCaller(text string, c *file.Caller) (string, error) {
 	crlf := strings.Contains(text, "\r\n")
-	if text = strings.ReplaceAll(text, "\r\n", "\n"); text != "" && !strings.HasSuffix(text, "\n") {
+	text = strings.ReplaceAll(text, "\r\n", "\n")
+	if text != "" && !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}
 	if !content.MatchString(text) {
@@ -99,8 +100,12 @@ func withCaller(text string, c *file.Caller) (string, error) {
 	for _, line := range entry(c) {
 		text += indent + line + "\n"
 	}
-	if after, err := file.Parse(text, nil); err != nil || after.ByName(c.Name) == nil {
-		return "", fmt.Errorf("cannot add to the end of its list of callers: %w", cmp.Or(err, errors.New("the list must end the file")))
+	after, err := file.Parse(text, nil)
+	if err == nil && after.ByName(c.Name) == nil {
+		err = errors.New("the list must end the file")
+	}
+	if err != nil {
+		return "", fmt.Errorf("cannot add to the end of its list of callers: %w", err)
 	}
 	if crlf {
 		text = strings.ReplaceAll(text, "\n", "\r\n")

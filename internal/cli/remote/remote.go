@@ -58,7 +58,8 @@ func New(addrs []string, cfg client.Config) (*Service, error) {
 	}
 	s := &Service{token: cfg.Token, namespace: cfg.Namespace}
 	for _, addr := range addrs {
-		if addr = strings.TrimSpace(addr); addr == "" {
+		addr = strings.TrimSpace(addr)
+		if addr == "" {
 			continue
 		}
 		if _, _, err := net.SplitHostPort(addr); err != nil {
@@ -66,7 +67,9 @@ func New(addrs []string, cfg client.Config) (*Service, error) {
 		}
 		conn, err := grpc.NewClient("passthrough:///"+url.PathEscape(addr),
 			grpc.WithAuthority(addr), grpc.WithNoProxy(), grpc.WithTransportCredentials(creds),
-			grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: connectTimeout}),
+			grpc.WithConnectParams(grpc.ConnectParams{
+				Backoff: backoff.DefaultConfig, MinConnectTimeout: connectTimeout,
+			}),
 			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReplyBytes)))
 		if err != nil {
 			s.Close()
@@ -91,7 +94,7 @@ type refusal struct{ error }
 
 func (refusal) Is(target error) bool { return target == ErrRefused }
 
-// call goes on to the next server only when one is unavailable or too old.
+// call goes on to the next server only when one is unavailable.
 func call[T any](
 	ctx context.Context, s *Service, timeout time.Duration, try func(context.Context, *grpc.ClientConn,
 	) (T, error)) (reply T, err error) {
@@ -107,8 +110,6 @@ func call[T any](
 		switch code := status.Code(err); {
 		case err == nil:
 			return reply, nil
-		case code == codes.Unimplemented:
-			message = "it does not have this call; upgrade it, or use --store"
 		case code == codes.DeadlineExceeded:
 			return reply, fmt.Errorf("%s: no answer within %v; a change may still take effect", server.addr, timeout)
 		case code == codes.Unauthenticated:

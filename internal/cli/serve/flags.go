@@ -42,35 +42,57 @@ func addFlags(cmd *cobra.Command) *settings {
 			flags.Complete(cmd, name, choices...)
 		}
 	}
+	addSwitch := func(name string, on *bool, usage string) {
+		cmd.Flags().BoolVar(on, name, false, usage)
+		flags.BindEnv(cmd, name)
+	}
 	add("http", flags.Value(&s.http, "ADDR", parseAddress), "HOST:PORT for HTTP, or off (default: "+s.http+")")
 	add("grpc", flags.Value(&s.grpc, "ADDR", parseAddress), "HOST:PORT for gRPC, or off (default: "+s.grpc+")")
 	add("resp", flags.Value(&s.resp, "ADDR", parseAddress), "HOST:PORT for the Redis protocol, or off (default: off)")
-	cmd.Flags().BoolVar(&c.LeafRoutes, "leaf-routes", false, "also answer Leaf's /api/snowflake/get/KEY and /api/segment/get/KEY")
-	flags.BindEnv(cmd, "leaf-routes")
+	addSwitch("leaf-routes", &c.LeafRoutes, "also answer Leaf's /api/snowflake/get/KEY and /api/segment/get/KEY")
 	add("tls-cert", flags.Value(&c.CertFile, "FILE", flags.Text), "PEM certificate chain; turns on TLS")
 	add("tls-key", flags.Value(&c.KeyFile, "FILE", flags.Text), "PEM private key of --tls-cert")
-	add("tls-client-ca", flags.Value(&c.ClientCAFile, "FILE", flags.Text), "PEM authorities, one of which must have signed each caller's certificate")
-	add("token-file", flags.Value(&c.TokenFile, "FILE", flags.Text), "bearer tokens, one a line, one of which each caller must show")
-	add("callers", flags.Value(&c.CallersFile, "FILE", flags.Text), "named callers, with their rights and quotas; see firn callers")
+	add("tls-client-ca", flags.Value(&c.ClientCAFile, "FILE", flags.Text),
+		"PEM authorities, one of which must have signed each caller's certificate")
+	add("token-file", flags.Value(&c.TokenFile, "FILE", flags.Text),
+		"bearer tokens, one a line, one of which each caller must show")
+	add("callers", flags.Value(&c.CallersFile, "FILE", flags.Text),
+		"named callers, with their rights and quotas; see firn callers")
 	// Not FIRN_PUBLIC_KEY_FILE: keys that were set for `firn public` must not be served unasked.
-	add("public-id-keys", flags.Value(&c.PublicIDKeyFile, "FILE", flags.Text), "keys with which to encode and decode public IDs")
-	cmd.Flags().BoolVar(&c.OpenMetrics, "open-metrics", false, "serve /metrics without a token or a client certificate")
-	flags.BindEnv(cmd, "open-metrics")
-	add("counters", flags.Value(&c.Counters, "NAME,...", parseCounters), "counters to warm at start; the server is ready while they last")
-	add("counter-reserve", flags.Value(&c.CounterReserve, "DURATION", parseReserve), "how long an outage each counter's IDs in hand should outlast (default: none)")
+	add("public-id-keys", flags.Value(&c.PublicIDKeyFile, "FILE", flags.Text),
+		"keys with which to encode and decode public IDs")
+	addSwitch("open-metrics", &c.OpenMetrics, "serve /metrics without a token or a client certificate")
+	addSwitch("allow-anonymous", &c.AllowAnonymous, "listen beyond loopback without credentials, behind a service mesh")
+	addSwitch("allow-plaintext-tokens", &c.AllowPlaintextTokens,
+		"take tokens beyond loopback without TLS, behind a service mesh")
+	add("counters", flags.Value(&c.Counters, "NAME,...", parseCounters),
+		"counters to warm at start; the server is ready while they last")
+	add("counter-reserve", flags.Value(&c.CounterReserve, "DURATION", parseReserve),
+		"how long an outage each counter's IDs in hand should outlast (default: none)")
 	blockSize := flags.Number[int64](1, counter.MaxBlockSize)
-	add("block-size", flags.Value(&c.BlockSize, "N", blockSize), "smallest block that the server takes of a counter (default: 10000)")
-	add("max-block-size", flags.Value(&c.MaxBlockSize, "N", blockSize), "size to which those blocks grow (default: 1000000; 100000000 with --counter-reserve)")
+	add("block-size", flags.Value(&c.BlockSize, "N", blockSize),
+		"smallest block that the server takes of a counter (default: 10000)")
+	add("max-block-size", flags.Value(&c.MaxBlockSize, "N", blockSize),
+		"size to which those blocks grow (default: 1000000; 100000000 with --counter-reserve)")
 	add("max-count", flags.Value(&c.MaxCount, "N", flags.Number(1, 100_000)), "most IDs in one reply (default: 10000)")
-	add("max-connections", flags.Value(&c.MaxConnections, "N", flags.Number(1, math.MaxInt32)), "most open connections for each protocol (default: 10000)")
-	add("max-block", flags.Value(&c.MaxBlock, "N", flags.Number(1, counter.MaxBlockSize)), "largest block of a counter, for any caller (default: 1000000000)")
-	add("max-namespaces", flags.Value(&c.MaxNamespaces, "N", flags.Number(1, math.MaxInt32)), "most namespaces to open (default: 256)")
-	add("idle-timeout", flags.Value(&c.IdleTimeout, "DURATION", durationFrom(time.Second)), "how long a connection may go unused (default: 2m)")
-	add("max-connection-age", flags.Value(&c.MaxConnectionAge, "DURATION", parseAge), "when to have a client reconnect, or off (default: 10m)")
-	add("drain-delay", flags.Value(&c.DrainDelay, "DURATION", durationFrom(0)), "on stopping, how long to keep answering while unready (default: 0s)")
-	add("drain-timeout", flags.Value(&c.DrainTimeout, "DURATION", durationFrom(time.Millisecond)), "then, how long to wait for calls in flight (default: 10s)")
-	add("log-format", flags.Value(&s.logJSON, "FORMAT", parseLogFormat), "text or json (default: text)", "text", "json")
-	add("log-level", flags.Value(&s.logLevel, "LEVEL", parseLogLevel), "debug, info, warn or error (default: info)", "debug", "info", "warn", "error")
+	add("max-connections", flags.Value(&c.MaxConnections, "N", flags.Number(1, math.MaxInt32)),
+		"most open connections for each protocol (default: 10000)")
+	add("max-block", flags.Value(&c.MaxBlock, "N", flags.Number(1, counter.MaxBlockSize)),
+		"largest block of a counter, for any caller (default: 1000000000)")
+	add("max-namespaces", flags.Value(&c.MaxNamespaces, "N", flags.Number(1, math.MaxInt32)),
+		"most namespaces to open (default: 256)")
+	add("idle-timeout", flags.Value(&c.IdleTimeout, "DURATION", durationFrom(time.Second)),
+		"how long a connection may go unused (default: 2m; no limit for Redis clients)")
+	add("max-connection-age", flags.Value(&c.MaxConnectionAge, "DURATION", parseAge),
+		"when to have a client reconnect, or off (default: 10m; off for Redis clients)")
+	add("drain-delay", flags.Value(&c.DrainDelay, "DURATION", durationFrom(0)),
+		"on stopping, how long to keep answering while unready (default: 0s)")
+	add("drain-timeout", flags.Value(&c.DrainTimeout, "DURATION", durationFrom(time.Millisecond)),
+		"then, how long to wait for calls in flight (default: 10s)")
+	add("log-format", flags.Value(&s.logJSON, "FORMAT", parseLogFormat),
+		"text or json (default: text)", "text", "json")
+	add("log-level", flags.Value(&s.logLevel, "LEVEL", parseLogLevel),
+		"debug, info, warn or error (default: info)", "debug", "info", "warn", "error")
 	return s
 }
 
@@ -84,7 +106,8 @@ func (s *settings) config() (cfg server.Config, err error) {
 	case clash(s.http, s.grpc):
 		return cfg, flags.Usagef("--http and --grpc are both %s; each needs a port of its own", s.http)
 	case cfg.MaxBlockSize != 0 && cfg.BlockSize > cfg.MaxBlockSize:
-		return cfg, flags.Usagef("--block-size is %d, which is more than --max-block-size, %d", cfg.BlockSize, cfg.MaxBlockSize)
+		return cfg, flags.Usagef("--block-size is %d, which is more than --max-block-size, %d",
+			cfg.BlockSize, cfg.MaxBlockSize)
 	case (cfg.CertFile == "") != (cfg.KeyFile == ""):
 		return cfg, flags.Usagef("TLS needs both --tls-cert and --tls-key")
 	case cfg.ClientCAFile != "" && cfg.CertFile == "":
@@ -148,7 +171,8 @@ func parseAddress(text string) (string, error) {
 		return off, nil
 	}
 	host, port, err := net.SplitHostPort(text)
-	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || strings.ContainsAny(host, "/ ") {
+	_, portErr := strconv.ParseUint(port, 10, 16)
+	if err != nil || portErr != nil || strings.ContainsAny(host, "/ ") {
 		return "", errors.New("want HOST:PORT, :PORT for every interface, or off")
 	}
 	return text, nil
@@ -165,7 +189,8 @@ func durationFrom(least time.Duration) func(string) (time.Duration, error) {
 }
 
 func parseLogFormat(text string) (isJSON bool, err error) {
-	if isJSON = strings.EqualFold(text, "json"); !isJSON && !strings.EqualFold(text, "text") {
+	isJSON = strings.EqualFold(text, "json")
+	if !isJSON && !strings.EqualFold(text, "text") {
 		return false, errors.New("want text or json")
 	}
 	return isJSON, nil

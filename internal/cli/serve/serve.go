@@ -3,6 +3,7 @@ package serve
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -36,6 +37,7 @@ checks, metrics and a status page.
 
 With no flags it listens on loopback and uses this user's local store. To listen
 beyond loopback, or in Kubernetes, name the store that every server shares.
+Beyond loopback it also needs TLS, and tokens or client certificates.
 
 The files that flags name are read again when they change. On SIGTERM or SIGINT
 the server goes unready, finishes its calls and releases its workers.`,
@@ -70,7 +72,8 @@ func run(ctx context.Context, s *settings, logger *slog.Logger, opts Options) er
 	if err != nil {
 		return err
 	}
-	cfg.Generator.Logger, cfg.Generator.Now = logger, opts.Now
+	cfg.Generator.Logger = logger
+	cfg.Generator.Now = opts.Now
 	if !s.shared.StoreNamed() {
 		if err := allowDefaultStore(ctx, s); err != nil {
 			return err
@@ -106,7 +109,19 @@ func run(ctx context.Context, s *settings, logger *slog.Logger, opts Options) er
 	// where a higher GOGC would multiply the memory of every connection.
 	ballast := make([]byte, 8<<20)
 	defer runtime.KeepAlive(ballast)
-	return srv.Serve(ctx, on)
+	return withAdvice(srv.Serve(ctx, on))
+}
+
+func withAdvice(err error) error {
+	switch {
+	case errors.Is(err, server.ErrAnonymous):
+		return flags.Usagef("%w; give --token-file or --callers, along with --tls-cert and --tls-key, "+
+			"or --allow-anonymous if a service mesh decides who may connect", err)
+	case errors.Is(err, server.ErrPlaintextTokens):
+		return flags.Usagef("%w; give --tls-cert and --tls-key, "+
+			"or --allow-plaintext-tokens if a service mesh encrypts the traffic", err)
+	}
+	return err
 }
 
 // allowDefaultStore refuses the default store wherever there is likely to be
@@ -114,7 +129,8 @@ func run(ctx context.Context, s *settings, logger *slog.Logger, opts Options) er
 func allowDefaultStore(ctx context.Context, s *settings) error {
 	const why = "the default store is this host's disk, so a second server would issue the same IDs; "
 	if os.Getenv("KUBERNETES_SERVICE_HOST") != "" {
-		return flags.Usagef("no store is named, and this is Kubernetes: " + why + "name a shared one, such as --store kubernetes://NAMESPACE")
+		return flags.Usagef("no store is named, and this is Kubernetes: " + why +
+			"name a shared one, such as --store kubernetes://NAMESPACE")
 	}
 	for _, addr := range []string{s.http, s.grpc, s.resp} {
 		if addr != off && !isLoopback(ctx, addr) {

@@ -26,24 +26,32 @@ const (
 
 // Policy is how every protocol treats its connections.
 type Policy struct {
+	// IdleTimeout and MaxAge have no effect unless they are positive.
 	IdleTimeout time.Duration
-	// MaxAge is negative if connections do not age.
-	MaxAge time.Duration
+	MaxAge      time.Duration
 	// Stall is how long a caller may leave a reply unread.
 	Stall time.Duration
 	Log   *slog.Logger
 
-	pools          [classCount]pool
+	pools          *[classCount]pool
 	cutOffWarnings *rate.Limiter
 }
 
 // NewPolicy returns a policy under which connections neither idle out nor age.
 func NewPolicy(log *slog.Logger) *Policy {
-	p := &Policy{Stall: time.Minute, Log: log, cutOffWarnings: rate.NewLimiter(1, 10)}
+	p := &Policy{Stall: time.Minute, Log: log, pools: new([classCount]pool), cutOffWarnings: rate.NewLimiter(1, 10)}
 	for class := range p.pools {
 		p.pools[class].bytes = semaphore.NewWeighted(serverBytes[class])
 	}
 	return p
+}
+
+// WithTimeouts returns a policy that shares p's room for replies.
+func (p *Policy) WithTimeouts(idle, maxAge time.Duration) *Policy {
+	derived := *p
+	derived.IdleTimeout = idle
+	derived.MaxAge = maxAge
+	return &derived
 }
 
 // Conn is an accepted connection.
@@ -82,8 +90,7 @@ func (p *Policy) newConn(raw net.Conn, closed func()) *Conn {
 func (c *Conn) Old() bool { return !c.expires.IsZero() && time.Until(c.expires) < 0 }
 
 // Overdue reports whether the connection has lasted about twice its maximum
-// age. It must then end even if it is busy, because its client's certificate
-// was checked only in the handshake.
+// age. It must then end even if it is busy.
 func (c *Conn) Overdue() bool { return !c.overdue.IsZero() && time.Until(c.overdue) < 0 }
 
 // Close closes the connection, and frees what its replies hold.

@@ -1,222 +1,135 @@
 package respapi
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 
-	"github.com/firnid/firn/internal/service"
 	"github.com/firnid/firn/internal/service/errcode"
-)
-
-const (
-	// maxRun is the most INCRs of a pipeline that share one call of the service.
-	maxRun = 256
-	// maxNames bounds the keys that a session keeps as strings.
-	maxNames = 64
-	// maxTransactionBytes holds about 5,000 INCRs.
-	maxTransactionBytes = 128 << 10
-)
-
-var (
-	errNoAuth = errcode.New(errcode.Unauthenticated, "Authentication required: send AUTH with a token as the password")
-	// Every other command is refused, so nothing can lower or delete a counter.
-	changing = []string{"SET", "SETNX", "SETEX", "MSET", "GETSET", "GETDEL", "DECR", "DECRBY", "DEL", "UNLINK", "EXPIRE", "PEXPIRE", "RENAME", "FLUSHDB", "FLUSHALL"}
 )
 
 // command is one command within the input.
 type command struct {
+	name      []byte
 	args      [][]byte
 	raw, rest []byte
 }
 
-// transaction is the commands between MULTI and EXEC. Some clients wrap every
-// pipeline in one. They run in order, but not in isolation.
-type transaction struct {
-	queued []byte
-	count  int64
-	failed bool
+// handler says how to answer a command.
+type handler struct {
+	leastArgs, mostArgs int
+	run                 func(*session, command)
+	traits              traits
 }
+
+type traits uint8
+
+const (
+	beforeAuth traits = 1 << iota // needs no known caller
+	immediate                     // runs at once within MULTI
+	noMulti                       // is refused within MULTI
+)
+
+// handlers has every command, so nothing can lower or delete a counter. It is
+// filled in init because EXEC leads back to it.
+var handlers map[string]handler
+
+func init() {
+	handlers = map[string]handler{
+		"INCR":        {1, 1, (*session).incr, 0},
+		"INCRBY":      {2, 2, (*session).incrBy, 0},
+		"FIRN.NEXT":   {0, 2, (*session).next, 0},
+		"FIRN.DECODE": {1, 1, (*session).decode, 0},
+
+		"GET":       {1, 1, (*session).get, 0},
+		"MGET":      {1, maxArgs, (*session).mget, 0},
+		"EXISTS":    {1, maxArgs, (*session).exists, 0},
+		"TTL":       {1, 1, (*session).ttl, 0},
+		"PTTL":      {1, 1, (*session).ttl, 0},
+		"PERSIST":   {1, 1, (*session).persist, 0},
+		"SETNX":     {2, 2, (*session).setNX, 0},
+		"SET":       {2, 5, (*session).set, 0},
+		"EXPIRE":    {2, 3, (*session).expire, 0},
+		"PEXPIRE":   {2, 3, (*session).expire, 0},
+		"EXPIREAT":  {2, 3, (*session).expire, 0},
+		"PEXPIREAT": {2, 3, (*session).expire, 0},
+
+		"MULTI":   {0, 0, (*session).beginTransaction, noMulti},
+		"EXEC":    {0, 0, (*session).endTransaction, beforeAuth | immediate},
+		"DISCARD": {0, 0, (*session).endTransaction, beforeAuth | immediate},
+
+		"HELLO":  {0, maxArgs, (*session).hello, beforeAuth | noMulti},
+		"AUTH":   {1, 2, (*session).auth, beforeAuth | noMulti},
+		"QUIT":   {0, 0, (*session).quit, beforeAuth | immediate},
+		"PING":   {0, 1, (*session).echo, 0},
+		"ECHO":   {1, 1, (*session).echo, 0},
+		"SELECT": {1, 1, (*session).selectDatabase, 0},
+		"CLIENT": {1, maxArgs, (*session).client, noMulti},
+		"INFO":   {0, maxArgs, (*session).info, 0},
+
+		// A web page can make a browser send a request to this port.
+		"POST":  {0, maxArgs, (*session).refuseBrowser, beforeAuth | immediate},
+		"HOST:": {0, maxArgs, (*session).refuseBrowser, beforeAuth | immediate},
+	}
+}
+
+var errNoAuth = errcode.New(errcode.Unauthenticated, "Authentication required: send AUTH with a token as the password")
 
 func is(word []byte, name string) bool {
 	return len(word) == len(name) && strings.EqualFold(string(word), name)
 }
 
-// run answers a command, and perhaps the repeats that follow it. It returns
-// how many it answered.
-func (c *session) run(cmd command) int {
-	name, args := cmd.args[0], cmd.args[1:]
-	incr, incrBy := is(name, "INCR"), is(name, "INCRBY")
-	switch next := is(name, "FIRN.NEXT"); {
-	case !incr && !incrBy && !next && !is(name, "FIRN.DECODE"):
-		c.runOther(cmd)
-	case c.call.Caller == nil:
-		c.refuse(errNoAuth)
-	case c.multi != nil:
-		c.queue(cmd)
-	case incr && len(args) == 1, incrBy && len(args) == 2 && string(args[1]) == "1":
-		return c.incr(cmd)
-	case incrBy && len(args) == 2:
-		c.incrBy(args[0], args[1])
-	case next && len(args) <= 2:
-		c.next(args)
-	case !incr && !incrBy && len(args) == 1:
-		c.decode(args[0])
-	default:
-		c.badArguments(name)
-	}
-	return 1
-}
-
-func (c *session) badArguments(name []byte) {
-	c.refuse(errcode.New(errcode.BadRequest, "wrong number of arguments for %.40q", name))
-}
-
-func (c *session) intern(key []byte) string {
-	name, known := c.names[string(key)]
-	if !known {
-		if name = string(key); c.names == nil {
-			c.names = map[string]string{}
+// findHandler allocates nothing, which strings.ToUpper would.
+func findHandler(name []byte) (handler, bool) {
+	upper := make([]byte, 0, 16)
+	for _, c := range name {
+		if 'a' <= c && c <= 'z' {
+			c -= 'a' - 'A'
 		}
-		if len(c.names) < maxNames && len(name) < 256 {
-			c.names[name] = name
-		}
+		upper = append(upper, c)
 	}
-	return name
+	h, known := handlers[string(upper)]
+	return h, known
 }
 
-func (c *session) incr(cmd command) int {
-	o := service.Order{Kind: service.Counter, Counter: c.intern(cmd.args[1]), Count: 1}
-	limit := min(maxRun, c.svc.MaxCount())
-	if rate := c.call.Caller.IDsPerSecond; rate > 0 {
-		limit = min(limit, rate) // so that a run gets no more than its commands would
-	}
-	for rest := cmd.rest; o.Count < limit && bytes.HasPrefix(rest, cmd.raw); rest = rest[len(cmd.raw):] {
-		o.Count++
-	}
-	b, refusal := c.svc.Issue(c.calls, c.call, o)
-	if refusal != nil && refusal.Code == errcode.RateLimited && o.Count > 1 {
-		o.Count = 1
-		b, refusal = c.svc.Issue(c.calls, c.call, o)
-	}
-	if refusal != nil {
-		for range o.Count {
-			if c.refuse(refusal); len(c.out) >= flushBytes {
-				c.flush()
-			}
-		}
-		return o.Count
-	}
-	c.out = append(b.AppendText(append(c.out, ':'), "\r\n:"), '\r', '\n')
-	b.Release()
-	return o.Count
-}
-
-// incrBy answers with the last of n consecutive numbers, as Redis does.
-func (c *session) incrBy(key, increment []byte) {
-	n, refusal := service.ParseCount("the increment", string(increment), c.svc.MaxBlock())
-	if refusal != nil {
-		c.refuse(refusal)
-		return
-	}
-	block, refusal := c.svc.LeaseBlock(c.calls, c.call, service.BlockOrder{Counter: c.intern(key), Size: n, FromHand: true})
+func (c *session) run(cmd command) {
+	h, known := findHandler(cmd.name)
 	switch {
-	case refusal != nil:
-		c.refuse(refusal)
-	case block.Len() < int64(n): // the client would count back into others' numbers
-		c.refuse(errcode.New(errcode.CounterExhausted, "counter %q had only %d numbers left", key, block.Len()))
+	case c.call.Caller == nil && h.traits&beforeAuth == 0:
+		c.refuse(errNoAuth)
+	case !known:
+		c.refuseUnknown(cmd)
+	case len(cmd.args) < h.leastArgs || len(cmd.args) > h.mostArgs:
+		c.refuse(errcode.New(errcode.BadRequest, "wrong number of arguments for %.40q", cmd.name))
+	case c.multi == nil || h.traits&immediate != 0:
+		h.run(c, cmd)
+	case h.traits&noMulti != 0:
+		c.refuse(errcode.New(errcode.BadRequest, "%.40q cannot be part of a transaction", cmd.name))
 	default:
-		c.out = appendHeader(c.out, ':', block.Last)
+		c.queue(cmd)
 	}
 }
 
-// parseNext reads [COUNT] [KIND].
-func (c *session) parseNext(args [][]byte) (o service.Order, refusal *errcode.Error) {
-	o.Count = 1
-	if len(args) == 2 || len(args) == 1 && (len(args[0]) == 0 || args[0][0] < 'A') {
-		if o.Count, refusal = service.ParseCount("count", string(args[0]), c.svc.MaxCount()); refusal != nil {
-			return o, refusal
-		}
-		args = args[1:]
+var (
+	lowering = []string{
+		"SET", "SETEX", "PSETEX", "MSET", "GETSET", "GETDEL", "DECR", "DECRBY",
+		"DEL", "UNLINK", "RENAME", "FLUSHDB", "FLUSHALL",
 	}
-	if len(args) == 1 {
-		o.Kind, refusal = service.ParseKind(string(args[0]))
-	}
-	return o, refusal
-}
+	// Clients try these as they connect, and go on if the reply is Redis's own for an unknown command.
+	optional = []string{"CLIENT", "CLUSTER", "COMMAND", "CONFIG", "READONLY", "SENTINEL"}
+)
 
-func (c *session) next(args [][]byte) {
-	o, refusal := c.parseNext(args)
-	if refusal == nil {
-		refusal = c.sendBatch(o)
-	}
-	if refusal != nil {
-		c.refuse(refusal)
-	}
-}
-
-// decode answers with JSON, which every client passes on alike in RESP2 and RESP3.
-func (c *session) decode(id []byte) {
-	result, refusal := c.svc.Decode(c.calls, c.call, string(id))
-	if refusal != nil {
-		c.refuse(refusal)
-		return
-	}
-	c.out = appendBulk(c.out, result.AppendJSON(nil))
-}
-
-func (c *session) sendBatch(o service.Order) *errcode.Error {
-	hold, refusal := c.policy.HoldLone(c.calls, c.raw, o.TextBytes())
-	if refusal != nil {
-		return refusal
-	}
-	defer hold.Release()
-	b, refusal := c.svc.Issue(c.calls, c.call, o)
-	if refusal != nil {
-		return refusal
-	}
-	defer b.Release()
-	b.Text = b.AppendText(b.Text, " ")
-	c.out = appendHeader(c.out, '*', int64(o.Count))
-	hold.Sending()
-	for id := range bytes.SplitSeq(b.Text, []byte(" ")) {
-		if c.out = appendBulk(c.out, id); len(c.out) >= 4*flushBytes {
-			c.flush()
-		}
-	}
-	return nil
-}
-
-func (c *session) queue(cmd command) {
-	if len(c.multi.queued)+len(cmd.raw) > maxTransactionBytes {
-		c.refuse(errcode.New(errcode.BodyTooLarge, "a transaction is limited to %d bytes; use a plain pipeline", maxTransactionBytes))
-		return
-	}
-	c.multi.queued = append(c.multi.queued, cmd.raw...)
-	c.multi.count++
-	c.send("+QUEUED\r\n")
-}
-
-// endTransaction answers EXEC or DISCARD.
-func (c *session) endTransaction(exec bool) {
-	t := c.multi
-	switch c.multi = nil; {
-	case t == nil:
-		c.refuse(errcode.New(errcode.BadRequest, "EXEC or DISCARD without MULTI"))
-	case !exec:
-		c.send(ok)
-	case t.failed:
-		c.refuseAs("EXECABORT", errcode.New(errcode.BadRequest, "Transaction discarded because of previous errors"))
+func (c *session) refuseUnknown(cmd command) {
+	name := strings.ToUpper(string(cmd.name))
+	unknown := errcode.New(errcode.MethodNotAllowed,
+		"unknown command %.40q: this is Firn, which has only counters and IDs", name)
+	switch {
+	case slices.Contains(lowering, name):
+		c.refuse(errcode.New(errcode.MethodNotAllowed,
+			"%s is refused, because a counter that is lowered or deleted repeats IDs; "+
+				"SETNX starts a family's key, and `firn counter raise` moves a counter up", name))
+	case slices.Contains(optional, name):
+		c.refuseAs("ERR", unknown)
 	default:
-		c.out = appendHeader(c.out, '*', t.count)
-		c.runAll(t.queued)
+		c.refuse(unknown)
 	}
-}
-
-func (c *session) refuseUnknown(name string) {
-	if slices.Contains(changing, name) {
-		c.refuse(errcode.New(errcode.MethodNotAllowed, "%s is refused, because a counter that is lowered or deleted repeats IDs; use `firn counter create` or `firn counter raise`", name))
-		return
-	}
-	c.refuse(errcode.New(errcode.MethodNotAllowed, "unknown command %.40q: this is Firn, which has INCR, INCRBY, FIRN.NEXT and FIRN.DECODE", name))
 }

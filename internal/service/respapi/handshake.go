@@ -16,67 +16,62 @@ const (
 	redisVersion = "6.0.0"
 )
 
-// runOther answers what clients send to connect and to keep a connection.
-func (c *session) runOther(cmd command) {
-	name, args := strings.ToUpper(string(cmd.args[0])), cmd.args[1:]
-	switch {
-	case name == "POST", name == "HOST:": // a browser, which a web page may have sent here
-		c.refuse(errcode.New(errcode.BadRequest, "this port speaks the Redis protocol, not HTTP"))
-		c.closing = true
-	case name == "QUIT":
-		c.send(ok)
-		c.closing = true
-	case name == "EXEC", name == "DISCARD":
-		c.endTransaction(name == "EXEC")
-	case c.multi != nil && name == "PING":
-		c.queue(cmd)
-	case c.multi != nil:
-		c.refuseUnknown(name)
-	case name == "HELLO":
-		c.hello(args)
-	case name == "AUTH" && len(args) == 1:
-		c.sendIf(c.logIn("", string(args[0])), ok)
-	case name == "AUTH" && len(args) == 2:
-		c.sendIf(c.logIn(string(args[0]), string(args[1])), ok)
-	case name == "AUTH":
-		c.badArguments(cmd.args[0])
-	case c.call.Caller == nil:
-		c.refuse(errNoAuth)
-	default:
-		c.runKnown(name, args)
-	}
+func (c *session) refuseBrowser(command) {
+	c.refuse(errcode.New(errcode.BadRequest, "this port speaks the Redis protocol, not HTTP"))
+	c.closing = true
 }
 
-func (c *session) runKnown(name string, args [][]byte) {
-	switch {
-	case name == "PING" && len(args) == 0:
+func (c *session) quit(command) {
+	c.send(ok)
+	c.closing = true
+}
+
+// echo answers ECHO and PING.
+func (c *session) echo(cmd command) {
+	if len(cmd.args) == 0 {
 		c.send("+PONG\r\n")
-	case (name == "PING" || name == "ECHO") && len(args) == 1:
-		c.out = appendBulk(c.out, args[0])
-	case name == "MULTI":
-		c.multi = new(transaction)
-		c.send(ok)
-	case name == "SELECT" && len(args) == 1 && string(args[0]) == "0":
-		c.send(ok)
-	case name == "SELECT":
+		return
+	}
+	c.out = appendBulk(c.out, cmd.args[0])
+}
+
+func (c *session) selectDatabase(cmd command) {
+	if string(cmd.args[0]) != "0" {
 		c.refuse(errcode.New(errcode.BadRequest, "there is only database 0; name a namespace as the user"))
-	case name == "CLIENT" && len(args) > 1 && (is(args[0], "SETNAME") || is(args[0], "SETINFO")):
+		return
+	}
+	c.send(ok)
+}
+
+func (c *session) client(cmd command) {
+	switch what := cmd.args[0]; {
+	case is(what, "SETNAME"), is(what, "SETINFO"):
 		c.send(ok)
-	case name == "CLIENT" && len(args) == 1 && is(args[0], "ID"):
-		c.out = appendHeader(c.out, ':', c.id)
-	case name == "INFO":
-		c.out = appendBulk(c.out, "# Server\r\nredis_version:"+redisVersion+"\r\nredis_mode:standalone\r\nfirn_version:"+version.String()+
-			"\r\n\r\n# Persistence\r\nloading:0\r\n\r\n# Replication\r\nrole:master\r\n\r\n# Cluster\r\ncluster_enabled:0\r\n")
-	case name == "PING", name == "ECHO":
-		c.badArguments([]byte(name))
+	case is(what, "ID"):
+		c.sendInteger(c.id)
 	default:
-		c.refuseUnknown(name)
+		c.refuseUnknown(cmd)
 	}
 }
 
-func (c *session) sendIf(succeeded bool, text string) {
-	if succeeded {
-		c.send(text)
+func (c *session) info(command) {
+	lines := []string{
+		"# Server", "redis_version:" + redisVersion, "redis_mode:standalone", "firn_version:" + version.String(), "",
+		"# Persistence", "loading:0", "",
+		"# Replication", "role:master", "",
+		"# Cluster", "cluster_enabled:0", "",
+	}
+	c.out = appendBulk(c.out, strings.Join(lines, "\r\n"))
+}
+
+// auth answers AUTH [USER] PASSWORD.
+func (c *session) auth(cmd command) {
+	user, password := "", string(cmd.args[0])
+	if len(cmd.args) == 2 {
+		user, password = string(cmd.args[0]), string(cmd.args[1])
+	}
+	if c.logIn(user, password) {
+		c.send(ok)
 	}
 }
 
@@ -102,16 +97,18 @@ func (c *session) logIn(user, password string) bool {
 	if user == "default" { // what clients send when they were given no user
 		user = ""
 	}
-	c.token, c.call.Namespace = token, user
+	c.token = token
+	c.call.Namespace = user
 	c.identify()
 	return true
 }
 
 // hello answers HELLO [PROTOCOL [AUTH USER PASSWORD] [SETNAME NAME]].
-func (c *session) hello(args [][]byte) {
-	protocol := c.protocol
+func (c *session) hello(cmd command) {
+	args, protocol := cmd.args, c.protocol
 	if len(args) > 0 {
-		if protocol, _ = strconv.Atoi(string(args[0])); protocol != 2 && protocol != 3 {
+		protocol, _ = strconv.Atoi(string(args[0]))
+		if protocol != 2 && protocol != 3 {
 			c.refuseAs("NOPROTO", errcode.New(errcode.BadRequest, "unsupported protocol version; use 2 or 3"))
 			return
 		}
@@ -135,8 +132,13 @@ func (c *session) hello(args [][]byte) {
 		c.refuse(errNoAuth)
 		return
 	}
+	c.protocol = protocol
+	c.describeServer()
+}
+
+func (c *session) describeServer() {
 	const fields = 7
-	if c.protocol = protocol; protocol == 3 {
+	if c.protocol == 3 {
 		c.out = appendHeader(c.out, '%', fields)
 	} else {
 		c.out = appendHeader(c.out, '*', 2*fields)
@@ -144,7 +146,9 @@ func (c *session) hello(args [][]byte) {
 	for _, word := range []string{"server", "firn", "version", redisVersion, "proto"} {
 		c.out = appendBulk(c.out, word)
 	}
-	c.out = appendHeader(appendBulk(appendHeader(c.out, ':', int64(protocol)), "id"), ':', c.id)
+	c.sendInteger(int64(c.protocol))
+	c.out = appendBulk(c.out, "id")
+	c.sendInteger(c.id)
 	for _, word := range []string{"mode", "standalone", "role", "master", "modules"} {
 		c.out = appendBulk(c.out, word)
 	}

@@ -9,7 +9,7 @@ import (
 const (
 	// maxCommandBytes has room for HELLO with the longest token.
 	maxCommandBytes = 8 << 10
-	maxArgs         = 32
+	maxArgs         = 128
 )
 
 var (
@@ -21,7 +21,8 @@ var (
 // point into in. It returns the command's length, or zero if more must arrive.
 // A command that announces too much is refused before it does arrive.
 func parse(in []byte, args [][]byte) (_ [][]byte, n int, err error) {
-	switch in = in[:min(len(in), maxCommandBytes)]; {
+	in = in[:min(len(in), maxCommandBytes)]
+	switch {
 	case len(in) == 0:
 	case in[0] == '*':
 		args, n, err = parseArray(in, args)
@@ -38,7 +39,8 @@ func parseArray(in []byte, args [][]byte) ([][]byte, int, error) {
 	count, at, err := parseLength(in, 0, '*', maxArgs)
 	for ; count > 0 && at > 0; count-- {
 		var size int
-		if size, at, err = parseLength(in, at, '$', maxCommandBytes); at == 0 {
+		size, at, err = parseLength(in, at, '$', maxCommandBytes)
+		if at == 0 {
 			break
 		}
 		switch end := at + size; {
@@ -49,7 +51,8 @@ func parseArray(in []byte, args [][]byte) ([][]byte, int, error) {
 		case in[end] != '\r' || in[end+1] != '\n':
 			return args, 0, errSyntax
 		default:
-			args, at = append(args, in[at:end]), end+2
+			args = append(args, in[at:end])
+			at = end + 2
 		}
 	}
 	return args, at, err
@@ -64,7 +67,8 @@ func parseLength(in []byte, at int, marker byte, limit int) (n, next int, err er
 	for i := at + 1; i < len(in); i++ {
 		switch c := in[i]; {
 		case '0' <= c && c <= '9':
-			if n = 10*n + int(c-'0'); n > limit {
+			n = 10*n + int(c-'0')
+			if n > limit {
 				return 0, 0, errTooLarge
 			}
 		case c != '\r' || i == at+1:

@@ -12,6 +12,7 @@ import (
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/service"
+	"github.com/firnid/firn/internal/service/conns"
 	"github.com/firnid/firn/store/memstore"
 )
 
@@ -65,7 +66,7 @@ func TestPipelinedINCRAllocatesNothing(t *testing.T) {
 	t.Cleanup(func() { running.Wait(); svc.Close() })
 	<-ready
 
-	c := &session{Server: New(svc, nil)}
+	c := New(svc, nil).newSession(new(conns.Conn))
 	c.identify()
 	in := []byte("*2\r\n$4\r\nINCR\r\n$1\r\na\r\n*2\r\n$4\r\nINCR\r\n$1\r\na\r\n*3\r\n$6\r\nincrby\r\n$1\r\nb\r\n$1\r\n1\r\n")
 	// The race detector empties pools at random, so take the best of several.

@@ -5,6 +5,9 @@ import (
 	"context"
 	"net"
 	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/firnid/firn/internal/service"
 	"github.com/firnid/firn/internal/service/conns"
@@ -20,6 +23,9 @@ type Server struct {
 	stopping, calls context.Context
 	stop, cutOff    context.CancelFunc
 
+	transactionBytes *semaphore.Weighted
+	backlogBytes     atomic.Int64
+
 	mu       sync.Mutex // orders a session's start and Shutdown
 	sessions sync.WaitGroup
 	lastID   int64
@@ -27,7 +33,7 @@ type Server struct {
 
 // New returns a server.
 func New(svc *service.Service, policy *conns.Policy) *Server {
-	s := &Server{svc: svc, policy: policy}
+	s := &Server{svc: svc, policy: policy, transactionBytes: semaphore.NewWeighted(serverTransactionBytes)}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.calls, s.cutOff = context.WithCancel(context.Background())
 	return s
@@ -45,7 +51,8 @@ func (s *Server) Serve(l net.Listener) error {
 			return
 		}
 		s.lastID++
-		c := &session{Server: s, id: s.lastID, raw: conns.Of(conn.LocalAddr()), conn: conn, protocol: 2}
+		c := s.newSession(conns.Of(conn.LocalAddr()))
+		c.id = s.lastID
 		s.sessions.Go(func() { c.serve(secure) })
 	})
 	if s.stopping.Err() != nil {

@@ -3,14 +3,8 @@ package respapi
 import (
 	"context"
 	"crypto/tls"
-	"errors"
-	"fmt"
 	"io"
 	"net"
-	"net/http"
-	"os"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/firnid/firn/internal/service"
@@ -22,108 +16,170 @@ const (
 	firstBufferBytes = 1 << 10
 	// flushBytes is how much of a pipeline's replies is gathered for one write.
 	flushBytes = 4 << 10
-	// quietSpell is the pause in which an unwanted connection is closed. The
-	// protocol cannot ask a client to leave, and a close amid commands fails one.
+	// quietSpell is the pause in which an old connection is closed. The protocol
+	// cannot ask a client to leave, and a close amid commands fails one.
 	quietSpell = time.Second
 	// lingerTime lets a client read the last reply, which a close on unread
 	// input would destroy.
 	lingerTime = 250 * time.Millisecond
+	// recheckCertificate is how often a client's certificate is checked for its expiry.
+	recheckCertificate = time.Minute
 )
 
 // session is one connection. Only its own goroutine touches it.
 type session struct {
 	*Server
-	id     int64
-	raw    *conns.Conn
-	conn   net.Conn // raw, or TLS over it
-	secure *tls.ConnectionState
+	id      int64
+	raw     *conns.Conn
+	backlog *backlog // over raw
+	conn    net.Conn // backlog, or TLS over it
+	secure  *tls.ConnectionState
 
-	call     service.Call // its Caller is nil until the client is known
-	token    string
-	version  uint64 // of the access files when the caller was found
-	protocol int
-	names    map[string]string // spares each command an allocation for its key
-	multi    *transaction
+	call         service.Call // its Caller is nil until the client is known
+	token        string
+	version      uint64 // of the access files when the caller was found
+	identifiedAt time.Time
+	protocol     int
+	names        map[string]string
+	multi        *transaction
 
-	out     []byte
-	closing bool
-	leaving bool // close once what has been read is answered
-	words   [maxArgs][]byte
+	words         [maxArgs][]byte
+	answeredAhead int // copies of the current command that were answered with it
+	out           []byte
+	hasDeadline   bool // for reads
+	closing       bool // run no further command
+	leaving       bool // close once what has been read is answered
+}
+
+func (s *Server) newSession(raw *conns.Conn) *session {
+	c := &session{Server: s, raw: raw, backlog: newBacklog(raw, s), protocol: 2, names: map[string]string{}}
+	c.conn = c.backlog
+	c.call = service.Call{Protocol: service.RESP, Peer: raw.Peer}
+	return c
 }
 
 func (c *session) serve(secure *tls.Config) {
 	defer c.raw.Close()
 	defer context.AfterFunc(c.calls, func() { c.raw.Close() })()
 	defer context.AfterFunc(c.stopping, func() { _ = c.raw.SetReadDeadline(time.Now()) })()
-	if secure != nil {
-		conn := tls.Server(c.raw, secure)
-		ctx, cancel := context.WithTimeout(c.stopping, conns.RequestTimeout)
-		err := conn.HandshakeContext(ctx)
-		cancel()
-		if err != nil {
-			return
-		}
-		c.conn, c.secure = conn, new(conn.ConnectionState())
+	if secure != nil && c.shakeHands(secure) != nil {
+		return
 	}
-	c.call = service.Call{Protocol: service.RESP, Peer: c.raw.Peer}
 	c.identify()
-
-	in := make([]byte, 0, firstBufferBytes)
-	for fresh := true; !c.closing && !c.leaving; {
-		if fresh { // a command that trickles in gets no more time
-			_ = c.raw.SetReadDeadline(time.Now().Add(c.patience(len(in) > 0))) // a dead connection fails the read
-		}
-		if c.stopping.Err() != nil {
-			break
-		}
-		n, err := c.conn.Read(in[len(in):cap(in)])
-		if err != nil {
-			return
-		}
-		first := len(in) == 0
-		in = in[:len(in)+n]
-		full := len(in) == cap(in)
-		used := c.runAll(in)
-		in, fresh = in[:copy(in, in[used:])], first || used > 0
-		if full && cap(in) < maxCommandBytes {
-			in = append(make([]byte, 0, 2*cap(in)), in...)
-		}
-		c.flush()
-		c.leaving = c.leaving || c.raw.Overdue()
+	err := c.answerCommands()
+	c.empty(c.multi)
+	if err != nil {
+		// A client may close its side after the last command, and still read.
+		c.backlog.awaitEmpty()
+		return
 	}
 	c.linger()
 }
 
-// patience is how long to wait for more input.
-func (c *session) patience(midCommand bool) time.Duration {
-	switch {
-	case midCommand, c.call.Caller == nil:
-		return conns.RequestTimeout
-	case c.multi == nil && (c.raw.Old() || c.svc.Shedding()):
-		return min(quietSpell, c.policy.IdleTimeout)
+func (c *session) shakeHands(secure *tls.Config) error {
+	conn := tls.Server(c.backlog, secure)
+	ctx, cancel := context.WithTimeout(c.stopping, conns.RequestTimeout)
+	defer cancel()
+	if err := conn.HandshakeContext(ctx); err != nil {
+		return err
 	}
-	return c.policy.IdleTimeout
+	c.conn = conn
+	c.secure = new(conn.ConnectionState())
+	return nil
 }
 
-func (c *session) linger() {
-	if conn, ok := c.conn.(*tls.Conn); ok {
-		_ = conn.CloseWrite() // the connection is ending either way
+// answerCommands returns nil if it is the server that ends the connection.
+func (c *session) answerCommands() error {
+	in := make([]byte, 0, firstBufferBytes)
+	trickling := false // a command that arrives in many parts gets no more time for each
+	for !c.closing && !c.leaving {
+		if !trickling {
+			c.setReadDeadline(len(in) > 0)
+		}
+		// Check after setting the deadline, which may have replaced the one that a stop sets.
+		if c.stopping.Err() != nil {
+			return nil
+		}
+		waiting := len(in)
+		n, err := c.conn.Read(in[waiting:cap(in)])
+		if err != nil {
+			return err
+		}
+		in = in[:waiting+n]
+		filled := len(in) == cap(in)
+		if c.secure != nil && time.Since(c.identifiedAt) >= recheckCertificate {
+			c.identify()
+		}
+
+		used := c.runAll(in)
+		c.flush()
+		trickling = waiting > 0 && used == 0
+		in = append(in[:0], in[used:]...)
+		if filled && cap(in) < maxCommandBytes {
+			in = append(make([]byte, 0, 2*cap(in)), in...)
+		}
+		c.leaving = c.leaving || c.raw.Overdue()
 	}
-	if c.raw.CloseWrite() == nil && c.raw.SetReadDeadline(time.Now().Add(lingerTime)) == nil {
+	return nil
+}
+
+// setReadDeadline bounds the wait for more input. Like Redis, a server by
+// default waits for ever between commands: clients do not expect a quiet
+// connection to end. TCP's keep-alives find those that have died.
+func (c *session) setReadDeadline(midCommand bool) {
+	patience := c.policy.IdleTimeout
+	switch {
+	case midCommand, c.call.Caller == nil:
+		patience = conns.RequestTimeout
+	case c.multi != nil: // it holds some of the server's budget
+		patience = c.policy.Stall
+	case c.raw.Old():
+		patience = quietSpell
+	}
+	// A failure means a dead connection, which fails the read too.
+	if patience > 0 {
+		_ = c.raw.SetReadDeadline(time.Now().Add(patience))
+	} else if c.hasDeadline {
+		_ = c.raw.SetReadDeadline(time.Time{})
+	}
+	c.hasDeadline = patience > 0
+}
+
+// linger delivers the last replies. Meanwhile it discards input, so that a
+// client which is still writing a pipeline comes to read them.
+func (c *session) linger() {
+	_ = c.raw.SetReadDeadline(time.Time{}) // the connection is ending either way
+	discarded := make(chan struct{})
+	go func() {
+		defer close(discarded)
 		_, _ = io.Copy(io.Discard, c.raw)
+	}()
+	if conn, ok := c.conn.(*tls.Conn); ok {
+		_ = conn.CloseWrite()
+	}
+	c.backlog.awaitEmpty()
+	_ = c.raw.CloseWrite()
+	select {
+	case <-discarded:
+	case <-time.After(lingerTime):
 	}
 }
 
 // identify finds the caller by what the client has shown so far.
 func (c *session) identify() {
 	c.version = c.svc.AccessVersion()
+	c.identifiedAt = time.Now()
+	// A connection can last for ever, and so outlive its certificate or its authority.
+	if !c.svc.StillTrusts(c.secure) {
+		c.secure = nil
+	}
 	c.call.Caller, _ = c.authenticate(c.token) // commands are refused while there is none
 }
 
 // runAll answers the whole commands of in, and returns their length.
 func (c *session) runAll(in []byte) (used int) {
 	for used < len(in) && !c.closing {
-		args, n, err := parse(in[used:], c.words[:0])
+		words, n, err := parse(in[used:], c.words[:0])
 		if err != nil {
 			c.refuse(errcode.New(errcode.BadRequest, "Protocol error: %v", err))
 			c.closing = true
@@ -134,68 +190,43 @@ func (c *session) runAll(in []byte) (used int) {
 		if c.version != c.svc.AccessVersion() {
 			c.identify()
 		}
-		if len(args) == 0 {
-			used += n
-			continue
+		if len(words) > 0 {
+			c.run(command{name: words[0], args: words[1:], raw: in[used : used+n], rest: in[used+n:]})
 		}
-		used += n * c.run(command{args, in[used : used+n], in[used+n:]})
-		if len(c.out) >= flushBytes {
-			c.flush()
-		}
+		used += n * (1 + c.answeredAhead)
+		c.answeredAhead = 0
+		c.flushIfFull()
 	}
 	return used
 }
 
-func (c *session) flush() {
-	c.write(c.out)
-	c.out = c.out[:0]
+func (c *session) flushIfFull() {
+	if len(c.out) >= flushBytes {
+		c.flush()
+	}
 }
 
-func (c *session) write(data []byte) {
-	if len(data) == 0 {
+var errBacklog = errcode.New(errcode.BodyTooLarge,
+	"too many replies lie unread (the limit is %d MiB for a connection, and %d MiB for the server), "+
+		"so the rest of this pipeline was not run; send shorter ones", connBacklogBytes>>20, serverBacklogBytes>>20)
+
+// flush may add an error, so it must come only between replies.
+func (c *session) flush() {
+	c.write()
+	if !c.closing && !c.backlog.awaitRoom() {
+		c.refuse(errBacklog)
+		c.write()
+		c.closing = true
+	}
+}
+
+func (c *session) write() {
+	if len(c.out) == 0 {
 		return
 	}
-	_ = c.raw.SetWriteDeadline(time.Now().Add(c.policy.Stall)) // a dead connection fails the write
-	if _, err := c.conn.Write(data); err != nil {
+	if _, err := c.conn.Write(c.out); err != nil {
 		c.closing = true
-		if errors.Is(err, os.ErrDeadlineExceeded) {
-			c.policy.CutOff(c.raw, c.policy.Stall)
-		}
 		c.raw.Close() // half a reply must not be followed by another
 	}
-}
-
-func (c *session) send(text string) { c.out = append(c.out, text...) }
-
-func appendHeader(dst []byte, marker byte, n int64) []byte {
-	return append(strconv.AppendInt(append(dst, marker), n, 10), '\r', '\n')
-}
-
-func appendBulk[T string | []byte](dst []byte, text T) []byte {
-	return append(append(appendHeader(dst, '$', int64(len(text))), text...), '\r', '\n')
-}
-
-// refuse sends an error, under the prefix by which clients tell its class.
-func (c *session) refuse(refusal *errcode.Error) {
-	prefix := "ERR"
-	switch status, _ := refusal.Code.Statuses(); status {
-	case http.StatusUnauthorized:
-		prefix = "NOAUTH"
-	case http.StatusForbidden:
-		prefix = "NOPERM"
-	case http.StatusServiceUnavailable:
-		prefix = "TRYAGAIN"
-		c.leaving = c.leaving || c.svc.Shedding()
-	}
-	c.refuseAs(prefix, refusal)
-}
-
-var oneLine = strings.NewReplacer("\r", " ", "\n", " ")
-
-func (c *session) refuseAs(prefix string, refusal *errcode.Error) {
-	c.svc.Refused(c.call, refusal)
-	c.out = fmt.Appendf(c.out, "-%s %s (%s)\r\n", prefix, oneLine.Replace(refusal.Message), refusal.Code)
-	if c.multi != nil {
-		c.multi.failed = true
-	}
+	c.out = c.out[:0]
 }
