@@ -30,6 +30,10 @@ const (
 	FindingRights FindingKind = "rights"
 	// FindingCapacity means that the store is on its way to refusing writes.
 	FindingCapacity FindingKind = "capacity"
+	// FindingRetention means that the store is set to remove records that Firn still needs.
+	FindingRetention FindingKind = "retention"
+	// FindingAdvice means that a setting is safe only as long as it is used with care.
+	FindingAdvice FindingKind = "advice"
 	// FindingUnknown means that something could not be checked, or would go unnoticed.
 	FindingUnknown FindingKind = "unknown"
 )

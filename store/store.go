@@ -86,9 +86,9 @@ type GetResult struct {
 	// from the caller's own.
 	Now time.Time
 	// Lineage names the history that this reply came from. It is opaque text of
-	// at most [MaxLineageLen] bytes, the same for every key and every client. It
+	// at most [MaxLineageLen] bytes, alike for every key and every client. It
 	// changes when the store is restored or a replica is promoted, but not when
-	// it restarts. It is empty if the store cannot tell.
+	// it restarts. It is empty if the store cannot tell. Compare two with [SameLineage].
 	Lineage string
 	// LocalAndEmpty says that the store belongs to one host or one process, and
 	// holds no key at all. Only there does Firn create a namespace on first use.

@@ -30,7 +30,7 @@ func lineage(s *session) {
 		"an empty List":        empty.Lineage,
 		"a second Swap":        c.swap(s.key("a/1"), first.Version, "w", s.ttl).Lineage,
 	} {
-		if lineage != first.Lineage {
+		if !store.SameLineage(lineage, first.Lineage) || (lineage == "") != (first.Lineage == "") {
 			s.Fatalf("%s reports the lineage %q, and another connection's Swap %q", call, lineage, first.Lineage)
 		}
 	}

@@ -6,6 +6,7 @@
 //	postgres://USER@HOST/DB    also postgresql://
 //	mysql://USER@HOST/DB       also mariadb://
 //	kubernetes://NAMESPACE
+//	s3://BUCKET[/PREFIX]
 //
 // A password goes after the user, or in a file or a variable that the
 // parameter password_file or password_env names. Each back end's Open lists
@@ -30,6 +31,7 @@ import (
 	"github.com/firnid/firn/store/etcdstore"
 	"github.com/firnid/firn/store/kubestore"
 	"github.com/firnid/firn/store/localstore"
+	"github.com/firnid/firn/store/s3store"
 	"github.com/firnid/firn/store/sqlstore/mysql"
 	"github.com/firnid/firn/store/sqlstore/postgres"
 	"github.com/firnid/firn/store/zkstore"
@@ -39,7 +41,8 @@ import (
 // error also matches [store.ErrUnusable].
 var ErrBadURL = errors.New("bad store URL")
 
-const forms = "local:DIR, etcd://HOSTS, zookeeper://HOSTS, postgres://USER@HOST/DB, mysql://USER@HOST/DB or kubernetes://NAMESPACE"
+const forms = "local:DIR, etcd://HOSTS, zookeeper://HOSTS, postgres://USER@HOST/DB, " +
+	"mysql://USER@HOST/DB, kubernetes://NAMESPACE or s3://BUCKET/PREFIX"
 
 // Option adjusts [Open].
 type Option func(*options)
@@ -94,8 +97,11 @@ func open(ctx context.Context, url string, logger *slog.Logger) (store.Store, er
 		return mysql.Open(ctx, url, mysql.Options{Logger: logger})
 	case "kubernetes":
 		return kubestore.Open(ctx, url, kubestore.Options{Logger: logger})
+	case "s3":
+		return s3store.Open(ctx, url)
 	case "http", "https", "etcds":
-		return nil, fmt.Errorf("store URL has the scheme %q; for etcd write etcd://HOST:PORT, with ?tls=true for TLS", scheme)
+		return nil, fmt.Errorf("store URL has the scheme %q; for etcd write etcd://HOST:PORT, with ?tls=true for TLS, "+
+			"and for a bucket s3://BUCKET?endpoint=URL", scheme)
 	}
 	if !strings.HasPrefix(rest, "//") {
 		return nil, fmt.Errorf("store URL does not start with a scheme; write %s", forms)

@@ -26,6 +26,7 @@ func isolate(tb testing.TB) (home string) {
 	}
 	tb.Setenv("KUBECONFIG", filepath.Join(home, "absent"))
 	tb.Setenv("KUBERNETES_SERVICE_HOST", "")
+	tb.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 	return home
 }
 
@@ -49,6 +50,7 @@ func TestSchemes(t *testing.T) {
 		"zookeeper://127.0.0.1:1":                    "zkstore",
 		"postgres://u@127.0.0.1:1/d":                 "postgres",
 		"postgresql://u@127.0.0.1:1/d":               "postgres",
+		"s3://bucket?endpoint=127.0.0.1:1":           "s3store",
 		"mysql://u@127.0.0.1:1/d":                    "mysql",
 		"mariadb://u@127.0.0.1:1/d":                  "mysql",
 		"kubernetes://firn?kubeconfig=" + kubeconfig: "kubestore",
@@ -73,7 +75,7 @@ func TestNilContext(t *testing.T) {
 	stores := []store.Store{memstore.New()}
 	for _, url := range []string{
 		"local:", "etcd://" + addr, "zookeeper://" + addr, "postgres://u@" + addr + "/d", "mysql://u@" + addr + "/d",
-		"kubernetes://firn?kubeconfig=" + kubeconfig,
+		"kubernetes://firn?kubeconfig=" + kubeconfig, "s3://u:p@bucket?endpoint=" + addr,
 	} {
 		st, err := storeurl.Open(t.Context(), url)
 		if err != nil {
@@ -150,7 +152,7 @@ func TestBadURLs(t *testing.T) {
 var (
 	parameter = regexp.MustCompile(`&[\w.-]+=`)
 
-	schemes = []string{"etcd://", "zookeeper://", "postgres://", "mysql://", "kubernetes://", "redis://", "etcd:", "postgres:/", ""}
+	schemes = []string{"etcd://", "zookeeper://", "postgres://", "mysql://", "kubernetes://", "s3://", "redis://", "etcd:", "postgres:/", ""}
 	// Each form has a place for the scheme and one for the password.
 	forms = []string{
 		"%su:%s@127.0.0.1:1/d",
@@ -228,6 +230,7 @@ func TestBackEndsLinkOnlyTheirOwnDriver(t *testing.T) {
 		"localstore":        "go.etcd.io/bbolt",
 		"etcdstore":         "go.etcd.io/etcd/client",
 		"zkstore":           "github.com/go-zookeeper/zk",
+		"s3store":           "github.com/minio/minio-go",
 		"kubestore":         "k8s.io/client-go",
 		"sqlstore/postgres": "github.com/jackc/pgx",
 		"sqlstore/mysql":    "github.com/go-sql-driver/mysql",

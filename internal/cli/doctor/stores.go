@@ -18,6 +18,9 @@ import (
 // clockTolerance is the step back that a generator waits out by default.
 const clockTolerance = 2 * time.Second
 
+// probeTimeout is generous because some servers make the loser of a race wait.
+const probeTimeout = time.Minute
+
 // side is what the store or the witness said.
 type side struct {
 	store       store.Store
@@ -31,10 +34,12 @@ type side struct {
 	inspected  bool
 	findings   []store.Finding
 	inspectErr error
+	// probeErr says that racing writes failed, or showed the server to be unfit.
+	probeErr error
 }
 
-func (e *exam) visit(ctx context.Context, i int, st store.Store) side {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+func (e *exam) visit(parent context.Context, i int, st store.Store) side {
+	ctx, cancel := context.WithTimeout(parent, timeout)
 	defer cancel()
 	s := side{store: st, topic: [2]string{"store", "witness"}[i], name: e.Names[i]}
 	asked := e.now()
@@ -49,13 +54,29 @@ func (e *exam) visit(ctx context.Context, i int, st store.Store) side {
 		s.inspected = true
 		s.findings, s.inspectErr = examiner.Examine(ctx)
 	}
+	if err == nil {
+		s.probeErr = probe(parent, st)
+	}
 	return s
+}
+
+// probe tries the compare-and-swap of a store that may only seem to have it.
+func probe(ctx context.Context, st store.Store) error {
+	prober, ok := st.(store.Prober)
+	if !ok {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	return prober.Probe(ctx)
 }
 
 func (e *exam) checkStore(s side, view namespace.View) {
 	switch {
 	case s.err != nil:
 		e.add(Problem, s.topic, "check the URL, the account and the network; if one of two stores is gone for good, run `firn witness drop --force` on the other", "%s cannot be read: %v", s.name, s.err)
+	case s.probeErr != nil:
+		e.add(Problem, s.topic, "entrust no namespace to it until this passes", "the trial of racing writes failed: %v", s.probeErr)
 	case !s.inspected:
 		e.ok(s.topic, "%s answers; Firn cannot check its settings", s.name)
 	case s.inspectErr != nil:
@@ -77,7 +98,7 @@ func (e *exam) checkStore(s side, view namespace.View) {
 }
 
 func levelOf(f store.Finding) Level {
-	if f.Kind == store.FindingUnknown {
+	if f.Kind == store.FindingUnknown || f.Kind == store.FindingAdvice {
 		return Advice
 	}
 	return Problem

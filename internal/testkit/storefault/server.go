@@ -119,7 +119,7 @@ func serverID(w *world) {
 	w.check(err)
 	proxied, err := w.member("caller").tap.Store.(store.ServerNamer).ServerID(w.ctx)
 	w.check(err)
-	if direct == "" || proxied != direct {
+	if direct == "" || proxied != direct && !w.NamedByAddress {
 		w.Errorf("the server is %q, and %q through a proxy", direct, proxied)
 	}
 }

@@ -28,6 +28,8 @@ type Backend struct {
 	Stop func()
 	// TTL is the shortest lease that works.
 	TTL time.Duration
+	// NamedByAddress says that the store knows its server by the address alone.
+	NamedByAddress bool
 }
 
 // Run runs the suite. It ends by restarting the server, so nothing else may be using that.
