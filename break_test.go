@@ -80,6 +80,7 @@ func TestClaimsWaitForTheLongestTTL(t *testing.T) {
 func TestTheLongestTTLIncludesTheFirstReleases(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		st, now := newLink(), time.Now().UnixMilli()
+		must(firn.CreateNamespace(t.Context(), st, firn.NamespaceConfig{}))
 		old := fmt.Sprintf(`{"format":1,"holder":"a-b","node":"old","start_ms":%d,"ceiling_ms":%d,"written_ms":%[1]d}`, now, now+300_000)
 		must(st.Swap(t.Context(), store.SwapRequest{Key: worker7, Value: []byte(old), TTL: 5 * time.Minute}))
 		open(t, st, firn.Config{})
@@ -142,7 +143,7 @@ func TestAFamilyNoticesARestoreWhereThereAreOnlyCounters(t *testing.T) {
 			t.Errorf("got %v after %v", got, lost)
 		}
 
-		must(setLayout(t, st, firn.Layout{}, 0))
+		must(firn.CreateNamespace(t.Context(), st, firn.NamespaceConfig{}))
 		must(operator(st).Recover(t.Context(), admin.Recovery{}))
 		time.Sleep(25 * time.Hour)
 		if got := must(named("orders:wednesday").Lease(t.Context(), 10)); got.First != 1 {

@@ -38,8 +38,8 @@ type Config struct {
 	// either case. The default is "default".
 	Namespace string
 
-	// MustExist refuses to create the namespace, so that a mistyped name fails
-	// with [ErrNoNamespace] and does not start a second ID space.
+	// MustExist has a missing namespace fail with [ErrNoNamespace] even in an
+	// empty local or in-memory store, where it would otherwise be created.
 	MustExist bool
 
 	// Node is a hint that brings a restarted process back to its worker, and

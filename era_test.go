@@ -233,7 +233,7 @@ func TestRetirementAndMustExist(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		ctx, st := t.Context(), newLink()
 		_, err := tryOpen(t, st, firn.Config{MustExist: true})
-		if wantError(t, err, firn.ErrNoNamespace, "firn namespace list"); len(must(admin.Namespaces(ctx, st))) > 0 {
+		if wantError(t, err, firn.ErrNoNamespace, "firn namespace create"); len(must(admin.Namespaces(ctx, st))) > 0 {
 			t.Error("a namespace was made")
 		}
 		gen := open(t, st, coasting)

@@ -49,7 +49,8 @@ var (
 	// requires its witness, has another, or has left one of them.
 	ErrWrongStores = errs.ErrWitness
 
-	// ErrNoNamespace means that the namespace does not exist, and is not to be created.
+	// ErrNoNamespace means that the store does not have the namespace: it is the
+	// wrong store or name, the store has lost data, or [CreateNamespace] has not run.
 	ErrNoNamespace = errs.ErrNoNamespace
 
 	// ErrWorkersHeld is [SetLayout]'s error while generators are in its way.

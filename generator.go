@@ -37,7 +37,8 @@ var (
 	errNotOpened = issue.ErrNotOpened
 )
 
-// Open claims a worker in st, creating the namespace if it is new.
+// Open claims a worker in st. The namespace must exist (see [CreateNamespace]),
+// unless it is the first of a local or in-memory store.
 //
 // While the store is out of reach or no worker is free, Open logs why and
 // tries again until ctx ends. If ctx has no deadline, it gives up after two TTLs
@@ -61,7 +62,7 @@ func Open(ctx context.Context, st store.Store, cfg Config) (*Generator, error) {
 	defer events.flush(ctx)
 	resolved.Alert = events.raise
 
-	keeper, err := lease.Open(ctx, st, resolved)
+	keeper, err := openKeeper(ctx, st, resolved)
 	if err != nil {
 		return nil, err
 	}

@@ -166,6 +166,7 @@ func TestLostNamespaceStopsTheGenerator(t *testing.T) {
 		wantRefused(t, gen, firn.ErrFenced, "is missing")
 		wantRefused(t, gen, firn.ErrSetBack)
 
+		must(firn.CreateNamespace(t.Context(), st, firn.NamespaceConfig{}))
 		open(t, st, firn.Config{})
 		time.Sleep(2 * time.Minute)
 		wantRefused(t, gen, firn.ErrFenced, "replaced")

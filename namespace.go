@@ -3,10 +3,12 @@ package firn
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
 	"github.com/firnid/firn/internal/core/admin"
+	"github.com/firnid/firn/internal/core/firstuse"
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/core/namespace"
@@ -87,6 +89,9 @@ func Inspect(ctx context.Context, st store.Store, name string) (Namespace, error
 	ctx, cancel := bounded(ctx, adminTimeout)
 	defer cancel()
 	view, workers, err := target.Inspect(ctx)
+	if errors.Is(err, ErrNoNamespace) {
+		err = firstuse.Refusal(ctx, namespace.Sides(st), target.Namespace)
+	}
 	if err != nil {
 		return Namespace{}, err
 	}
@@ -146,9 +151,9 @@ type LayoutChange struct {
 	Logger *slog.Logger
 }
 
-// SetLayout changes a namespace's layout or raises its floor, and creates the
-// namespace if it is new. Every later ID is above the floor, and after a change
-// of layout above every earlier ID. The result has no Workers.
+// SetLayout changes a namespace's layout or raises its floor. Every later ID is
+// above the floor, and after a change of layout above every earlier ID. The
+// result has no Workers.
 //
 // It returns [ErrWorkersHeld] while any generator runs, or for a live change
 // while one runs that could not follow, such as one that names its layout. If
@@ -166,6 +171,9 @@ func SetLayout(ctx context.Context, st store.Store, change LayoutChange) (Namesp
 	}
 	steps, cancel := bounded(ctx, adminTimeout)
 	defer cancel()
+	if err := target.Ensure(steps, change.Layout.spec, int64(change.Floor)); err != nil {
+		return Namespace{}, err
+	}
 	view, err := target.Change(steps, admin.Change{Layout: change.Layout.spec, Floor: int64(change.Floor), Live: change.Live})
 	if err == nil {
 		err = target.AwaitEra(ctx, view.Last())

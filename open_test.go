@@ -161,6 +161,7 @@ func TestUnreadableRecordsAreLeftAlone(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		for _, value := range []string{`{"format":3,"layout":[]}`, `{"format":1}`, `{}`, `junk`} {
 			st, j := newLink(), new(journal)
+			must(firn.CreateNamespace(t.Context(), st, firn.NamespaceConfig{}))
 			st.write("other/namespace", value)
 			_, err := tryOpen(t, st, firn.Config{Namespace: "other"})
 			wantError(t, err, firn.ErrBadRecord, "other/namespace")

@@ -15,6 +15,7 @@ import (
 	"github.com/firnid/firn/client"
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/testkit/idserver"
+	"github.com/firnid/firn/internal/testkit/setup"
 	"github.com/firnid/firn/server"
 	"github.com/firnid/firn/store/memstore"
 )
@@ -33,6 +34,7 @@ func asCaller(namespace string) client.Config {
 func TestNamespacesAndRights(t *testing.T) {
 	t.Parallel()
 	ctx, st := t.Context(), memstore.New()
+	setup.Namespaces(t, st, "default", "payments")
 	gen, err := firn.Open(ctx, st, firn.Config{Namespace: "payments", Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.Fatal(err)

@@ -68,9 +68,8 @@ func newOutage() *outage {
 // then [firn.Open] with cfg until that does, logging each failure. Close closes
 // the generator and the store, but not service.
 //
-// Set cfg.MustExist or the client's [Config].Identity. With neither, a wrong or
-// wiped store gets a new namespace, whose IDs may collide with the service's,
-// and nothing notices before the first call to the service.
+// The generator never creates its namespace, even in an empty local store,
+// because the IDs of a new one could collide with the service's.
 func NewFallback(service *Client, openStore func(context.Context) (store.Store, error), cfg firn.Config) (*Fallback, error) {
 	if err := cmp.Or(service.usable(context.Background()), cfg.Validate()); err != nil {
 		return nil, err
@@ -79,6 +78,7 @@ func NewFallback(service *Client, openStore func(context.Context) (store.Store, 
 		return nil, errors.New("the function that opens the store is nil")
 	}
 	cfg.Namespace = cmp.Or(cfg.Namespace, service.cfg.Namespace)
+	cfg.MustExist = true
 	f := &Fallback{service: service, log: cmp.Or(cfg.Logger, slog.Default()), began: host.NewSignal()}
 	f.ctx, f.cancel = context.WithCancel(context.Background())
 	f.notOpen(errors.New("it is waiting for the store or for a free worker"))

@@ -14,6 +14,7 @@ import (
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/client"
 	"github.com/firnid/firn/internal/testkit/idserver"
+	"github.com/firnid/firn/internal/testkit/setup"
 	"github.com/firnid/firn/server"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/memstore"
@@ -25,6 +26,13 @@ const serviceWorker, ownWorker = 1, 2
 type gate struct {
 	store.Store
 	up, closed atomic.Bool
+}
+
+// newGate leads to a store and a namespace of its own.
+func newGate(t *testing.T) *gate {
+	g := &gate{Store: memstore.New()}
+	setup.Namespaces(t, g, "default")
+	return g
 }
 
 func (g *gate) open(context.Context) (store.Store, error) {
@@ -65,7 +73,7 @@ func workerOf(t *testing.T, src firn.Source) int {
 
 func TestFallbackGoesToTheServiceAndBack(t *testing.T) {
 	t.Parallel()
-	g := &gate{Store: memstore.New()}
+	g := newGate(t)
 	var clock idserver.Clock
 	f := fallback(t, connect(t, patient, startService(t, g.Store).GRPC), g, clock.Now)
 
@@ -132,7 +140,7 @@ func TestFallbackStartsBesideACoastingServer(t *testing.T) {
 
 func TestFallbackDoesNotWaitForADeadService(t *testing.T) {
 	t.Parallel()
-	g, dead := &gate{Store: memstore.New()}, "127.0.0.1:"+idserver.HangUpPort(t)
+	g, dead := newGate(t), "127.0.0.1:"+idserver.HangUpPort(t)
 	hasty := fallback(t, connect(t, client.Config{Timeout: 50 * time.Millisecond}, dead), &gate{}, nil)
 	idserver.Eventually(t, "the error gives both reasons", func() bool {
 		err := next(t.Context(), hasty)
@@ -153,7 +161,7 @@ func TestFallbackNeverMixesIdentities(t *testing.T) {
 		idserver.Eventually(t, "the generator is rejected", func() bool { return errors.Is(f.Status().Err, client.ErrIdentityMismatch) })
 	}
 	t.Run("the service first", func(t *testing.T) {
-		g := &gate{Store: memstore.New()}
+		g := newGate(t)
 		f := fallback(t, connect(t, patient, s.GRPC), g, nil)
 		workerOf(t, f)
 		g.up.Store(true)
@@ -162,7 +170,7 @@ func TestFallbackNeverMixesIdentities(t *testing.T) {
 		}
 	})
 	t.Run("the generator first", func(t *testing.T) {
-		g := &gate{Store: memstore.New()}
+		g := newGate(t)
 		g.up.Store(true)
 		var clock idserver.Clock
 		f := fallback(t, connect(t, patient, s.GRPC), g, clock.Now)
@@ -177,7 +185,7 @@ func TestFallbackNeverMixesIdentities(t *testing.T) {
 		})
 	})
 	t.Run("pinned", func(t *testing.T) {
-		g, cfg := &gate{Store: memstore.New()}, patient
+		g, cfg := newGate(t), patient
 		g.up.Store(true)
 		cfg.Identity = identity(t, s)
 		f := fallback(t, connect(t, cfg, s.GRPC), g, nil)

@@ -76,7 +76,8 @@ func TestQuota(t *testing.T) {
 func TestNamespaces(t *testing.T) {
 	t.Parallel()
 	ds, store := startDrivers(t), newStore(t)
-	output(t, firnCommand(t, "layout", "set", "js53", "--namespace", "payments", "--store", store))
+	output(t, firnCommand(t, "namespace", "create", "default", "--store", store))
+	output(t, firnCommand(t, "namespace", "create", "payments", "--layout", "js53", "--store", store))
 	callers := callersFile(t, "allow: [{namespace: payments, actions: [issue]}, {namespace: absent, actions: [issue]}]")
 	s, token := []*server{serve(t, store, "--callers", callers)}, "token="+idserver.Token
 	pin := "identity=" + identity(t, store, "--namespace", "payments")

@@ -77,6 +77,7 @@ func TestSIGSTOP(t *testing.T) {
 // outage starts a server with worker 1 and cuts it off from its store, beside a healthy one with worker 2.
 func outage(t *testing.T, flags ...string) (cutOff, healthy *server) {
 	db := postgres.New(t)
+	output(t, firnCommand(t, "namespace", "create", "default", "--store", db.URL()))
 	link := proxy.New(t, db.Addr())
 	healthy = serve(t, db.URL(), "--worker-range", "2")
 	cutOff = serve(t, postgres.URL(link.Addr(), "postgres"), append(flags, "--worker-range", "1", "--ttl", "3s")...)

@@ -148,6 +148,8 @@ func TestCreateRaiseAndList(t *testing.T) {
 		{second(counter.Raise(ctx, st, "", "orders", 100)), nil},
 		{second(counter.Raise(ctx, st, "", "Orders", 500)), nil},
 		{second(counter.Create(ctx, st, "", "invoices", 0)), nil},
+		{second(counter.Create(ctx, st, "other", "users", 1)), firn.ErrNoNamespace},
+		{second(firn.CreateNamespace(ctx, st, firn.NamespaceConfig{Name: "other"})), nil},
 		{second(counter.Create(ctx, st, "other", "users", 1)), nil},
 	} {
 		if !errors.Is(c.got, c.want) {

@@ -166,7 +166,7 @@ func TestASetBackIsRefusedUntilTheCounterIsRaised(t *testing.T) {
 			t.Fatalf("Lease: %v", err)
 		}
 		wantFailure(t, c, counter.ErrSetBack) // 2 to 100 were in hand
-		if _, err := open(t, st, counter.Config{}).Lease(ctx, 1000); err != nil {
+		if _, err := open(t, st, counter.Config{OnBreak: counter.Ignore}).Lease(ctx, 1000); err != nil {
 			t.Fatal(err)
 		}
 		wantFailure(t, c, counter.ErrSetBack) // A process that knows no better has carried it past 100.
@@ -175,7 +175,7 @@ func TestASetBackIsRefusedUntilTheCounterIsRaised(t *testing.T) {
 			t.Fatal(err)
 		}
 		wantNext(t, c, 5000)
-		seen.want(t, firn.EventStoreSetBack, firn.EventRecovered)
+		seen.want(t, firn.EventBreak, firn.EventStoreSetBack, firn.EventRecovered)
 	})
 }
 

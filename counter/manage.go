@@ -8,6 +8,7 @@ import (
 	"github.com/firnid/firn/internal/core/admin"
 	"github.com/firnid/firn/internal/core/block"
 	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/store"
@@ -51,7 +52,8 @@ type Definition struct {
 	MaxKeys int
 }
 
-// Define makes a counter or a family. An empty namespace is the default one.
+// Define makes a counter or a family. An empty namespace is the default one. The
+// namespace must exist, unless it is the first of a local or in-memory store.
 //
 // A name is up to 63 letters, digits, '_' and '-', or up to 200 if it has any
 // of :./@{} too. Its case does not matter. A name that ends in ":*" makes a
@@ -60,7 +62,15 @@ type Definition struct {
 //
 // Like the other functions here, it gives up on a silent store after 10 s.
 func Define(ctx context.Context, st store.Store, namespace, name string, def Definition) (Info, error) {
-	return manage(st, namespace, name, func(l *block.Ledger) (record.Counter, error) { return l.Create(ctx, defaultTimeout, block.Spec(def)) })
+	return manage(st, namespace, name, func(l *block.Ledger) (record.Counter, error) {
+		err := block.Retry(ctx, l.Host, defaultTimeout, func(ctx context.Context) error {
+			return target(l.Place).Ensure(ctx, layout.Layout{}, 0)
+		})
+		if err != nil {
+			return record.Counter{}, err
+		}
+		return l.Create(ctx, defaultTimeout, block.Spec(def))
+	})
 }
 
 // Create is [Define] for a counter whose first ID is start.

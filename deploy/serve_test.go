@@ -2,6 +2,7 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -115,6 +116,7 @@ func startServer(t *testing.T, args []string, env map[string]string) server {
 	for name, value := range env {
 		t.Setenv(name, value)
 	}
+	firn(t, "namespace", "create", cmp.Or(env["FIRN_NAMESPACE"], "default"))
 	s := server{must(proc.FreeAddr())(t), must(proc.FreeAddr())(t), "off"}
 	if env["FIRN_RESP"] != "" {
 		s.resp = must(proc.FreeAddr())(t)

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -54,16 +53,16 @@ func newFile(t *testing.T, content string) string {
 
 func createNamespace(t *testing.T, st store.Store, name, spec string) {
 	t.Helper()
-	gen, err := firn.Open(t.Context(), st, firn.Config{Namespace: name, Layout: layout(t, spec), Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
+	cfg := firn.NamespaceConfig{Name: name, Layout: layout(t, spec)}
+	if _, err := firn.CreateNamespace(t.Context(), st, cfg); err != nil {
 		t.Fatal(err)
 	}
-	gen.Close()
 }
 
 // startCompany serves company, with three counters in the namespace payments.
 func startCompany(t *testing.T, cfg server.Config) (*idserver.Server, *memstore.Store) {
 	st := memstore.New()
+	createNamespace(t, st, "default", "default")
 	createNamespace(t, st, "payments", "twitter")
 	for _, name := range []string{"orders", "invoices", "refunds"} {
 		if _, err := counter.Create(t.Context(), st, "payments", name, 1); err != nil {

@@ -18,6 +18,7 @@ import (
 	"github.com/firnid/firn/internal/testkit/etcd"
 	"github.com/firnid/firn/internal/testkit/idserver"
 	"github.com/firnid/firn/internal/testkit/proxy"
+	"github.com/firnid/firn/internal/testkit/setup"
 	"github.com/firnid/firn/server"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/etcdstore"
@@ -72,7 +73,9 @@ func heldWorkers(t *testing.T, st store.Store) (n int) {
 
 func TestReadinessFollowsTheStore(t *testing.T) {
 	t.Parallel()
-	link := proxy.New(t, etcd.New(t).Addr())
+	db := etcd.New(t)
+	setup.NamespacesAt(t, db.URL(), "default")
+	link := proxy.New(t, db.Addr())
 	link.Cut()
 	st, err := etcdstore.Open(t.Context(), "etcd://"+link.Addr(), etcdstore.Options{})
 	if err != nil {
@@ -215,14 +218,15 @@ func TestCountersOfAReplacedNamespaceAreRefused(t *testing.T) {
 	t.Parallel()
 	st := memstore.New()
 	old := idserver.StartReady(t, st, server.Config{})
-	st.Delete("default/namespace")
 	createCounter(t, st, "orders", 1)
+	st.Delete("default/namespace")
 	refuses := func() {
 		for _, path := range []string{"/v1/counters/orders/ids", "/v1/counters/orders/blocks"} {
 			wantHTTPError(t, old.Do(t, http.MethodPost, path, ""), 503, errcode.Fenced, "missing or has been replaced")
 		}
 	}
 	refuses()
+	setup.Namespaces(t, st, "default")
 	fresh := idserver.StartReady(t, st, server.Config{})
 	refuses()
 	idsOf(t, fresh.Do(t, http.MethodPost, "/v1/counters/orders/ids", ""))

@@ -78,6 +78,7 @@ func TestServingWithAWitness(t *testing.T) {
 func TestOtherNamespacesMayTakeLanesIfTheirLayoutAllows(t *testing.T) {
 	t.Parallel()
 	st := memstore.New()
+	createNamespace(t, st, "default", "default")
 	createNamespace(t, st, "slow", "time=41,worker=10,sequence=2")
 	createNamespace(t, st, "sony", "sonyflake")
 	s := idserver.StartReady(t, st, server.Config{CallersFile: newFile(t, company), Generator: firn.Config{MaxLanes: 4}})

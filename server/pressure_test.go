@@ -285,6 +285,7 @@ func TestManyNamespacesFirstUsedAtOnce(t *testing.T) {
 	t.Parallel()
 	const others = 255
 	fast := memstore.New()
+	createNamespace(t, fast, "default", "default")
 	for i := range others {
 		createNamespace(t, fast, fmt.Sprint("team", i), "default")
 	}

@@ -12,6 +12,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/internal/cli"
 	"github.com/firnid/firn/internal/testkit/etcd"
 )
 
@@ -31,18 +32,26 @@ func TestFleet(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { client.Close() })
-	onEtcd := func(namespace string) string { return "--namespace " + namespace + " --store " + server.URL() }
+	const narrow = "time=41,worker=3,sequence=5"
+	onEtcd := func(namespace, layout string) string {
+		where := "--namespace " + namespace + " --store " + server.URL()
+		create := strings.Fields("namespace create --layout " + layout + " " + where)
+		if cli.Main(create, cli.Options{Stdout: t.Output(), Stderr: t.Output()}) != 0 {
+			t.Errorf("namespace %s was not created", namespace)
+		}
+		return where
+	}
 	t.Run("twenty on the local store", func(t *testing.T) { twentyWithOneName(t, localStore(t)) })
-	t.Run("twenty on etcd", func(t *testing.T) { twentyWithOneName(t, onEtcd("twenty")) })
+	t.Run("twenty on etcd", func(t *testing.T) { twentyWithOneName(t, onEtcd("twenty", "default")) })
 
 	// These mostly wait for leases, so all run at once, however few the cores.
 	var running sync.WaitGroup
 	defer running.Wait()
 	for name, test := range map[string]func(*testing.T){
 		"killed on the local store": func(t *testing.T) { killedThenClockBack(t, localStore(t)) },
-		"killed on etcd":            func(t *testing.T) { killedThenClockBack(t, onEtcd("killed")) },
-		"stopped":                   func(t *testing.T) { stoppedPastTheLease(t, onEtcd("stopped")) },
-		"revoked":                   func(t *testing.T) { leaseRevoked(t, onEtcd("revoked"), client) },
+		"killed on etcd":            func(t *testing.T) { killedThenClockBack(t, onEtcd("killed", narrow)) },
+		"stopped":                   func(t *testing.T) { stoppedPastTheLease(t, onEtcd("stopped", narrow)) },
+		"revoked":                   func(t *testing.T) { leaseRevoked(t, onEtcd("revoked", narrow), client) },
 	} {
 		running.Go(func() { t.Run(name, test) })
 	}

@@ -123,7 +123,7 @@ func (r *rig) inEra(stores []database, layout string, nodes ...*node) {
 
 func grow(r *rig) {
 	db := r.startStore(1)
-	r.firn("layout set time=41,worker=2,sequence=12", db)
+	r.firn("namespace create default --layout time=41,worker=2,sequence=12", db)
 	stores := r.prepare(db)
 	nodes := r.fleet("", stores...)
 	r.addClient(nodes)

@@ -214,6 +214,9 @@ func (r *rig) createCounter(stores ...database) {
 	st := must(openStores(r.ctx, directURLs(stores)))
 	defer st.Close()
 	check(await(r.ctx, func(ctx context.Context) error {
+		if _, err := firn.CreateNamespace(ctx, st, firn.NamespaceConfig{}); err != nil {
+			return err
+		}
 		if _, err := counter.Create(ctx, st, "", counterName, 1); !errors.Is(err, counter.ErrExists) {
 			return err
 		}

@@ -186,11 +186,11 @@ func TestNamespaceLife(t *testing.T) {
 	onStore(t)
 	run(t, "", "layout set wide --namespace orders").ok()
 	run(t, "", "counter create a --namespace orders --must-exist").ok()
-	run(t, "", "counter create a --namespace numbers").ok()
+	run(t, "", "namespace create numbers").ok()
 	run(t, "", "namespace retire Orders").mentions("state      retired")
-	run(t, "", "namespace list").prints(`NAME     STATE          HELD  WITNESS  LAYOUT
-numbers  counters-only  0     -        -
-orders   retired        0     none     wide
+	run(t, "", "namespace list").prints(`NAME     STATE    HELD  WITNESS  LAYOUT
+numbers  active   0     none     default
+orders   retired  0     none     wide
 `)
 	t.Setenv("FIRN_NAMESPACE", "orders")
 	run(t, "", "gen").fails(1, "retired")

@@ -220,8 +220,8 @@ func TestWrongCalls(t *testing.T) {
 		"workers reserve 0-3":                       "--for",
 		"workers reserve all --for x":               "invalid worker range",
 		"workers unreserve 3 --above 2999":          "a day ahead",
-		"witness require":                           "--witness",
-		"witness drop":                              "--force",
+		"witness require --store local:":            "--witness",
+		"witness drop --store local:":               "--force",
 		"namespace retire":                          "NAME is missing",
 		"namespace show a --namespace b":            "--namespace has no effect",
 		"recover --highest-counter a":               "invoices=48213977",
@@ -269,10 +269,11 @@ func TestReadingCreatesNothing(t *testing.T) {
 	run(t, "", "gen -n 0").prints("")
 	run(t, "", "namespace list").prints("NAME  STATE  HELD  WITNESS  LAYOUT\n")
 	run(t, "", "doctor").fails(1, "1 problem")
-	run(t, "", "recover").fails(1, "has no namespace")
+	run(t, "", "recover --store local:").fails(1, "has no namespace")
 	for _, line := range []string{
-		"gen --must-exist", "counter create a --must-exist", "namespace show", "namespace retire typo", "recover --namespace typo",
-		"workers reserve 1 --for x", "witness require --store local:a --witness local:b", "witness drop --force", "check --store local:other",
+		"gen --must-exist", "counter create a --must-exist", "namespace show", "namespace retire typo", "layout set wide --must-exist",
+		"recover --namespace typo --store local:", "workers reserve 1 --for x --store local:",
+		"witness require --store local:a --witness local:b", "witness drop --force --store local:", "check --store local:other",
 	} {
 		run(t, "", line).fails(1, "no such namespace")
 	}

@@ -67,6 +67,9 @@ func (a *app) runCounterJob(cmd *cobra.Command, shared *flags.Shared, server *se
 		}
 		return counters, nil
 	}
+	if err := shared.RefuseDefaultStoreInPod(); err != nil {
+		return nil, err
+	}
 	st, err := shared.OpenStore(ctx, a.console.logger())
 	if err != nil {
 		return nil, err

@@ -18,20 +18,20 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Check a set-up, and say how to mend it",
 		Long: `Check a namespace and its stores against the recommended set-up: a store such as
-PostgreSQL, a required witness such as Kubernetes Leases, --on-outage coast,
---must-exist and --callers. It only reads.
+PostgreSQL, a required witness such as Kubernetes Leases, --on-outage coast
+and --callers. It only reads.
 
 Run it with the account, flags and variables of your generators. The exit status
 is 1 if it finds a problem; advice alone leaves it 0.`,
 		Example: `  firn doctor
   firn doctor --store postgres://firn@db/shop --witness kubernetes://firn \
-    --on-outage coast --must-exist --callers callers.yaml`,
+    --on-outage coast --callers callers.yaml`,
 		Args:              arguments(0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	shared := flags.Add(cmd, flags.Store, flags.Namespace, flags.OnOutage, flags.MustExist)
 	flags.Describe(cmd, flags.OnOutage, "fence or coast, as your generators have it (default: fence)")
-	flags.Describe(cmd, flags.MustExist, "your generators have this flag")
+	flags.Describe(cmd, flags.MustExist, "as your generators have it; doctor itself never creates a namespace")
 	var callers, tickets string
 	cmd.Flags().Var(flags.Value(&callers, "FILE", flags.Text), "callers", "your servers' callers file")
 	flags.BindEnv(cmd, "callers")

@@ -36,7 +36,7 @@ func TestDoctorOnPostgres(t *testing.T) {
 	server := postgres.New(t, "fsync=off")
 	sandbox(t)
 	t.Setenv("FIRN_STORE", server.URL())
-	run(t, "", "layout set default").ok()
+	run(t, "", "namespace create default").ok()
 	run(t, "", "doctor --json").finds(doctor.Problem, "fsync is off").finds(doctor.Advice, "there is no witness").finds(doctor.OK, "within 2s of the store's")
 
 	var out strings.Builder
@@ -50,8 +50,8 @@ func TestDoctorOnPostgres(t *testing.T) {
 	run(t, "", "witness require"+both).ok()
 	run(t, "", "doctor --json").finds(doctor.Problem, "these settings lack it")
 	run(t, "", "callers add shop --callers callers.yaml").ok()
-	recommended := "doctor --json --on-outage coast --must-exist --callers callers.yaml" + both
-	run(t, "", recommended).finds(doctor.Advice, "fsync is off").finds(doctor.OK, "coast").finds(doctor.OK, "mistyped").finds(doctor.OK, "is valid").ok()
+	recommended := "doctor --json --on-outage coast --callers callers.yaml" + both
+	run(t, "", recommended).finds(doctor.Advice, "fsync is off").finds(doctor.OK, "coast").finds(doctor.OK, "is valid").ok()
 
 	server.Kill()
 	run(t, "", recommended).finds(doctor.Problem, "cannot be read").finds(doctor.OK, "1,024 of 1,024")

@@ -47,7 +47,8 @@ func (a *app) genCommand() *cobra.Command {
 a worker that is leased from the store and released when gen ends.
 
 IDs are unique within one namespace of one store. The default store belongs to
-this user on this host: several hosts need --store or --server.`,
+this user on this host: several hosts need --store or --server, and in a
+Kubernetes pod gen refuses to run without one of them.`,
 		Example: `  firn gen -n 5
   firn gen -n 100000000 --max-lanes 16 > ids.txt
   firn gen --store etcd://127.0.0.1:2379 --namespace orders

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"os"
 	"time"
 
 	"github.com/firnid/firn"
@@ -66,8 +65,8 @@ func (a *app) openSource(ctx context.Context, req *genRequest) (*idSource, error
 		}
 		open = a.openGenerator
 	}
-	if !req.shared.StoreNamed() && os.Getenv("KUBERNETES_SERVICE_HOST") != "" {
-		a.console.say("the default store belongs to this pod alone, so other pods can print the same IDs; give --store or --server")
+	if err := req.shared.RefuseDefaultStoreInPod(); err != nil {
+		return nil, err
 	}
 	st, err := req.shared.OpenStore(ctx, a.console.logger())
 	if err != nil {

@@ -57,7 +57,8 @@ func TestCounters(t *testing.T) {
 func TestGenInANamespaceOfTheService(t *testing.T) {
 	dir := sandbox(t)
 	direct := " --namespace pay --store local:store"
-	run(t, "", "layout set js53"+direct).ok()
+	run(t, "", "namespace create default --store local:store").ok()
+	run(t, "", "namespace create --layout js53"+direct).ok()
 	run(t, "", "counter create invoices --strict"+direct).ok()
 	writeFile(t, "token", idserver.Token)
 	writeFile(t, "callers", fmt.Sprintf(`callers: [{name: till, token_sha256: ["%x"], allow: [{namespace: pay, actions: [issue], counters: ["*"]}]}]`,

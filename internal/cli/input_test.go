@@ -63,7 +63,7 @@ func TestWarningsAboutTheEnvironment(t *testing.T) {
 	sandbox(t)
 	t.Setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
 	t.Setenv("FIRN_SERVER_PORT", "set by Kubernetes")
-	run(t, "", "gen").fails(0, "this pod alone")
+	run(t, "", "gen --store local:").ok()
 	if r := run(t, "", "gen --store local:"); r.stderr != "" {
 		t.Errorf("with a store named: %s", r.stderr)
 	}

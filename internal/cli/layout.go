@@ -68,23 +68,20 @@ func (a *app) layoutSetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "set [LAYOUT]",
 		Short: "Change a namespace's layout, or raise its floor",
-		Long: `Change the layout of a namespace or raise its floor, creating the namespace if
-need be. Every later ID is above the floor, and above every ID issued before.
+		Long: `Change the layout of a namespace or raise its floor. Every later ID is above the
+floor, and above every ID issued before.
 
 With --live, running generators cross over at a time a little over the longest
 TTL ahead, and the command returns then. The first release cannot open the
 namespace afterwards. Without it, the change is refused while a worker is held.
-If a change is interrupted, run it again.
-
-The default epoch is 2026. To backfill older rows, start the namespace on a
-layout with an earlier one, such as tsid (2020) or twitter (2010).`,
+If a change is interrupted, run it again.`,
 		Example: `  firn layout set wide --live
   firn layout set --floor 48213977
   firn layout set twitter --floor 1541815603606036480 --namespace orders`,
 		Args:              arguments(1),
 		ValidArgsFunction: completePreset,
 	}
-	shared := flags.Add(cmd, flags.Store, flags.Namespace, flags.Layout)
+	shared := flags.Add(cmd, flags.Store, flags.Namespace, flags.MustExist, flags.Layout)
 	flags.Describe(cmd, flags.Layout, "the same as the argument (default: the layout stays)")
 	var floor firn.ID
 	cmd.Flags().Var(flags.Value(&floor, "ID", parseID), "floor", "issue only IDs above this one, such as a table's MAX(id)")
@@ -101,10 +98,13 @@ layout with an earlier one, such as tsid (2020) or twitter (2010).`,
 		if change.Layout == (firn.Layout{}) && !cmd.Flags().Changed("floor") {
 			return flags.Usagef("name a layout, a --floor or both")
 		}
+		if err := shared.RefuseDefaultStoreInPod(); err != nil {
+			return err
+		}
 		// This also finds out soon if the store is out of reach.
 		ns, err := a.inspect(cmd, shared)
 		switch {
-		case errors.Is(err, firn.ErrNoNamespace):
+		case errors.Is(err, firn.ErrNoNamespace) && !shared.MustExist(): // It may be the first of a local store.
 		case err != nil:
 			return err
 		case change.Layout != typed && change.Layout != ns.Layout:

@@ -47,7 +47,7 @@ func TestLayoutSet(t *testing.T) {
 	t.Setenv("FIRN_LAYOUT", "discord")
 	run(t, "", "layout set --floor 5").fails(2, "a variable does not change a layout")
 	run(t, "", "layout show --json").mentions(`"layout":"twitter"`, `"namespace":"default","identity":"`)
-	run(t, "", "layout set --namespace new --floor 5").mentions("floor      5", "layout     discord")
+	run(t, "", "namespace create new --floor 5").mentions("floor      5", "layout     discord")
 }
 
 func TestHeldWorker(t *testing.T) {

@@ -22,8 +22,8 @@ import (
 )
 
 func (a *app) namespaceCommand() *cobra.Command {
-	return group("namespace", "List, show, retire and revive ID spaces",
-		a.namespaceListCommand(), a.namespaceShowCommand(), a.namespaceRetireCommand(), a.namespaceReviveCommand())
+	return group("namespace", "Create, list, show, retire and revive ID spaces",
+		a.namespaceCreateCommand(), a.namespaceListCommand(), a.namespaceShowCommand(), a.namespaceRetireCommand(), a.namespaceReviveCommand())
 }
 
 type namespaceJSON struct {

@@ -116,6 +116,9 @@ type recovery struct {
 
 // recoverStore checks every plan, and then carries out those that are sound.
 func (a *app) recoverStore(ctx context.Context, shared *flags.Shared, r admin.Recovery) ([]recovery, error) {
+	if err := shared.RequireNamedStore(); err != nil {
+		return nil, err
+	}
 	st, err := shared.OpenStore(ctx, a.console.logger())
 	if err != nil {
 		return nil, err
@@ -172,7 +175,7 @@ func (a *app) namesToRecover(ctx context.Context, st store.Store, shared *flags.
 	}
 	names, err := a.namespaceNames(ctx, st, shared)
 	if err == nil && len(names) == 0 {
-		err = fmt.Errorf("%s has no namespace; check --store, or if it has lost them all, create each with `firn layout set --floor` above every ID in use", storeName(shared))
+		err = fmt.Errorf("%s has no namespace; check --store, or if it has lost them all, create each with `firn namespace create NAME --floor` above every ID in use", storeName(shared))
 	}
 	return names, err
 }

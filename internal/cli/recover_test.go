@@ -70,8 +70,9 @@ func TestWhatRecoverCannotBringBack(t *testing.T) {
 func TestRecoverGoesOnPastADamagedNamespace(t *testing.T) {
 	onStore(t)
 	put(t, openLocal(t, "main"), "broken/namespace", "not JSON")
+	run(t, "", "namespace create sound").ok()
 	run(t, "", "counter create orders --namespace sound").ok()
-	run(t, "", "namespace list").mentions("broken  unreadable", "sound   counters-only")
+	run(t, "", "namespace list").mentions("broken  unreadable", "sound   active")
 	run(t, "", "recover --highest-counter orders=5").fails(2, "--namespace")
 	run(t, "", "recover").fails(1, `namespace "broken"`).fails(1, "1 of 2 namespaces")
 	run(t, "", "gen --counter orders --namespace sound").prints("1100001\n")

@@ -51,6 +51,9 @@ The first release cannot open the namespace afterwards.`,
 		if grantee == "" {
 			return flags.Usagef("say with --for who will use the workers")
 		}
+		if err := shared.RequireNamedStore(); err != nil {
+			return err
+		}
 		var grant admin.Grant
 		if err := a.change(cmd, shared, func(ctx context.Context, t admin.Target) (err error) {
 			grant, err = t.Reserve(ctx, admin.Reserve{Workers: &workers, For: grantee})
@@ -103,6 +106,9 @@ Generators then use the workers only for times after the grantee's last ID.`,
 			if last = layout.At(above.Time); last <= 0 || time.Until(above.Time) > furthestAbove {
 				return flags.Usagef("--above is %v; it must be after 1970, and at most a day ahead, because nothing can use the workers before then", last)
 			}
+		}
+		if err := shared.RequireNamedStore(); err != nil {
+			return err
 		}
 		var r record.Reservation
 		if err := a.change(cmd, shared, func(ctx context.Context, t admin.Target) (err error) {

@@ -14,7 +14,8 @@ import (
 func TestCommandsThroughTheService(t *testing.T) {
 	dir := sandbox(t)
 	direct := " --namespace pay --store local:store"
-	run(t, "", "layout set js53"+direct).ok()
+	run(t, "", "namespace create default --store local:store").ok()
+	run(t, "", "namespace create --layout js53"+direct).ok()
 	old := strings.TrimSpace(run(t, "", "gen --node before"+direct).ok())
 	run(t, "", "layout set default"+direct).ok()
 	run(t, "", "workers reserve 900-999 --for asia"+direct).ok()

@@ -12,7 +12,9 @@ import (
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/core/admin"
+	"github.com/firnid/firn/internal/core/firstuse"
 	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/text/decode"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/storeurl"
@@ -86,7 +88,7 @@ func (a *app) change(cmd *cobra.Command, shared *flags.Shared, job func(context.
 	})
 	switch {
 	case errors.Is(err, firn.ErrNoNamespace):
-		return fmt.Errorf("%s: %w; check the name, or create it with `firn layout set`", storeName(shared), err)
+		return fmt.Errorf("%s: %w", storeName(shared), firstuse.Refusal(ctx, namespace.Sides(st), t.Namespace))
 	case err != nil:
 		return fmt.Errorf("%s: %w", storeName(shared), err)
 	}

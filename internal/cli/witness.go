@@ -25,6 +25,9 @@ without it holds a worker.`,
 		Args:    arguments(0),
 	}
 	return a.onNamespace(cmd, func(shared *flags.Shared) (namespaceJSON, error) {
+		if err := shared.RequireNamedStore(); err != nil {
+			return namespaceJSON{}, err
+		}
 		if shared.WitnessURL() == "" {
 			return namespaceJSON{}, flags.Usagef("name the witness with --witness")
 		}
@@ -48,6 +51,9 @@ counts as a break: new claims wait for the longest TTL, and counters follow
 	}
 	force := cmd.Flags().Bool("force", false, "drop the other store without reading it")
 	return a.onNamespace(cmd, func(shared *flags.Shared) (n namespaceJSON, err error) {
+		if err := shared.RequireNamedStore(); err != nil {
+			return n, err
+		}
 		switch {
 		case *force:
 			shared.ForgetWitness()

@@ -24,6 +24,11 @@ func ExampleOpen() {
 	}
 	defer st.Close()
 
+	// Do this once, when the store is set up, and not at every start.
+	if _, err := firn.CreateNamespace(ctx, st, firn.NamespaceConfig{}); err != nil {
+		log.Panic(err)
+	}
+
 	gen, err := firn.Open(ctx, st, firn.Config{})
 	if err != nil {
 		log.Panic(err)
@@ -50,7 +55,7 @@ func ExampleNew() {
 	}
 	defer st.Close()
 
-	_, err = firn.SetLayout(context.Background(), st, firn.LayoutChange{Floor: 1_000_000})
+	_, err = firn.CreateNamespace(context.Background(), st, firn.NamespaceConfig{Floor: 1_000_000})
 	fmt.Println(err)
 	// Output: <nil>
 }

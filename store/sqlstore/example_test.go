@@ -24,6 +24,7 @@ func ExampleNew() {
 		log.Fatal(err)
 	}
 	ctx := context.Background()
+	// The namespace was created once, with `firn namespace create default`.
 	gen, err := firn.Open(ctx, st, firn.Config{})
 	if err != nil {
 		log.Fatal(err)

@@ -64,7 +64,7 @@ func TestCommand(t *testing.T) {
 		"crowded":    {"--max-shift 0s --add id", "made\n" + strings.Repeat("2024-03-01 09:30Z\n", 5000), "", "--max-shift allows more"},
 		"same name":  {"--column made --add ID", "id,made\n1,2024-03-01 09:30Z\n", "", "already"},
 		"JSON added": {"--column made --add id", `[{"made": "2024-03-01 09:30Z"}]`, "", "cannot write JSON"},
-		"namespace":  {"--namespace other", "", "", "firn layout set"},
+		"namespace":  {"--namespace other", "", "", "firn namespace create"},
 	} {
 		stdout, stderr, err := execute(t, c.input, append(strings.Fields(c.args), "--store", url)...)
 		if err != nil {

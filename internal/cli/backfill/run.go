@@ -58,7 +58,8 @@ func (o *options) snowflakes(cmd *cobra.Command, in *input) error {
 	defer st.Close()
 	job, err := backfill.Start(ctx, st, backfill.Config{Namespace: o.shared.Namespace(), MaxShift: o.maxShift, AfterBreak: o.afterBreak, Logger: logger})
 	if errors.Is(err, firn.ErrNoNamespace) {
-		return fmt.Errorf("%w; check the name, or create it with `firn layout set` and an epoch before the oldest row", err)
+		return fmt.Errorf("%w; check the name, or if it is new, create it with `firn namespace create` "+
+			"and a --layout whose epoch is before the oldest row", err)
 	}
 	if err != nil {
 		return inFlags(err)

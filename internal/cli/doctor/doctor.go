@@ -102,11 +102,6 @@ func (e *exam) checkSettings() {
 	} else {
 		e.add(Advice, "settings", "give every generator --on-outage coast", "an outage of a store stops IDs within one TTL")
 	}
-	if e.Config.MustExist {
-		e.ok("settings", "a mistyped namespace is refused")
-	} else {
-		e.add(Advice, "settings", "give every generator --must-exist", "a mistyped namespace would start a second ID space")
-	}
 	if e.CallersFile == "" {
 		e.add(Advice, "callers", "if you run `firn serve`, make a file with `firn callers add` and give it as --callers", "the service's callers have no rights or quotas of their own")
 		return

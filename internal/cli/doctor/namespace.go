@@ -60,7 +60,8 @@ func (s state) holders(match func(namespace.Worker) bool) string {
 func (e *exam) checkNamespace(sides []side, s state) {
 	switch name := e.Config.Namespace; {
 	case errors.Is(s.err, firn.ErrNoNamespace):
-		e.add(Problem, "namespace", "check the name with `firn namespace list`, or create it with `firn layout set default`", "namespace %q has no record", name)
+		e.add(Problem, "namespace", "check the name with `firn namespace list`; if the store once had it, restore the "+
+			"store, and if it is new, run `firn namespace create`", "namespace %q has no record", name)
 		return
 	case s.err != nil:
 		e.add(Problem, "namespace", "name the namespace's own stores, and use the newest release that has written to them", "%v", s.err)

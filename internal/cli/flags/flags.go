@@ -83,7 +83,7 @@ func Add(cmd *cobra.Command, names ...string) *Shared {
 		case Witness:
 			set.Var(Value(&s.witnessURL, "URL", Text), name, "a second store, so that nothing repeats if either loses writes (default: none)")
 		case MustExist:
-			set.BoolVar(&c.MustExist, name, false, "refuse to create the namespace, in case its name is mistyped")
+			set.BoolVar(&c.MustExist, name, false, "refuse a missing namespace even in an empty local store")
 		case Namespace:
 			set.Var(Value(&c.Namespace, "NAME", parseNamespace), name, "the ID space within the store (default: "+record.DefaultNamespace+")")
 		case Node:

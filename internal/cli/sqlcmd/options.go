@@ -17,7 +17,9 @@ import (
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/core/admin"
 	"github.com/firnid/firn/internal/core/errs"
+	"github.com/firnid/firn/internal/core/firstuse"
 	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/sqlfunc"
 )
 
@@ -94,7 +96,7 @@ func (o *options) run(cmd *cobra.Command, job func(context.Context, admin.Target
 		err = job(ctx, admin.Target{Host: host.NewSystem(), Store: st, Namespace: o.shared.Namespace(), Logger: logger}, db)
 		switch {
 		case errors.Is(err, errs.ErrNoNamespace):
-			return fmt.Errorf("%w; check the name, or create it with `firn layout set`", err)
+			return firstuse.Refusal(ctx, namespace.Sides(st), o.shared.Namespace())
 		case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
 			return fmt.Errorf("gave up after %v: %w", timeout, err)
 		}

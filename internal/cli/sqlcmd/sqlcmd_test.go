@@ -43,11 +43,11 @@ func TestPrintStopAndInstall(t *testing.T) {
 		return out
 	}
 	database := "--database=" + server.URL()
-	run("firn layout set", "install", database)
+	run("firn namespace create", "install", database)
 	st, err := storeurl.Open(t.Context(), server.URL())
 	check(err)
 	defer st.Close()
-	_, err = firn.SetLayout(t.Context(), st, firn.LayoutChange{})
+	_, err = firn.CreateNamespace(t.Context(), st, firn.NamespaceConfig{})
 	check(err)
 
 	run("firn_lowest", "print", "--dialect", "MariaDB")

@@ -110,7 +110,7 @@ func (t Target) planRecovery(ctx context.Context, r Recovery) (plan Plan, err er
 	case err != nil:
 		return plan, err
 	case readErr != nil && (len(counters) == 0 || r.HighestID != 0):
-		return plan, fmt.Errorf("%w; check the name, or if the store has lost it, create it with `firn layout set --floor` above every ID in use", readErr)
+		return plan, fmt.Errorf("%w; check the name, or if the store has lost it, create it with `firn namespace create --floor` above every ID in use", readErr)
 	case view.Paired() && !view.Witnessed:
 		return plan, fmt.Errorf("%w: namespace %q has a witness; name both stores, or drop a dead one with `firn witness drop --force`", errs.ErrWitness, t.Namespace)
 	}

@@ -53,6 +53,7 @@ func CheckSize(what string, size int64) error {
 func lasting(err error) bool {
 	for _, cause := range []error{
 		ErrNotFound, ErrExists, ErrExhausted, ErrLowered, ErrInvalid,
+		errs.ErrNoNamespace,
 		errs.ErrSetBack, errs.ErrRetired, errs.ErrWitness, errs.ErrBadRecord, errs.ErrClosed, store.ErrUnusable,
 	} {
 		if errors.Is(err, cause) {

@@ -331,6 +331,8 @@ func (l *Ledger) notFound() error { return NotFound(l.Namespace, l.Name) }
 
 // NotFound is the error for a counter that does not exist.
 func NotFound(namespace, name string) error {
-	return fmt.Errorf("%w: %q in namespace %q; check the name with `firn counter list`, or create it with `firn counter create`",
+	return fmt.Errorf("%w: %q in namespace %q. Check the name with `firn counter list`, and the store's address. "+
+		"If the counter has ever given a number, the store has lost data: create it again only with a start above "+
+		"every number that was given or is still in a process's hands. If it is new, run `firn counter create`",
 		ErrNotFound, name, namespace)
 }

@@ -25,7 +25,6 @@ func Crowd(b *testing.B, backend Backend) {
 		b.Fatal(err)
 	}
 	b.Cleanup(func() { _ = st.Close() })
-	large, _ := firn.ParseLayout("time=41,worker=14,sequence=8")
 	for b.Loop() {
 		names := []string{fillWorkers(b, st, 10), fillWorkers(b, st, 10_000)}
 		var times [2][]time.Duration
@@ -33,7 +32,7 @@ func Crowd(b *testing.B, backend Backend) {
 			for i, name := range names {
 				began := time.Now()
 				gen, err := firn.Open(b.Context(), st, firn.Config{
-					Namespace: name, Layout: large, Node: "pod-" + strconv.Itoa(round%5), Logger: slog.New(slog.DiscardHandler),
+					Namespace: name, Node: "pod-" + strconv.Itoa(round%5), Logger: slog.New(slog.DiscardHandler),
 				})
 				if times[i] = append(times[i], time.Since(began)); err != nil {
 					b.Fatal(err)
@@ -55,6 +54,10 @@ func Crowd(b *testing.B, backend Backend) {
 func fillWorkers(b *testing.B, st store.Store, n int) string {
 	const writers = 16
 	name, then := newNamespace(), layout.At(time.Now().Add(-time.Hour))
+	large, _ := firn.ParseLayout("time=41,worker=14,sequence=8")
+	if _, err := firn.CreateNamespace(b.Context(), st, firn.NamespaceConfig{Name: name, Layout: large}); err != nil {
+		b.Fatal(err)
+	}
 	value := record.Worker{Node: "gone", Start: then, Ceiling: then, Written: then}.Encode()
 	var all sync.WaitGroup
 	for first := range writers {

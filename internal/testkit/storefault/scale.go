@@ -91,6 +91,10 @@ func (f *fleet) config(i int) firn.Config {
 func (f *fleet) open() {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
+	cfg := firn.NamespaceConfig{Name: f.namespace, Layout: f.config(0).Layout}
+	if _, err := firn.CreateNamespace(ctx, f.stores[0], cfg); err != nil {
+		f.b.Fatal(err)
+	}
 	began, errs := time.Now(), make([]error, len(f.gens))
 	f.each(func(i int) {
 		f.taps[i].Store = f.stores[i%len(f.stores)]

@@ -84,7 +84,7 @@ func deletedRecord(w *world) {
 func fixtures(w *world) {
 	for key, name := range map[string]string{record.NamespaceKey(w.namespace): "namespace-v1.json", w.workerKey(): "worker-released-v1.json"} {
 		value := w.fixture(name)
-		_, err := w.direct.Swap(w.ctx, store.SwapRequest{Key: key, Value: value})
+		_, err := w.direct.Swap(w.ctx, store.SwapRequest{Key: key, Version: w.read(key).Version, Value: value})
 		w.check(err)
 		if got := w.read(key).Value; !bytes.Equal(got, value) {
 			w.Errorf("%s came back as %s", name, got)

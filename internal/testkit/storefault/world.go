@@ -38,6 +38,8 @@ func newWorld(t *testing.T, b Backend) *world {
 	t.Cleanup(cancel)
 	w := &world{T: t, Backend: b, ctx: ctx, namespace: newNamespace(), users: map[firn.Fields]*member{}}
 	w.direct = w.connect(b.Addr)
+	_, err := firn.CreateNamespace(ctx, w.direct, firn.NamespaceConfig{Name: w.namespace})
+	w.check(err)
 	return w
 }
 

@@ -17,6 +17,7 @@ func ExampleOpen() {
 	}
 	defer st.Close()
 
+	// The namespace was created once, with `firn namespace create default`.
 	gen, err := firn.Open(ctx, st, firn.Config{})
 	if err != nil {
 		log.Print(err)

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/firnid/firn"
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/testkit/postgres"
 	"github.com/firnid/firn/internal/testkit/proc"
@@ -154,6 +155,9 @@ func startCounting(ctx context.Context, storeURL string, strict bool, args ...st
 		return nil, err
 	}
 	defer st.Close()
+	if _, err := firn.CreateNamespace(ctx, st, firn.NamespaceConfig{}); err != nil {
+		return nil, err
+	}
 	if _, err := counter.Define(ctx, st, "", counterName, counter.Definition{Start: 1, Strict: strict}); err != nil {
 		return nil, err
 	}
