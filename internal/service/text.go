@@ -29,11 +29,21 @@ func appendEach[T encoding.TextAppender](dst []byte, ids []T, sep string) []byte
 	return dst
 }
 
-// appendNumbers is appendEach for 64-bit IDs.
+// appendNumbers is appendEach for 64-bit IDs, which are not negative. Most
+// differ from the one before only in the last digit, so it copies that one's
+// text. strconv alone takes twice as long: see BenchmarkHundredNumbers.
 func appendNumbers[T ~int64](dst []byte, ids []T, sep string) []byte {
-	for _, id := range ids {
-		dst = strconv.AppendInt(dst, int64(id), 10)
-		dst = append(dst, sep...)
+	previous := 0 // where the previous ID starts in dst
+	for i, id := range ids {
+		start := len(dst)
+		if i > 0 && id-1 == ids[i-1] && id%10 != 0 {
+			dst = append(dst, dst[previous:]...)
+			dst[len(dst)-len(sep)-1]++
+		} else {
+			dst = strconv.AppendInt(dst, int64(id), 10)
+			dst = append(dst, sep...)
+		}
+		previous = start
 	}
 	return dst
 }
