@@ -3,8 +3,10 @@
 package server_test
 
 import (
+	"encoding/base64"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -74,7 +76,7 @@ func TestStatusPageInABrowser(t *testing.T) {
 	want(b.eval(`document.querySelector("rect.held[x='6'][y='1']").textContent`), "Worker 70: held ("+markup+")")
 	want(b.eval(`getComputedStyle(document.querySelector("rect.mine")).fill`), "rgb(18, 122, 75)") // the policy admits the style sheet
 	want(b.eval(`[...document.querySelectorAll("rect.barred")].reduce((n, r) => n + r.width.baseVal.value * r.height.baseVal.value, 0) == 17 + 123`), "true")
-	want(b.eval(`performance.getEntriesByType("resource").length == 0`), "true")
+	want(b.eval(`performance.getEntriesByType("resource").filter(r => r.initiatorType != "fetch").length == 0`), "true")
 
 	b.submit("#id", " "+id+" ")
 	want(b.text("#decoded"), fmt.Sprint("Worker ", s.Worker(t), " Sequence"))
@@ -83,16 +85,91 @@ func TestStatusPageInABrowser(t *testing.T) {
 	b.submit("#id", "01ARZ3NDEKTSV4RRFFQ69G5FAV")
 	want(b.text("#decoded"), "Kind ulid Time 2016-07-30T23:54:10.259Z")
 
+	b.submit("#id", "GET /orders/"+id+"?trace=919108f7-52d1-4320-9bac-f847db4148a8 200")
+	want(b.text("#decoded"), "Issued by firn-0 ID 919108f7-52d1-4320-9bac-f847db4148a8 Kind uuid4 Time This kind of ID holds none.")
+
 	s.StepBack(t, &clock, time.Hour)
 	b.call("Emulation.setDeviceMetricsOverride", object{"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": false})
 	b.call("Emulation.setEmulatedMedia", object{"features": []object{{"name": "prefers-color-scheme", "value": "dark"}}})
 	b.submit("#id", `">`+markup)
 	want(b.text("#state"), "Cannot issue IDs clock_behind")
 	want(b.eval(`document.querySelector("#id").value`), `">`+markup)
-	want(b.eval(`document.querySelector("#decoded").className`), "problem")
-	want(b.eval(`document.querySelectorAll("img, b, script").length == 0`), "true")
+	want(b.eval(`document.querySelector("#decoded p").className`), "problem")
+	want(b.eval(`document.querySelectorAll("img, #decode b, #workers b").length == 0 && document.scripts.length == 1`), "true")
 	want(b.eval(`document.documentElement.scrollWidth <= innerWidth`), "true")
 	b.screenshot("unready-narrow-dark")
+}
+
+func TestStatusPageFollowsAnOutageOnAPhone(t *testing.T) {
+	t.Parallel()
+	b := newBrowser(t)
+	witness := &failingStore{Store: memstore.New()}
+	st := firn.WithWitness(memstore.New(), witness)
+	for i := range 300 {
+		createCounter(t, st, fmt.Sprint("c", i), 1)
+	}
+	createCounter(t, st, "warehouse-orders", 1<<62)
+	s := idserver.StartReady(t, st, server.Config{
+		Generator: firn.Config{TTL: 2 * time.Second, OnOutage: firn.Coast}, Counters: []string{"warehouse-orders"},
+	})
+	await := func(selector, text string) {
+		t.Helper()
+		idserver.Eventually(t, selector+" has "+text, func() bool { return strings.Contains(b.text(selector), text) })
+	}
+	b.call("Emulation.setDeviceMetricsOverride", object{"width": 390, "height": 700, "deviceScaleFactor": 1, "mobile": false})
+	b.open(s.URL)
+	await("#total", "Showing 200 of 301")
+	wantText(t, b.text("#counters tbody tr"), "warehouse-orders 4611686018427")
+	b.submit("#filter", "C29")
+	await("#total", "Showing 11 of 11")
+	b.submit("#id", idsOf(t, s.Get(t, "/v1/ids"))[0])
+	for _, claim := range []string{
+		`document.querySelector("#decoded").getBoundingClientRect().bottom <= innerHeight`,
+		`[...document.querySelectorAll("td")].every(td => td.getBoundingClientRect().right <= innerWidth)`,
+		`document.querySelector("td.name").offsetWidth > 300`,
+	} {
+		if b.eval(claim) != "true" {
+			t.Errorf("false: %s", claim)
+		}
+	}
+
+	// From here on the page is never loaded again.
+	witness.down.Store(true)
+	await("#state", "restart nothing")
+	wantText(t, b.text("#state"), "Without the store")
+	b.screenshot("outage-narrow")
+	if title := b.eval("document.title"); strings.HasPrefix(title, "Issuing IDs") {
+		t.Errorf("the tab says %q", title)
+	}
+	witness.down.Store(false)
+	await("#state", "Issuing IDs If the store stopped")
+	s.Drain()
+	idserver.Eventually(t, "the page says that it is stale", func() bool { return b.eval(`stale.hidden`) == "false" })
+}
+
+func TestStatusPageForATeam(t *testing.T) {
+	t.Parallel()
+	st := memstore.New()
+	createNamespace(t, st, "default", "default")
+	createNamespace(t, st, "payments", "twitter")
+	s := idserver.StartReady(t, st, server.Config{CallersFile: newFile(t, company)})
+	browse := func(caller, path string) idserver.Reply {
+		password := base64.StdEncoding.EncodeToString([]byte(":" + tokenOf(caller)))
+		return s.Get(t, path, "Authorization: Basic "+password, "Accept: text/html,*/*")
+	}
+	page := browse("auditor", "/?id=1541815603606036480").Body
+	wantText(t, page, "Not in use on this server", "twitter, with a tick", "2022-06-28", "</html>")
+	if strings.Contains(page, `href="metrics"`) || browse("auditor", "/openapi.yaml").Status != 200 || browse("ops", "/metrics").Status != 200 {
+		t.Error("the page links to what its reader cannot open")
+	}
+	wantText(t, browse("auditor", "/?namespace=default").Body, "lacks the right read", `<a href="./?namespace=payments">`)
+	wantText(t, browse("stranger", "/").Body, "<!doctype html>", "token as the password")
+
+	s.Get(t, "/v1/layout?namespace=payments", as("auditor"))
+	ns, err := firn.Inspect(t.Context(), st, "payments")
+	if err != nil || slices.ContainsFunc(ns.Workers, func(w firn.Worker) bool { return w.Held }) {
+		t.Errorf("looking at a namespace left it with the workers %v, %v", ns.Workers, err)
+	}
 }
 
 func TestStatusPageSuitsEveryLayout(t *testing.T) {

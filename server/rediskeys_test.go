@@ -133,7 +133,10 @@ func TestOpenTransactionsShareOneBudget(t *testing.T) {
 		}
 		return !strings.Contains(all, "(overloaded)")
 	}
-	for len(open) < 200 && fits() {
+	for range 200 {
+		if !fits() {
+			break
+		}
 	}
 	if len(open) != 129 { // 16 MiB holds 128
 		t.Errorf("transaction %d was the first that did not fit", len(open))

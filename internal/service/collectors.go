@@ -23,14 +23,29 @@ func (cs *counters) watch(name string) {
 	}
 }
 
+// watchedNames are the counters that the metrics and the account of health cover.
+func (cs *counters) watchedNames() []string {
+	cs.mu.Lock()
+	names := slices.Concat(cs.ns.warm, cs.watched)
+	cs.mu.Unlock()
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// statuses passes over the counters that are not open.
+func (cs *counters) statuses(names []string) (statuses []counter.Status) {
+	for _, name := range names {
+		if c := cs.peek(name); c != nil {
+			statuses = append(statuses, c.Status())
+		}
+	}
+	return statuses
+}
+
 // counterStatuses is for the metrics, which cover the server's own namespace.
 func (s *Service) counterStatuses() (statuses []counter.Status) {
 	cs := s.own.counters
-	cs.mu.Lock()
-	names := slices.Concat(s.own.warm, cs.watched)
-	cs.mu.Unlock()
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
+	for _, name := range cs.watchedNames() {
 		if c := cs.peek(name); c != nil {
 			statuses = append(statuses, c.Status())
 		} else if slices.Contains(s.own.warm, name) {
@@ -54,6 +69,11 @@ var (
 	remainingDesc = namespaceDesc("firn_server_namespace_coast_remaining_seconds",
 		"How long it can go on coasting at the present rate.")
 
+	timeLeftDesc = namespaceDesc("firn_server_namespace_time_left_seconds",
+		"How long until its Snowflake IDs or a counter would stop, if the store never answered again.")
+	findingDesc = prometheus.NewDesc("firn_server_namespace_finding",
+		"1 for each finding that the status page shows.", []string{"firn_namespace", "finding", "level"}, nil)
+
 	breakDesc = prometheus.NewDesc("firn_server_last_break_timestamp_seconds",
 		"When the store was last found restored, failed over or set back; 0 if never.", nil, nil)
 	reservedDesc = prometheus.NewDesc("firn_server_workers_reserved",
@@ -70,7 +90,9 @@ func namespaceDesc(name, help string) *prometheus.Desc {
 type stateCollector struct{ s *Service }
 
 func (stateCollector) Describe(ch chan<- *prometheus.Desc) {
-	all := []*prometheus.Desc{readyDesc, coastingDesc, remainingDesc, breakDesc, reservedDesc, requiredDesc}
+	all := []*prometheus.Desc{
+		readyDesc, coastingDesc, remainingDesc, timeLeftDesc, findingDesc, breakDesc, reservedDesc, requiredDesc,
+	}
 	for _, desc := range all {
 		ch <- desc
 	}
@@ -85,7 +107,15 @@ func (c stateCollector) Collect(ch chan<- prometheus.Metric) {
 			continue // it has only been looked at
 		}
 		status := ns.status()
-		gauge(readyDesc, flag(ns.unready(status) == nil), ns.name)
+		if ns.loss() != "" {
+			ns.listing.refresh(listingTimeout) // so that a later scrape sees the recovery
+		}
+		account := ns.account(status, func(string) bool { return true })
+		for _, finding := range account.Findings {
+			gauge(findingDesc, 1, ns.name, finding.Code, finding.Level.String())
+		}
+		gauge(timeLeftDesc, account.TimeLeft.Seconds(), ns.name)
+		gauge(readyDesc, flag(account.Unready == nil), ns.name)
 		gauge(coastingDesc, flag(status.Coasting), ns.name)
 		gauge(remainingDesc, status.Lasts.Seconds(), ns.name)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/internal/service/callers"
 	"github.com/firnid/firn/internal/service/errcode"
+	"github.com/firnid/firn/internal/service/health"
 )
 
 const (
@@ -61,7 +62,7 @@ func newCounters(ns *namespace) *counters {
 		if e.Kind == firn.EventStoreSetBack {
 			s.setBacks.Add(1)
 		}
-		s.raise(e)
+		ns.hear(e)
 	}
 	cs.listing.list = func(ctx context.Context) ([]counter.Info, error) { return counter.List(ctx, s.store, ns.name) }
 	return cs
@@ -179,7 +180,7 @@ func (cs *counters) checkIdentity(ctx context.Context, name string) *errcode.Err
 	missing := errors.Is(err, firn.ErrNoNamespace)
 	switch {
 	case missing && cs.ns.identity.Load() == nil:
-		return refuseUnopened(cs.ns.whyUnopened())
+		return health.Unopened(cs.ns.whyUnopened())
 	case err != nil && !missing:
 		return refusalIn(ctx, err)
 	case missing || !cs.ns.acceptIdentity(stored.identity):

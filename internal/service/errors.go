@@ -5,10 +5,11 @@ import (
 	"strconv"
 
 	"github.com/firnid/firn/internal/service/errcode"
+	"github.com/firnid/firn/internal/service/health"
 )
 
 // ErrDraining refuses what a stopping server cannot begin.
-var ErrDraining = errcode.New(errcode.Draining, "this server is shutting down; use another")
+var ErrDraining = health.ErrDraining
 
 // ErrCrowded refuses all but a probe on a connection beyond the limit.
 var ErrCrowded = errcode.New(errcode.Overloaded,

@@ -7,6 +7,7 @@ import (
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/service/callers"
 	"github.com/firnid/firn/internal/service/errcode"
+	"github.com/firnid/firn/internal/service/health"
 )
 
 // Layouts is what it takes to decode a namespace's IDs.
@@ -41,7 +42,7 @@ func (ns *namespace) layouts(ctx context.Context) (Layouts, *errcode.Error) {
 	case found != nil:
 		return Layouts{}, errcode.New(errcode.Fenced, "%v; use another server", errReplaced)
 	case ns.wanted.Load():
-		return Layouts{}, refuseUnopened(ns.whyUnopened())
+		return Layouts{}, health.Unopened(ns.whyUnopened())
 	case listing.Err != nil:
 		return Layouts{}, refusalFor(listing.Err)
 	}

@@ -13,8 +13,9 @@ const listingTimeout = 10 * time.Second
 // Listing is the last good view of something in the store.
 type Listing[T any] struct {
 	Found *T // nil if there never was one
-	At    time.Time
-	Err   error // why there is no newer one
+	// It shows every write from before BeganAt, and none from after At.
+	BeganAt, At time.Time
+	Err         error // why there is no newer one
 }
 
 // listingCache keeps the last listing of something in the store. However many
@@ -24,9 +25,8 @@ type listingCache[T any] struct {
 
 	mu           sync.Mutex
 	last         Listing[T]
-	goodBeganAt  time.Time // of the last attempt that succeeded
-	faultBeganAt time.Time // of the last that failed
-	endedAt      time.Time // of the last of either kind
+	faultBeganAt time.Time // of the last attempt that failed
+	endedAt      time.Time // of the last attempt
 	running      *listingAttempt
 	closed       bool
 }
@@ -64,7 +64,7 @@ func (c *listingCache[T]) since(ctx context.Context, t time.Time) (T, error) {
 	for {
 		c.mu.Lock()
 		last := c.last
-		recentEnough := !c.goodBeganAt.Before(t)
+		recentEnough := !last.BeganAt.Before(t)
 		justFailed := !c.faultBeganAt.Before(askedAt)
 		c.mu.Unlock()
 		if recentEnough {
@@ -113,8 +113,7 @@ func (c *listingCache[T]) run(ctx context.Context, attempt *listingAttempt) {
 		c.faultBeganAt = beganAt
 		return
 	}
-	c.last = Listing[T]{Found: &found, At: c.endedAt}
-	c.goodBeganAt = beganAt
+	c.last = Listing[T]{Found: &found, BeganAt: beganAt, At: c.endedAt}
 }
 
 // close returns once the cache has stopped using the store.

@@ -12,6 +12,7 @@ import (
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/service/errcode"
+	"github.com/firnid/firn/internal/service/health"
 )
 
 const (
@@ -54,14 +55,16 @@ type namespace struct {
 	cold atomic.Pointer[errcode.Error] // nil once each has had a block
 
 	// These follow the generator's status, which is too costly to ask for on each call.
-	ready, coasting atomic.Bool
+	ready, coasting, renewalFailing atomic.Bool
+	// lastBreak is the latest that this server has heard of, or nil.
+	lastBreak atomic.Pointer[heardBreak]
 
 	logged logState
 }
 
 func newNamespace(s *Service, cfg firn.Config, log *slog.Logger) *namespace {
-	cfg.OnEvent = s.raise
 	ns := &namespace{s: s, name: cfg.Namespace, cfg: cfg, log: log, tried: make(chan struct{})}
+	ns.cfg.OnEvent = ns.hear
 	ns.logged.cause = errcode.Starting
 	ns.counters = newCounters(ns)
 	ns.listing.list = func(ctx context.Context) (firn.Namespace, error) { return firn.Inspect(ctx, s.store, ns.name) }
@@ -162,14 +165,7 @@ func (ns *namespace) generator(ctx context.Context) (*firn.Generator, *errcode.E
 	if gen := ns.gen.Load(); gen != nil {
 		return gen, nil
 	}
-	return nil, refuseUnopened(ns.whyUnopened())
-}
-
-func refuseUnopened(err error) *errcode.Error {
-	if errors.Is(err, firn.ErrRetired) || errors.Is(err, firn.ErrWrongStores) {
-		return refusalFor(err)
-	}
-	return errcode.New(errcode.Starting, "%v", err)
+	return nil, health.Unopened(ns.whyUnopened())
 }
 
 func (ns *namespace) whyUnopened() error {

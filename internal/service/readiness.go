@@ -1,38 +1,84 @@
 package service
 
 import (
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/service/errcode"
+	"github.com/firnid/firn/internal/service/health"
 	"github.com/firnid/firn/internal/text/decode"
 )
 
-// logState is what the log has already said of a namespace.
+// logState is what publish last saw of a namespace, so that it reports only changes.
 type logState struct {
 	mu           sync.Mutex
 	cause        errcode.Code // of being unready; "" is ready
 	eras         int
+	counts       firn.Counts
 	coastingAsOf time.Time
+}
+
+// heardBreak is an alert that the store may have lost writes.
+type heardBreak struct {
+	at      time.Time
+	message string
+}
+
+// hear takes each alert of the generator and the counters.
+func (ns *namespace) hear(e firn.Event) {
+	if e.Kind == firn.EventBreak {
+		ns.lastBreak.Store(&heardBreak{time.Now(), e.Message})
+	}
+	ns.s.raise(e)
+}
+
+// loss says how the store may have lost writes, or is empty once that has been
+// dealt with. Only a listing can tell that, and only one from after the alert.
+func (ns *namespace) loss() string {
+	listing := ns.listing.latest()
+	if heard := ns.lastBreak.Load(); heard != nil && heard.at.After(listing.BeganAt) {
+		return heard.message
+	}
+	return ""
+}
+
+// readinessFacts are those that [health.Unready] needs.
+func (ns *namespace) readinessFacts(status firn.Status) health.Facts {
+	facts := health.Facts{
+		Status: status, Idle: !ns.wanted.Load(), Draining: ns.s.draining.Load(), Cold: ns.cold.Load(),
+	}
+	if status.Err != nil { // only then do they matter, and there can be a thousand
+		facts.Warm = ns.counters.statuses(ns.warm)
+	}
+	return facts
 }
 
 // unready returns why callers should go elsewhere, or nil.
 func (ns *namespace) unready(status firn.Status) *errcode.Error {
-	cold := ns.cold.Load()
-	switch {
-	case ns.s.draining.Load():
-		return ErrDraining
-	case status.Identity == "":
-		// Even with warm counters: a rollout must not trade a server that has a
-		// worker for one that has none.
-		return refuseUnopened(status.Err)
-	case cold != nil:
-		return cold
-	case ns.livesOnCounters(status.Err):
-		return nil
+	return health.Unready(ns.readinessFacts(status))
+}
+
+// account tells only of the counters that mayRead admits.
+func (ns *namespace) account(status firn.Status, mayRead func(counter string) bool) health.Account {
+	facts := ns.readinessFacts(status)
+	facts.RenewalFailing = ns.renewalFailing.Load()
+	facts.Loss = ns.loss()
+	names := slices.DeleteFunc(ns.counters.watchedNames(), func(name string) bool { return !mayRead(name) })
+	facts.Counters = ns.counters.statuses(names)
+	return health.Assess(facts)
+}
+
+// followRenewals notes whether the latest renewal failed. It needs the lock.
+func (ns *namespace) followRenewals(now firn.Counts) {
+	before := ns.logged.counts
+	ns.logged.counts = now
+	if now.Renewals+now.Claims > before.Renewals+before.Claims {
+		ns.renewalFailing.Store(false)
+	} else if now.RenewalFailures > before.RenewalFailures {
+		ns.renewalFailing.Store(true)
 	}
-	return refusalFor(status.Err)
 }
 
 // publish passes a change of readiness on to the transports and the log.
@@ -41,6 +87,7 @@ func (ns *namespace) publish() {
 	defer ns.logged.mu.Unlock()
 	status := ns.status()
 	ns.coasting.Store(status.Coasting)
+	ns.followRenewals(status.Counts)
 	ns.logProgress(status)
 
 	refusal := ns.unready(status)

@@ -2,11 +2,9 @@ package service
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
-	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/internal/service/errcode"
@@ -72,24 +70,4 @@ func (ns *namespace) awaitFirstBlock(ctx context.Context, name string) bool {
 			return false
 		}
 	}
-}
-
-// livesOnCounters reports whether the generator is stopped by a mere outage,
-// which the counters that are kept warm all still outlast.
-func (ns *namespace) livesOnCounters(stop error) bool {
-	if len(ns.warm) == 0 || errcode.For(stop) != errcode.Fenced || errors.Is(stop, firn.ErrSetBack) {
-		return false
-	}
-	anyInHand := false
-	for _, name := range ns.warm {
-		c := ns.counters.peek(name)
-		if c == nil || c.strict {
-			continue
-		}
-		if c.Status().InHand == 0 {
-			return false
-		}
-		anyInHand = true
-	}
-	return anyInHand
 }

@@ -23,31 +23,37 @@ func admin[Req, Reply any](ctx context.Context, s *Service, timeout time.Duratio
 // Define is [counter.Define].
 func (s *Service) Define(ctx context.Context, name string, def counter.Definition) (counter.Info, error) {
 	reply, err := admin(ctx, s, callTimeout, firnv1.AdminServiceClient.CreateCounter,
-		&firnv1.CreateCounterRequest{Namespace: s.namespace, Name: name, Start: &def.Start, Strict: def.Strict, MaxKeys: int32(def.MaxKeys)})
+		&firnv1.CreateCounterRequest{
+			Namespace: s.namespace, Name: name, Start: &def.Start, Strict: def.Strict, MaxKeys: int32(def.MaxKeys),
+		})
 	return info(reply.GetCounter()), err
 }
 
 // Inspect is [counter.Inspect].
 func (s *Service) Inspect(ctx context.Context, name string) (counter.Info, error) {
-	reply, err := admin(ctx, s, callTimeout, firnv1.AdminServiceClient.GetCounter, &firnv1.GetCounterRequest{Namespace: s.namespace, Name: name})
+	reply, err := admin(ctx, s, callTimeout, firnv1.AdminServiceClient.GetCounter,
+		&firnv1.GetCounterRequest{Namespace: s.namespace, Name: name})
 	return info(reply.GetCounter()), err
 }
 
 // Raise is [counter.Raise].
 func (s *Service) Raise(ctx context.Context, name string, next int64) (counter.Info, error) {
-	reply, err := admin(ctx, s, callTimeout, firnv1.AdminServiceClient.RaiseCounter, &firnv1.RaiseCounterRequest{Namespace: s.namespace, Name: name, Next: next})
+	reply, err := admin(ctx, s, callTimeout, firnv1.AdminServiceClient.RaiseCounter,
+		&firnv1.RaiseCounterRequest{Namespace: s.namespace, Name: name, Next: next})
 	return info(reply.GetCounter()), err
 }
 
 // Retire is [counter.Retire].
 func (s *Service) Retire(ctx context.Context, name string) (counter.Info, error) {
-	reply, err := admin(ctx, s, retireTimeout, firnv1.AdminServiceClient.RetireCounter, &firnv1.RetireCounterRequest{Namespace: s.namespace, Name: name})
+	reply, err := admin(ctx, s, retireTimeout, firnv1.AdminServiceClient.RetireCounter,
+		&firnv1.RetireCounterRequest{Namespace: s.namespace, Name: name})
 	return info(reply.GetCounter()), err
 }
 
 // Revive is [counter.Revive].
 func (s *Service) Revive(ctx context.Context, name string) (counter.Info, error) {
-	reply, err := admin(ctx, s, retireTimeout, firnv1.AdminServiceClient.ReviveCounter, &firnv1.ReviveCounterRequest{Namespace: s.namespace, Name: name})
+	reply, err := admin(ctx, s, retireTimeout, firnv1.AdminServiceClient.ReviveCounter,
+		&firnv1.ReviveCounterRequest{Namespace: s.namespace, Name: name})
 	return info(reply.GetCounter()), err
 }
 
@@ -69,7 +75,8 @@ func (s *Service) List(ctx context.Context) (all []counter.Info, _ error) {
 
 func info(c *firnv1.Counter) counter.Info {
 	return counter.Info{
-		Name: c.GetName(), Next: c.GetNext(), Exhausted: c.GetExhausted(), Strict: c.GetStrict(), Retired: c.GetRetired(),
+		Name: c.GetName(), Next: c.GetNext(), Exhausted: c.GetExhausted(),
+		Strict: c.GetStrict(), Retired: c.GetRetired(),
 		Keys: int(c.GetKeys()), MaxKeys: int(c.GetMaxKeys()), Err: errorOf(c.GetError()),
 	}
 }

@@ -180,7 +180,8 @@ func (h *Handler) serveLayout(x *exchange) *errcode.Error {
 	}
 	writeJSON(x.w, layoutJSON{
 		Layout:    report.NewLayout(layouts.Layout),
-		Namespace: layouts.Namespace, Identity: layouts.Identity, Floor: layouts.Floor, Eras: describeEras(layouts.Eras),
+		Namespace: layouts.Namespace, Identity: layouts.Identity, Floor: layouts.Floor,
+		Eras: describeEras(layouts.Eras),
 	})
 	return nil
 }

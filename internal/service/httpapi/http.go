@@ -160,6 +160,10 @@ func (h *Handler) answer(w http.ResponseWriter, r *http.Request, rt *route) {
 	if refusal.Code == errcode.Fenced { // A server that lives on its counters is not shedding.
 		w.Header().Set("Connection", "close")
 	}
+	if forBrowsers(r) && strings.Contains(r.Header.Get("Accept"), "text/html") {
+		h.drawRefusal(x, refusal)
+		return
+	}
 	writeError(w, r, refusal)
 }
 
@@ -187,10 +191,15 @@ func (h *Handler) admit(x *exchange, rt *route) *errcode.Error {
 	return checkBody(x.w, x.r)
 }
 
-// token lets a browser show a token as its password, on the status page alone:
-// a browser would also send it along with other sites' requests.
+// forBrowsers reports whether a request is for the status page, or for what that links to.
+func forBrowsers(r *http.Request) bool {
+	return r.URL.Path == "/" || r.URL.Path == "/metrics" || r.URL.Path == "/openapi.yaml"
+}
+
+// token lets a browser show a token as its password, but not on a route that
+// issues or changes anything: it would also send it along with other sites' requests.
 func token(r *http.Request) string {
-	if r.URL.Path == "/" {
+	if forBrowsers(r) {
 		if _, password, ok := r.BasicAuth(); ok {
 			return strings.TrimSpace(password)
 		}
@@ -229,22 +238,26 @@ func checkBody(w http.ResponseWriter, r *http.Request) *errcode.Error {
 }
 
 func writeError(w http.ResponseWriter, r *http.Request, refusal *errcode.Error) {
-	status, _ := refusal.Code.Statuses()
+	w.Header()["Content-Type"] = typeJSON
+	w.WriteHeader(setErrorHeaders(w, r, refusal))
+	_ = json.NewEncoder(w).Encode(map[string]*errcode.Error{"error": refusal}) // the caller has gone
+}
+
+func setErrorHeaders(w http.ResponseWriter, r *http.Request, refusal *errcode.Error) (status int) {
+	status, _ = refusal.Code.Statuses()
 	h := w.Header()
-	h["Content-Type"] = typeJSON
 	h.Set("X-Content-Type-Options", "nosniff")
 	switch {
 	case status == http.StatusServiceUnavailable:
 		h.Set("Retry-After", "1")
 	case status == http.StatusTooManyRequests:
 		h.Set("Retry-After", strconv.Itoa(int(math.Ceil(refusal.RetryAfter.Seconds()))))
-	case status == http.StatusUnauthorized && r.URL.Path == "/" && refusal != service.ErrNoCertificate:
+	case status == http.StatusUnauthorized && forBrowsers(r) && refusal != service.ErrNoCertificate:
 		h.Set("WWW-Authenticate", `Basic realm="Firn: any user name, and a token as the password"`)
 	case status == http.StatusUnauthorized:
 		h.Set("WWW-Authenticate", `Bearer realm="firn"`)
 	}
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(map[string]*errcode.Error{"error": refusal}) // the caller has gone
+	return status
 }
 
 func serveOK(x *exchange) *errcode.Error {
