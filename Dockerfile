@@ -12,7 +12,7 @@ COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/firn /usr/local/bin/firn
 # A number, so that Kubernetes can tell that it is not root.
 USER 65532:65532
-# Beyond loopback the server has no default store: set FIRN_STORE.
+# Beyond loopback the server has no default store, and asks for credentials and TLS.
 ENV FIRN_HTTP=:8470 FIRN_GRPC=:8471
 EXPOSE 8470 8471
 ENTRYPOINT ["/usr/local/bin/firn"]

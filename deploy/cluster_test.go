@@ -3,20 +3,15 @@ package deploy
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"encoding/pem"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/firnid/firn/internal/testkit/etcd"
 	"github.com/firnid/firn/internal/testkit/kube"
@@ -42,8 +37,13 @@ func TestChartInCluster(t *testing.T) {
 			}
 			pod := install(t, cluster, namespace, tt.values...)
 			useAccount(t, cluster, namespace, pod, tt.leases)
-			s, _ := runPod(t, pod, nil, new(http.Client))
-			s.awaitID(t)
+			secrets := madeSecrets(t, cluster, namespace)
+			runSetup(t, cluster, namespace, secrets)
+			client := trusting(secrets["firn-tls/ca.crt"], "firn-headless."+namespace)
+			s, _ := runPod(t, pod, secrets, client)
+			if statusOf(t, client, s, secrets["firn-token/tokens"]) != 200 || statusOf(t, client, s, "") != 401 {
+				t.Error("want IDs for the chart's token, and for nobody else")
+			}
 
 			leases := must(cluster.Do(t.Context(), http.MethodGet, "/apis/coordination.k8s.io/v1/namespaces/"+tt.leases+"/leases", nil))(t)
 			if !strings.Contains(string(leases), pod.Name) {
@@ -52,12 +52,19 @@ func TestChartInCluster(t *testing.T) {
 		})
 	}
 
+	t.Run("upgrades", func(t *testing.T) { followUpgrades(t, cluster) })
+
 	t.Run("everything", func(t *testing.T) {
 		pod := install(t, cluster, "everything", "--values=testdata/everything.yaml", "--set=store.url="+etcd.New(t).URL())
 		secrets, client := tlsSecret(t)
 		secrets["callers/list"] = "a-token-of-enough-characters\n"
 		secrets["public/keys"] = firn(t, "public", "keygen")
+		useAccount(t, cluster, "everything", pod, "everything")
+		runSetup(t, cluster, "everything", secrets)
 		s, env := runPod(t, pod, secrets, client)
+		if got := firn(t, "counter", "list"); !strings.Contains(got, "receipts:*") || !strings.Contains(got, "strict") {
+			t.Errorf("the counters are %s", got)
+		}
 		await(t, client, "https://"+s.http+"/metrics")
 		resp, err := client.Get("https://" + s.http + "/v1/ids")
 		check(t, err)
@@ -67,6 +74,7 @@ func TestChartInCluster(t *testing.T) {
 			t.Errorf("a stranger gets %s from a server with %q", resp.Status, env)
 		}
 		for name, want := range map[string]string{
+			"FIRN_WITNESS": "kubernetes://everything", "FIRN_COUNTERS": "orders",
 			"FIRN_MAX_LANES": "1", "FIRN_ON_OUTAGE": "coast", "FIRN_MAX_COAST": "2h", "FIRN_ON_BREAK": "stop", "FIRN_COUNTER_RESERVE": "10m",
 			"FIRN_BLOCK_SIZE": "100", "FIRN_MAX_BLOCK_SIZE": "1000000", "FIRN_IDLE_TIMEOUT": "11m", "FIRN_MAX_CONNECTION_AGE": "off",
 		} {
@@ -114,104 +122,39 @@ func TestChartInCluster(t *testing.T) {
 	})
 }
 
-// install applies the chart and, as the controllers would, creates one pod.
-func install(t *testing.T, cluster *kube.Server, namespace string, values ...string) corev1.Pod {
-	t.Helper()
-	check(t, cluster.CreateNamespace(t.Context(), namespace))
-	return upgrade(t, cluster, namespace, "firn-pod-1", values...)
-}
+func followUpgrades(t *testing.T, cluster *kube.Server) {
+	const namespace = "upgraded"
+	install(t, cluster, namespace)
+	first := madeSecrets(t, cluster, namespace)
+	replicas := func() int32 { return *fetch[appsv1.Deployment](t, cluster, deploymentPath(namespace)).Spec.Replicas }
 
-// upgrade is install in a namespace that exists.
-func upgrade(t *testing.T, cluster *kube.Server, namespace, podName string, values ...string) corev1.Pod {
-	t.Helper()
-	manifests := render(t, namespace, values...)
-	apply(t, cluster, namespace, manifests)
+	const scaling = "--set=autoscaling.enabled=true"
+	upgrade(t, cluster, namespace, "pod-2", scaling)
+	if !maps.Equal(madeSecrets(t, cluster, namespace), first) || len(first) != 5 {
+		t.Error("an upgrade changed the token or the certificate")
+	}
+	if len(jobs(t, cluster, namespace)) != 0 {
+		t.Error("an upgrade would create a namespace")
+	}
+	if got := replicas(); got != 3 {
+		t.Errorf("turning the autoscaler on left %d replicas", got)
+	}
 
-	template := object[appsv1.Deployment](t, manifests).Spec.Template
-	pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: podName, Labels: template.Labels}, Spec: template.Spec}
-	pod.Spec.NodeName = "machine-1"
-	must(cluster.Do(t.Context(), http.MethodPost, "/api/v1/namespaces/"+namespace+"/pods", must(json.Marshal(pod))(t)))(t)
-	return pod
-}
-
-// apply also takes a FlowSchema, which has no namespace.
-func apply(t *testing.T, cluster *kube.Server, namespace, manifests string) {
-	t.Helper()
-	for _, doc := range kube.Documents([]byte(manifests)) {
-		if schema := object[flowcontrolv1.FlowSchema](t, doc); schema != nil {
-			path := "/apis/" + schema.APIVersion + "/flowschemas/" + schema.Name + "?fieldManager=test&fieldValidation=Strict"
-			must(cluster.Do(t.Context(), http.MethodPatch, path, []byte(doc)))(t)
-		} else {
-			check(t, cluster.Apply(t.Context(), namespace, []byte(doc)))
+	scale := `{"apiVersion":"autoscaling/v1","kind":"Scale","metadata":{"name":"firn"},"spec":{"replicas":7}}`
+	must(cluster.Do(t.Context(), http.MethodPut, deploymentPath(namespace)+"/scale", []byte(scale)))(t)
+	upgrade(t, cluster, namespace, "pod-3", scaling, "--set=service.type=LoadBalancer,tls.extraNames={ids.example,192.0.2.7}")
+	if got := replicas(); got != 7 {
+		t.Errorf("an upgrade left %d of the autoscaler's 7 replicas", got)
+	}
+	last := madeSecrets(t, cluster, namespace)
+	pair := must(tls.X509KeyPair([]byte(last["firn-tls/tls.crt"]), []byte(last["firn-tls/tls.key"])))(t)
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(first["firn-tls/ca.crt"]))
+	for _, name := range []string{"ids.example", "192.0.2.7", "firn.upgraded.svc"} {
+		if _, err := pair.Leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: name}); err != nil {
+			t.Errorf("a caller that trusts the first authority: %v", err)
 		}
 	}
-}
-
-// useAccount gives the test the token of a pod, once that may use the Leases of a namespace.
-func useAccount(t *testing.T, cluster *kube.Server, namespace string, pod corev1.Pod, leases string) {
-	t.Helper()
-	if !*pod.Spec.AutomountServiceAccountToken {
-		t.Fatal("the pod has no token")
-	}
-	check(t, cluster.AwaitAccess(t.Context(), namespace+":"+pod.Spec.ServiceAccountName, leases))
-	token := must(cluster.Token(t.Context(), namespace, pod.Spec.ServiceAccountName))(t)
-	t.Setenv("KUBECONFIG", must(cluster.Kubeconfig(cluster.Addr(), token))(t))
-}
-
-// environment mounts a pod's Secrets, given as "NAME/KEY", under a temporary
-// root, and returns its variables with their paths moved there.
-func environment(t *testing.T, pod corev1.Pod, secrets map[string]string) map[string]string {
-	t.Helper()
-	root, container := t.TempDir(), pod.Spec.Containers[0]
-	volumes := map[string]*corev1.SecretVolumeSource{}
-	for _, v := range pod.Spec.Volumes {
-		volumes[v.Name] = v.Secret
-	}
-	var moves []string
-	for _, mount := range container.VolumeMounts {
-		dir, source := filepath.Join(root, mount.Name), volumes[mount.Name]
-		check(t, os.Mkdir(dir, 0o700))
-		moves = append(moves, mount.MountPath+"/", dir+"/")
-		items := source.Items
-		for name := range secrets {
-			if key, ok := strings.CutPrefix(name, source.SecretName+"/"); ok && len(source.Items) == 0 {
-				items = append(items, corev1.KeyToPath{Key: key, Path: key})
-			}
-		}
-		for _, item := range items {
-			check(t, os.WriteFile(filepath.Join(dir, item.Path), []byte(secrets[source.SecretName+"/"+item.Key]), 0o600))
-		}
-	}
-
-	env := map[string]string{}
-	for _, v := range container.Env {
-		switch from := v.ValueFrom; {
-		case from == nil:
-			env[v.Name] = strings.NewReplacer(moves...).Replace(v.Value)
-		case from.FieldRef != nil:
-			env[v.Name] = map[string]string{"metadata.name": pod.Name, "spec.nodeName": pod.Spec.NodeName}[from.FieldRef.FieldPath]
-		default:
-			env[v.Name] = secrets[from.SecretKeyRef.Name+"/"+from.SecretKeyRef.Key]
-		}
-	}
-	return env
-}
-
-// runPod starts a pod's server and waits for each of its probes to pass.
-func runPod(t *testing.T, pod corev1.Pod, secrets map[string]string, client *http.Client) (server, map[string]string) {
-	t.Helper()
-	container, env := pod.Spec.Containers[0], environment(t, pod, secrets)
-	for _, port := range container.Ports {
-		if listens := env["FIRN_"+strings.ToUpper(port.Name)]; listens != fmt.Sprint(":", port.ContainerPort) {
-			t.Errorf("port %s is %d, but the server listens on %q", port.Name, port.ContainerPort, listens)
-		}
-	}
-	s := startServer(t, container.Args, env)
-	for _, probe := range []*corev1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
-		addr := map[string]string{"http": s.http, "grpc": s.grpc}[probe.HTTPGet.Port.String()]
-		await(t, client, strings.ToLower(string(probe.HTTPGet.Scheme))+"://"+addr+probe.HTTPGet.Path)
-	}
-	return s, env
 }
 
 // tlsSecret returns the Secret "server", with the standard library's test

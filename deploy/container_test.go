@@ -45,6 +45,7 @@ func TestDockerfile(t *testing.T) {
 
 type composeService struct {
 	Command     []string
+	Profiles    []string
 	Environment map[string]string
 	Healthcheck struct{ Test []string }
 	Build       struct{ Context string }
@@ -56,7 +57,7 @@ func composeServices(t *testing.T) map[string]composeService {
 	compose := need.Program(t, "docker-compose", "install conda-forge's docker-compose, or Docker's Compose plugin",
 		"/usr/libexec/docker/cli-plugins", "/usr/local/lib/docker/cli-plugins")
 	var project struct{ Services map[string]composeService }
-	check(t, json.Unmarshal([]byte(quietly(t, compose, "-f", "compose/compose.yaml", "config", "--format", "json")), &project))
+	check(t, json.Unmarshal([]byte(quietly(t, compose, "-f", "compose/compose.yaml", "--profile", "setup", "config", "--format", "json")), &project))
 	return project.Services
 }
 
@@ -72,7 +73,12 @@ func TestCompose(t *testing.T) {
 	}
 	etcdAddr := match(t, lines, "--advertise-client-urls=http://(.*)")
 
-	shared := etcd.New(t)
+	shared, setup := etcd.New(t), services["setup"]
+	if len(setup.Profiles) == 0 || setup.Environment["FIRN_STORE"] != "etcd://"+etcdAddr {
+		t.Fatalf("want a setup that `up` leaves out, on the servers' store; got %+v", setup)
+	}
+	setVariables(t, map[string]string{"FIRN_STORE": shared.URL()})
+	firn(t, setup.Command...)
 	for _, name := range []string{"firn-1", "firn-2"} {
 		t.Run(name, func(t *testing.T) {
 			service := services[name]
@@ -81,6 +87,9 @@ func TestCompose(t *testing.T) {
 			maps.Copy(env, service.Environment)
 			if env["FIRN_STORE"] != "etcd://"+etcdAddr {
 				t.Fatalf("the store is %s, but etcd is at %s", env["FIRN_STORE"], etcdAddr)
+			}
+			if env["FIRN_ON_OUTAGE"] != "" {
+				t.Error("the time in IDs could lag")
 			}
 			env["FIRN_STORE"] = shared.URL()
 			s := startServer(t, im.cmd, env)

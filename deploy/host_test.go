@@ -41,6 +41,8 @@ func TestSystemdSettings(t *testing.T) {
 	args := strings.Fields(match(t, read(t, "systemd/firn.service"), "ExecStart="+installed+" (.*)"))
 	env := variables(read(t, "systemd/firn.env"))
 	env["FIRN_STORE"] = strings.Replace(env["FIRN_STORE"], match(t, env["FIRN_STORE"], "etcd://(.*)"), etcd.New(t).Addr(), 1)
+	setVariables(t, env)
+	firn(t, strings.Fields(match(t, read(t, "systemd/firn.env"), "# Before the first start, run `firn (.*)`.*"))...)
 	startServer(t, args, env).awaitID(t)
 	accepted(t, args, variables(strings.ReplaceAll(read(t, "systemd/firn.env"), "#FIRN_", "FIRN_")))
 }

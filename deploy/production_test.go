@@ -44,15 +44,10 @@ func followProductionPage(t *testing.T, cluster *kube.Server) {
 	check(t, os.WriteFile(values, []byte(strings.Replace(block("yaml"), "db.example", db.Addr(), 1)), 0o600))
 	client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: ca.Pool}}}
 
-	first := install(t, cluster, "ids", "--values="+values, "--set="+match(t, page, `helm install .* --set (\S+) .*`))
+	first := install(t, cluster, "ids", "--values="+values)
 	useAccount(t, cluster, "ids", first, "ids")
-	if !t.Run("install", func(t *testing.T) {
-		runPod(t, first, secrets, client)
-		inPod(t, "counter")
-		inPod(t, "witness")
-	}) {
-		return
-	}
+	runSetup(t, cluster, "ids", secrets)
+	firn(t, "witness", "require")
 
 	// A short TTL brings coasting sooner.
 	pod := upgrade(t, cluster, "ids", "firn-pod-2", "--values="+values, "--set=generator.ttl=4s")

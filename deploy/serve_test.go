@@ -2,7 +2,6 @@
 package deploy
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -102,12 +101,8 @@ func accepted(t *testing.T, args []string, env map[string]string) {
 	}
 }
 
-// server is `firn serve`, running on loopback until the test ends.
-type server struct{ http, grpc, resp string }
-
-func startServer(t *testing.T, args []string, env map[string]string) server {
-	t.Helper()
-	accepted(t, args, env)
+// setVariables makes env the only FIRN_* variables.
+func setVariables(t *testing.T, env map[string]string) {
 	for _, ambient := range os.Environ() {
 		if name, _, _ := strings.Cut(ambient, "="); strings.HasPrefix(name, "FIRN_") {
 			t.Setenv(name, "")
@@ -116,7 +111,23 @@ func startServer(t *testing.T, args []string, env map[string]string) server {
 	for name, value := range env {
 		t.Setenv(name, value)
 	}
-	firn(t, "namespace", "create", cmp.Or(env["FIRN_NAMESPACE"], "default"))
+}
+
+// server is `firn serve`, running on loopback until the test ends.
+type server struct{ http, grpc, resp string }
+
+func startServer(t *testing.T, args []string, env map[string]string) server {
+	t.Helper()
+	accepted(t, args, env)
+	setVariables(t, env)
+	// The test listens on loopback, where the server would not ask for these.
+	if strings.HasPrefix(env["FIRN_HTTP"], ":") {
+		credentials := env["FIRN_TOKEN_FILE"] + env["FIRN_CALLERS"] + env["FIRN_TLS_CLIENT_CA"]
+		encryption := env["FIRN_TLS_CERT"] + env["FIRN_ALLOW_PLAINTEXT_TOKENS"]
+		if env["FIRN_ALLOW_ANONYMOUS"] == "" && (credentials == "" || encryption == "") {
+			t.Fatal("beyond loopback, this server would refuse to start")
+		}
+	}
 	s := server{must(proc.FreeAddr())(t), must(proc.FreeAddr())(t), "off"}
 	if env["FIRN_RESP"] != "" {
 		s.resp = must(proc.FreeAddr())(t)

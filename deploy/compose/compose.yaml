@@ -1,18 +1,23 @@
-# Two servers that share one etcd, reachable from this machine only.
+# Two servers that share one etcd, reachable from this machine only. Before
+# the first `docker compose up`, run `docker compose run --rm setup`.
 name: firn
 
-x-server: &server
+x-firn: &firn
   build: ../..
-  restart: unless-stopped
   depends_on: [etcd]
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+
+x-server: &server
+  <<: *firn
+  restart: unless-stopped
   stop_grace_period: 25s
   environment:
     FIRN_STORE: etcd://etcd:2379
-    # Keep issuing while etcd is down. The time in those IDs lags.
-    FIRN_ON_OUTAGE: coast
+    # The ports below are published on loopback only. To publish them further,
+    # replace this with FIRN_TOKEN_FILE, FIRN_TLS_CERT and FIRN_TLS_KEY.
+    FIRN_ALLOW_ANONYMOUS: "true"
   # The image has no shell or curl, so the check asks the server for an ID.
   healthcheck:
     test: [CMD, /usr/local/bin/firn, gen, --server, "127.0.0.1:8471"]
@@ -20,6 +25,15 @@ x-server: &server
     timeout: 6s
 
 services:
+  # Its profile keeps it out of `up`. Run each time, it would start a second ID
+  # space after the volume was lost.
+  setup:
+    <<: *firn
+    profiles: [setup]
+    command: [namespace, create, default]
+    environment:
+      FIRN_STORE: etcd://etcd:2379
+
   firn-1:
     <<: *server
     hostname: firn-1

@@ -41,7 +41,7 @@ groups:
           summary: "A store of {{ $labels.job }} may have lost writes. No ID repeats if the other kept its own."
 
       - alert: FirnWitnessPartial
-        # The first release has no firn_witness_in_use. A rollout that adds the witness has half an hour.
+        # A rollout that adds the witness has half an hour.
         expr: count by (job) (firn_info) - count by (job) (firn_witness_in_use == 1) > 0
         for: 30m
         labels: { severity: warning }

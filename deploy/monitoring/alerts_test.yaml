@@ -197,14 +197,15 @@ tests:
       - { alertname: FirnStoreSetBack, eval_time: 3m }
       - { alertname: FirnBreak, eval_time: 3m }
 
-  - name: a witness that some lack, as the first release does, covers no loss
+  - name: a witness that some lack covers no loss
     interval: 1m
     input_series:
       - { series: 'firn_info{job="firn",instance="a"}', values: "1x40" }
       - { series: 'firn_witness_in_use{job="firn",instance="a"}', values: "1x40" }
       - { series: 'firn_info{job="firn",instance="b"}', values: "1x40" }
       - { series: 'firn_witness_in_use{job="firn",instance="b"}', values: "0x40" }
-      - { series: 'firn_info{job="firn",instance="first-release"}', values: "1x40" }
+      - { series: 'firn_info{job="firn",instance="c"}', values: "1x40" }
+      - { series: 'firn_witness_in_use{job="firn",instance="c"}', values: "0x40" }
       - { series: 'firn_breaks_total{job="firn",instance="a"}', values: "1x40" }
       - { series: 'firn_store_set_backs_total{job="firn",instance="a"}', values: "1x40" }
     alert_rule_test:

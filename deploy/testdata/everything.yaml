@@ -13,7 +13,7 @@ generator:
   maxCoast: 2h
   onClockBack: borrow
   nodeNameFrom: spec.nodeName
-counters: {reserve: 10m, blockSize: 100, maxBlockSize: 1000000, onBreak: stop}
+counters: {create: [orders, "receipts:* --strict"], warm: [orders], reserve: 10m, blockSize: 100, maxBlockSize: 1000000, onBreak: stop}
 tls: {secretName: server, verifyClients: true}
 auth:
   tokenSecret: {name: callers, key: list}
@@ -23,6 +23,8 @@ publicIDs:
 drain: {delaySeconds: 0, timeoutSeconds: 20}
 log: {format: text, level: warn}
 service:
+  type: LoadBalancer
+  loadBalancerSourceRanges: [192.0.2.0/24]
   httpPort: 443
   respPort: 6380
   idleTimeout: 11m

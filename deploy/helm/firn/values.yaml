@@ -37,19 +37,25 @@ store:
   # A Secret to mount at /etc/firn/store, for the URL's ca_file, cert_file and key_file.
   filesSecret: ""
 
-# A second store, set as the first is. Empty means none, so name Leases in full:
-# kubernetes://NAMESPACE. Its filesSecret is mounted at /etc/firn/witness.
+# A second store, so that no ID repeats if either loses writes. It is set as the
+# first is, and its filesSecret is mounted at /etc/firn/witness.
 witness:
+  # Empty means Lease objects in the release's namespace, unless the store is Leases too.
   url: ""
+  # With true, there is no witness.
+  none: false
   passwordSecret: {name: "", key: password}
   urlSecret: {name: "", key: url}
   filesSecret: ""
 
+# A Job creates the Firn namespace at `helm install`, and never at an upgrade.
+# Turn it off to join a namespace that exists, so that a wrong name is refused.
+setup:
+  enabled: true
+
 # Flags of `firn serve`. Empty means its default.
 generator:
   namespace: ""
-  # With true, pods exit unless the namespace exists, so set it after the first install.
-  mustExist: false
   layout: ""
   ttl: ""
   lanes: ""
@@ -63,8 +69,11 @@ generator:
   # or the machine that it runs on (spec.nodeName).
   nodeNameFrom: metadata.name
 
-# Flags of `firn serve` for counters. Empty means its default.
 counters:
+  # Counters for that Job to create. Each is the arguments of `firn counter create`,
+  # as in [orders, "receipts:* --strict"]. With no witness, add --trust-store.
+  create: []
+  # The rest are flags of `firn serve`. Empty means its default.
   # Existing counters of which a pod takes a block at its start (--counters).
   warm: []
   # How long an outage the numbers in hand should outlast (--counter-reserve).
@@ -75,16 +84,25 @@ counters:
   onBreak: ""
 
 tls:
-  # A kubernetes.io/tls Secret. It turns on TLS on every port.
+  # A kubernetes.io/tls Secret, for every port. Empty means that the chart makes
+  # a certificate and an authority, both for ten years, and keeps them across upgrades.
   secretName: ""
+  # More DNS names or IP addresses for the certificate that the chart makes.
+  extraNames: []
+  # With true there is no TLS. It is for a service mesh that encrypts the traffic.
+  allowPlaintext: false
   # Require client certificates, signed by that Secret's ca.crt.
   verifyClients: false
 
+# With neither Secret, and no tls.verifyClients, the chart makes one token and
+# keeps it across upgrades.
 auth:
   # A Secret that holds bearer tokens, one a line.
   tokenSecret: {name: "", key: tokens}
   # A Secret that holds the file that `firn callers add` writes.
   callersSecret: {name: "", key: callers.yaml}
+  # With true, callers need no credentials. It is for a service mesh that decides who may connect.
+  allowAnonymous: false
   # Serve /metrics without a token or a client certificate.
   openMetrics: false
 
@@ -103,6 +121,10 @@ log:
   level: info
 
 service:
+  # LoadBalancer or NodePort reaches callers outside the cluster. Put the name
+  # that they use in tls.extraNames.
+  type: ClusterIP
+  loadBalancerSourceRanges: []
   httpPort: 8470
   grpcPort: 8471
   # A port, such as 6379, turns on the Redis protocol.
@@ -126,6 +148,7 @@ flowSchema:
   create: false
 
 # No CPU limit: throttling delays renewals along with requests.
+# Go's own memory limit is set to four fifths of the limit here.
 resources:
   requests: {cpu: 100m, memory: 64Mi}
   limits: {memory: 512Mi}

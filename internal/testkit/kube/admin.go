@@ -142,3 +142,6 @@ func (s *Server) URL(addr, namespace, token string) (string, error) {
 	path, err := s.Kubeconfig(addr, token)
 	return "kubernetes://" + namespace + "?kubeconfig=" + url.PathEscape(path), err
 }
+
+// AdminKubeconfig writes a kubeconfig with every right, and returns its path.
+func (s *Server) AdminKubeconfig() (string, error) { return s.Kubeconfig(s.addr, s.adminToken) }

@@ -48,23 +48,23 @@ labels:
 {{ add .Values.warmPool.replicas .Values.warmPool.spares }}
 {{- end -}}
 
-{{/* The Secrets to mount, by their directory under /etc/firn. */}}
-{{- define "firn.secrets" -}}
-{{- $files := dict
-  "auth/tokens" .Values.auth.tokenSecret
-  "callers/callers.yaml" .Values.auth.callersSecret
-  "public/keys" (.Values.publicIDs).keySecret
--}}
-{{- range $role, $store := pick .Values "store" "witness" }}
-{{- $_ := set $files (printf "%s-password/password" $role) ($store).passwordSecret }}
-{{- with ($store).filesSecret }}
-{{ $role }}: {secretName: {{ quote . }}}
-{{- end }}
-{{- end }}
-{{- with .Values.tls.secretName }}
-tls: {secretName: {{ quote . }}}
-{{- end }}
-{{- range $path, $secret := $files }}{{ if ($secret).name }}
-{{ dir $path }}: {secretName: {{ quote $secret.name }}, items: [{key: {{ $secret.key | default (base $path) | quote }}, path: {{ base $path }}}]}
-{{- end }}{{ end }}
+{{/*
+The Deployment's replicas. To leave the field out under an autoscaler would make
+Kubernetes cut the pool to one pod, so an upgrade repeats the number that it finds.
+*/}}
+{{- define "firn.replicas" -}}
+{{- $running := 0 -}}
+{{- if .Values.autoscaling.enabled -}}
+  {{- $running = dig "spec" "replicas" 0 (lookup "apps/v1" "Deployment" .Release.Namespace (include "firn.name" .)) -}}
+{{- end -}}
+{{- $running | default (include "firn.poolSize" .) -}}
+{{- end -}}
+
+{{/* Four fifths of the container's memory limit, in bytes, or nothing if it has none. */}}
+{{- define "firn.goMemoryLimit" -}}
+{{- with dig "limits" "memory" "" (.Values.resources | default dict) -}}
+  {{- $unit := regexFind "[kKMGT]i?$" (toString .) -}}
+  {{- $sizes := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 -}}
+  {{- with mulf (trimSuffix $unit (toString .)) (get $sizes $unit) 0.8 | int64 }}{{ . }}{{ end -}}
+{{- end -}}
 {{- end -}}

@@ -5,12 +5,20 @@
 {{- $store := get $root.Values $role | default dict -}}
 {{- $url := $store.url | default "" | trim -}}
 {{- $password := ($store.passwordSecret).name -}}
+{{- if and $store.none (or $url $store.urlSecret.name) -}}
+  {{- fail "witness.none means no witness; leave out witness.url and witness.urlSecret" -}}
+{{- end -}}
 {{- if ($store.urlSecret).name -}}
   {{- if or $url $password -}}
     {{- fail (printf "%[1]s.urlSecret holds the whole URL; leave out %[1]s.url and %[1]s.passwordSecret" $role) -}}
   {{- end -}}
 {{- else -}}
-  {{- if and (not $url) (eq $role "store") -}}
+  {{- $wantsLeases := eq $role "store" -}}
+  {{- if and (eq $role "witness") (not $store.none) -}}
+    {{- /* A cluster's Leases are all restored together, so they cannot vouch for each other. */ -}}
+    {{- $wantsLeases = not (hasPrefix "kubernetes:" (include "firn.url" (list $root "store") | lower)) -}}
+  {{- end -}}
+  {{- if and (not $url) $wantsLeases -}}
     {{- $url = printf "kubernetes://%s" $root.Release.Namespace -}}
   {{- end -}}
   {{- if hasPrefix "local:" (lower $url) -}}

@@ -1,13 +1,11 @@
-{{- $secrets := include "firn.secrets" . | fromYaml }}
-{{- $scheme := empty .Values.tls.secretName | ternary "HTTP" "HTTPS" }}
+{{- $secrets := include "firn.serverSecrets" . | fromYaml }}
+{{- $scheme := include "firn.scheme" . | upper }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "firn.metadata" . | nindent 2 }}
 spec:
-  {{- if not .Values.autoscaling.enabled }}
-  replicas: {{ include "firn.poolSize" . }}
-  {{- end }}
+  replicas: {{ include "firn.replicas" . }}
   # A pod goes only when its successor has claimed a worker, so a rollout
   # stalls, rather than empties the pool, while the store is down.
   strategy:
@@ -26,29 +24,15 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: {{ include "firn.serviceAccount" . | quote }}
-      automountServiceAccountToken: {{ not (empty (include "firn.leaseNamespaces" . | fromJsonArray)) }}
-      # Links to a Service called firn would be FIRN_* variables too.
-      enableServiceLinks: false
+      {{- include "firn.podSettings" . | nindent 6 }}
       # The last 15 s are for releasing the workers.
       terminationGracePeriodSeconds: {{ add .Values.drain.delaySeconds .Values.drain.timeoutSeconds 15 }}
-      securityContext:
-        runAsNonRoot: true
-        {{- with .Values.runAsUser }}
-        runAsUser: {{ int64 . }}
-        {{- end }}
-        {{- with .Values.runAsGroup }}
-        runAsGroup: {{ int64 . }}
-        fsGroup: {{ int64 . }}
-        {{- end }}
-        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: firn
-          image: {{ include "firn.image" . | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "firn.containerSettings" (list . $secrets) | nindent 10 }}
           args: [serve]
           env:
-            {{- include "firn.env" . | nindent 12 }}
+            {{- include "firn.serverEnv" . | nindent 12 }}
           ports:
             - {name: http, containerPort: 8470}
             - {name: grpc, containerPort: 8471}
@@ -71,26 +55,8 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: 2
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-          {{- with .Values.resources }}
-          resources:
-            {{- toYaml . | nindent 12 }}
-          {{- end }}
-      {{- if $secrets }}
-          volumeMounts:
-            {{- range $name, $_ := $secrets }}
-            - {name: {{ $name }}, mountPath: /etc/firn/{{ $name }}, readOnly: true}
-            {{- end }}
-      volumes:
-        {{- range $name, $secret := $secrets }}
-        - name: {{ $name }}
-          secret:
-            {{- toYaml $secret | nindent 12 }}
-        {{- end }}
+      {{- with $secrets }}
+      {{- include "firn.volumes" . | nindent 6 }}
       {{- end }}
       topologySpreadConstraints:
         {{- with .Values.topologySpreadConstraints }}
@@ -105,8 +71,7 @@ spec:
               {{- include "firn.selector" $ | nindent 14 }}
         {{- end }}
         {{- end }}
-      {{- range $field, $value := pick .Values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
-      {{- if $value }}
-      {{- dict $field $value | toYaml | nindent 6 }}
-      {{- end }}
+      {{- with .Values.affinity }}
+      affinity:
+        {{- toYaml . | nindent 8 }}
       {{- end }}

@@ -1,4 +1,4 @@
-{{- if (.Values.flowSchema).create }}
+{{- if .Values.flowSchema.create }}
 {{- $namespaces := include "firn.leaseNamespaces" . | fromJsonArray }}
 {{- if not $namespaces }}
 {{- fail "flowSchema.create needs a store.url or a witness.url that keeps Leases in this cluster" }}

@@ -1,8 +1,12 @@
 {{- $ports := list
-  (dict "name" (empty .Values.tls.secretName | ternary "http" "https") "port" .Values.service.httpPort "target" "http")
+  (dict "name" (include "firn.scheme" .) "port" .Values.service.httpPort "target" "http")
   (dict "name" "grpc" "port" .Values.service.grpcPort "target" "grpc")
 }}
 {{- with .Values.service.respPort }}{{ $ports = append $ports (dict "name" "resp" "port" . "target" "resp") }}{{ end }}
+{{- $type := .Values.service.type | default "ClusterIP" }}
+{{- if and (ne $type "ClusterIP") (or .Values.auth.allowAnonymous .Values.tls.allowPlaintext) }}
+{{- fail "no mesh protects a Service outside the cluster; leave out auth.allowAnonymous and tls.allowPlaintext" }}
+{{- end }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -12,6 +16,10 @@ metadata:
     {{- toYaml . | nindent 4 }}
   {{- end }}
 spec:
+  type: {{ $type }}
+  {{- with .Values.service.loadBalancerSourceRanges }}
+  loadBalancerSourceRanges: {{ toJson . }}
+  {{- end }}
   selector:
     {{- include "firn.selector" . | nindent 4 }}
   ports:
