@@ -104,6 +104,9 @@ func (s *Source) adopt(ctx context.Context, answers []answer) error {
 		case a.err != nil:
 		case a.row.state == stateSetBack:
 			answers[i].err = fmt.Errorf("%s: %w", a.member.name, errMarked)
+		case a.row.restored():
+			answers[i].err = s.step(ctx, a.member, func(ctx context.Context) error { return a.member.check(ctx, s.set) })
+			usable = usable || answers[i].err == nil // It may have been raised meanwhile.
 		default:
 			usable = true
 			a.member.note(a.row.lastID)

@@ -196,7 +196,7 @@ func TestRacingFirstStarts(t *testing.T) {
 func TestEditedRowIsRefused(t *testing.T) {
 	sqltest.All(t, func(t *testing.T, kind *sqltest.Kind) {
 		d := tables{kind.Database(t)}
-		for i, edit := range []string{"format = 2", "id_offset = 2", "id_increment = 1", "state = 'on'", "last_id = -9"} {
+		for i, edit := range []string{"format = 3", "id_offset = 2", "id_increment = 1", "state = 'on'", "last_id = -9"} {
 			names := fmt.Sprint("a", i, " b", i)
 			s := open(t, d.urls(t, names)...)
 			d.Run(t, fmt.Sprint("UPDATE a", i, " SET ", edit))

@@ -16,7 +16,16 @@ import (
 // rest is how long a server that failed is tried only as a last resort.
 const rest = time.Second
 
-var errMarked = fmt.Errorf("%w and would repeat IDs; raise its last_id above every ID in use with `firn recover` or ticket.Raise", ErrSetBack)
+// drawAttempts allows for two checks that each mend the row, one that passes, and a draw.
+const drawAttempts = 4
+
+const raiseAdvice = "raise its last_id above every ID in use with `firn recover` or ticket.Raise"
+
+var (
+	errMarked   = fmt.Errorf("%w and would repeat IDs; %s", ErrSetBack, raiseAdvice)
+	errRestored = fmt.Errorf("its lineage shows a restore or a failover, so %w and could repeat IDs; %s",
+		ErrSetBack, raiseAdvice)
+)
 
 // member is one server, and what this process knows of it.
 type member struct {
@@ -31,16 +40,19 @@ type member struct {
 	highest int64     // the highest last_id seen
 	setBack bool      // seen to be, and no write of that has been acknowledged yet
 	retryAt time.Time // zero while it works
+	// checked says that the row has been found current, under this lineage.
+	checked bool
+	lineage string
 }
 
 // draw takes n IDs and returns the lowest.
 func (m *member) draw(ctx context.Context, s set, floor, n int64) (int64, error) {
-	for range 2 {
+	for range drawAttempts {
 		m.mu.Lock()
-		setBack := m.setBack
+		trusted, lineage := m.checked && !m.setBack, m.lineage
 		m.mu.Unlock()
-		if !setBack {
-			last, err := m.bump(ctx, s, floor, n)
+		if trusted {
+			last, err := m.bump(ctx, s, lineage, floor, n)
 			if err == nil {
 				m.note(last)
 				return last - (n-1)*int64(len(s.ids())), nil
@@ -49,7 +61,7 @@ func (m *member) draw(ctx context.Context, s set, floor, n int64) (int64, error)
 				return 0, err
 			}
 		}
-		if err := m.diagnose(ctx, s); err != nil {
+		if err := m.check(ctx, s); err != nil {
 			return 0, err
 		}
 	}
@@ -57,8 +69,8 @@ func (m *member) draw(ctx context.Context, s set, floor, n int64) (int64, error)
 	return 0, errDeclined
 }
 
-// diagnose says why the row declined a draw, or returns nil if it is fit now.
-func (m *member) diagnose(ctx context.Context, s set) error {
+// check says why the row may not issue, or mends it, or notes that it is fit.
+func (m *member) check(ctx context.Context, s set) error {
 	seen := m.seen()
 	r, err := m.read(ctx)
 	if err != nil {
@@ -74,20 +86,33 @@ func (m *member) diagnose(ctx context.Context, s set) error {
 	m.mu.Unlock()
 	switch {
 	case setBack:
-		// A process that starts later cannot see this, so the row must tell it.
-		if err = m.move(ctx, s, r.state, stateSetBack); err == nil {
-			m.mu.Lock()
-			m.setBack = false
-			m.mu.Unlock()
-		}
-		return both(fmt.Errorf("its last_id went from %d to %d: %w", seen, r.lastID, errMarked), err)
+		return both(fmt.Errorf("its last_id went from %d to %d: %w", seen, r.lastID, errMarked), m.mark(ctx, r))
+	case r.restored():
+		return both(errRestored, m.mark(ctx, r))
 	case r.state == stateSetBack:
 		return errMarked
 	case r.state == stateJoined:
 		// The first start was cut short, after every server had agreed.
-		return m.move(ctx, s, stateJoined, stateReady)
+		return m.record(ctx, r, stateReady)
+	case r.lineage != r.recorded && len(r.lineage) >= len(r.recorded):
+		// The row has no lineage yet, or the server has a newer name for the same one.
+		return m.record(ctx, r, r.state)
 	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.checked, m.lineage = true, r.lineage
 	return nil
+}
+
+// mark stops the row for every process, since one that starts later may see no sign of the loss.
+func (m *member) mark(ctx context.Context, r row) error {
+	err := m.record(ctx, r, stateSetBack)
+	if err == nil {
+		m.mu.Lock()
+		m.setBack = false
+		m.mu.Unlock()
+	}
+	return err
 }
 
 // seen returns the highest last_id so far. Take it before the statement that it
@@ -147,10 +172,17 @@ func (m *member) do(ctx context.Context, work func(*sql.Conn, *sqldb.Server) err
 		if server, err = sqldb.Identify(ctx, m.db, m.table); err != nil {
 			return err
 		}
+		if err := server.FindLineage(ctx, m.db); err != nil {
+			return err
+		}
 		if err := server.Warn(ctx, m.db, m.log, m.name); err != nil {
 			return err
 		}
 		m.server.Store(server)
 	}
-	return sqldb.Do(ctx, m.db, func(conn *sql.Conn) error { return work(conn, server) })
+	err := sqldb.Do(ctx, m.db, func(conn *sql.Conn) error { return work(conn, server) })
+	if sqldb.Denied(err) {
+		m.server.Store(nil) // It may be only the lineage that the account can no longer read.
+	}
+	return err
 }

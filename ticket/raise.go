@@ -1,6 +1,7 @@
 package ticket
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -47,7 +48,7 @@ func Raise(ctx context.Context, servers []Server, above firn.ID, cfg Config) ([]
 	for i, a := range answers {
 		if a.err == nil {
 			answers[i].err = s.step(ctx, a.member, func(ctx context.Context) (err error) {
-				answers[i].row, err = a.member.raise(ctx, s.set, int64(above))
+				answers[i].row, err = a.member.raise(ctx, s.set, a.row, int64(above))
 				return err
 			})
 		}
@@ -73,7 +74,7 @@ func surveySet(ctx context.Context, servers []Server, cfg Config) (*Source, []an
 
 func statuses(answers []answer) (all []Info, failures error) {
 	for _, a := range answers {
-		all = append(all, Info{Name: a.member.name, Last: firn.ID(a.row.lastID), SetBack: a.row.state == stateSetBack, Err: a.err})
+		all = append(all, Info{Name: a.member.name, Last: firn.ID(a.row.lastID), SetBack: a.row.stopped(), Err: a.err})
 		failures = both(failures, a.err)
 	}
 	return all, failures
@@ -81,9 +82,12 @@ func statuses(answers []answer) (all []Info, failures error) {
 
 // raise clears a mark only with a number above the row's: a server that was set
 // back has given out more than its row says, so a lower one must be wrong.
-func (m *member) raise(ctx context.Context, s set, above int64) (row, error) {
-	err := m.update(ctx, `state = CASE state WHEN 'set back' THEN 'ready' ELSE state END, last_id = $1
-		WHERE last_id < $2 AND servers = $3 AND id_offset = $4`, above, above, string(s), m.offset)
+func (m *member) raise(ctx context.Context, s set, before row, above int64) (row, error) {
+	// If the server is restored after before was read, this lineage is stale and still shows it.
+	servers := s.servers(cmp.Or(before.lineage, before.recorded))
+	err := m.update(ctx, `state = CASE state WHEN 'set back' THEN 'ready' ELSE state END,
+		last_id = $1, format = $2, servers = $3 WHERE last_id < $4 AND `+inSet+`$5 AND id_offset = $6`,
+		above, format, servers, above, s.pattern(), m.offset)
 	if err != nil {
 		return row{}, err
 	}
@@ -91,8 +95,8 @@ func (m *member) raise(ctx context.Context, s set, above int64) (row, error) {
 	switch {
 	case err != nil:
 		return row{}, err
-	case r.state == stateSetBack:
-		return r, fmt.Errorf("%w to %d and has given out more, so %d is too low; name a number above every ID in use", ErrSetBack, r.lastID, above)
+	case r.stopped():
+		return r, fmt.Errorf("%w to %d and may have given out more, so %d is too low; name a number above every ID in use", ErrSetBack, r.lastID, above)
 	case r.lastID < above:
 		return r, fmt.Errorf("%w to %d while it was being raised; try again", ErrSetBack, r.lastID)
 	}

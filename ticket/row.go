@@ -8,7 +8,8 @@ import (
 	"github.com/firnid/firn/store"
 )
 
-const format = 1
+// format is the one that this release writes. Format 1 differs only in having no lineage.
+const format = 2
 
 // state is how far a server has come in joining its set. Each step waits until
 // every server has made the one before, so a ready server proves that all of
@@ -32,7 +33,25 @@ type row struct {
 	offset    int
 	increment int
 	lastID    int64
+	// recorded is the server's lineage when the row was last known to be
+	// current, and lineage is the server's lineage now. Either may be empty.
+	recorded, lineage string
 }
+
+// restored reports a row from another history, which may be behind IDs that it gave out.
+func (r row) restored() bool { return !store.SameLineage(r.recorded, r.lineage) }
+
+// stopped reports a row that issues nothing until it is raised.
+func (r row) stopped() bool { return r.state == stateSetBack || r.restored() }
+
+// servers is the text of the column of that name. The lineage follows the set
+// there, because the accounts that use older tables may not add a column.
+func (s set) servers(lineage string) string { return strings.TrimSpace(string(s) + " " + lineage) }
+
+// inSet is an SQL condition on the column servers. Give it the set's pattern.
+const inSet = `CONCAT(servers, ' ') LIKE `
+
+func (s set) pattern() string { return string(s) + " %" }
 
 // set is the IDs of all the servers, in order, joined by commas.
 type set string
@@ -40,8 +59,9 @@ type set string
 func (s set) ids() []string { return strings.Split(string(s), ",") }
 
 func (r row) validate() error {
-	if r.format != format {
-		return fmt.Errorf("%w: its table has format %d, and this release reads format %d", store.ErrUnusable, r.format, format)
+	if r.format < 1 || r.format > format {
+		return fmt.Errorf("%w: its table has format %d, and this release reads up to format %d",
+			store.ErrUnusable, r.format, format)
 	}
 	sound := r.serverID != "" && r.lastID >= 0
 	switch ids := r.set.ids(); r.state {

@@ -1,6 +1,7 @@
 package ticket
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
@@ -23,8 +24,12 @@ func (m *member) read(ctx context.Context) (row, error) {
 		if _, err := server.CheckSession(ctx, conn); err != nil {
 			return err
 		}
-		err := conn.QueryRowContext(ctx, `SELECT format, server_id, state, servers, id_offset, id_increment, last_id
-			FROM `+server.Quote(m.table)+` WHERE stub = 'a'`).Scan(&r.format, &r.serverID, &r.state, &r.set, &r.offset, &r.increment, &r.lastID)
+		var servers string
+		var lineage sql.NullString
+		query := server.Select(`format, server_id, state, servers, id_offset, id_increment, last_id, ` + server.Lineage() + `
+			FROM ` + server.Quote(m.table) + ` WHERE stub = 'a'`)
+		err := conn.QueryRowContext(ctx, query).
+			Scan(&r.format, &r.serverID, &r.state, &servers, &r.offset, &r.increment, &r.lastID, &lineage)
 		switch {
 		case errors.Is(err, sql.ErrNoRows):
 			return errEmpty
@@ -36,6 +41,8 @@ func (m *member) read(ctx context.Context) (row, error) {
 		case err != nil:
 			return err
 		}
+		ids, recorded, _ := strings.Cut(servers, " ")
+		r.set, r.recorded, r.lineage = set(ids), recorded, lineage.String
 		return r.validate()
 	})
 	return r, err
@@ -46,8 +53,8 @@ func (m *member) read(ctx context.Context) (row, error) {
 func (m *member) enter(ctx context.Context, s set, floor int64) (row, error) {
 	ids := s.ids()
 	err := m.update(ctx, `state = 'joined', servers = $1, id_offset = $2, id_increment = $3, last_id = GREATEST(last_id, $4)
-		WHERE server_id = $5 AND (state = 'new' OR state = 'joined' AND servers = $6)`,
-		string(s), m.offset, len(ids), floor, ids[m.offset-1], string(s))
+		WHERE server_id = $5 AND (state = 'new' OR state = 'joined' AND `+inSet+`$6)`,
+		string(s), m.offset, len(ids), floor, ids[m.offset-1], s.pattern())
 	if err != nil {
 		return row{}, err
 	}
@@ -60,7 +67,14 @@ func (m *member) enter(ctx context.Context, s set, floor int64) (row, error) {
 
 // move changes the server's state, unless another process has done so.
 func (m *member) move(ctx context.Context, s set, from, to state) error {
-	return m.update(ctx, `state = $1 WHERE state = $2 AND servers = $3`, string(to), string(from), string(s))
+	return m.update(ctx, `state = $1 WHERE state = $2 AND `+inSet+`$3`, string(to), string(from), s.pattern())
+}
+
+// record gives the row the lineage that it was read under, and a state, unless
+// another process has changed either since.
+func (m *member) record(ctx context.Context, r row, to state) error {
+	return m.update(ctx, `format = $1, state = $2, servers = $3 WHERE state = $4 AND servers = $5`,
+		format, string(to), r.set.servers(cmp.Or(r.lineage, r.recorded)), string(r.state), r.set.servers(r.recorded))
 }
 
 var placeholder = regexp.MustCompile(`\$\d`)
@@ -162,6 +176,8 @@ func createOnMySQL(ctx context.Context, conn *sql.Conn, server *sqldb.Server, t 
 	}
 	if err != nil {
 		_, _ = conn.ExecContext(ctx, `DROP TABLE IF EXISTS `+draft) // a leftover is harmless
+		return err
 	}
-	return err
+	server.AddTrigger(ctx, conn, sqldb.TicketTrigger)
+	return nil
 }

@@ -36,8 +36,8 @@ var (
 	ErrMismatch = errors.New("the list of ticket servers is not the one that they were set up with")
 
 	// ErrSetBack reports a server that has forgotten IDs that it gave out,
-	// because its table was emptied or it was restored from a backup. It also
-	// matches the root package's error of that name.
+	// or may have: its table was emptied, it was restored, or a replica took its
+	// place. It also matches the root package's error of that name.
 	ErrSetBack = error(setBack{})
 
 	// ErrExhausted reports that a server has reached the largest ID.

@@ -62,6 +62,15 @@ func TestLineageOutlastsElectionsAndCrashes(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+
+	// The manual lists this among the losses that go unnoticed.
+	for _, m := range members {
+		m.Kill()
+	}
+	must(0, members[0].RestartWith("--force-new-cluster"))
+	if got := lineageAt(t, members[0]); got != first {
+		t.Errorf("with --force-new-cluster the lineage went from %q to %q", first, got)
+	}
 }
 
 func TestRootsSpanPages(t *testing.T) {

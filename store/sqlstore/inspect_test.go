@@ -36,7 +36,7 @@ func TestInspectNamesMissingPrivileges(t *testing.T) {
 			db.Run(t, "CREATE USER "+db.Name+" IDENTIFIED BY 'firn-password'")
 		}
 		must(t, create(t, admin, "a"))
-		db.Run(t, "GRANT SELECT ON firn_records TO "+db.Name)
+		db.Run(t, "GRANT SELECT, TRIGGER ON firn_records TO "+db.Name)
 		wantFindings(t, limited, "lacks INSERT, UPDATE")
 		db.Run(t, "GRANT INSERT, UPDATE ON firn_records TO "+db.Name)
 		wantFindings(t, limited)

@@ -2,12 +2,14 @@ package sqlstore_test
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -34,7 +36,8 @@ func (h *history) after(event, url string, wantChange bool) {
 	must(h.t, err)
 	swapped, err := st.Swap(h.t.Context(), store.SwapRequest{Key: "a/k", Version: got.Entry.Version, Value: []byte("v")})
 	must(h.t, err)
-	if got.Lineage == "" || swapped.Lineage != got.Lineage || (got.Lineage != h.lineage) != wantChange {
+	changed := h.lineage == "" || !store.SameLineage(got.Lineage, h.lineage)
+	if got.Lineage == "" || swapped.Lineage != got.Lineage || changed != wantChange {
 		h.t.Errorf("after %s the lineage went from %q to %q, and to %q in a swap; want a change: %t", event, h.lineage, got.Lineage, swapped.Lineage, wantChange)
 	}
 	if slices.Contains(h.versions, swapped.Version) {
@@ -110,6 +113,28 @@ func TestLineageOnPostgres(t *testing.T) {
 	h.after("a crash after a promotion", asFirn(db.Via(replica.Addr())), false)
 }
 
+// These services are imitated by what their documentation and source say.
+func TestLineageOnAuroraAndNeon(t *testing.T) {
+	t.Parallel()
+	db := sqltest.Postgres.Database(t)
+	must(t, create(t, open(t, db.URL()), "a"))
+	h := history{t: t}
+	h.after("the start", db.URL(), true)
+	db.Run(t, "ALTER DATABASE "+db.Name+" SET neon.timeline_id = '4b4541ad75370114cd7956e457cc875f'")
+	h.after("the first sight of Neon's timeline", db.URL(), false)
+	wantFormat(t, h.lineage, `^neon:[0-9a-f]{32}:\d+:\d+ postgres:\d+:00000001:\d+:\d+$`)
+	db.Run(t, "ALTER DATABASE "+db.Name+" SET neon.timeline_id = 'b93d7329d4488763dfd47b0faa75e33d'")
+	h.after("a branch", db.URL(), true)
+
+	db.Run(t, "ALTER DATABASE "+db.Name+" RESET ALL", "ALTER FUNCTION pg_current_wal_lsn RENAME TO hidden_wal_lsn",
+		`CREATE FUNCTION pg_catalog.pg_current_wal_lsn() RETURNS pg_lsn LANGUAGE plpgsql AS
+		$$ BEGIN RAISE object_not_in_prerequisite_state USING MESSAGE = 'wal_level must be set to logical'; END $$`)
+	h.after("a move to Aurora", db.URL(), true)
+	wantFormat(t, h.lineage, `^postgres:\d+::\d+:\d+$`)
+	db.Run(t, "CREATE TABLE copy (LIKE firn_records INCLUDING ALL)", "DROP TABLE firn_records", "ALTER TABLE copy RENAME TO firn_records")
+	h.after("a restored table", db.URL(), true)
+}
+
 func TestStoreWorksWithoutTheRightToItsLineage(t *testing.T) {
 	t.Parallel()
 	db := sqltest.Postgres.Database(t)
@@ -130,7 +155,7 @@ func checkMySQLLineage(t *testing.T, server *mariadb.Server, kind *sqltest.Kind)
 	documentedAccount(t, db)
 	url, h := asFirn(db.URL()), history{t: t}
 	h.after("the start", url, true)
-	wantFormat(t, h.lineage, `^(mysql:[-0-9a-f]{36}|mariadb:\d+):\d{10}$`)
+	wantFormat(t, h.lineage, `^(mysql-trigger:[-0-9a-f]{36}|mariadb-trigger:\d+):\d{12} (mysql:[-0-9a-f]{36}|mariadb:\d+):\d{10}$`)
 	nextSecond := func() { time.Sleep(1100 * time.Millisecond) }
 
 	st, err := sqlstore.New(callersMySQL(t, db, "time_zone=%27%2B05:45%27&charset=latin1"), sqlstore.Options{})
@@ -147,13 +172,34 @@ func checkMySQLLineage(t *testing.T, server *mariadb.Server, kind *sqltest.Kind)
 	db.Run(t, "DELETE FROM firn_records")
 	h.after("deleted rows", url, false)
 
-	// Kubernetes can do this to a volume at each start. MariaDB dates a table by its file.
+	db.Run(t, "OPTIMIZE TABLE firn_records")
+	h.after("OPTIMIZE TABLE", url, false)
+	nextSecond()
+	db.Run(t, "ALTER TABLE firn_records COMMENT 'IDs', ALGORITHM=COPY")
+	h.after("ALTER TABLE", url, false)
+
+	// Kubernetes can do this to a volume at each start.
 	server.Stop()
 	must(t, filepath.WalkDir(server.Path("data"), func(path string, _ fs.DirEntry, err error) error {
 		return errors.Join(err, os.Chmod(path, 0o770))
 	}))
 	must(t, server.Restart())
-	h.after("a chmod", url, kind == sqltest.MariaDB)
+	h.after("a chmod", url, false)
+
+	db.Run(t, "DROP TRIGGER firn_records_lineage")
+	h.after("the loss of the trigger", url, false)
+	wantFormat(t, h.lineage, `^(mysql:[-0-9a-f]{36}|mariadb:\d+):\d{10}$`)
+	found, err := open(t, url).(store.Examiner).Examine(t.Context())
+	if err != nil || !strings.Contains(fmt.Sprint(found), "OPTIMIZE or ALTER TABLE would count as a restore") {
+		t.Errorf("without the trigger, Examine = %q, %v", found, err)
+	}
+	nextSecond()
+	db.Run(t, "CREATE TRIGGER firn_records_lineage BEFORE DELETE ON firn_records FOR EACH ROW DO 0")
+	h.after("a trigger for a table that had none", url, false)
+	if kind == sqltest.MariaDB {
+		db.Dump(t)()
+		h.after("a dump with the trigger", url, true)
+	}
 
 	nextSecond()
 	db.Run(t, "DROP TABLE firn_records") // as a dump does

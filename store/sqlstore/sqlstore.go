@@ -85,21 +85,15 @@ func (s *Store) Examine(ctx context.Context) ([]store.Finding, error) {
 		return nil, err
 	}
 	server, err := sqldb.Identify(ctx, s.db, s.table)
-	if err == nil {
-		err = server.FindLineage(ctx, s.db)
-	}
 	if err != nil {
 		return nil, sqldb.Explain(ctx, s.name, err)
 	}
 	found, err := server.Examine(ctx, s.db, "name", "SELECT", "INSERT", "UPDATE")
-	if !server.HasLineage() {
-		found = append(found, store.Finding{
-			Kind:   store.FindingUnknown,
-			Cause:  "the server shows this account no lineage, so a new process cannot notice a restore or a failover",
-			Remedy: "add a witness, or run firn recover after each",
-		})
+	if err != nil {
+		return found, sqldb.Explain(ctx, s.name, err)
 	}
-	return found, sqldb.Explain(ctx, s.name, err)
+	more, err := server.LineageFindings(ctx, s.db, sqldb.StoreTrigger)
+	return append(found, more...), sqldb.Explain(ctx, s.name, err)
 }
 
 // ServerID implements [store.ServerNamer].

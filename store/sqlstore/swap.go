@@ -65,6 +65,8 @@ func (s *Store) createTable(ctx context.Context, conn *sql.Conn, stmts *statemen
 	}
 	_, err := conn.ExecContext(ctx, stmts.create)
 	switch {
+	case err == nil:
+		stmts.server.AddTrigger(ctx, conn, sqldb.StoreTrigger)
 	case sqldb.Duplicate(err): // Another starter was quicker.
 		return nil
 	case sqldb.Denied(err):

@@ -99,10 +99,16 @@ func inspect(ctx context.Context, s ticket.Server) ([]store.Finding, error) {
 	if err != nil {
 		return nil, err
 	}
+	privileges := []string{"SELECT", "INSERT", "UPDATE", "DELETE"}
 	if server.Dialect == sqldb.Postgres {
-		return server.Examine(ctx, s.DB, "stub", "SELECT", "UPDATE")
+		privileges = []string{"SELECT", "UPDATE"}
 	}
-	return server.Examine(ctx, s.DB, "stub", "SELECT", "INSERT", "UPDATE", "DELETE")
+	found, err := server.Examine(ctx, s.DB, "stub", privileges...)
+	if err != nil {
+		return found, err
+	}
+	more, err := server.LineageFindings(ctx, s.DB, sqldb.TicketTrigger)
+	return append(found, more...), err
 }
 
 func (s *Source) connect(list string) ([]ticket.Server, error) {

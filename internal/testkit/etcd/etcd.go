@@ -98,6 +98,12 @@ func (s *Server) Client() (*clientv3.Client, error) {
 	return clientv3.New(clientv3.Config{Endpoints: []string{s.addr}, Logger: zap.NewNop()})
 }
 
+// RestartWith is Restart with further flags, which stay.
+func (s *Server) RestartWith(flags ...string) error {
+	s.flags = append(s.flags, flags...)
+	return s.Restart()
+}
+
 // Restart stops the server if it runs, and starts it on the same data.
 func (s *Server) Restart() error {
 	s.Stop()
