@@ -16,6 +16,8 @@ import (
 	"github.com/firnid/firn/store"
 )
 
+const fullRemedy = "compact, defragment, run `etcdctl alarm disarm`, and set --auto-compaction-retention"
+
 func isAny(err error, targets ...error) bool {
 	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 }
@@ -43,7 +45,7 @@ func (s *Store) explain(ctx context.Context, e *endpoint, err error) error {
 	case errors.Is(err, rpctypes.ErrPermissionDenied):
 		remedy = fmt.Sprintf("the user needs readwrite permission on the prefix %q", strings.TrimSuffix(s.records, "records/"))
 	case errors.Is(err, rpctypes.ErrNoSpace):
-		remedy = "etcd is full, usually of uncompacted history; compact, defragment, run `etcdctl alarm disarm`, and set --auto-compaction-retention"
+		remedy = "etcd is full, usually of uncompacted history; " + fullRemedy
 	case errors.Is(err, errWantsTLS):
 		remedy = "add tls=true or ca_file=PATH to the store URL"
 	case errors.Is(err, errNoTLS), strings.Contains(text, "does not look like a TLS handshake"):

@@ -216,6 +216,10 @@ func TestQuota(t *testing.T) {
 			if !strings.Contains(log.String(), "over half its quota") {
 				t.Error("etcd filled up without a warning")
 			}
+			found := must(s.Examine(t.Context()))
+			if len(found) != 1 || found[0].Kind != store.FindingCapacity || !strings.Contains(found[0].Remedy, "alarm disarm") {
+				t.Errorf("Examine = %q", found)
+			}
 			return
 		}
 		req.Version = res.Version

@@ -85,8 +85,8 @@ func (s *Store) historyFindings(ctx context.Context, c *clientv3.Client, revisio
 	return nil
 }
 
-// Examine implements [store.Examiner]. It reports a missing permission and a
-// growing history.
+// Examine implements [store.Examiner]. It reports a missing permission, a
+// growing history and a full database.
 func (s *Store) Examine(ctx context.Context) ([]store.Finding, error) {
 	var found []store.Finding
 	err := s.do(ctx, func(ctx context.Context, c *clientv3.Client) error {
@@ -98,6 +98,11 @@ func (s *Store) Examine(ctx context.Context) ([]store.Finding, error) {
 		// etcd checks the rights for a branch that it does not take.
 		never := clientv3.Compare(clientv3.Version(s.records), "<", 0)
 		_, err = c.Txn(ctx).If(never).Then(clientv3.OpPut(s.records, ""), clientv3.OpPut(s.markers, "")).Commit()
+		if errors.Is(err, rpctypes.ErrNoSpace) {
+			// The alarm stays after a compaction, when the size no longer shows it.
+			found = []store.Finding{{Kind: store.FindingCapacity, Cause: "etcd is full and refuses writes", Remedy: fullRemedy}}
+			return nil
+		}
 		if !errors.Is(err, rpctypes.ErrPermissionDenied) {
 			return err
 		}

@@ -49,6 +49,9 @@ func TestFullAndReadOnlyDisk(t *testing.T) {
 		_, err := s.Swap(t.Context(), big)
 		wantUnusable(t, err, "the disk is full")
 	}
+	if !hasFinding(t, used, store.FindingCapacity) {
+		t.Error("Examine does not report the full disk")
+	}
 	if err := os.Remove(ballast); err != nil {
 		t.Fatal(err)
 	}

@@ -20,6 +20,8 @@ import (
 const (
 	// maxFileSize has room for over 50,000 records.
 	maxFileSize = 64 << 20
+	// growthStep is small, because bbolt refuses a step that would pass the limit.
+	growthStep = 256 << 10
 	// minFileSize is the four pages that every bbolt file starts with.
 	minFileSize = 4 * 4096
 )
@@ -37,6 +39,17 @@ func (s *Store) exists() (bool, error) {
 		return false, fmt.Errorf("%w: local store %s was removed while in use; put it back", store.ErrUnusable, s.path)
 	}
 	return false, nil
+}
+
+// nearestExisting returns the path or, while that is absent, its nearest directory.
+func nearestExisting(path string) string {
+	for path != filepath.Dir(path) {
+		if _, err := os.Stat(path); err == nil {
+			break
+		}
+		path = filepath.Dir(path)
+	}
+	return path
 }
 
 // create makes the file if it is absent. The file appears whole or not at
@@ -100,7 +113,7 @@ func (s *Store) transact(ctx context.Context, write bool, body func(*bolt.Tx, *o
 		ReadOnly: !write,
 		// bbolt's own wait for the lock is coarse and knows no context.
 		Timeout:      time.Nanosecond,
-		MaxSize:      maxFileSize,
+		MaxSize:      maxFileSize + growthStep,
 		NoStatistics: true,
 		OpenFile: func(path string, flag int, _ fs.FileMode) (f *os.File, err error) {
 			file, err = openExisting(path, flag)
@@ -120,6 +133,7 @@ func (s *Store) transact(ctx context.Context, write bool, body func(*bolt.Tx, *o
 			return "", err
 		}
 		defer db.Close()
+		db.AllocSize = growthStep
 		if write {
 			return lineage(file), db.Update(func(tx *bolt.Tx) error { return body(tx, file) })
 		}

@@ -68,3 +68,18 @@ func TestCallThatTimesOutLeavesItsPlaceToTheNext(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestNetworkFileSystemIsRefused(t *testing.T) {
+	mount := t.TempDir()
+	defer func() { statfs = unix.Statfs }()
+	statfs = func(path string, fs *unix.Statfs_t) error {
+		err := unix.Statfs(path, fs)
+		if path == mount {
+			fs.Type = unix.NFS_SUPER_MAGIC
+		}
+		return err
+	}
+	_, err := Open(mount + "/not/yet")
+	wantUnusable(t, err, "is on NFS")
+	must(Open(t.TempDir()))
+}

@@ -18,9 +18,10 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
+
+	bolt "go.etcd.io/bbolt"
 
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/store"
@@ -40,6 +41,8 @@ type Store struct {
 	// seen says that the file has existed, so that its absence is a loss.
 	seen      bool
 	dirSynced bool
+	// unpaid is what calls must pay off before the next check of the file; see checkPace.
+	unpaid int64
 	// place is this store's place in the queue of processes, if it has one.
 	place chan func()
 }
@@ -67,7 +70,7 @@ func DefaultDir() (string, error) {
 }
 
 // Open returns the store in dir. The first write creates the directory and
-// the file; until then the store reads as empty.
+// the file; until then the store reads as empty. Open refuses a network file system.
 func Open(dir string) (*Store, error) {
 	if dir == "" {
 		return nil, fmt.Errorf("%w: the local store needs a directory", store.ErrUnusable)
@@ -83,7 +86,13 @@ func Open(dir string) (*Store, error) {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("%w: local store: %w", store.ErrUnusable, err)
 	}
-	return &Store{path: filepath.Join(dir, fileName), uptime: uptime, turn: make(chan struct{}, 1)}, nil
+	path := filepath.Join(dir, fileName)
+	if kind := networkFileSystem(nearestExisting(path)); kind != "" {
+		return nil, fmt.Errorf("%w: %s is on %s, where locks are not dependable and IDs could repeat; "+
+			"use a directory on a local disk, or a networked store. If %s exists, stop its users and move it there",
+			store.ErrUnusable, dir, kind, fileName)
+	}
+	return &Store{path: path, uptime: uptime, turn: make(chan struct{}, 1)}, nil
 }
 
 // DefaultTTL implements [store.TTLAdvisor]. With no network to fail, a short
@@ -92,26 +101,29 @@ func (*Store) DefaultTTL() time.Duration { return 3 * time.Second }
 
 // Get implements [store.Store].
 func (s *Store) Get(ctx context.Context, req store.GetRequest) (store.GetResult, error) {
-	return call(ctx, s, req.Validate(), func() (store.GetResult, error) {
-		res := store.GetResult{Entry: store.Entry{Key: req.Key}, LocalAndEmpty: true}
-		wanted := func(key string) bool {
-			res.LocalAndEmpty = false
-			return key == req.Key
-		}
-		var err error
-		res.Lineage, err = s.scan(ctx, wanted, func(e store.Entry) { res.Entry = e })
-		return res, err
-	})
+	return call(ctx, s, req.Validate(), func() (store.GetResult, error) { return s.get(ctx, req.Key) })
 }
 
 // List implements [store.Store].
 func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResult, error) {
-	below := func(key string) bool {
-		name, ok := strings.CutPrefix(key, req.Prefix)
-		return ok && !strings.Contains(name, "/")
-	}
 	return call(ctx, s, req.Validate(), func() (res store.ListResult, err error) {
-		res.Lineage, err = s.scan(ctx, below, func(e store.Entry) { res.Entries = append(res.Entries, e) })
+		res.Lineage, err = s.view(ctx, func(records *bolt.Bucket) error {
+			for name, raw := range children(records, req.Prefix) {
+				if raw == nil {
+					continue
+				}
+				if req.Limit > 0 && len(res.Entries) == req.Limit {
+					res.Partial = true
+					break
+				}
+				entry, err := s.entry(req.Prefix+name, raw)
+				if err != nil {
+					return err
+				}
+				res.Entries = append(res.Entries, entry)
+			}
+			return nil
+		})
 		return res, err
 	})
 }
@@ -120,11 +132,12 @@ func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResu
 func (s *Store) Roots(ctx context.Context) ([]string, error) {
 	return call(ctx, s, nil, func() ([]string, error) {
 		roots := map[string]bool{}
-		_, err := s.scan(ctx, func(key string) bool {
-			root, _, _ := strings.Cut(key, "/")
-			roots[root] = true
-			return false
-		}, nil)
+		_, err := s.view(ctx, func(records *bolt.Bucket) error {
+			for root := range children(records, "") {
+				roots[root] = true
+			}
+			return nil
+		})
 		return slices.Collect(maps.Keys(roots)), err
 	})
 }
@@ -135,9 +148,8 @@ func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResu
 	next := item{Version: store.Version(rand.Text()), Value: string(req.Value)}
 	return call(ctx, s, req.Validate(), func() (store.SwapResult, error) {
 		// Only a reader can check the file before bbolt trusts it.
-		var found store.Version
-		_, err := s.scan(ctx, func(key string) bool { return key == req.Key }, func(e store.Entry) { found = e.Version })
-		if err == nil && found != req.Version {
+		found, err := s.get(ctx, req.Key)
+		if err == nil && found.Entry.Version != req.Version {
 			err = store.ErrConflict
 		}
 		res := store.SwapResult{Version: next.Version, TTL: req.TTL}
@@ -148,12 +160,23 @@ func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResu
 	})
 }
 
-// Examine implements [store.Examiner]. It reports a directory that will not
-// last, or may not be written.
+// Examine implements [store.Examiner]. It checks the whole file, and reports one
+// that is filling up, and a directory that will not last or may not be written.
 func (s *Store) Examine(ctx context.Context) ([]store.Finding, error) {
 	return call(ctx, s, nil, func() ([]store.Finding, error) {
-		_, err := s.scan(ctx, func(string) bool { return false }, nil)
-		return inspectPath(s.path), err
+		found := inspectPath(s.path)
+		s.unpaid = 0
+		_, err := s.view(ctx, func(records *bolt.Bucket) error {
+			if size := records.Tx().Size(); size > maxFileSize*3/4 {
+				found = append(found, store.Finding{
+					Kind:   store.FindingCapacity,
+					Cause:  fmt.Sprintf("the file uses %d of its %d MiB, and then takes no new record", size>>20, maxFileSize>>20),
+					Remedy: "move the namespace to a networked store",
+				})
+			}
+			return nil
+		})
+		return found, err
 	})
 }
 

@@ -25,39 +25,46 @@ const (
 
 var order = binary.NativeEndian
 
-// verifyPages checks the structure of the first size bytes of the file, which
-// bbolt takes on trust. On a bad page bbolt may panic in a goroutine of its
-// own, recurse without end or overwrite live data, and on a bad meta page it
-// silently goes back one write.
-func verifyPages(file *os.File, pageSize int, size int64) error {
+// verifyHeader checks the file's length and both of its meta pages, and returns
+// the newer. Given a bad one, bbolt would silently go back by one write.
+func verifyHeader(file *os.File, pageSize int, size int64) (newest []byte, err error) {
 	info, err := file.Stat()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if pageSize < 1024 || size < 4*int64(pageSize) || size > info.Size() {
-		return damage(fmt.Sprintf("it is cut short at %d of %d bytes", info.Size(), size))
+		return nil, damage(fmt.Sprintf("it is cut short at %d of %d bytes", info.Size(), size))
 	}
-	p := pages{data: make([]byte, size), size: uint64(pageSize), used: make([]bool, size/int64(pageSize))}
-	if _, err := file.ReadAt(p.data, 0); err != nil {
-		return err
-	}
-	var newest []byte
 	for id := range uint64(2) {
-		page := p.take(id)
-		if page == nil || kind(page) != metaPage {
-			return damage("its header is not valid")
+		page := make([]byte, headerLen+metaLen+8)
+		if _, err := file.ReadAt(page, int64(id)*int64(pageSize)); err != nil {
+			return nil, err
 		}
 		meta, sum := page[headerLen:], fnv.New64a()
 		sum.Write(meta[:metaLen])
-		if sum.Sum64() != order.Uint64(meta[metaLen:]) {
-			return damage("its header is not valid")
+		if order.Uint64(page) != id || kind(page) != metaPage || sum.Sum64() != order.Uint64(meta[metaLen:]) {
+			return nil, damage("its header is not valid")
 		}
 		if newest == nil || order.Uint64(meta[48:]) > order.Uint64(newest[48:]) {
 			newest = meta
 		}
 	}
-	root, freelist := order.Uint64(newest[16:]), order.Uint64(newest[32:])
-	if _, ok := p.tree(p.take(root), 0); !ok || !p.freelist(p.take(freelist)) || slices.Contains(p.used, false) {
+	return newest, nil
+}
+
+// verifyPages checks the structure of the first size bytes of the file, which
+// bbolt takes on trust. Its own Tx.Check cannot stand in: one flipped bit in a
+// page's length makes that use up all memory, and a page that points to itself
+// overflows the stack. A process can recover from neither.
+func verifyPages(file *os.File, meta []byte, pageSize int, size int64) error {
+	p := pages{data: make([]byte, size), size: uint64(pageSize), used: make([]bool, size/int64(pageSize))}
+	if _, err := file.ReadAt(p.data, 0); err != nil {
+		return err
+	}
+	root, freelist := order.Uint64(meta[16:]), order.Uint64(meta[32:])
+	metaPagesFit := len(p.take(0)) == pageSize && len(p.take(1)) == pageSize
+	_, treeFits := p.tree(p.take(root), 0)
+	if !metaPagesFit || !treeFits || !p.freelist(p.take(freelist)) || slices.Contains(p.used, false) {
 		return damage("its pages are inconsistent")
 	}
 	return nil

@@ -1,12 +1,15 @@
 package localstore
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
+	"iter"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -82,35 +85,97 @@ func (s *Store) contents(tx *bolt.Tx) (*bolt.Bucket, uint64, error) {
 	return records, total, nil
 }
 
-// scan checks the whole file, and passes the wanted entries to found, and returns
-// the lineage.
-func (s *Store) scan(ctx context.Context, wanted func(key string) bool, found func(store.Entry)) (string, error) {
+// checkPace is how many bytes of the file each call pays to have checked. A
+// smaller file is checked whole at every call, and a larger one at the first
+// call and then once enough have passed, so that a call's cost does not grow with it.
+const checkPace = 96 << 10
+
+// view runs read on the records, unless the file is absent, and returns the lineage.
+func (s *Store) view(ctx context.Context, read func(*bolt.Bucket) error) (string, error) {
 	if exists, err := s.exists(); !exists {
 		return "", err
 	}
 	return s.transact(ctx, false, func(tx *bolt.Tx, file *os.File) error {
-		if err := verifyPages(file, tx.DB().Info().PageSize, tx.Size()); err != nil {
-			return err
-		}
-		records, total, err := s.contents(tx)
+		meta, err := verifyHeader(file, tx.DB().Info().PageSize, tx.Size())
 		if err != nil {
 			return err
 		}
-		now := s.uptime()
-		err = records.ForEach(func(key, raw []byte) error {
-			total -= checksum(key, raw)
-			if !wanted(string(key)) {
-				return nil
+		if s.unpaid -= checkPace; s.unpaid <= 0 {
+			if err := s.verify(tx, file, meta); err != nil {
+				return err
 			}
-			it, err := decode(raw)
-			found(store.Entry{Key: string(key), Value: []byte(it.Value), Version: it.Version, Held: it.HeldFrom <= now && now < it.HeldUntil})
-			return err
-		})
-		if err == nil && total != 0 {
-			return damage("its records do not match their checksum")
+			s.unpaid = tx.Size()
 		}
+		records, _, err := s.contents(tx)
+		if err != nil {
+			return err
+		}
+		return read(records)
+	})
+}
+
+// verify checks every page and every record.
+func (s *Store) verify(tx *bolt.Tx, file *os.File, meta []byte) error {
+	if err := verifyPages(file, meta, tx.DB().Info().PageSize, tx.Size()); err != nil {
+		return err
+	}
+	records, total, err := s.contents(tx)
+	if err != nil {
+		return err
+	}
+	err = records.ForEach(func(key, raw []byte) error {
+		total -= checksum(key, raw)
+		return nil
+	})
+	if err == nil && total != 0 {
+		return damage("its records do not match their checksum")
+	}
+	return err
+}
+
+// entry decodes a record. raw is nil for an absent key.
+func (s *Store) entry(key string, raw []byte) (store.Entry, error) {
+	if raw == nil {
+		return store.Entry{Key: key}, nil
+	}
+	it, err := decode(raw)
+	now := s.uptime()
+	held := it.HeldFrom <= now && now < it.HeldUntil
+	return store.Entry{Key: key, Value: []byte(it.Value), Version: it.Version, Held: held}, err
+}
+
+func (s *Store) get(ctx context.Context, key string) (res store.GetResult, err error) {
+	res = store.GetResult{Entry: store.Entry{Key: key}, LocalAndEmpty: true}
+	res.Lineage, err = s.view(ctx, func(records *bolt.Bucket) (err error) {
+		first, _ := records.Cursor().First()
+		res.LocalAndEmpty = first == nil
+		res.Entry, err = s.entry(key, records.Get([]byte(key)))
 		return err
 	})
+	return res, err
+}
+
+// children yields each name directly below a prefix with its record, and each
+// name that has keys below it with nil. It does not visit those deeper keys.
+func children(records *bolt.Bucket, prefix string) iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
+		cursor := records.Cursor()
+		key, raw := cursor.Seek([]byte(prefix))
+		for key != nil && bytes.HasPrefix(key, []byte(prefix)) {
+			name, _, deeper := strings.Cut(string(key[len(prefix):]), "/")
+			if deeper {
+				raw = nil
+			}
+			if !yield(name, raw) {
+				return
+			}
+			if deeper {
+				key, raw = cursor.Seek([]byte(prefix + name + "0")) // '0' follows the slash.
+			} else {
+				key, raw = cursor.Next()
+			}
+		}
+	}
 }
 
 // write replaces the key's item if that still has the given version, and

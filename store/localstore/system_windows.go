@@ -1,6 +1,7 @@
 package localstore
 
 import (
+	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/windows"
@@ -19,3 +20,12 @@ func syncDir(string) error { return nil }
 
 // queue does nothing: Windows cannot lock a directory.
 func queue(string) (leave func()) { return func() {} }
+
+// networkFileSystem names the kind of network file system that path is on, or returns "".
+func networkFileSystem(path string) string {
+	root, err := windows.UTF16PtrFromString(filepath.VolumeName(path) + `\`)
+	if err != nil || windows.GetDriveType(root) != windows.DRIVE_REMOTE {
+		return ""
+	}
+	return "a network drive"
+}

@@ -79,6 +79,8 @@ func (e *exam) checkStore(s side, view namespace.View) {
 		e.add(Problem, s.topic, "entrust no namespace to it until this passes", "the trial of racing writes failed: %v", s.probeErr)
 	case !s.inspected:
 		e.ok(s.topic, "%s answers; Firn cannot check its settings", s.name)
+	case errors.Is(s.inspectErr, store.ErrUnusable):
+		e.add(Problem, s.topic, "put that right, and run this again", "%s: %v", s.name, s.inspectErr)
 	case s.inspectErr != nil:
 		e.add(Advice, s.topic, "check its settings against docs/stores.md", "%s answers, but could not be examined: %v", s.name, s.inspectErr)
 	case len(s.findings) == 0:
