@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -83,7 +84,7 @@ func (in *input[T]) argsOrStdin(cmd *cobra.Command, args []string) error {
 			}
 		} else if info, statErr := os.Stat(arg); statErr == nil && !info.IsDir() {
 			err = fmt.Errorf("%w; to read that file, give it on standard input with <", err)
-		} else if in.scan != nil && decode.Scan([]byte(arg)) != nil && strings.ContainsAny(arg, " =/") {
+		} else if in.scan != nil && slices.Collect(decode.Scan([]byte(arg))) != nil && strings.ContainsAny(arg, " =/") {
 			err = fmt.Errorf("%w; --scan finds the IDs in a text", err)
 		}
 		if err != nil {

@@ -38,7 +38,7 @@ func TestDecodeAnswersEachLineAtOnce(t *testing.T) {
 	done := make(chan int)
 	go func() { done <- Main([]string{"decode", "--json"}, Options{Stdin: stdin, Stdout: stdout}) }()
 	answers := bufio.NewReader(printed)
-	for _, id := range []string{"7", uuidV7} {
+	for _, id := range []string{"17", uuidV7} {
 		go io.WriteString(typed, id+"\n") //nolint:errcheck // a lost line fails the read below
 		if line, err := answers.ReadString('\n'); !strings.HasPrefix(line, `{"id":"`+id+`"`) {
 			t.Fatalf("got %q, %v", line, err)

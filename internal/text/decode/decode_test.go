@@ -92,7 +92,7 @@ func TestSpellings(t *testing.T) {
 		u:                            {strings.ToUpper(u), "{" + u + "}", "urn:uuid:" + u, "URN:UUID:" + u, `"{` + u + `}"`, hex, "0x" + hex, `\x` + hex},
 		"01ARZ3NDEKTSV4RRFFQ69G5FAV": {"01arz3ndektsv4rrffq69g5fav"},
 		"0":                          {"0", "000"},
-		"32":                         {"0000000000010"},
+		"1256":                       {"0000000001256", "00000000000000000000001256", "00000000000000000000000000001256"},
 		"1234567890123":              {"1234567890123"},
 	} {
 		for _, text := range spellings {

@@ -87,13 +87,16 @@ func TestScan(t *testing.T) {
 		"\x1b[31m" + n + "\x1b[0m " + n + ".json":                                        n + " " + n,
 		"user_01h455vb4pex5vsknk084sn02q, ord_146bazsg62s6y7hngyw502s2yp1":               "user_01h455vb4pex5vsknk084sn02q ord_146bazsg62s6y7hngyw502s2yp1",
 		"ObjectId('507c7f79bcf86cd7994f6c0e') 9m4e2mr0ui3e8a215n4g 0x1565a11f6217a000":   "507c7f79bcf86cd7994f6c0e 9m4e2mr0ui3e8a215n4g 0x1565a11f6217a000",
+		"ORD_146BAZSG62S6Y7HNGYW502S2YP1 Req_01ARZ3NDEKTSV4RRFFQ69G5FAV":                 "ORD_146BAZSG62S6Y7HNGYW502S2YP1 01ARZ3NDEKTSV4RRFFQ69G5FAV",
+		"v1." + n + " -0." + n + " 9223372036854775808 " + n + "-" + n:                   n + " " + n + " " + n,
+		"export-2026.01-" + n + ".json":                                                  n,
 		"d41d8cd98f00b204e9800998ecf8427e counterdemonstrating 12345678901234567890123x": "",
 	} {
-		if got := string(bytes.Join(Scan([]byte(text)), []byte(" "))); got != want {
+		if got := string(bytes.Join(slices.Collect(Scan([]byte(text))), []byte(" "))); got != want {
 			t.Errorf("Scan(%q) = %s", text, got)
 		}
 	}
-	if got := Scan([]byte(strings.Repeat("1", 1<<16))); got != nil {
+	if got := slices.Collect(Scan([]byte(strings.Repeat("1", 1<<16)))); got != nil {
 		t.Errorf("a long number holds %d IDs", len(got))
 	}
 }

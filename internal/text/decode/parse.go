@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"math"
 	"regexp"
 	"strconv"
 
@@ -36,7 +35,10 @@ func Parse(text []byte) (ID, error) {
 		}
 	}
 	text = Clean(text)
-	id, err := parseClean(text)
+	id, err := recognise(text)
+	if errors.Is(err, errUnknownForm) {
+		err = explain(text)
+	}
 	if err != nil {
 		return ID{}, fmt.Errorf("%s %w", Quote(text), err)
 	}
@@ -61,13 +63,27 @@ func ParseOwn(text []byte) (ID, error) {
 	return id, err
 }
 
+func isDigit(c byte) bool { return c-'0' < 10 }
+
 func isDigits(text []byte) bool {
-	return len(text) > 0 && !bytes.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' })
+	for _, c := range text {
+		if !isDigit(c) {
+			return false
+		}
+	}
+	return len(text) > 0
 }
 
-var errTooLarge = fmt.Errorf("is above the largest 64-bit ID, %d", int64(math.MaxInt64))
+const largestID = "9223372036854775807"
 
-func parseClean(text []byte) (ID, error) {
+var (
+	errTooLarge = errors.New("is above the largest 64-bit ID, " + largestID)
+	// errUnknownForm is the last resort of [explain].
+	errUnknownForm = errors.New("is not a 64-bit ID, a UUID or a ULID")
+)
+
+// recognise parses text that has nothing round it.
+func recognise(text []byte) (ID, error) {
 	if len(text) > maxTextLen {
 		return ID{}, fmt.Errorf("is too long for an ID: %d bytes", len(text))
 	}
@@ -89,7 +105,7 @@ func parseClean(text []byte) (ID, error) {
 			return id, nil
 		}
 	}
-	if hexadecimal.Match(text) {
+	if len(text) > 2 && text[1]|0x20 == 'x' && hexadecimal.Match(text) {
 		n, err := strconv.ParseInt(string(text[2:]), 16, 64)
 		if err != nil {
 			return ID{}, errTooLarge
@@ -99,17 +115,20 @@ func parseClean(text []byte) (ID, error) {
 	if id, ok := parseForeign(string(text)); ok {
 		return id, nil
 	}
-	return ID{}, explain(text)
+	return ID{}, errUnknownForm
 }
 
-// parseDigits reads text without a letter. That is a decimal number, unless it
-// has the length of another spelling and starts as that one would.
+// parseDigits reads text without a letter. That is a decimal number, however it is padded. Only if it is too large
+// for one may it be an ID of another form that has no letter by chance.
 func parseDigits(text []byte) (ID, error) {
+	significant := bytes.TrimLeft(text, "0")
+	if len(significant) == 0 {
+		return FromInt64(0), nil
+	}
+	if n, err := idtext.ParseDecimal(significant); err == nil {
+		return FromInt64(firn.ID(n)), nil
+	}
 	switch {
-	case len(text) == base32Len && text[0] == '0':
-		if n, err := firn.ParseBase32(string(text)); err == nil {
-			return FromInt64(n), nil
-		}
 	case len(text) == ulidLen && text[0] == '0':
 		var u ulid.ULID
 		if u.UnmarshalText(text) == nil {
@@ -119,19 +138,11 @@ func parseDigits(text []byte) (ID, error) {
 		id, _ := parseForeign(string(text)) // any 24 digits are one
 		return id, nil
 	case len(text) == uuidHexLen:
-		if id, ok := parseUUID(text); ok && (id.uuidVersion() != 0 || id.Hi|id.Lo == 0) {
+		if id, ok := parseUUID(text); ok && id.uuidVersion() != 0 {
 			return id, nil
 		}
 	}
-	for len(text) > 1 && text[0] == '0' {
-		text = text[1:]
-	}
-	var n firn.ID
-	err := n.UnmarshalText(text)
-	if err != nil {
-		return ID{}, errTooLarge
-	}
-	return FromInt64(n), nil
+	return ID{}, errTooLarge
 }
 
 func parseUUID(text []byte) (ID, bool) {
@@ -188,7 +199,7 @@ func explain(text []byte) error {
 	case len(text) == ulidLen:
 		return errors.New("is not a ULID: want 26 digits and letters other than I, L, O and U, starting with 0 to 7")
 	}
-	return errors.New("is not a 64-bit ID, a UUID or a ULID")
+	return errUnknownForm
 }
 
 // Quote returns the start of text in quotes, safe to print on a terminal.

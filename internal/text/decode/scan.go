@@ -2,7 +2,10 @@ package decode
 
 import (
 	"bytes"
+	"iter"
 	"regexp"
+
+	"github.com/firnid/firn/internal/text/idtext"
 )
 
 // The shortest numbers that [Scan] takes for IDs. Shorter ones are mostly
@@ -12,49 +15,149 @@ const (
 	minScanHex     = len("0x") + 13
 )
 
-var (
-	// scanWord matches an escape, a number with a fraction, or a word. Only the
-	// last can be an ID; the others must not lend it their digits.
-	scanWord = regexp.MustCompile(`%[[:xdigit:]]{2}|\\[nrt]|\\u[[:xdigit:]]{4}|\x1b\[[\d;]*m|\d{1,14}\.\d+|[\w-]+`)
-	scanPart = regexp.MustCompile(`[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|[a-z][a-z0-9_]*_[0-9a-z]{26,27}\b|[[:alnum:]]+`)
-)
-
-// Scan returns the IDs in a log line, a URL or a sentence, in order, as parts of
+// Scan yields the IDs in a log line, a URL or a sentence, in order, as parts of
 // text. It passes over spellings that are more often something else.
-func Scan(text []byte) (found [][]byte) {
-	for _, word := range scanWord.FindAll(text, -1) {
-		if len(word) < base32Len || bytes.IndexByte(word, '.') >= 0 {
-			continue
-		}
-		for _, part := range scanPart.FindAll(word, -1) {
-			if !standsOut(part) {
-				// It may be a ULID after a prefix that no TypeID has.
-				if part = part[bytes.LastIndexByte(part, '_')+1:]; !standsOut(part) {
-					continue
-				}
+//
+// Regular expressions would say this in fewer lines, and take ten times as long on a log.
+func Scan(text []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for start := 0; start < len(text); {
+			if !inWord[text[start]] {
+				start += separatorLen(text, start)
+				continue
 			}
-			found = append(found, part)
+			end := start + 1
+			for end < len(text) && inWord[text[end]] {
+				end++
+			}
+			word := text[start:end]
+			if len(word) >= base32Len && isFraction(text, start) {
+				word = word[alnumLen(word):]
+			}
+			if !scanWord(word, yield) {
+				return
+			}
+			start = end
 		}
 	}
-	return found
 }
 
-// standsOut reports whether word is an ID, and unlikely to be one by chance.
-func standsOut(word []byte) bool {
-	if len(word) < base32Len || !bytes.ContainsAny(word, "0123456789") {
+// inWord marks the letters, the digits, and the '_' and '-' that join them.
+var inWord = func() (marks [256]bool) {
+	for c := range marks {
+		marks[c] = isAlnum(byte(c)) || c == '_' || c == '-'
+	}
+	return marks
+}()
+
+// escape matches what stands for another character in a URL, in JSON or on a terminal.
+var escape = regexp.MustCompile(`^(%[[:xdigit:]]{2}|\\[nrt]|\\u[[:xdigit:]]{4}|\x1b\[[\d;]*m)`)
+
+// separatorLen returns how much to pass over at a byte that is in no word. An escape must not lend its letters and
+// digits to the word after it.
+func separatorLen(text []byte, at int) int {
+	if c := text[at]; c == '%' || c == '\\' || c == '\x1b' {
+		return max(1, len(escape.Find(text[at:])))
+	}
+	return 1
+}
+
+// isFraction reports whether the word at start is what follows the point in a number such as 0.123456789012345678.
+func isFraction(text []byte, start int) bool {
+	if start == 0 || text[start-1] != '.' || !isDigit(text[start]) {
 		return false
 	}
-	id, err := parseClean(word)
+	before := bytes.TrimRight(text[:start-1], "0123456789")
+	digits := start - 1 - len(before)
+	endsAName := len(before) > 0 && inWord[before[len(before)-1]] && before[len(before)-1] != '-'
+	return digits > 0 && digits < minScanDecimal && !endsAName
+}
+
+// scanWord yields the IDs in a word such as order-123 or req_01H455VB4PEX5VSKNK084SN02Q, and reports whether to go on.
+func scanWord(word []byte, yield func([]byte) bool) bool {
+	for len(word) >= base32Len {
+		n := leadingID(word)
+		if n > 0 && !yield(word[:n]) {
+			return false
+		}
+		if n == 0 {
+			n = alnumLen(word)
+		}
+		word = word[min(n+1, len(word)):] // One more for the '_' or '-'.
+	}
+	return true
+}
+
+// leadingID returns the length of the ID with which a word starts, or 0.
+func leadingID(word []byte) int {
+	n := alnumLen(word)
+	switch {
+	case n == len(word):
+	case startsWithUUID(word):
+		return uuidLen
+	case word[n] == '_':
+		// A TypeID and a public ID have a prefix, which may have several parts.
+		prefixed, _, _ := bytes.Cut(word[:min(len(word), maxTextLen)], []byte("-"))
+		if isPrefixedID(prefixed) {
+			return len(prefixed)
+		}
+	}
+	if standsOut(word[:n]) {
+		return n
+	}
+	return 0
+}
+
+func alnumLen(word []byte) int {
+	n := 0
+	for n < len(word) && isAlnum(word[n]) {
+		n++
+	}
+	return n
+}
+
+func startsWithUUID(word []byte) bool {
+	if len(word) < uuidLen || word[8] != '-' {
+		return false
+	}
+	_, ok := parseUUID(word[:uuidLen])
+	return ok
+}
+
+func isPrefixedID(text []byte) bool {
+	body := text[bytes.LastIndexByte(text, '_')+1:]
+	switch len(body) {
+	case ulidLen:
+		return typeIDForm.Match(text) && standsOut(body)
+	case ulidLen + 1:
+		_, isPublic := AsPublic(text)
+		// In mixed case it is likelier a KSUID after a prefix.
+		_, err := recognise(body)
+		return isPublic && err != nil
+	}
+	return false
+}
+
+// standsOut reports whether letters and digits are an ID, and unlikely to be one by chance.
+func standsOut(word []byte) bool {
+	if len(word) < base32Len {
+		return false
+	}
+	if len(word) <= idtext.MaxDigits && isDigits(word) {
+		// Any shorter number is below the largest ID.
+		return len(word) >= minScanDecimal && (len(word) < idtext.MaxDigits || string(word) <= largestID)
+	}
+	if !bytes.ContainsAny(word, "0123456789") {
+		return false
+	}
+	id, err := recognise(word)
 	switch {
 	case err != nil:
-		_, isPublic := AsPublic(word)
-		return isPublic
-	case id.Form == UUID && len(word) == uuidHexLen:
+		return false
+	case id.Form == UUID:
 		return id.uuidVersion() != 0 // else a hash or a trace
-	case id.Form != Int64:
+	case id.Form != Int64, isDigits(word):
 		return true
-	case isDigits(word):
-		return len(word) >= minScanDecimal
 	case len(word) == base32Len:
 		return string(word) == id.Int64().Base32()
 	}

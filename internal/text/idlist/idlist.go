@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/firnid/firn/internal/text/decode"
 	"github.com/firnid/firn/internal/text/rows"
@@ -40,7 +41,7 @@ func Each[T any](r io.Reader, column rows.Column, parse func([]byte) (T, error),
 		}
 		id, err := parse(row.Value)
 		if err != nil && !errors.Is(err, decode.ErrReformatted) {
-			if found := decode.Scan(row.Value); len(found) > 0 && isID(found[0]) {
+			if slices.ContainsFunc(slices.Collect(decode.Scan(row.Value)), isID) {
 				err = fmt.Errorf("%w; %w", err, ErrAmongText)
 			}
 		}
@@ -50,14 +51,10 @@ func Each[T any](r io.Reader, column rows.Column, parse func([]byte) (T, error),
 
 // Scan visits what [decode.Scan] finds in each line of r.
 func Scan[T any](r io.Reader, parse func([]byte) (T, error), visit Visitor[T]) error {
-	return rows.Lines(r, func(row *rows.Row) error {
-		if row.Err != nil {
-			var none T
-			return visit(none, row.Line, row.Err)
-		}
-		for _, text := range decode.Scan(row.Text) {
+	return rows.Lines(r, func(line []byte, number int64) error {
+		for text := range decode.Scan(line) {
 			id, bad := parse(text)
-			if err := visit(id, row.Line, bad); err != nil {
+			if err := visit(id, number, bad); err != nil {
 				return err
 			}
 		}

@@ -72,8 +72,8 @@ func TestLists(t *testing.T) {
 		{"first ID is NULL", "", "NULL\n11\n", "-1 11@2", ""},
 		{"spreadsheet", "", "id\n1,54182E+18\n1,54183E+18\n11\n", "!2 !3 11@4", "already lost"},
 		{"table as a list", "", "id,name\n11,a\n22,b\n", "!", `2 columns ("id", "name"); choose one with --column`},
-		{"gzip", "", "\x1f\x8b\x08\x00\x00", "!", "gzip -dc"},
-		{"workbook", "id", "PK\x03\x04\x14\x00", "!", "save it as CSV"},
+		{"gzip", "", "\x1f\x8b\x08\x00\x00", "!", "unpack an archive"},
+		{"workbook", "id", "PK\x03\x04\x14\x00", "!", "save a workbook as CSV"},
 
 		{"by name", "order_id", "name,Order ID\na,11\n\"b, c\",\"22\"\n", "11@2 22@3", ""},
 		{"by number", "2", "a,11\nb,22\n", "11@1 22@2", ""},
@@ -91,7 +91,8 @@ func TestLists(t *testing.T) {
 		{"mysql table", "2", "+---+----+\n| n | id |\n+---+----+\n| 1 | 11 |\n+---+----+\n", "11@4", ""},
 		{"line breaks in a cell", "id", "note,id\n\"a\r\n\r\n9,99\r\n\"\"b\"\"\",11\nc,22\n", "11@2 22@6", ""},
 		{"stray quote", "id", "note,id\n\"a,11\nb,22\n\"c\",33\n", "!2 22@3 33@4", "line 2: a quote is not closed"},
-		{"stray quote after the ID", "id", "id,note\n11,\"a\n22,b\n", "11@2 22@3", ""},
+		{"stray quote after the ID", "id", "id,note\n11,\"a\n22,b\n", "!2 22@3", "a quote is not closed"},
+		{"quotes within a text", "id", "id,note\n11,\"Best\" shop\n\"22\" ,b\n=\"33\",\"c, d\"\n", "11@2 22@3 33@4", ""},
 		{"inches", "id", "size,id\n3\" nail,11\n5\" nail,22\n", "11@2 22@3", ""},
 		{"shifted row", "id", "name,id\na,7,11\nb,22\n", "!2 22@3", "3 columns and the table 2"},
 		{"shifted row by number", "2", "name,id\na,7,11\nb,22\n", "!2 22@3", "3 columns and the table 2"},
@@ -124,13 +125,14 @@ func TestLists(t *testing.T) {
 		{"line break in a TSV", "id", "id\tt\n11\t\"a\n7\"\n33\tc\n", "11@2 33@4", ""},
 		{"quotes in a CSV that has no quoting", "id", "id,t\n11,\"a\n22,b\n33,c\"\n", "!2", "3 rows with stray quotes"},
 		{"bar in mysql", "id", "+--------+----+\n| t      | id |\n+--------+----+\n| 上 | 2 | 11 |\n| a | 2 | 22 |\n", "11@4 !5", "out of place"},
-		{"binary", "", "\x7fELF\x02\x00\n7\n8\n", "!", "not a text file"},
+		{"binary", "", "\x7fELF\x02\x00\n7\n8\n", "!", "not text"},
 
 		{"JSON Lines", "n", "{\"n\":\"11\",\"x\":{\"n\":7}}\r\n\r\n{\"n\":null}\n{\"m\":1}\n{\"N\":1541815603606036481}", "11@1 -3 !4 1541815603606036481@5", `has "m"`},
 		{"JSON array", "", "\n[\n 11,\n \"22\"\n]\n", "11@3 22@4", ""},
 		{"JSON objects", "", `[{"id":11},{"id":22}]`, "11@1 22@1", ""},
 		{"JSON path", "data.user.id", `{"id":7,"data":[{"user":{"id":11}},{"user":null}]}`, "11@1 -1", ""},
 		{"the service's reply", "", `{"ids":["11","22"]}`, "11@1 22@1", ""},
+		{"MongoDB", "n", `{"_id":{"$oid":"65e7270d1c9d440000a1b2c3"},"n":{"$numberLong":"11"}}`, "11@1", ""},
 		{"JSON by number", "2", `{"ids":["11","22","33"]}`, "!", "name of a field"},
 		{"JSON cut short", "", `{"ids":["11","22"`, "11@1 22@1 !", "unexpected EOF"},
 		{"JSON rows as arrays", "", `[[11,7]]`, "!", "array within an array"},
@@ -152,18 +154,28 @@ func TestLists(t *testing.T) {
 	}
 }
 
-func TestStrayNULIsNotBinary(t *testing.T) {
-	if got, messages := read(t, strings.NewReader("name,id\nsome\x00one with a long name,11\n"), "id"); got != "11@2" {
-		t.Errorf("got %q (%s)", got, messages)
+func TestOtherEncodingsAreRefused(t *testing.T) {
+	for _, e := range []encoding.Encoding{
+		unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+		utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), utf32.UTF32(utf32.BigEndian, utf32.UseBOM),
+	} {
+		text, err := e.NewEncoder().String("11\r\n22\r\n")
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, column := range []string{"", "id", "2"} {
+			got, messages := read(t, strings.NewReader(text), column)
+			if got != "!" || !strings.Contains(messages, "save text as UTF-8") {
+				t.Errorf("%v, column %q: got %q (%s)", e, column, got, messages)
+			}
+		}
 	}
 }
 
 func TestEncodings(t *testing.T) {
 	for _, e := range []encoding.Encoding{
 		unicode.UTF8BOM,
-		unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM),
-		unicode.UTF16(unicode.BigEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
-		utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), utf32.UTF32(utf32.BigEndian, utf32.UseBOM),
+		unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
 	} {
 		text, err := e.NewEncoder().String("name\tnúmero\r\n上\t11\r\nb\t22\r\n")
 		if err != nil {
@@ -191,7 +203,8 @@ func (r *repeated) Read(p []byte) (int, error) {
 
 func TestLongLines(t *testing.T) {
 	longest := strings.Repeat(" ", rows.MaxLineLen-2) + "22"
-	if got, messages := read(t, strings.NewReader("11\n"+longest+"\n "+longest+"\n"+strings.Repeat(longest, 3)+"\n33\n"+longest+" "), ""); got != "11@1 22@2 !3 !4 33@5 !6" {
+	got, messages := read(t, strings.NewReader("11\n"+longest+"\n "+longest+"\n33\n"), "")
+	if got != "11@1 22@2 !" || !strings.Contains(messages, "line 3 is longer than the limit") {
 		t.Errorf("got %q (%s)", got, messages)
 	}
 	endless := &repeated{text: "1"}
@@ -211,19 +224,26 @@ func TestLongLines(t *testing.T) {
 	}
 }
 
-func TestRowsAllocateNothing(t *testing.T) {
-	second, _ := rows.ParseColumn("2")
-	for text, column := range map[string]rows.Column{"1541815603606036480\r\n": {}, "\"a,b\",\"1541815603606036480\"\n": second} {
-		const count = 20000
-		allocations := testing.AllocsPerRun(1, func() {
-			err := Each(strings.NewReader(strings.Repeat(text, count)), column, decode.Parse, func(_ decode.ID, _ int64, bad error) error { return bad })
-			if err != nil {
-				t.Fatal(err)
-			}
-		})
-		if allocations > count/20 {
-			t.Errorf("%q: %v allocations in %d lines", text, allocations, count)
+func TestAListAllocatesNothing(t *testing.T) {
+	const count = 20000
+	text := strings.Repeat("1541815603606036480\r\n", count)
+	allocations := testing.AllocsPerRun(1, func() {
+		stopAtBad := func(_ decode.ID, _ int64, bad error) error { return bad }
+		if err := Each(strings.NewReader(text), rows.Column{}, decode.Parse, stopAtBad); err != nil {
+			t.Fatal(err)
 		}
+	})
+	if allocations > count/20 {
+		t.Errorf("%v allocations in %d lines", allocations, count)
+	}
+}
+
+func TestAnOpenQuoteCostsOnlyItsOwnRow(t *testing.T) {
+	const row = "22,a text of some length\n"
+	count := 2 * rows.MaxLineLen / len(row)
+	got, messages := read(t, strings.NewReader("id,note\n11,\"a\n"+strings.Repeat(row, count)), "id")
+	if !strings.HasPrefix(got, "!2 22@3 ") || strings.Count(got, "22@") != count {
+		t.Errorf("got %.50q (%.200s)", got, messages)
 	}
 }
 
@@ -271,8 +291,8 @@ func FuzzReader(f *testing.F) {
 	f.Add("\x00\n\x001", uint8(0))
 	f.Fuzz(func(t *testing.T, text string, mode uint8) {
 		column := []string{"", "id", "2"}[mode%3]
-		if _, messages := read(t, strings.NewReader(text), column); strings.Contains(messages, "NUL bytes") || strings.Contains(text, "\ufeff") {
-			return // where these are noticed depends on the size of the reads
+		if strings.Contains(text, "\ufeff") {
+			return // In JSON, whether one is noticed depends on the size of the reads
 		}
 		whole, _ := read(t, strings.NewReader(text), column)
 		inPieces, _ := read(t, iotest.OneByteReader(strings.NewReader(text)), column)

@@ -35,14 +35,25 @@ func (d *drawing) measure(rule []byte) {
 	}
 }
 
-var errBrokenFrame = errors.New("the line is not a whole row of the table, as when a text has a line break; " + exportAdvice)
+// hasFrame reports whether a line starts and ends with a bar. In the output of sqlite3 and psql -A, which has no rule,
+// it may do so because its outer cells are empty. A frame is told from that by the space after it.
+func hasFrame(line []byte, drawn bool) bool {
+	line = decode.TrimSpace(line)
+	if drawn {
+		line = unbox(line)
+	}
+	return len(line) > 1 && line[0] == '|' && line[len(line)-1] == '|' && (drawn || line[1] == ' ')
+}
+
+var errBrokenFrame = errors.New("the line is not a whole row of the table, as when a text has a line break; " +
+	exportAdvice)
 
 func (t *table) drawnCells(line []byte) ([][]byte, error) {
 	line = unbox(line)
 	if t.framed {
 		line = decode.TrimSpace(line)
 	}
-	cells := t.splitPlain(line)
+	cells := splitPlain(line, '|')
 	if len(cells) > len(t.stops)+1 && t.drawn {
 		cells = t.cutAtStops(line, cells)
 	}

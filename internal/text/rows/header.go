@@ -2,8 +2,10 @@ package rows
 
 import (
 	"bytes"
+	"encoding/csv"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,64 +50,70 @@ func sameName(a, b string) bool {
 
 func (c Column) matches(cell []byte) bool { return sameName(c.name, string(decode.Clean(cell))) }
 
-// open learns the table's shape from its first lines, and consumes none. It
-// returns the number of the header's line, or 0.
-func (t *table) open(column Column) (headerLine int64, err error) {
+// open learns the table's shape from its first lines, and consumes none.
+func (t *table) open(column Column) error {
 	sample := t.sample(sampleLines)
+	t.findRule(sample)
+	t.delimiter = '|'
+	if !t.drawn {
+		t.delimiter, _ = guessDelimiter(sample)
+	}
+	findHeader := t.findNamed
+	if column.number > 0 {
+		findHeader = t.findNumbered
+	}
+	at, err := findHeader(sample, column)
+	if at != noHeader && err == nil {
+		t.name = bytes.Clone(decode.Clean(t.tryAsFirstRow(at)[t.index]))
+		t.headerLine = t.lineOf(at)
+	}
+	t.wrapped = false
+	if err != nil && t.err != nil && !errors.Is(t.err, io.EOF) {
+		return t.err // That is why the header was not found.
+	}
+	return err
+}
+
+// noHeader is returned in place of a header's place in the sample.
+const noHeader = -1
+
+// lineOf turns a place in the sample into the number of its line.
+func (t *table) lineOf(at int) int64 { return t.number + int64(at) + 1 }
+
+// findRule looks for the rule that a drawn table has above its first number.
+func (t *table) findRule(sample [][]byte) {
 	for _, line := range sample {
 		if isRule(line) && bytes.ContainsAny(line, joints) {
 			t.drawn = true
 			t.measure(line)
+			return
 		}
-		if t.drawn || !isAside(line) && hasNumber(line) {
-			break
+		if !isAside(line) && hasNumber(line) {
+			return
 		}
 	}
-	if t.delimiter = '|'; !t.drawn {
-		t.delimiter, _ = guessDelimiter(sample)
-	}
-	find := t.findNamed
-	if column.number > 0 {
-		find = t.findNumbered
-	}
-	at, err := find(sample, column)
-	if at < 0 || err != nil {
-		return 0, err
-	}
-	cells := t.shape(t.wholeRow(sample[at:]))
-	t.header, t.wrapped = bytes.Clone(decode.Clean(cells[t.index])), false
-	return t.number + int64(at) + 1, nil
 }
 
-// wholeRow returns the first row of a CSV's lines, which may span several.
-func (t *table) wholeRow(lines [][]byte) []byte {
-	row := lines[0]
-	for n := 1; t.alwaysQuotes() && len(row) < readLen; n++ {
-		if _, open := t.split(row); open < 0 {
-			return row
-		}
-		if n == len(lines) {
-			break
-		}
-		row = slices.Concat(row, []byte("\n"), lines[n])
-	}
-	return lines[0]
-}
-
-// shape takes line for the table's first row, and returns its cells.
-func (t *table) shape(line []byte) [][]byte {
-	bare := decode.TrimSpace(line)
-	if t.drawn {
-		bare = unbox(bare)
-	}
-	// In the output of sqlite3 and psql -A, a bar may follow an empty first cell.
-	t.framed = t.delimiter == '|' && len(bare) > 1 && bare[0] == '|' && bare[len(bare)-1] == '|' && (t.drawn || bare[1] == ' ')
-	cells, open := t.split(bytes.TrimPrefix(line, []byte("\ufeff")))
+// tryAsFirstRow gives the table the width and the frame of a row of the sample, and returns that row's cells.
+func (t *table) tryAsFirstRow(at int) [][]byte {
+	line, _ := t.peek(at)
+	t.framed = t.delimiter == '|' && hasFrame(line, t.drawn)
+	var cells [][]byte
 	switch {
 	case t.drawn || t.framed:
-		cells, _ = t.drawnCells(line) // framed was just found to fit
-	case open >= 0:
-		cells = t.splitPlain(line)
+		cells, _ = t.drawnCells(line) // It fails only for a line without the frame.
+	case isBlank(line):
+		cells = splitPlain(line, t.delimiter)
+	default:
+		r := t.csv.read(line, at+1, t.delimiter)
+		switch {
+		case r.err == nil && (t.quotesAlways() || !r.open):
+			cells = r.cells
+		case errors.Is(r.err, csv.ErrBareQuote) && !r.open:
+			cells = splitLeniently(line, t.delimiter)
+		default:
+			cells = splitPlain(line, t.delimiter)
+		}
 	}
 	t.width = len(cells)
 	return cells
@@ -117,81 +125,103 @@ func (t *table) findNamed(sample [][]byte, column Column) (int, error) {
 	if !t.drawn {
 		candidates = append(candidates, delimiters...)
 	}
+	// The widest row is most likely the header, so an error shows that one.
 	var widest int
-	var found string
+	var shown string
 	for at, line := range sample {
 		for _, t.delimiter = range candidates {
-			cells := t.shape(t.wholeRow(sample[at:]))
-			if t.index = slices.IndexFunc(cells, column.matches); t.index < 0 {
-				if len(cells) > widest && !isAside(line) {
-					widest, found = len(cells), fmt.Sprintf("; line %d has %s", t.number+int64(at)+1, quoteCells(cells))
-				}
-				continue
+			cells := t.tryAsFirstRow(at)
+			t.index = slices.IndexFunc(cells, column.matches)
+			if t.index >= 0 {
+				return at, t.checkHeader(at, cells, column)
 			}
-			if other := slices.IndexFunc(cells[t.index+1:], column.matches); other >= 0 {
-				return 0, fmt.Errorf("columns %d and %d are both named %q; give --column a number", t.index+1, t.index+other+2, column.name)
+			if len(cells) > widest && !isAside(line) {
+				widest, shown = len(cells), fmt.Sprintf("line %d has %s", t.lineOf(at), quoteCells(cells))
 			}
-			return at, t.refuseRowsAbove(sample[:at], t.width)
 		}
 	}
-	if t.index, t.width = 0, 1; widest == 0 {
-		return -1, nil // an empty file
+	jsonAt := slices.IndexFunc(sample, func(line []byte) bool { return isJSON(line, column) })
+	switch {
+	case widest == 0: // The file is empty.
+		t.index, t.width = 0, 1
+		return noHeader, nil
+	case jsonAt >= 0:
+		shown = fmt.Sprintf("if line %d starts JSON, remove the lines round that", t.lineOf(jsonAt))
+	case widest == 1:
+		shown += "; if that is a table, " + exportAdvice
 	}
-	if at := slices.IndexFunc(sample, func(line []byte) bool { return isJSON(line, column) }); at >= 0 {
-		return 0, fmt.Errorf("no column is named %q; if line %d starts JSON, remove the lines round that", column.name, t.number+int64(at)+1)
-	}
-	if widest == 1 {
-		found += "; if that is a table, " + exportAdvice
-	}
-	return 0, fmt.Errorf("no column is named %q%s", column.name, found)
+	return noHeader, fmt.Errorf("no column is named %q; %s", column.name, shown)
 }
 
-// refuseRowsAbove makes sure that what stands above the header is only titles.
-func (t *table) refuseRowsAbove(above [][]byte, width int) error {
-	for at, line := range above {
-		if cells := t.shape(line); len(cells) == width && t.isValue(decode.Clean(cells[t.index])) {
-			return fmt.Errorf("line %d looks like a row, but the header is on line %d; remove one of them, or give --column a number",
-				t.number+int64(at)+1, t.number+int64(len(above))+1)
+// checkHeader makes sure that only one column has the name, and that only titles stand above the header.
+func (t *table) checkHeader(at int, header [][]byte, column Column) error {
+	if other := slices.IndexFunc(header[t.index+1:], column.matches); other >= 0 {
+		return fmt.Errorf("columns %d and %d are both named %q; give --column a number",
+			t.index+1, t.index+other+2, column.name)
+	}
+	for above := range at {
+		cells := t.tryAsFirstRow(above)
+		if len(cells) == len(header) && t.isValue(decode.Clean(cells[t.index])) {
+			return fmt.Errorf("line %d looks like a row, but the header is on line %d; "+
+				"remove one of them, or give --column a number", t.lineOf(above), t.lineOf(at))
 		}
 	}
 	return nil
 }
 
-// findNumbered returns the place in sample of the header, or -1. A title above
-// it has fewer cells in use.
+// findNumbered returns the place in sample of the header, which is the last row of words above the data.
 func (t *table) findNumbered(sample [][]byte, column Column) (int, error) {
 	t.index = column.number - 1
-	first, header, used := -1, -1, 0
+	header, headerCells := noHeader, 0
 	for at, line := range sample {
 		if isAside(line) {
 			continue
 		}
-		line = t.wholeRow(sample[at:])
-		cells := t.shape(line)
+		cells := t.tryAsFirstRow(at)
 		var chosen []byte
 		if t.index < len(cells) {
 			chosen = decode.Clean(cells[t.index])
 		}
-		if isComment(line) && !t.isValue(chosen) {
+		isValue := t.isValue(chosen)
+		if isComment(line) && !isValue {
 			continue
 		}
-		words := !t.isValue(chosen) && !hasNumber(line) && (len(chosen) == 0 || isLabel(chosen))
-		n := len(slices.DeleteFunc(cells, isBlank))
-		if !words || header >= 0 && n <= used && (used > 1 || !bytes.Contains(decode.TrimSpace(sample[header]), []byte(" "))) {
-			if first < 0 {
-				first = at
-			}
-			break
+		isWords := !isValue && !slices.ContainsFunc(cells, hasNumber) && (len(chosen) == 0 || isLabel(chosen))
+		filled := countFilled(cells)
+		switch {
+		case isWords && (header == noHeader || isTitle(sample[header], headerCells, filled)):
+			header, headerCells = at, filled
+		case header == noHeader:
+			return noHeader, t.checkWidth(at)
+		default:
+			return header, t.checkWidth(header)
 		}
-		first, header, used = at, at, n
 	}
-	if first < 0 {
+	if header == noHeader { // The file is empty.
 		t.width = column.number
-		return -1, nil
+		return noHeader, nil
 	}
-	if cells := t.shape(t.wholeRow(sample[first:])); t.index >= len(cells) {
-		return 0, fmt.Errorf("there is no column %d: line %d has %s", column.number, t.number+int64(first)+1, quoteCells(cells))
+	return header, t.checkWidth(header)
+}
+
+// isTitle reports whether a row of words is a title above the next such row: it fills fewer cells, or it is one phrase.
+func isTitle(line []byte, filled, filledInNext int) bool {
+	return filled < filledInNext || filled <= 1 && bytes.Contains(decode.TrimSpace(line), []byte(" "))
+}
+
+func countFilled(cells [][]byte) (n int) {
+	for _, cell := range cells {
+		if !isBlank(cell) {
+			n++
+		}
 	}
-	t.wrapped = false
-	return header, nil
+	return n
+}
+
+// checkWidth takes a row for the table's first, and makes sure that it has the chosen column.
+func (t *table) checkWidth(at int) error {
+	if cells := t.tryAsFirstRow(at); t.index >= len(cells) {
+		return fmt.Errorf("there is no column %d: line %d has %s", t.index+1, t.lineOf(at), quoteCells(cells))
+	}
+	return nil
 }

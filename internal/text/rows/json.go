@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/firnid/firn/internal/text/decode"
@@ -21,9 +22,10 @@ func isJSON(first []byte, column Column) bool {
 	return jsonStart.Match(first) && (column.number == 0 || bytes.IndexByte(first, '\t') < 0)
 }
 
-// jsonReader reads a run of JSON values, token by token.
+// jsonReader walks the tokens that encoding/json finds, so that an array of any length takes little memory.
 type jsonReader struct {
 	*reader
+	source  io.Reader
 	decoder *json.Decoder
 	// pending is what the decoder has been given and has not used. It starts at
 	// offset, on the line after number.
@@ -35,7 +37,7 @@ func (in *reader) readJSON(column Column) error {
 	if column.number > 0 {
 		return errors.New("it is JSON, so give --column the name of a field")
 	}
-	j := &jsonReader{reader: in}
+	j := &jsonReader{reader: in, source: in.unsplit()}
 	j.decoder = json.NewDecoder(j)
 	j.decoder.UseNumber()
 	for {
@@ -54,21 +56,14 @@ func (in *reader) readJSON(column Column) error {
 
 // Read feeds the decoder, and bounds what it may hold.
 func (j *jsonReader) Read(p []byte) (int, error) {
-	if j.line(); len(j.pending) > MaxLineLen {
+	j.line() // It drops from pending what the decoder has used.
+	if len(j.pending) > MaxLineLen {
 		return 0, fmt.Errorf("a value is longer than the limit of %d bytes", MaxLineLen)
 	}
-	for len(j.buf) == 0 {
-		if j.err != nil {
-			return 0, j.err
-		}
-		j.fill()
-	}
-	n := copy(p, j.buf)
-	j.buf = j.buf[n:]
-	// Joined files leave byte-order marks between values.
-	copy(p, bytes.ReplaceAll(p[:n], []byte("\ufeff"), []byte("   ")))
+	n, err := j.source.Read(p)
+	copy(p, bytes.ReplaceAll(p[:n], byteOrderMark, []byte("   ")))
 	j.pending = append(j.pending, p[:n]...)
-	return n, nil
+	return n, err
 }
 
 // line returns the line that the decoder has reached.
@@ -104,7 +99,7 @@ func (j *jsonReader) value(token json.Token, path string, guess, mayBeArray bool
 		case token == '{':
 			return j.object(path, guess)
 		case !mayBeArray:
-			return fmt.Errorf("line %d has an array within an array; export objects, or one array of values", row.Line)
+			return fmt.Errorf("line %d has an array within an array; export objects, or one array", row.Line)
 		}
 		return j.array(path, guess)
 	case string:
@@ -114,7 +109,8 @@ func (j *jsonReader) value(token json.Token, path string, guess, mayBeArray bool
 	case bool:
 		row.Value = fmt.Append(nil, token)
 	}
-	if row.Null = len(row.Value) == 0; path != "" && !row.Null {
+	row.Null = len(row.Value) == 0
+	if path != "" && !row.Null {
 		row.Err = fmt.Errorf("%s is no object, so it has no field %q", decode.Quote(row.Value), path)
 	}
 	return j.emit(row)
@@ -136,7 +132,7 @@ func (j *jsonReader) object(path string, guess bool) error {
 	var (
 		line    = j.line()
 		others  [][]byte
-		matches int
+		found   bool
 		ignored json.RawMessage
 	)
 	for {
@@ -158,26 +154,35 @@ func (j *jsonReader) object(path string, guess bool) error {
 			}
 			continue
 		}
-		if matches++; matches > 1 {
-			return fmt.Errorf("the object on line %d has a second field that fits, %q; name one with --column, or export that field alone", line, key)
+		if found {
+			return fmt.Errorf("the object on line %d has a second field that fits, %q; "+
+				"name one with --column, or export that field alone", line, key)
 		}
-		if token, err = j.token(); err == nil {
-			err = j.value(token, rest, false, true)
-		}
+		found = true
+		token, err = j.token()
 		if err != nil {
 			return err
 		}
+		if err := j.value(token, rest, false, true); err != nil {
+			return err
+		}
 	}
-	if matches > 0 {
+	if found {
 		return nil
 	}
-	return j.emit(Row{Line: line, Err: fmt.Errorf("the object lacks the field, and has %s; choose one with --column NAME or --column OUTER.INNER", quoteCells(others))})
+	const advice = "choose one with --column NAME or --column OUTER.INNER"
+	err := fmt.Errorf("the object lacks the field, and has %s; %s", quoteCells(others), advice)
+	return j.emit(Row{Line: line, Err: err})
 }
+
+// mongoTypes are the keys of the objects in which MongoDB's Extended JSON wraps a value.
+var mongoTypes = []string{"$date", "$numberLong", "$numberInt", "$oid", "$uuid"}
 
 // follow reports whether path leads through key, and what is left of it.
 func follow(path, key string, guess bool) (rest string, ok bool) {
 	if path == "" {
-		return "", guess && (strings.EqualFold(key, "id") || strings.EqualFold(key, "ids"))
+		isID := strings.EqualFold(key, "id") || strings.EqualFold(key, "ids")
+		return "", guess && isID || slices.Contains(mongoTypes, key)
 	}
 	if sameName(path, key) {
 		return "", true

@@ -11,58 +11,71 @@ import (
 // redisItem matches what redis-cli puts before a value on a terminal.
 var redisItem = regexp.MustCompile(`^\d+\) +(\(integer\) )?|^\(integer\) `)
 
-// readList reads one value a line. It looks ahead only before it refuses a
-// table, so that each line that is typed gets its answer at once.
+// list reads one value a line. It looks ahead only before it refuses a table, so that each line that is typed gets
+// its answer at once.
+type list struct {
+	*reader
+	// name is the header's text, which comes again where files were joined.
+	name []byte
+	// heading is the last title or header. It is held back until a row under it shows that it is one.
+	heading *Row
+	// pastHeader says that no title can follow, and anyValue that a row had a value.
+	pastHeader, anyValue bool
+}
+
 func (in *reader) readList() error {
-	var (
-		header   []byte // it comes again where files were joined
-		skipped  *Row   // the last header or title, until a row follows it
-		named    bool   // the header is past, and no title can follow
-		anyValue bool
-	)
-	err := in.eachLine(func(line []byte) error {
-		row := Row{Line: in.number, Text: line}
-		if row.Value = decode.Clean(line); anyValue && isBare(row.Value) && !bytes.EqualFold(row.Value, header) {
-			return in.emit(row)
-		}
+	l := &list{reader: in}
+	err := in.eachLine(l.readRow)
+	if err == nil && l.heading != nil {
+		return in.emit(*l.heading) // With nothing under it, it is no header.
+	}
+	return err
+}
+
+func (l *list) readRow(line []byte) error {
+	row := Row{Line: l.number, Text: line, Value: decode.Clean(line)}
+	if !l.anyValue || !isBare(row.Value) {
 		if isAside(line) || isComment(line) {
 			return nil
 		}
 		row.Value = decode.Clean(redisItem.ReplaceAll(trimFrame(line), nil))
 		row.Null = isNull(row.Value)
-		switch {
-		case header != nil && bytes.EqualFold(row.Value, header):
-			return nil
-		case anyValue || row.Null:
-		case in.isValue(row.Value):
-			anyValue = true
-		default:
-			row.Text, row.Value = bytes.Clone(line), bytes.Clone(row.Value) // looking ahead moves the buffer
-			if in.number > sampleLines {
-				break
-			}
-			if err := in.refuseTable(row.Text); err != nil {
-				return err
-			}
-			if !named && isLabel(row.Value) {
-				kept := row
-				header, skipped, named = row.Value, &kept, !bytes.Contains(row.Value, []byte(" "))
-				return nil
-			}
-		}
-		if skipped != nil {
-			skipped.Header = true
-			if err := in.emit(*skipped); err != nil {
-				return err
-			}
-		}
-		skipped, named = nil, true
-		return in.emit(row)
-	})
-	if err == nil && skipped != nil {
-		return in.emit(*skipped) // with nothing under it, it is no header
 	}
-	return err
+	if len(l.name) > 0 && bytes.EqualFold(row.Value, l.name) {
+		return nil
+	}
+	if !l.anyValue && !row.Null {
+		l.anyValue = l.isValue(row.Value)
+		if !l.anyValue && l.number <= sampleLines {
+			return l.readOpening(row)
+		}
+	}
+	return l.emitRow(row)
+}
+
+// readOpening reads a line above the first value: a title, the header, or a row that is damaged.
+func (l *list) readOpening(row Row) error {
+	row.Text, row.Value = bytes.Clone(row.Text), bytes.Clone(row.Value) // Looking ahead may overwrite the line.
+	if err := l.refuseTable(row.Text); err != nil {
+		return err
+	}
+	if l.pastHeader || !isLabel(row.Value) {
+		return l.emitRow(row)
+	}
+	l.name, l.heading = row.Value, &row
+	l.pastHeader = !bytes.Contains(row.Value, []byte(" ")) // Several words may be a title.
+	return nil
+}
+
+func (l *list) emitRow(row Row) error {
+	if l.heading != nil {
+		l.heading.Header = true
+		if err := l.emit(*l.heading); err != nil {
+			return err
+		}
+	}
+	l.heading, l.pastHeader = nil, true
+	return l.emit(row)
 }
 
 // isBare reports whether line is a value with nothing round it, as nearly every
@@ -72,7 +85,8 @@ func isBare(line []byte) bool {
 		return false
 	}
 	const longestWord = len(`"sep=x"`) // of those that mean something else, such as NULL
-	return (line[0]-'0' < 10 || isAlnum(line[0]) && len(line) > longestWord) && isAlnum(line[len(line)-1]) && bytes.IndexByte(line, ' ') < 0
+	startsAsValue := line[0]-'0' < 10 || isAlnum(line[0]) && len(line) > longestWord
+	return startsAsValue && isAlnum(line[len(line)-1]) && bytes.IndexByte(line, ' ') < 0
 }
 
 func isAlnum(c byte) bool { return c-'0' < 10 || (c|0x20)-'a' < 26 }
@@ -98,9 +112,10 @@ func (in *reader) refuseTable(first []byte) error {
 		}
 	}
 	delimiter, agreeing := guessDelimiter(sample)
-	s := splitter{delimiter: delimiter}
-	if cells, _ := s.split(first); len(cells) > 1 && 2*agreeing > len(sample) {
-		return fmt.Errorf("line %d has %d columns (%s); choose one with --column NAME or --column NUMBER", in.number, len(cells), quoteCells(cells))
+	cells := splitLeniently(first, delimiter)
+	if len(cells) > 1 && 2*agreeing > len(sample) {
+		return fmt.Errorf("line %d has %d columns (%s); choose one with --column NAME or --column NUMBER",
+			in.number, len(cells), quoteCells(cells))
 	}
 	return nil
 }

@@ -28,8 +28,8 @@ type Row struct {
 	// Err says why the row has no Value. The rows after it are still read.
 	Err error
 
-	// Text is the whole row with its quotes, in UTF-8 if it came in UTF-16 or
-	// UTF-32, and with a line feed for any line break in a cell. JSON has none.
+	// Text is the whole row with its quotes, in UTF-8 if it came in UTF-16,
+	// and with a line feed for any line break in a cell. JSON has none.
 	Text []byte
 	// Delimiter is what another cell would follow Text with. It is 0 for a
 	// list, a single column, a drawn table and JSON.
@@ -38,7 +38,7 @@ type Row struct {
 
 // reader is what the formats share.
 type reader struct {
-	lines
+	*lines
 	isValue func([]byte) bool
 	visit   func(*Row) error
 	row     Row
@@ -47,13 +47,9 @@ type reader struct {
 // Each visits the rows of r in order, until visit or the input fails. IsValue
 // tells the values that the caller wants from headers and titles.
 func Each(r io.Reader, column Column, isValue func([]byte) bool, visit func(*Row) error) error {
-	text, err := asText(r)
-	if err != nil {
-		return err
-	}
-	in := &reader{lines: lines{r: text}, isValue: isValue, visit: visit}
-	switch first := in.firstLine(); {
-	case isJSON(first, column):
+	in := &reader{lines: newLines(r), isValue: isValue, visit: visit}
+	switch {
+	case isJSON(in.firstLine(), column):
 		return in.readJSON(column)
 	case column == Column{}:
 		return in.readList()
@@ -61,43 +57,36 @@ func Each(r io.Reader, column Column, isValue func([]byte) bool, visit func(*Row
 	return in.readTable(column)
 }
 
-// Lines visits each line of r as a row that has only its Text.
-func Lines(r io.Reader, visit func(*Row) error) error {
-	text, err := asText(r)
-	if err != nil {
-		return err
-	}
-	in := &reader{lines: lines{r: text}, visit: visit}
-	return in.eachLine(func(line []byte) error { return in.emit(Row{Line: in.number, Text: line}) })
+// Lines visits each line of r with its number. A line is valid only during the visit.
+func Lines(r io.Reader, visit func(line []byte, number int64) error) error {
+	in := &reader{lines: newLines(r)}
+	return in.eachLine(func(line []byte) error { return visit(line, in.number) })
 }
 
-// firstLine consumes blank lines, and returns the next, or the start of it if
-// it is too long.
+// firstLine consumes blank lines, and peeks at the next, or at its start if it is too long.
 func (in *reader) firstLine() []byte {
 	for {
-		line, err := in.peek(0)
-		if errors.Is(err, errLineTooLong) {
-			return in.buf[:MaxLineLen]
+		line, ok := in.peek(0)
+		if !ok {
+			return in.tooLong
 		}
-		if err != nil || !isBlank(line) {
+		if !isBlank(line) {
 			return line
 		}
-		in.advance(len(line), 1)
+		in.skip(1)
 	}
 }
 
 func (in *reader) eachLine(use func(line []byte) error) error {
 	for {
 		line, err := in.next()
-		switch {
-		case err == nil:
-			err = use(line)
-		case errors.Is(err, io.EOF):
+		if errors.Is(err, io.EOF) {
 			return nil
-		case errors.Is(err, errLineTooLong):
-			err = in.emit(Row{Line: in.number, Err: err})
 		}
 		if err != nil {
+			return err
+		}
+		if err := use(line); err != nil {
 			return err
 		}
 	}
@@ -109,6 +98,9 @@ func (in *reader) emit(row Row) error {
 }
 
 func isNull(value []byte) bool {
-	return len(value) == 0 || len(value) <= len("(nil)") &&
-		(bytes.EqualFold(value, []byte("null")) || string(value) == `\N` || string(value) == "(nil)")
+	switch string(value) {
+	case "", `\N`, "(nil)":
+		return true
+	}
+	return len(value) == len("null") && bytes.EqualFold(value, []byte("null"))
 }

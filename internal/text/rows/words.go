@@ -11,12 +11,15 @@ import (
 
 var (
 	// unlikeLabel matches what a damaged value has, and a header or a title has not.
-	unlikeLabel = regexp.MustCompile(`^[\d{\[<+-]|[[:alnum:]]{26}|[:=#] *\d+$|(?i)^(null|nan|none|nil|undefined|\\N|#N/A|#[A-Z/0]+[!?])$`)
+	unlikeLabel = regexp.MustCompile(`^[\d{\[<+-]|[[:alnum:]]{26}|[:=#] *\d+$|` +
+		`(?i)^(null|nan|none|nil|undefined|\\N|#N/A|#[A-Z/0]+[!?])$`)
 	// date matches the numbers that a title may have.
-	date   = regexp.MustCompile(`\b(\d\d?[./]\d\d?[./]|\d\d? \pL+ |\pL{3,} \d\d?, )?(19|20)\d\d(-\d\d){0,2}([T ]\d\d?(:\d\d)+Z?)?\b`)
+	date = regexp.MustCompile(`\b(\d\d?[./]\d\d?[./]|\d\d? \pL+ |\pL{3,} \d\d?, )?` +
+		`(19|20)\d\d(-\d\d){0,2}([T ]\d\d?(:\d\d)+Z?)?\b`)
 	number = regexp.MustCompile(`\b\d+\b|\d{3}|\d[[:alnum:]]{12}|[[:xdigit:]]{8}-`)
 	// furniture matches a count of rows, a code fence, and Excel's "sep=;".
-	furniture = regexp.MustCompile(`^(\(\d+ rows?\)|\d+ rows? in set( \(.*\))?|` + "```[a-z]*" + `|(?i)"?sep=.?"?)$`)
+	furniture = regexp.MustCompile(`^(\(\d+ rows?\)|\d+ rows? in set( \(.*\))?|` +
+		"```[a-z]*" + `|(?i)"?sep=.?"?)$`)
 )
 
 // isLabel reports whether text may pass for a header or a title: it has words,
@@ -41,8 +44,10 @@ func isAside(line []byte) bool {
 const joints = "+|┌┬┐├┼┤└┴┘╭╮╰╯╞╪╡"
 
 func isRule(line []byte) bool {
-	return (bytes.Contains(line, []byte("--")) || bytes.Contains(line, []byte("──")) || bytes.Contains(line, []byte("══"))) &&
-		len(bytes.Trim(decode.TrimSpace(line), joints+"-─═: ")) == 0
+	hasStroke := bytes.Contains(line, []byte("--")) ||
+		bytes.Contains(line, []byte("──")) ||
+		bytes.Contains(line, []byte("══"))
+	return hasStroke && len(bytes.Trim(decode.TrimSpace(line), joints+"-─═: ")) == 0
 }
 
 // isComment does not take a spreadsheet's #N/A or #VALUE! for a comment.
