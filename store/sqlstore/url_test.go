@@ -47,7 +47,6 @@ func TestWrongURLsFailInOpen(t *testing.T) {
 		"postgres://u:a-password@h/db?password_env=X":                     "more than one password",
 		"postgres://u:a-password@h/db?sslmode=verify-ca&sslrootcert=/no/": "/no/",
 		"postgres://u:a-password@h/db?gssencmode=require":                 "GSSAPI",
-		"postgres://u:a-password@h/db?keepalives_idle=soon":               "keepalives_idle",
 		"postgres://u:a-password@a,b/db?hostaddr=127.0.0.1":               "one for each",
 		"postgres://u:a-password@h/db?sslcrl=/no/crl":                     "/no/crl",
 		"postgres://u:a-password@h/db?ssl_min_protocol_version=SSLv3":     "TLSv1.2",

@@ -9,9 +9,7 @@ import (
 	"net"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -25,48 +23,30 @@ func (l leftovers) take(name, variable string) string {
 	return cmp.Or(l[name], os.Getenv(variable))
 }
 
-// applyLibpq carries out those of libpq's parameters that pgx lacks.
-func applyLibpq(config *pgx.ConnConfig) error {
-	l := leftovers(config.RuntimeParams)
-	// Only the primary will do, so the order of hosts is of no account. The rest
-	// tune what is not used, or what a call's own deadline covers.
-	for _, name := range []string{"load_balance_hosts", "sslcompression", "gsslib", "gssdelegation", "tcp_user_timeout"} {
-		delete(l, name)
-	}
-	if name := l.take("fallback_application_name", ""); name != "" && l["application_name"] == "" {
-		l["application_name"] = name
-	}
-	if mode := l.take("gssencmode", "PGGSSENCMODE"); mode != "" && mode != "disable" && mode != "prefer" {
-		return errors.New("gssencmode must be disable or prefer, since Firn has no GSSAPI encryption; use sslmode=verify-full")
-	}
-	if l.take("requirepeer", "")+l.take("sslcrldir", "") != "" {
-		return errors.New("requirepeer and sslcrldir are not supported; remove them, and name one file of revocations with sslcrl")
-	}
-	return errors.Join(l.keepalives(config), l.hostaddr(config), l.tls(config))
+// tuning lists the parameters of libpq that pgx lacks and that are safe to ignore. Go keeps connections alive by
+// itself, each call has a deadline, and only the primary will do, so the order of hosts is of no account.
+var tuning = []string{
+	"keepalives", "keepalives_idle", "keepalives_interval", "keepalives_count", "tcp_user_timeout",
+	"load_balance_hosts", "fallback_application_name", "sslcompression", "gsslib", "gssdelegation",
 }
 
-func (l leftovers) keepalives(config *pgx.ConnConfig) error {
-	numbers := map[string]int{}
-	for _, name := range []string{"keepalives", "keepalives_idle", "keepalives_interval", "keepalives_count"} {
-		if text := l.take(name, ""); text != "" {
-			n, err := strconv.ParseUint(text, 10, 15)
-			if err != nil {
-				return fmt.Errorf("%s is not a whole number from 0 to 32767", name)
-			}
-			numbers[name] = int(n)
-		}
+// applyLibpq deals with the parameters of libpq that pgx lacks. Those that choose the server or protect the
+// connection are carried out or refused, never ignored: another server would be another ID space.
+func applyLibpq(config *pgx.ConnConfig) error {
+	l := leftovers(config.RuntimeParams)
+	for _, name := range tuning {
+		delete(l, name)
 	}
-	if on, given := numbers["keepalives"]; given && on == 0 {
-		config.DialFunc = (&net.Dialer{KeepAlive: -1}).DialContext
-	} else if len(numbers) > 0 {
-		config.DialFunc = (&net.Dialer{KeepAliveConfig: net.KeepAliveConfig{
-			Enable:   true,
-			Idle:     time.Duration(numbers["keepalives_idle"]) * time.Second,
-			Interval: time.Duration(numbers["keepalives_interval"]) * time.Second,
-			Count:    numbers["keepalives_count"],
-		}}).DialContext
+	mode := l.take("gssencmode", "PGGSSENCMODE")
+	if mode != "" && mode != "disable" && mode != "prefer" {
+		return errors.New("gssencmode must be disable or prefer, since Firn has no GSSAPI encryption; " +
+			"use sslmode=verify-full")
 	}
-	return nil
+	if l.take("requirepeer", "") != "" || l.take("sslcrldir", "") != "" {
+		return errors.New("requirepeer and sslcrldir are not supported; " +
+			"remove them, and name one file of revocations with sslcrl")
+	}
+	return errors.Join(l.hostaddr(config), l.tls(config))
 }
 
 // hostaddr replaces the lookup of each host, whose name is still verified.
@@ -91,7 +71,8 @@ func (l leftovers) hostaddr(config *pgx.ConnConfig) error {
 	}
 	known, lookup := map[string][]string{}, config.LookupFunc
 	for i, addr := range addrs {
-		if addr = strings.TrimSpace(addr); net.ParseIP(addr) != nil {
+		addr = strings.TrimSpace(addr)
+		if net.ParseIP(addr) != nil {
 			known[places[i].host] = append(known[places[i].host], addr)
 		} else if addr != "" {
 			return fmt.Errorf("entry %d of hostaddr is not an IP address", i+1)
@@ -106,10 +87,14 @@ func (l leftovers) hostaddr(config *pgx.ConnConfig) error {
 	return nil
 }
 
+var tlsVersions = map[string]uint16{
+	"":      0,
+	"tlsv1": tls.VersionTLS10, "tlsv1.1": tls.VersionTLS11, "tlsv1.2": tls.VersionTLS12, "tlsv1.3": tls.VersionTLS13,
+}
+
 func (l leftovers) tls(config *pgx.ConnConfig) error {
-	versions := map[string]uint16{"": 0, "tlsv1": tls.VersionTLS10, "tlsv1.1": tls.VersionTLS11, "tlsv1.2": tls.VersionTLS12, "tlsv1.3": tls.VersionTLS13}
-	lowest, lowestOK := versions[strings.ToLower(l.take("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"))]
-	highest, highestOK := versions[strings.ToLower(l.take("ssl_max_protocol_version", "PGSSLMAXPROTOCOLVERSION"))]
+	lowest, lowestOK := tlsVersions[strings.ToLower(l.take("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"))]
+	highest, highestOK := tlsVersions[strings.ToLower(l.take("ssl_max_protocol_version", "PGSSLMAXPROTOCOLVERSION"))]
 	if !lowestOK || !highestOK || highest != 0 && highest < max(lowest, tls.VersionTLS12) {
 		return errors.New("ssl_min_protocol_version and ssl_max_protocol_version must allow TLSv1.2 or TLSv1.3")
 	}

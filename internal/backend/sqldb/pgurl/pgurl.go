@@ -6,8 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
-	"net"
+	"maps"
 	"net/url"
 	"os"
 	"slices"
@@ -35,7 +34,7 @@ func Open(raw string) (*sqldb.Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, settings, err := configure(u)
+	config, connURL, err := configure(u)
 	if err != nil {
 		return nil, err
 	}
@@ -44,14 +43,15 @@ func Open(raw string) (*sqldb.Pool, error) {
 	login := stdlib.OptionBeforeConnect(func(_ context.Context, c *pgx.ConnConfig) error {
 		if current := password(); current != "" {
 			c.Password = current
-		} else if fresh, err := parse(settings); err == nil { // .pgpass may be rotated too
+		} else if fresh, err := parse(connURL); err == nil { // .pgpass may be rotated too
 			c.Password = fresh.Password
 		}
 		return nil
 	})
 	return target.Open(newGraceConnector(*config, cancelGrace, login), func(err error) error {
 		switch {
-		case sqldb.Says(err, "received unexpected message", "unknown message type", "invalid body length", " body must have length", " body is invalid"):
+		case sqldb.Says(err, "received unexpected message", "unknown message type",
+			"invalid body length", " body must have length", " body is invalid"):
 			return errors.New("the server does not speak PostgreSQL's protocol; check the URL's scheme and port")
 		case needsTLS && sqldb.Says(err, "server refused TLS connection"):
 			return err
@@ -60,28 +60,30 @@ func Open(raw string) (*sqldb.Pool, error) {
 	}), nil
 }
 
-// configure also returns the libpq settings that the configuration came from.
-func configure(u *storeconf.URL) (*pgx.ConnConfig, url.Values, error) {
+// configure also returns the URL that the configuration came from.
+func configure(u *storeconf.URL) (*pgx.ConnConfig, string, error) {
 	before := len(u.Rest())
 	secure, err := u.TLS()
 	if err != nil {
-		return nil, nil, err
+		return nil, "", err
 	}
 	settings := u.Rest()
 	if len(settings) < before { // The URL has Firn's own TLS parameters.
 		for name := range settings {
 			if strings.HasPrefix(name, "ssl") && !strings.HasPrefix(name, "ssl_") {
-				return nil, nil, errors.New("the URL has both kinds of TLS parameter; keep sslmode and its like, or tls and ca_file and their like")
+				return nil, "", errors.New("the URL has both kinds of TLS parameter; " +
+					"keep sslmode and its like, or tls and ca_file and their like")
 			}
 		}
 		settings.Set("sslmode", "disable") // secure takes its place below
 	}
-	if err := addAddress(settings, u); err != nil {
-		return nil, nil, err
-	}
-	config, err := parse(settings)
+	connURL, err := pgxURL(u, settings)
 	if err != nil {
-		return nil, nil, err
+		return nil, "", err
+	}
+	config, err := parse(connURL)
+	if err != nil {
+		return nil, "", err
 	}
 	if secure != nil {
 		config.TLSConfig = forHost(secure, config.Host)
@@ -90,7 +92,7 @@ func configure(u *storeconf.URL) (*pgx.ConnConfig, url.Values, error) {
 		}
 	}
 	if err := applyLibpq(config); err != nil {
-		return nil, nil, err
+		return nil, "", err
 	}
 	// A named prepared statement would not survive a pooler in transaction mode. See preparingConn.
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec
@@ -101,54 +103,40 @@ func configure(u *storeconf.URL) (*pgx.ConnConfig, url.Values, error) {
 	if len(u.Hosts) > 1 && config.ValidateConnect == nil {
 		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsPrimary
 	}
-	return config, settings, nil
+	return config, connURL, nil
 }
 
-func addAddress(settings url.Values, u *storeconf.URL) error {
+// pgxURL returns the URL for pgx to read: u without its password, and with only the settings that are not Firn's.
+func pgxURL(u *storeconf.URL, settings url.Values) (string, error) {
+	hostaddr := cmp.Or(settings.Get("hostaddr"), os.Getenv("PGHOSTADDR"))
+	switch {
+	case settings.Has("host"):
+	case len(u.Hosts) == 0 && (settings.Has("service") || os.Getenv("PGHOST") != ""):
+	case len(u.Hosts) == 0 && hostaddr != "":
+		settings.Set("host", hostaddr)
+	default:
+		// Without a host, pgx would try a local server, which may hold another ID space.
+		if _, err := u.Addrs(defaultPort); err != nil {
+			return "", err
+		}
+	}
 	if u.User != "" {
 		settings.Set("user", u.User)
 	}
 	if u.Path != "" {
 		settings.Set("dbname", u.Path)
 	}
-	if settings.Has("host") || len(u.Hosts) == 0 && (settings.Has("service") || os.Getenv("PGHOST") != "") {
-		return nil
-	}
-	if addrs := cmp.Or(settings.Get("hostaddr"), os.Getenv("PGHOSTADDR")); len(u.Hosts) == 0 && addrs != "" {
-		settings.Set("host", addrs)
-		return nil
-	}
-	addrs, err := u.Addrs(5432)
-	if err != nil {
-		return err
-	}
-	hosts, ports := make([]string, len(addrs)), make([]string, len(addrs))
-	for i, addr := range addrs {
-		if hosts[i], ports[i], err = net.SplitHostPort(addr); err != nil {
-			return err
-		}
-	}
-	settings.Set("host", strings.Join(hosts, ","))
-	// As in libpq, PGPORT or a service may give the port of a lone host.
-	portless := len(u.Hosts) == 1 && strings.Trim(u.Hosts[0], "[]") == hosts[0]
-	if !settings.Has("port") && !portless {
-		settings.Set("port", strings.Join(ports, ","))
-	}
-	return nil
+	// A URL copied from an application may configure its pgxpool.
+	maps.DeleteFunc(settings, func(name string, _ []string) bool { return strings.HasPrefix(name, "pool_") })
+	query := strings.ReplaceAll(settings.Encode(), "+", "%20") // To libpq, a plus is no space.
+	return "postgres://" + strings.Join(u.Hosts, ",") + "?" + query, nil
 }
 
-func parse(settings url.Values) (*pgx.ConnConfig, error) {
-	quote := strings.NewReplacer(`\`, `\\`, `'`, `\'`)
-	var text strings.Builder
-	for name := range settings {
-		// A URL copied from an application may configure its pgxpool.
-		if !strings.HasPrefix(name, "pool_") {
-			fmt.Fprintf(&text, "%s='%s' ", name, quote.Replace(settings.Get(name)))
-		}
-	}
-	config, err := pgx.ParseConfig(text.String())
-	var quoting *pgconn.ParseConfigError
-	if errors.As(err, &quoting) {
+const defaultPort = 5432
+
+func parse(connURL string) (*pgx.ConnConfig, error) {
+	config, err := pgx.ParseConfig(connURL)
+	if quoting, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
 		quoting.ConnString = "the URL" // pgx would quote every setting, sslpassword too
 	}
 	return config, err

@@ -40,3 +40,18 @@ func TestPortIsChosenAsByLibpq(t *testing.T) {
 		}
 	}
 }
+
+func TestOddCharactersReachPgx(t *testing.T) {
+	u, err := storeconf.Parse("postgres://a+b%20c%40d@h/e%2Ff%3F?options=-c%20x%3D'y+z'&pool_min_conns=1", "postgres")
+	if err != nil {
+		t.Fatal(err)
+	}
+	config, _, err := configure(u)
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := []string{config.User, config.Database, config.RuntimeParams["options"], config.RuntimeParams["pool_min_conns"]}
+	if want := []string{"a+b c@d", "e/f?", "-c x='y+z'", ""}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
