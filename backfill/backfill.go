@@ -28,11 +28,14 @@ import (
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/extsort"
 	"github.com/firnid/firn/store"
 )
 
 const (
-	// maxRows keeps the buffers of a merge within 64 MiB.
+	// runLen is how many rows are sorted in memory at once, in 24 MiB.
+	runLen = 1 << 19
+	// maxRows keeps a merge to a few thousand runs.
 	maxRows      = 2_000_000_000
 	storeTimeout = time.Minute
 	// node is who `firn workers` and `firn decode` say made the IDs.
@@ -62,7 +65,7 @@ type Config struct {
 	// was used, so the IDs may repeat earlier ones: put them into a unique index
 	// that has those. Without it, such a backfill fails with [firn.ErrSetBack].
 	AfterBreak bool
-	// TempDir is where a job of over a million rows keeps 32 bytes for each.
+	// TempDir is where a job of over half a million rows keeps up to 32 bytes for each.
 	// Empty is [os.TempDir].
 	TempDir string
 	// Logger is as in [firn.Config].
@@ -113,8 +116,9 @@ type Job struct {
 	// now is the latest time known to have passed.
 	now  layout.Millis
 	rows int64
-	// byTime has each row's time and number, and byRow its number and its ID without the worker.
-	byTime, byRow sorter
+	// byTime has each row's time since MinMillis and its number,
+	// and byRow its number and its ID without the worker.
+	byTime, byRow extsort.Sorter
 	// failed is why the job takes no more calls.
 	failed error
 }
@@ -136,8 +140,8 @@ func Start(ctx context.Context, st store.Store, cfg Config) (*Job, error) {
 		maxShift:   cmp.Or(cfg.MaxShift, time.Minute),
 		afterBreak: cfg.AfterBreak,
 		now:        layout.MinMillis - 1,
-		byTime:     sorter{dir: cfg.TempDir, runLen: runLen},
-		byRow:      sorter{dir: cfg.TempDir, runLen: runLen},
+		byTime:     extsort.Sorter{Dir: cfg.TempDir, RunLen: runLen},
+		byRow:      extsort.Sorter{Dir: cfg.TempDir, RunLen: runLen},
 	}
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
@@ -177,7 +181,7 @@ func (j *Job) Add(t time.Time) error {
 	if err := j.spans.check(at, j.now); err != nil {
 		return err
 	}
-	j.failed = j.byTime.add(pair{int64(at), j.rows})
+	j.failed = j.byTime.Add(extsort.Entry{Hi: uint64(at - layout.MinMillis), Value: uint64(j.rows)})
 	j.rows++
 	return j.failed
 }
@@ -197,24 +201,37 @@ func (j *Job) Finish(ctx context.Context, emit func(firn.ID) error) (Report, err
 		return Report{}, nil
 	}
 	p := placer{spans: j.spans, now: max(j.now, layout.At(j.target.Host.Wall())), maxShift: j.maxShift}
-	if err := j.byTime.each(ctx, func(row pair) error {
-		id, err := p.place(layout.Millis(row.key))
+	err := eachEntry(ctx, &j.byTime, func(row extsort.Entry) error {
+		id, err := p.place(layout.MinMillis + layout.Millis(row.Hi))
 		if err != nil {
 			return err
 		}
-		return j.byRow.add(pair{row.value, id})
-	}); err != nil {
+		return j.byRow.Add(extsort.Entry{Hi: row.Value, Value: uint64(id)})
+	})
+	if err != nil {
 		return Report{}, err
 	}
-	j.byTime.close()
+	j.byTime.Close()
 
 	worker, err := j.claim(ctx, p.last())
 	if err != nil {
 		return Report{}, err
 	}
 	report := Report{Rows: j.rows, Worker: worker, Shifted: p.shifted, LargestShift: p.largestShift}
-	return report, j.byRow.each(ctx, func(row pair) error {
-		return emit(firn.ID(row.value | int64(worker)<<j.spans.of(row.value).WorkerShift()))
+	return report, eachEntry(ctx, &j.byRow, func(row extsort.Entry) error {
+		id := int64(row.Value)
+		return emit(firn.ID(id | int64(worker)<<j.spans.of(id).WorkerShift()))
+	})
+}
+
+func eachEntry(ctx context.Context, s *extsort.Sorter, visit func(extsort.Entry) error) error {
+	return s.Each(ctx, func(batch []extsort.Entry) error {
+		for _, e := range batch {
+			if err := visit(e); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
@@ -253,7 +270,7 @@ func (j *Job) usable() error {
 func (j *Job) Close() {
 	if j != nil {
 		j.failed = errEnded
-		j.byTime.close()
-		j.byRow.close()
+		j.byTime.Close()
+		j.byRow.Close()
 	}
 }

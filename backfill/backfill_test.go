@@ -84,7 +84,7 @@ func TestRowsInAnyOrderKeepTheirTimes(t *testing.T) {
 		dir := t.TempDir()
 		job, err := Start(t.Context(), st, Config{TempDir: dir})
 		check(t, err)
-		job.byTime.runLen, job.byRow.runLen = 1000, 700
+		job.byTime.RunLen, job.byRow.RunLen = 1000, 700
 		random := rand.New(rand.NewPCG(1, 2))
 		times := make([]time.Time, 20_000)
 		for i := range times {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/text/decode"
 	"github.com/firnid/firn/internal/text/human"
@@ -36,8 +37,12 @@ func (a *app) boundsCommand() *cobra.Command {
 another: for WHERE id BETWEEN, and for partition boundaries.
 
 A time is a year, a month, a date, an RFC 3339 time or "now". Without a zone it
-is UTC. Given a store, the range may cross changes of layout.`,
-		Example: `  firn bounds --from 2026-03-01 --to 2026-04-01
+is UTC.
+
+The bounds of 64-bit IDs depend on their layout. It comes from --layout, or from
+a store or a server, and then the range may cross changes of layout. By default
+that is the server or the local store that gen uses.`,
+		Example: `  firn bounds --from 2026-03-01 --to 2026-04-01 --layout default
   firn bounds --from 2026 --to 2027 --every month --kind uuid7
   firn bounds --from 2026-03-01T09:00:00+01:00 --to now --layout twitter --json`,
 		Args:              arguments(0),
@@ -56,15 +61,16 @@ is UTC. Given a store, the range may cross changes of layout.`,
 	flags.Complete(cmd, "kind", kindSnowflake, kindUUID7, kindULID)
 	asJSON := cmd.Flags().Bool("json", false, "print one JSON object a line")
 	shared := addDecoderFlags(cmd)
+	server := addServerFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if !cmd.Flags().Changed("from") || !cmd.Flags().Changed("to") {
 			return flags.Usagef("both --from and --to are required")
 		}
 		if b.kind == kindSnowflake {
-			b.decoder, err = a.decoder(cmd, shared)
+			b.decoder, err = a.boundsDecoder(cmd, server, shared)
 		} else {
-			err = flags.Refuse(cmd, "with --kind "+b.kind, flags.Store, flags.Namespace, flags.Layout)
+			err = flags.Refuse(cmd, "with --kind "+b.kind, flags.Store, flags.Namespace, flags.Layout, "server")
 		}
 		if err != nil {
 			return err
@@ -94,6 +100,28 @@ is UTC. Given a store, the range may cross changes of layout.`,
 		return t.print(a.stdout)
 	}
 	return cmd
+}
+
+// boundsDecoder never guesses the layout, because wrong bounds would exclude real rows.
+func (a *app) boundsDecoder(cmd *cobra.Command, server *serverFlags, shared *flags.Shared) (decode.Decoder, error) {
+	service, err := openLayoutServer(cmd, server, shared)
+	if err != nil {
+		return decode.Decoder{}, err
+	}
+	if service != nil {
+		defer service.Close()
+		return serverDecoder(cmd.Context(), service)
+	}
+	decoder, err := a.decoder(cmd, shared)
+	switch {
+	case err != nil || !decoder.Guess:
+	case decoder.Namespace == nil:
+		err = flags.Usagef("the bounds depend on the layout of the IDs; give --store, --server or --layout")
+	default:
+		a.console.say(fmt.Sprintf("using the layout of namespace %q in this user's local store, as gen would",
+			decoder.Namespace.Name))
+	}
+	return decoder, err
 }
 
 func parseTimedKind(s string) (string, error) {
@@ -131,7 +159,11 @@ func (b bounder) partitions(from, to time.Time, every period) ([]boundsJSON, err
 		return nil, fmt.Errorf("that is over the limit of %s partitions; choose a longer --every or a shorter range", human.Grouped(maxPartitions))
 	}
 	var all []boundsJSON
-	eras, n := b.decoder.Eras, 0
+	var eras firn.Eras
+	if b.decoder.Namespace != nil {
+		eras = b.decoder.Namespace.Eras
+	}
+	n := 0
 	for ; every.start(from, n).Before(to); n++ {
 		r, err := b.between(every.start(from, n), every.start(from, n+1))
 		switch {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -47,7 +46,8 @@ type input[T any] struct {
 type rejection struct{ error }
 
 func addColumnFlag(cmd *cobra.Command, column *rows.Column) {
-	cmd.Flags().Var(flags.Value(column, "COLUMN", rows.ParseColumn), "column", "read one column of a table, by name or by number from 1, or one field of JSON")
+	cmd.Flags().Var(flags.Value(column, "COLUMN", rows.ParseColumn), "column",
+		"read one column of a table, by name or by number from 1, or one field of JSON")
 	flags.Complete(cmd, "column")
 }
 
@@ -84,7 +84,7 @@ func (in *input[T]) argsOrStdin(cmd *cobra.Command, args []string) error {
 			}
 		} else if info, statErr := os.Stat(arg); statErr == nil && !info.IsDir() {
 			err = fmt.Errorf("%w; to read that file, give it on standard input with <", err)
-		} else if in.scan != nil && slices.Collect(decode.Scan([]byte(arg))) != nil && strings.ContainsAny(arg, " =/") {
+		} else if in.scan != nil && decode.Scan([]byte(arg)) != nil && strings.ContainsAny(arg, " =/") {
 			err = fmt.Errorf("%w; --scan finds the IDs in a text", err)
 		}
 		if err != nil {
@@ -120,31 +120,22 @@ func (in *input[T]) list(name string, r io.Reader) error {
 	visit := func(id T, line int64, bad error) error {
 		if bad == nil {
 			in.ids++
-			if bad = in.use(id, line); bad == nil {
-				return nil
-			}
-			if !errors.As(bad, new(rejection)) {
+			bad = in.use(id, line)
+			if bad != nil && !errors.As(bad, new(rejection)) {
 				fatal = bad
 				return fatal
 			}
 		}
-		if in.allowNull && errors.Is(bad, idlist.ErrNull) {
-			in.nulls++
-			return nil
-		}
-		if in.scan != nil && errors.Is(bad, idlist.ErrAmongText) {
-			bad = fmt.Errorf("%w, which --scan finds", bad)
-		}
-		if in.badLines++; in.badLines-badBefore <= maxComplaints {
-			in.complain(fmt.Sprintf("%s: line %d: %v", name, line, bad))
-		} else if in.badLines-badBefore == maxComplaints+1 {
-			in.complain(name + ": further bad lines are only counted")
+		if bad != nil {
+			in.refuseLine(name, line, bad, in.badLines-badBefore)
 		}
 		return nil
 	}
 	var err error
-	if r = (flushingReader{r, in.out}); in.scanning() {
-		if err = idlist.Scan(r, in.parse, visit); err == nil && in.ids == idsBefore && in.badLines == badBefore {
+	r = flushingReader{r, in.out}
+	if in.scanning() {
+		err = idlist.Scan(r, in.parse, visit)
+		if err == nil && in.ids == idsBefore && in.badLines == badBefore {
 			err = errors.New("--scan found no ID; it takes a number for one only from 15 digits on")
 		}
 	} else {
@@ -161,6 +152,24 @@ func (in *input[T]) list(name string, r io.Reader) error {
 		in.complain(name + ": " + err.Error())
 	}
 	return fatal
+}
+
+// refuseLine counts a line that gave no ID, and reports it unless too many of its list came before it.
+func (in *input[T]) refuseLine(name string, line int64, bad error, earlier int64) {
+	if in.allowNull && errors.Is(bad, idlist.ErrNull) {
+		in.nulls++
+		return
+	}
+	if in.scan != nil && errors.Is(bad, idlist.ErrAmongText) {
+		bad = fmt.Errorf("%w, which --scan finds", bad)
+	}
+	in.badLines++
+	switch {
+	case earlier < maxComplaints:
+		in.complain(fmt.Sprintf("%s: line %d: %v", name, line, bad))
+	case earlier == maxComplaints:
+		in.complain(name + ": further bad lines are only counted")
+	}
 }
 
 // complain keeps a message in its place among the output.

@@ -3,8 +3,14 @@ package cli
 import (
 	"bufio"
 	"io"
+	"os"
 	"strings"
 	"testing"
+
+	"github.com/firnid/firn"
+	"github.com/firnid/firn/internal/testkit/idserver"
+	"github.com/firnid/firn/server"
+	"github.com/firnid/firn/store/memstore"
 )
 
 const (
@@ -20,7 +26,7 @@ func TestDecode(t *testing.T) {
 `)
 	const object = `{"id":"` + tweet + `","kind":"snowflake","time":"2022-06-28T16:07:40.105Z","worker":378,"sequence":0,"layout":"twitter"}` + "\n"
 	run(t, "\ufeffname;id\r\na;\""+tweet+"\"\r\n", "decode --json --layout twitter --column id").prints(object)
-	run(t, "", "decode 5000000000000000000").mentions("default  (implausible time")
+	run(t, "", "decode 5000000000000000000").mentions("default  (a guess; implausible time")
 
 	r := run(t, tweet+"\n1.54182E+18\n"+tweet, "decode --json --layout twitter").fails(1, `stdin: line 2: "1.54182E+18" is in scientific notation`)
 	if r.stdout != object+object {
@@ -55,7 +61,7 @@ func TestDecodeWithStore(t *testing.T) {
 	id := run(t, "", "gen --layout twitter --worker-range 5 --node pod-7").ok()
 	run(t, id, "decode --json --store local:").mentions(`"worker":5,`, `"layout":"twitter","node":"pod-7"}`)
 	run(t, id, "decode --store local:").mentions("NODE   LAYOUT", "pod-7  twitter")
-	run(t, id, "decode --json").mentions(`"layout":"default","implausible":true,"plausible_layouts":["twitter"`)
+	run(t, id, "decode --json --layout default").mentions(`"implausible":true,"plausible_layouts":["twitter"`)
 	run(t, id, "decode --store local: --layout wide").fails(1, "twitter, not wide")
 
 	t.Setenv("FIRN_LAYOUT", "wide")
@@ -64,8 +70,36 @@ func TestDecodeWithStore(t *testing.T) {
 	run(t, id, "decode --json --layout discord").mentions(`"layout":"discord"`)
 }
 
+func TestWithNothingNamedTheLayoutIsThatOfGen(t *testing.T) {
+	dir := sandbox(t)
+	const bounds = "bounds --json --from 2026-01-02 --to 2026-01-03"
+	const foreign = "129791953081090705"
+	run(t, "", bounds).fails(2, "give --store, --server or --layout")
+	run(t, foreign, "decode --namespace orders").fails(1, "no such namespace")
+	run(t, foreign, "decode").mentions("default  (a guess; also fits wide, twitter")
+	run(t, foreign, "decode --json").mentions(`"guessed":true,"plausible_layouts":["wide",`)
+	run(t, foreign, "check").mentions("(layout default: a guess")
+	if files, _ := os.ReadDir(dir); len(files) > 0 {
+		t.Errorf("reading created %v", files)
+	}
+
+	id := run(t, "", "gen --layout wide --worker-range 3001 --node pod-7").ok()
+	run(t, id, "decode --json").mentions(`"worker":3001,`, `"layout":"wide","node":"pod-7"}`)
+	run(t, foreign, "decode --json").mentions(`"layout":"wide","guessed":true,"plausible_layouts":["default",`)
+	run(t, "", bounds).fails(0, "local store").mentions(`"layout":"wide"`)
+
+	// With FIRN_SERVER, gen does not use the local store.
+	layout, _ := firn.ParseLayout("twitter")
+	s := idserver.StartReady(t, memstore.New(), server.Config{Generator: firn.Config{Layout: layout}})
+	t.Setenv("FIRN_SERVER", s.GRPC)
+	run(t, run(t, "", "gen").ok(), "decode --json").mentions(`"layout":"twitter"`)
+	run(t, "", bounds).mentions(`"layout":"twitter"`)
+	run(t, "", bounds+" --layout js53").mentions(`"layout":"js53"`)
+}
+
 func TestBounds(t *testing.T) {
 	sandbox(t)
+	t.Setenv("FIRN_LAYOUT", "default")
 	run(t, "", "bounds --from 2026-01-02 --to 2026-01-03T01:00:00+01:00").prints(`lowest   362387865600000
 highest  724775731199999
 from     2026-01-02T00:00:00.000Z (included; no zone given, so UTC)
@@ -105,7 +139,6 @@ time span   2022-02-22T19:22:22.000Z to 2022-02-22T19:22:22.000Z
 	}
 	run(t, "", "check a.txt absent.txt").fails(1, "absent.txt")
 	run(t, "", "check a.txt .").fails(1, "firn: .: ")
-	run(t, "", "check").fails(0, "stdin holds no IDs")
 }
 
 func TestPublic(t *testing.T) {

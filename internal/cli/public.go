@@ -87,6 +87,23 @@ func (f *codecFlags) load(cmd *cobra.Command) (keys publicid.Keys, codec *public
 	return keys, codec, flags.Usage(err)
 }
 
+// optionalKeys returns the keys for a command that can do without, or nil.
+func (a *app) optionalKeys(cmd *cobra.Command, f *codecFlags) (*decode.Keyring, error) {
+	if f.keyFile == "" && !keysInVariable() {
+		return nil, nil
+	}
+	keys, _, err := f.load(cmd)
+	switch {
+	case err == nil:
+		return decode.NewKeyring(keys), nil
+	case cmd.Flags().Changed("key-file"):
+		return nil, err
+	}
+	// A variable that is meant for another command must not stop this one.
+	a.console.say("public IDs cannot be read: " + err.Error())
+	return nil, nil
+}
+
 func (a *app) publicEncodeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "encode --prefix PREFIX [ID...]",

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,7 +14,6 @@ import (
 	"github.com/firnid/firn/internal/core/firstuse"
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/namespace"
-	"github.com/firnid/firn/internal/text/decode"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/storeurl"
 )
@@ -113,43 +111,4 @@ func (a *app) inspect(cmd *cobra.Command, shared *flags.Shared) (ns firn.Namespa
 		return nil
 	})
 	return ns, err
-}
-
-// addDecoderFlags adds the flags that [app.decoder] reads.
-func addDecoderFlags(cmd *cobra.Command) *flags.Shared {
-	shared := flags.Add(cmd, flags.Store, flags.Namespace, flags.Layout)
-	flags.Describe(cmd, flags.Store, "take the layouts from a namespace in this store; local: is this user's own (default: none)")
-	return shared
-}
-
-// decoder finds the layout of existing IDs: the one named, else those of the
-// namespace's eras if a store is named, else the default. A flag outranks a variable.
-func (a *app) decoder(cmd *cobra.Command, shared *flags.Shared) (decode.Decoder, error) {
-	d := decode.Decoder{Layout: shared.Layout()}
-	typedLayout := cmd.Flags().Changed(flags.Layout)
-	typedStore := cmd.Flags().Changed(flags.Store) || cmd.Flags().Changed(flags.Namespace)
-	if !shared.StoreNamed() {
-		return d, flags.Refuse(cmd, "without --store; --store local: names this user's local store", flags.Namespace, flags.Witness)
-	}
-	if typedLayout && !typedStore {
-		return d, nil
-	}
-	ns, err := a.inspect(cmd, shared)
-	if err != nil {
-		return d, err
-	}
-	used := slices.ContainsFunc(ns.Eras, func(era firn.Era) bool { return era.Layout == d.Layout })
-	if d.Layout != (firn.Layout{}) && !used && typedLayout == typedStore {
-		return d, fmt.Errorf("namespace %q has the layout %s, not %s; name either the store or the layout",
-			ns.Name, decode.LayoutName(ns.Layout), decode.LayoutName(d.Layout))
-	}
-	return decode.Decoder{Eras: ns.Eras, Namespace: &ns}, nil
-}
-
-// layoutNames names the layouts at the two ends of a range of IDs.
-func layoutNames(first, last firn.Layout) string {
-	if first == last {
-		return decode.LayoutName(first)
-	}
-	return decode.LayoutName(first) + " then " + decode.LayoutName(last)
 }

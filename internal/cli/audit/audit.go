@@ -1,13 +1,13 @@
-// Package audit finds the duplicates among any number of IDs, exactly and in
-// bounded memory. It sorts the IDs in runs, spills each run to a temporary file,
-// and merges the runs.
+// Package audit finds the duplicates and the gaps among any number of IDs and formatted numbers, exactly and in
+// bounded memory.
 package audit
 
 import (
 	"context"
 	"errors"
+	"strconv"
 
-	"github.com/firnid/firn"
+	"github.com/firnid/firn/internal/extsort"
 	"github.com/firnid/firn/internal/text/decode"
 )
 
@@ -19,8 +19,9 @@ const (
 	// MaxLine is the highest line of a [Place].
 	MaxLine = 1<<lineBits - 1
 
-	lineBits      = 43
-	defaultRunLen = 1 << 21
+	lineBits = 43
+	// ulidBit marks a packed place whose ID was spelt as a ULID.
+	ulidBit = 1
 )
 
 // Place is where an ID stood. The caller gives the fields their meaning.
@@ -29,15 +30,43 @@ type Place struct {
 	Line   int64
 }
 
-// Duplicate is an ID that stood in more than one place.
+var errPlace = errors.New("audit: too many sources or lines")
+
+// pack returns, from the high bits to the low, the source, the line and room for ulidBit.
+func (p Place) pack() (uint64, error) {
+	if uint(p.Source) >= MaxSources || uint64(p.Line) > MaxLine {
+		return 0, errPlace
+	}
+	return (uint64(p.Source)<<lineBits | uint64(p.Line)) << 1, nil
+}
+
+func unpack(place uint64) Place {
+	return Place{Source: int(place >> 1 >> lineBits), Line: int64(place >> 1 & MaxLine)}
+}
+
+// Duplicate is an ID or a number that stood in more than one place.
 type Duplicate struct {
-	// ID has the form that it was first added in. A UUID and a ULID with the
-	// same bits are one ID.
-	ID    decode.ID
+	// Text is its usual spelling. A UUID and a ULID with the same bits are one ID, in the form that came first.
+	Text  string
 	Count int64
 	// Places holds the first [MaxPlaces], in the order that they were added.
 	// It is valid only during the call that reports it.
 	Places []Place
+}
+
+// Gap is a stretch of numbers that are missing between two of one series. The 64-bit IDs are one series.
+type Gap struct {
+	First, Last string
+	Count       int64
+}
+
+// Report gets the findings. An error from it ends the audit.
+type Report struct {
+	Duplicate func(Duplicate) error
+	// Gap is nil unless gaps are wanted.
+	Gap func(Gap) error
+	// Progress, if set, is called now and then.
+	Progress func(done, total int64)
 }
 
 // Summary counts what was audited.
@@ -46,91 +75,67 @@ type Summary struct {
 	Distinct int64
 	// Duplicated counts the distinct IDs that stood in more than one place.
 	Duplicated int64
+	// Missing counts the numbers in the Gaps that were reported.
+	Gaps, Missing uint64
 }
 
-// Options tune an [Auditor]. The zero value is the default.
-type Options struct {
-	// Dir holds the temporary files. Empty means the system's directory.
-	Dir string
-	// RunLen is how many IDs are sorted in memory at once, at 48 bytes each.
-	RunLen int
-	// Progress, if set, is called now and then during Finish.
-	Progress func(done, total int64)
-}
-
-// Auditor collects IDs and then reports the duplicates. It is not safe for
-// concurrent use.
+// Auditor collects IDs and numbers, and then reports on them. It is not safe for concurrent use.
 type Auditor struct {
-	progress     func(done, total int64)
-	narrow, wide sorter // 64-bit and 128-bit IDs
-	total        int64
+	// The keys are a 64-bit ID, a 128-bit ID, and a series' index with a number.
+	narrow, wide, formatted extsort.Sorter
+	series                  seriesTable
+	total                   int64
 }
 
-var errPlace = errors.New("audit: too many sources or lines")
-
-// New returns an empty Auditor. Close it to free its temporary files; the
-// system frees them too when the process ends, however it ends.
-func New(opts Options) *Auditor {
-	if opts.RunLen <= 0 {
-		opts.RunLen = defaultRunLen
-	}
-	s := sorter{dir: opts.Dir, runLen: opts.RunLen, scratch: new([]entry)}
-	a := &Auditor{progress: opts.Progress, narrow: s, wide: s}
-	a.wide.wide = true
-	return a
+// New returns an empty Auditor, whose dir and runLen are as in [extsort.Sorter]. Close it to free its temporary files;
+// the system frees them too when the process ends, however it ends.
+func New(dir string, runLen int) *Auditor {
+	s := extsort.Sorter{Dir: dir, RunLen: runLen}
+	return &Auditor{narrow: s, wide: s, formatted: s}
 }
 
 // Add records one ID.
 func (a *Auditor) Add(id decode.ID, at Place) error {
-	if !at.valid() {
-		return errPlace
+	place, err := at.pack()
+	if err != nil {
+		return err
 	}
 	a.total++
-	e, s := entry{hi: id.Hi, lo: id.Lo, place: at.pack()}, &a.wide
+	sorter := &a.wide
 	switch id.Form {
 	case decode.Int64:
-		s = &a.narrow
+		sorter = &a.narrow
 	case decode.ULID:
-		e.place |= ulidBit
+		place |= ulidBit
 	}
-	return s.add(e)
+	return sorter.Add(extsort.Entry{Hi: id.Hi, Lo: id.Lo, Value: place})
 }
 
-// AddBatch records IDs that stood on consecutive lines from first on.
-func (a *Auditor) AddBatch(ids []firn.ID, first Place) error {
-	if !first.valid() || first.Line > MaxLine-int64(len(ids)) {
-		return errPlace
+// AddNumber records one formatted number. After an error that matches [ErrAmbiguous] the audit can go on.
+func (a *Auditor) AddNumber(n *Number, at Place) error {
+	place, err := at.pack()
+	if err != nil {
+		return err
 	}
-	a.total += int64(len(ids))
-	place := first.pack()
-	for _, id := range ids {
-		if err := a.narrow.add(entry{hi: uint64(id), place: place}); err != nil {
-			return err
-		}
-		place += nextLine
+	index, err := a.series.add(n)
+	if err != nil {
+		return err
 	}
-	return nil
+	a.total++
+	return a.formatted.Add(extsort.Entry{Hi: uint64(index), Lo: uint64(n.n), Value: place})
 }
 
-// Finish reports each duplicate, in ascending order with the 64-bit IDs first.
-// It stops at the first error from report. No ID may be added afterwards.
-func (a *Auditor) Finish(ctx context.Context, report func(Duplicate) error) (Summary, error) {
+// Finish reports on the 64-bit IDs, the 128-bit IDs and then each series, in ascending order.
+// Nothing may be added afterwards.
+func (a *Auditor) Finish(ctx context.Context, report Report) (Summary, error) {
 	var sum Summary
-	for _, s := range []*sorter{&a.narrow, &a.wide} {
-		g := grouper{wide: s.wide, sum: &sum, report: report}
-		err := s.drain(func(sorted []entry) error {
-			if a.progress != nil {
-				a.progress(sum.IDs, a.total)
-			}
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			return g.add(sorted)
-		})
-		if err == nil {
-			err = g.endGroup()
-		}
-		if err != nil {
+	for _, g := range []grouper{
+		{sorter: &a.narrow, spell: spellNarrow, between: betweenNarrow},
+		{sorter: &a.wide, spell: spellWide},
+		{sorter: &a.formatted, spell: a.spellFormatted, between: betweenFormatted},
+	} {
+		g.sum, g.report = &sum, report
+		if err := g.run(ctx, a.total); err != nil {
 			return sum, err
 		}
 	}
@@ -138,55 +143,33 @@ func (a *Auditor) Finish(ctx context.Context, report func(Duplicate) error) (Sum
 }
 
 // Close frees the temporary files.
-func (a *Auditor) Close() error {
-	return errors.Join(a.narrow.close(), a.wide.close())
+func (a *Auditor) Close() {
+	a.narrow.Close()
+	a.wide.Close()
+	a.formatted.Close()
 }
 
-// grouper finds the stretches of equal IDs in a sorted stream.
-type grouper struct {
-	wide   bool
-	sum    *Summary
-	report func(Duplicate) error
+func spellNarrow(e extsort.Entry) string { return strconv.FormatUint(e.Hi, 10) }
 
-	first  entry // of the present stretch
-	count  int64
-	places []Place
-}
-
-func (g *grouper) add(sorted []entry) error {
-	g.sum.IDs += int64(len(sorted))
-	for _, e := range sorted {
-		if g.count > 0 && e.hi == g.first.hi && e.lo == g.first.lo {
-			if g.count++; g.count == 2 {
-				g.places = append(g.places[:0], unpack(g.first.place))
-			}
-			if g.count <= MaxPlaces {
-				g.places = append(g.places, unpack(e.place))
-			}
-			continue
-		}
-		if g.count > 1 {
-			if err := g.endGroup(); err != nil {
-				return err
-			}
-		}
-		g.first, g.count = e, 1
-		g.sum.Distinct++
-	}
-	return nil
-}
-
-func (g *grouper) endGroup() error {
-	if g.count < 2 {
-		return nil
-	}
-	g.sum.Duplicated++
-	id := decode.ID{Hi: g.first.hi, Lo: g.first.lo}
-	switch {
-	case g.first.place&ulidBit != 0:
+func spellWide(e extsort.Entry) string {
+	id := decode.ID{Hi: e.Hi, Lo: e.Lo, Form: decode.UUID}
+	if e.Value&ulidBit != 0 {
 		id.Form = decode.ULID
-	case g.wide:
-		id.Form = decode.UUID
 	}
-	return g.report(Duplicate{ID: id, Count: g.count, Places: g.places})
+	return id.String()
+}
+
+func (a *Auditor) spellFormatted(e extsort.Entry) string {
+	return a.series.list[e.Hi].Spell(int64(e.Lo))
+}
+
+func betweenNarrow(below, above extsort.Entry) (first, last extsort.Entry, count uint64) {
+	return extsort.Entry{Hi: below.Hi + 1}, extsort.Entry{Hi: above.Hi - 1}, above.Hi - below.Hi - 1
+}
+
+func betweenFormatted(below, above extsort.Entry) (first, last extsort.Entry, count uint64) {
+	if below.Hi == above.Hi {
+		count = above.Lo - below.Lo - 1
+	}
+	return extsort.Entry{Hi: below.Hi, Lo: below.Lo + 1}, extsort.Entry{Hi: above.Hi, Lo: above.Lo - 1}, count
 }

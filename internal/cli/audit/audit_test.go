@@ -4,26 +4,25 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"reflect"
-	"runtime"
 	"slices"
 	"testing"
 
-	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/text/decode"
 )
 
 func finish(t *testing.T, a *Auditor) (Summary, []Duplicate) {
 	t.Helper()
 	var found []Duplicate
-	sum, err := a.Finish(t.Context(), func(d Duplicate) error {
+	sum, err := a.Finish(t.Context(), Report{Duplicate: func(d Duplicate) error {
 		d.Places = slices.Clone(d.Places)
 		found = append(found, d)
 		return nil
-	})
+	}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -50,7 +49,7 @@ func TestAgainstMap(t *testing.T) {
 		for _, runLen := range []int{7, 1000, 2500, 0} {
 			t.Run(fmt.Sprint(name, "/", runLen), func(t *testing.T) {
 				const count = 5000
-				a := New(Options{Dir: t.TempDir(), RunLen: runLen})
+				a := New(t.TempDir(), runLen)
 				defer a.Close()
 				key := func(id decode.ID) [3]uint64 { return [3]uint64{uint64(min(id.Form, 1)), id.Hi, id.Lo} }
 				seen := map[[3]uint64]*Duplicate{}
@@ -61,7 +60,7 @@ func TestAgainstMap(t *testing.T) {
 						t.Fatal(err)
 					}
 					if seen[key(id)] == nil {
-						seen[key(id)] = &Duplicate{ID: id}
+						seen[key(id)] = &Duplicate{Text: id.String()}
 					}
 					d := seen[key(id)]
 					if d.Count++; d.Count <= MaxPlaces {
@@ -69,17 +68,13 @@ func TestAgainstMap(t *testing.T) {
 					}
 				}
 				var want []Duplicate
-				for _, d := range seen {
-					if d.Count > 1 {
-						want = append(want, *d)
+				for _, k := range slices.SortedFunc(maps.Keys(seen), func(a, b [3]uint64) int { return slices.Compare(a[:], b[:]) }) {
+					if seen[k].Count > 1 {
+						want = append(want, *seen[k])
 					}
 				}
-				slices.SortFunc(want, func(a, b Duplicate) int {
-					x, y := key(a.ID), key(b.ID)
-					return slices.Compare(x[:], y[:])
-				})
 				sum, got := finish(t, a)
-				if wantSum := (Summary{count, int64(len(seen)), int64(len(want))}); sum != wantSum || len(want) == 0 {
+				if wantSum := (Summary{IDs: count, Distinct: int64(len(seen)), Duplicated: int64(len(want))}); sum != wantSum || len(want) == 0 {
 					t.Errorf("summary %+v, want %+v", sum, wantSum)
 				}
 				if !reflect.DeepEqual(got, want) {
@@ -90,72 +85,82 @@ func TestAgainstMap(t *testing.T) {
 	}
 }
 
-func TestBatchesSpillCompactlyAndLeaveNoFile(t *testing.T) {
-	dir := t.TempDir()
-	a := New(Options{Dir: dir, RunLen: 30000})
+// TestGapsAgainstASet draws numbers of several series, and compares what is missing with the obvious method.
+func TestGapsAgainstASet(t *testing.T) {
+	a := New(t.TempDir(), 100)
 	defer a.Close()
-	ids := make([]firn.ID, 100000)
-	for i := range ids {
-		ids[i] = 1<<60 + firn.ID(i)
+	random := rand.New(rand.NewPCG(5, 6))
+	present := map[string]bool{}
+	for range 1500 {
+		text := fmt.Sprintf("INV/m%d/%03d", random.IntN(5), random.IntN(300))
+		present[text] = true
+		if err := a.AddNumber(Infer([]byte(text)), Place{}); err != nil {
+			t.Fatal(err)
+		}
 	}
-	if err := errors.Join(a.AddBatch(ids, Place{1, 1}), a.AddBatch(ids[70000:70001], Place{2, 9})); err != nil {
-		t.Fatal(err)
+	var got, want []string
+	for _, s := range a.Series() {
+		for n := s.Lowest; n <= s.Highest; n++ {
+			if !present[s.Spell(n)] {
+				want = append(want, s.Spell(n))
+			}
+		}
 	}
-	if files, _ := os.ReadDir(dir); len(files) > 0 && runtime.GOOS != "windows" {
-		t.Errorf("a crash would leave %v behind", files)
+	sum, err := a.Finish(t.Context(), Report{Duplicate: func(Duplicate) error { return nil }, Gap: func(g Gap) error {
+		first := Infer([]byte(g.First))
+		for i := range g.Count {
+			got = append(got, fmt.Sprintf("%s%03d", first.key.Scope, first.n+i))
+		}
+		if last := got[len(got)-1]; last != g.Last {
+			t.Errorf("%+v ends at %s", g, last)
+		}
+		return nil
+	}})
+	if err != nil || len(want) == 0 || !slices.Equal(got, want) {
+		t.Errorf("got %d missing numbers and %v, want %d", len(got), err, len(want))
 	}
-	sum, got := finish(t, a)
-	want := []Duplicate{{decode.FromInt64(ids[70000]), 2, []Place{{1, 70001}, {2, 9}}}}
-	if sum != (Summary{100001, 100000, 1}) || !reflect.DeepEqual(got, want) {
-		t.Errorf("got %+v, %+v", sum, got)
+	if sum.Missing != uint64(len(want)) || sum.Distinct != int64(len(present)) {
+		t.Errorf("the summary is %+v", sum)
 	}
-	if size := slices.Max(a.narrow.ends); size > 3*sum.IDs {
-		t.Errorf("%d IDs took %d bytes", sum.IDs, size)
+}
+
+func TestWhatPassesForAFormattedNumber(t *testing.T) {
+	for text, want := range map[string]string{
+		"ORD-20261229-0042": "ORD-20261229-", "acme-1": "acme-", "2026/17": "2026/", "INV0042": "INV", "#1001": "#",
+		"RÉF_0042": "RÉF_", "2026-12-0042": "2026-12-",
+		"id2": "", "12x345": "", "x129791953081090705": "", "2026-12-29": "", "order 17": "", "id=2026": "", "R\xc9F-1": "",
+	} {
+		var got string
+		if n := Infer([]byte(text)); n != nil {
+			got = n.key.Scope
+		}
+		if got != want {
+			t.Errorf("%q is of the series %q, want %q", text, got, want)
+		}
 	}
 }
 
 func TestFailures(t *testing.T) {
-	a := New(Options{Dir: filepath.Join(t.TempDir(), "absent"), RunLen: 2})
-	if err := a.AddBatch([]firn.ID{1, 2, 3}, Place{}); !errors.Is(err, os.ErrNotExist) {
+	a := New(filepath.Join(t.TempDir(), "absent"), 1)
+	if err := errors.Join(a.Add(decode.ID{}, Place{}), a.Add(decode.ID{}, Place{})); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("spilling to an absent directory: %v", err)
 	}
+	a = New("", 0)
 	for _, at := range []Place{{-1, 0}, {MaxSources, 0}, {0, -1}, {0, MaxLine + 1}} {
-		if a.Add(decode.ID{}, at) == nil || a.AddBatch([]firn.ID{1}, at) == nil {
+		if a.Add(decode.ID{}, at) == nil {
 			t.Errorf("%+v was accepted", at)
 		}
 	}
-
-	a = New(Options{})
-	if err := a.AddBatch([]firn.ID{1, 1}, Place{}); err != nil {
+	if err := errors.Join(a.Add(decode.ID{}, Place{}), a.Add(decode.ID{}, Place{})); err != nil {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := a.Finish(ctx, nil); !errors.Is(err, context.Canceled) {
+	if _, err := a.Finish(ctx, Report{}); !errors.Is(err, context.Canceled) {
 		t.Errorf("after cancelling: %v", err)
 	}
 	stop := errors.New("stop")
-	if _, err := a.Finish(t.Context(), func(Duplicate) error { return stop }); !errors.Is(err, stop) {
+	if _, err := a.Finish(t.Context(), Report{Duplicate: func(Duplicate) error { return stop }}); !errors.Is(err, stop) {
 		t.Errorf("after a failed report: %v", err)
-	}
-}
-
-// BenchmarkBatches feeds what several saturated generators issue.
-func BenchmarkBatches(b *testing.B) {
-	a := New(Options{Dir: b.TempDir()})
-	defer a.Close()
-	ids := make([]firn.ID, 1024)
-	for done := 0; done < b.N; done += len(ids) {
-		batch := int64(done / len(ids))
-		tick, worker, quarter := batch/32, batch%8*97, batch/8%4
-		for i := range ids {
-			ids[i] = firn.ID(tick<<22 | worker<<12 | quarter<<10 | int64(i))
-		}
-		if err := a.AddBatch(ids, Place{int(worker), int64(done)}); err != nil {
-			b.Fatal(err)
-		}
-	}
-	if _, err := a.Finish(b.Context(), func(d Duplicate) error { return fmt.Errorf("duplicate %v", d.ID) }); err != nil {
-		b.Fatal(err)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/internal/core/layout"
 )
 
 // TimeFormat is RFC 3339 with milliseconds, for times in UTC.
@@ -38,7 +39,9 @@ type Result struct {
 	Node string
 	// Implausible says that Time is unlikely to be when the ID was made.
 	Implausible bool
-	// PlausibleLayouts names the presets that would give a likelier time.
+	// Guessed says that nothing shows Layout to be the ID's.
+	Guessed bool
+	// PlausibleLayouts names the other presets that give a likely time, if Implausible or Guessed is set.
 	PlausibleLayouts []string
 }
 
@@ -51,14 +54,18 @@ type Decoder struct {
 	// Namespace, if set, is searched for the node that issued an ID. Its eras
 	// apply if Eras is empty.
 	Namespace *firn.Namespace
+	// Guess says that nobody named the layout. Then it is certain only for an ID that Namespace has a record of.
+	Guess bool
 	// Now is the time that plausibility is judged by; zero means the present.
 	Now time.Time
 	// Keys, if set, let Parse and Text read public IDs. That tells what a public
 	// ID hides, so set them only for a reader who may know.
 	Keys *Keyring
+
+	index *index
 }
 
-func (d Decoder) eras() firn.Eras {
+func (d *Decoder) eras() firn.Eras {
 	if len(d.Eras) == 0 && d.Namespace != nil {
 		return d.Namespace.Eras
 	}
@@ -66,7 +73,7 @@ func (d Decoder) eras() firn.Eras {
 }
 
 // LayoutOf returns the layout that id is read with.
-func (d Decoder) LayoutOf(id firn.ID) firn.Layout {
+func (d *Decoder) LayoutOf(id firn.ID) firn.Layout {
 	if eras := d.eras(); len(eras) > 0 {
 		return eras.Of(id).Layout
 	}
@@ -74,7 +81,7 @@ func (d Decoder) LayoutOf(id firn.ID) firn.Layout {
 }
 
 // LayoutAt returns the layout of the IDs that were made at a time.
-func (d Decoder) LayoutAt(t time.Time) firn.Layout {
+func (d *Decoder) LayoutAt(t time.Time) firn.Layout {
 	for i, era := range slices.Backward(d.eras()) {
 		if i == 0 || t.Truncate(time.Millisecond).After(era.Start) {
 			return era.Layout
@@ -84,7 +91,7 @@ func (d Decoder) LayoutAt(t time.Time) firn.Layout {
 }
 
 // Bounds is [firn.Layout.Bounds], across the eras if there are any.
-func (d Decoder) Bounds(from, to time.Time) (lowest, highest firn.ID, err error) {
+func (d *Decoder) Bounds(from, to time.Time) (lowest, highest firn.ID, err error) {
 	if eras := d.eras(); len(eras) > 0 {
 		return eras.Bounds(from, to)
 	}
@@ -93,7 +100,7 @@ func (d Decoder) Bounds(from, to time.Time) (lowest, highest firn.ID, err error)
 
 // Parse is the package's [Parse], which with Keys also turns a public ID into
 // the 64-bit ID behind it.
-func (d Decoder) Parse(text []byte) (ID, error) {
+func (d *Decoder) Parse(text []byte) (ID, error) {
 	id, err := Parse(text)
 	if d.Keys == nil || !errors.Is(err, ErrNeedsKeys) {
 		return id, err
@@ -104,7 +111,7 @@ func (d Decoder) Parse(text []byte) (ID, error) {
 }
 
 // Text parses and decodes one ID.
-func (d Decoder) Text(text string) (Result, error) {
+func (d *Decoder) Text(text string) (Result, error) {
 	id, err := d.Parse([]byte(text))
 	if err != nil {
 		return Result{}, err
@@ -114,7 +121,7 @@ func (d Decoder) Text(text string) (Result, error) {
 
 // Decode returns what id holds. It fails for a 64-bit ID that has more bits
 // than the layout.
-func (d Decoder) Decode(id ID) (Result, error) {
+func (d *Decoder) Decode(id ID) (Result, error) {
 	r := Result{ID: id.String(), Kind: id.Kind()}
 	if id.Form != Int64 {
 		r.Time = id.Time()
@@ -123,28 +130,27 @@ func (d Decoder) Decode(id ID) (Result, error) {
 		}
 		return r, nil
 	}
-	if d.Now.IsZero() {
-		d.Now = time.Now()
-	}
 	n := id.Int64()
-	layout := d.LayoutOf(n)
-	fields, err := layout.Decode(n)
+	l := d.LayoutOf(n)
+	fields, err := l.Decode(n)
 	if err != nil {
-		if names := plausiblePresets(n, d.Now); names != nil {
+		if names := plausiblePresets(n, d.now(layout.MaxMillis), "").names(); names != nil {
 			err = fmt.Errorf("%w; it would be plausible under %s", err, strings.Join(names, ", "))
 		}
 		return Result{}, err
 	}
 	r.Time, r.Worker, r.Sequence = fields.Time.UTC(), fields.Worker, fields.Sequence
-	r.Layout, r.Public = LayoutName(layout), id.text
-	if d.Namespace != nil {
-		if worker, ok := d.Namespace.Issuer(n); ok {
-			r.Node = worker.Node
-			return r, nil
-		}
+	r.Layout, r.Public = LayoutName(l), id.text
+	if claim, ok := d.issuer(n, fields.Worker); ok {
+		r.Node = claim.Node
+		return r, nil
 	}
-	if !plausible(layout, fields.Time, d.Now) {
-		r.Implausible, r.PlausibleLayouts = true, plausiblePresets(n, d.Now)
+	r.Guessed = d.Guess
+	made := layout.At(fields.Time)
+	now := d.now(made)
+	r.Implausible = !plausible(made, layout.At(l.Epoch()), now)
+	if r.Guessed || r.Implausible {
+		r.PlausibleLayouts = d.namesOf(plausiblePresets(n, now, r.Layout))
 	}
 	return r, nil
 }
@@ -160,7 +166,7 @@ func LayoutName(l firn.Layout) string {
 // MarshalJSON implements [json.Marshaler].
 func (r Result) MarshalJSON() ([]byte, error) { return r.AppendJSON(nil), nil }
 
-// AppendJSON appends r as one JSON object.
+// AppendJSON appends r as one JSON object. With encoding/json, decoding a log would take twice as long.
 func (r Result) AppendJSON(b []byte) []byte {
 	b = appendString(append(b, `{"id":`...), r.ID)
 	b = appendString(append(b, `,"kind":`...), r.Kind)
@@ -181,8 +187,14 @@ func (r Result) AppendJSON(b []byte) []byte {
 	if r.Node != "" {
 		b = appendString(append(b, `,"node":`...), r.Node)
 	}
+	if r.Guessed {
+		b = append(b, `,"guessed":true`...)
+	}
 	if r.Implausible {
-		b = append(b, `,"implausible":true,"plausible_layouts":[`...)
+		b = append(b, `,"implausible":true`...)
+	}
+	if r.Guessed || r.Implausible {
+		b = append(b, `,"plausible_layouts":[`...)
 		for i, name := range r.PlausibleLayouts {
 			if i > 0 {
 				b = append(b, ',')
@@ -204,7 +216,8 @@ func AppendTime(b []byte, t time.Time) []byte {
 
 func appendString(b []byte, s string) []byte {
 	for i := range len(s) {
-		if c := s[i]; c < ' ' || c > '~' || c == '"' || c == '\\' || c == '<' || c == '>' || c == '&' {
+		c := s[i]
+		if c < ' ' || c > '~' || c == '"' || c == '\\' || c == '<' || c == '>' || c == '&' {
 			quoted, _ := json.Marshal(s) // a string always marshals
 			return append(b, quoted...)
 		}

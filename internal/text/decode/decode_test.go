@@ -38,7 +38,7 @@ func TestKnownValues(t *testing.T) {
 		{"default", "01ARZ3NDEKTSV4RRFFQ69G5FAV", `"kind":"ulid","time":"2016-07-30T23:54:10.259Z"`},
 		{"default", "7ZZZZZZZZZZZZZZZZZZZZZZZZZ", `"kind":"ulid","time":"10889-08-02T05:31:50.655Z"`},
 	} {
-		r, err := Decoder{Layout: mustLayout(t, c.layout), Now: testNow}.Text(c.id)
+		r, err := (&Decoder{Layout: mustLayout(t, c.layout), Now: testNow}).Text(c.id)
 		if err != nil {
 			t.Errorf("%s: %v", c.id, err)
 			continue
@@ -51,15 +51,15 @@ func TestKnownValues(t *testing.T) {
 }
 
 func TestImplausibleTime(t *testing.T) {
-	r, err := Decoder{Now: testNow}.Text("1541815603606036480")
+	r, err := (&Decoder{Now: testNow}).Text("1541815603606036480")
 	if err != nil || !r.Implausible || !slices.Contains(r.PlausibleLayouts, "twitter") || slices.Contains(r.PlausibleLayouts, "wide") {
 		t.Errorf("a tweet under the default layout: %+v, %v", r, err)
 	}
-	r, err = Decoder{Now: testNow}.Text("48213977")
+	r, err = (&Decoder{Now: testNow}).Text("48213977")
 	if err != nil || !r.Implausible || len(r.PlausibleLayouts) > 0 {
 		t.Errorf("an auto-increment ID: %+v, %v", r, err)
 	}
-	_, err = Decoder{Layout: mustLayout(t, "js53"), Now: testNow}.Text("1541815603606036480")
+	_, err = (&Decoder{Layout: mustLayout(t, "js53"), Now: testNow}).Text("1541815603606036480")
 	if err == nil || !strings.Contains(err.Error(), "twitter") {
 		t.Errorf("an ID too large for the layout: %v", err)
 	}
@@ -70,7 +70,7 @@ func TestNodeStaysText(t *testing.T) {
 	at := testNow.Add(-time.Hour)
 	id, _ := firn.Layout{}.Compose(firn.Fields{Time: at, Worker: 7})
 	ns := firn.Namespace{Workers: []firn.Worker{{Number: 7, Node: node, WindowStart: at.Add(-time.Second), Ceiling: at.Add(time.Second)}}}
-	r, err := Decoder{Namespace: &ns, Now: testNow}.Decode(FromInt64(id))
+	r, err := (&Decoder{Namespace: &ns, Now: testNow}).Decode(FromInt64(id))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -122,7 +122,7 @@ func TestRefusals(t *testing.T) {
 		"01ARZ3NDEKTSV4RRFFQ69G5FAU":            "not a ULID",
 		"017f22e2-79b0-7cc3-98c4-dc0c0c07398":   "not a UUID",
 		"{017f22e2-79b0-7cc3-98c4-dc0c0c07398f": "not a UUID",
-		"ord_13k8v0q6f2xw9t7c5m4hj1nbdze":       "firn public decode",
+		"ord_13k8v0q6f2xw9t7c5m4hj1nbdze":       "--key-file",
 		"\x1b[2J":                               `"\x1b[2J"`,
 		strings.Repeat("1", 1<<20):              "too long",
 	} {
@@ -163,7 +163,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		r, err := Decoder{Now: testNow}.Decode(id)
+		r, err := (&Decoder{Now: testNow}).Decode(id)
 		if err != nil || !json.Valid(r.AppendJSON(nil)) {
 			t.Errorf("%q decodes to %s, %v", text, r.AppendJSON(nil), err)
 		}

@@ -23,7 +23,7 @@ func TestOtherGenerators(t *testing.T) {
 		{"pgedge", "136169504773246978", `"kind":"snowflake","time":"2024-01-11T18:08:59.845Z","worker":1,"sequence":2,"layout":"pgedge"`},
 		{"unix", "7130316800000004098", `"kind":"snowflake","time":"2023-11-14T22:13:20.000Z","worker":1,"sequence":2,"layout":"unix"`},
 	} {
-		r, err := Decoder{Layout: mustLayout(t, c.layout), Now: testNow}.Text(c.id)
+		r, err := (&Decoder{Layout: mustLayout(t, c.layout), Now: testNow}).Text(c.id)
 		if got, want := string(r.AppendJSON(nil)), `{"id":"`+c.id+`",`+c.want+"}"; err != nil || got != want {
 			t.Errorf("got  %s, %v\nwant %s", got, err, want)
 		}
@@ -45,7 +45,7 @@ func TestOtherGenerators(t *testing.T) {
 			t.Errorf("%s passes for a %s", text, id.Kind())
 		}
 	}
-	if r, _ := (Decoder{Now: testNow}).Text("7130316800000004098"); !slices.Contains(r.PlausibleLayouts, "unix") {
+	if r, _ := (&Decoder{Now: testNow}).Text("7130316800000004098"); !slices.Contains(r.PlausibleLayouts, "unix") {
 		t.Errorf("the hint names %v", r.PlausibleLayouts)
 	}
 }
@@ -58,21 +58,21 @@ func TestPublicIDs(t *testing.T) {
 	}
 	codec, _ := publicid.New("ord", keys)
 	text, _ := codec.Encode(1541815603606036480)
-	if r, err := (Decoder{Keys: NewKeyring(keys)}).Text(" " + text); err != nil || r.ID != "1541815603606036480" || r.Public != text {
+	if r, err := (&Decoder{Keys: NewKeyring(keys)}).Text(" " + text); err != nil || r.ID != "1541815603606036480" || r.Public != text {
 		t.Errorf("with keys: %+v, %v", r, err)
 	}
 	for _, typed := range []string{strings.ToUpper(text), "Ord" + text[3:]} {
-		if r, err := (Decoder{Keys: NewKeyring(keys)}).Text(typed); err != nil || r.ID != "1541815603606036480" || r.Public != text {
+		if r, err := (&Decoder{Keys: NewKeyring(keys)}).Text(typed); err != nil || r.ID != "1541815603606036480" || r.Public != text {
 			t.Errorf("%s: %+v, %v", typed, r, err)
 		}
 	}
-	if _, err := (Decoder{Keys: NewKeyring(keys)}).Text(text[:len(text)-1] + "u"); !errors.Is(err, publicid.ErrInvalid) {
+	if _, err := (&Decoder{Keys: NewKeyring(keys)}).Text(text[:len(text)-1] + "u"); !errors.Is(err, publicid.ErrInvalid) {
 		t.Errorf("a mistyped ID, with the keys given: %v", err)
 	}
-	if r, err := (Decoder{Keys: NewKeyring(keys)}).Text("usr" + text[3:]); err == nil {
+	if r, err := (&Decoder{Keys: NewKeyring(keys)}).Text("usr" + text[3:]); err == nil {
 		t.Errorf("a forged ID gave %+v", r)
 	}
-	if r, err := (Decoder{}).Text(text); err == nil {
+	if r, err := (&Decoder{}).Text(text); err == nil {
 		t.Errorf("without keys: %+v", r)
 	}
 }
@@ -92,11 +92,11 @@ func TestScan(t *testing.T) {
 		"export-2026.01-" + n + ".json":                                                  n,
 		"d41d8cd98f00b204e9800998ecf8427e counterdemonstrating 12345678901234567890123x": "",
 	} {
-		if got := string(bytes.Join(slices.Collect(Scan([]byte(text))), []byte(" "))); got != want {
+		if got := string(bytes.Join(Scan([]byte(text)), []byte(" "))); got != want {
 			t.Errorf("Scan(%q) = %s", text, got)
 		}
 	}
-	if got := slices.Collect(Scan([]byte(strings.Repeat("1", 1<<16)))); got != nil {
+	if got := Scan([]byte(strings.Repeat("1", 1<<16))); got != nil {
 		t.Errorf("a long number holds %d IDs", len(got))
 	}
 }

@@ -56,6 +56,9 @@ func (id ID) bytes() (b [16]byte) {
 	return b
 }
 
+// IsForeign reports whether id is of a kind that Firn does not make. Hi and Lo may then hold only a part of it.
+func (id ID) IsForeign() bool { return id.Form > ULID }
+
 // Int64 returns an ID of the form Int64 as a number.
 func (id ID) Int64() firn.ID { return firn.ID(id.Hi) }
 
@@ -97,7 +100,7 @@ func (id ID) uuidVersion() int {
 func (id ID) Time() time.Time {
 	switch {
 	case id.Form == Int64:
-	case id.Form > ULID:
+	case id.IsForeign():
 		return id.foreignTime()
 	case id.Form == ULID, id.uuidVersion() == 7:
 		return time.UnixMilli(int64(id.Hi >> 16)).UTC()

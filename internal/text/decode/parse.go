@@ -36,7 +36,7 @@ func Parse(text []byte) (ID, error) {
 	}
 	text = Clean(text)
 	id, err := recognise(text)
-	if errors.Is(err, errUnknownForm) {
+	if errors.Is(err, ErrUnknownForm) {
 		err = explain(text)
 	}
 	if err != nil {
@@ -54,15 +54,6 @@ func ParseInt64(text []byte) (firn.ID, error) {
 	return id.Int64(), err
 }
 
-// ParseOwn is [Parse] for the kinds that Firn makes, which Hi and Lo hold whole.
-func ParseOwn(text []byte) (ID, error) {
-	id, err := Parse(text)
-	if err == nil && id.Form > ULID {
-		return ID{}, fmt.Errorf("%s is of the kind %s, which only firn decode reads", id, id.Kind())
-	}
-	return id, err
-}
-
 func isDigit(c byte) bool { return c-'0' < 10 }
 
 func isDigits(text []byte) bool {
@@ -78,8 +69,8 @@ const largestID = "9223372036854775807"
 
 var (
 	errTooLarge = errors.New("is above the largest 64-bit ID, " + largestID)
-	// errUnknownForm is the last resort of [explain].
-	errUnknownForm = errors.New("is not a 64-bit ID, a UUID or a ULID")
+	// ErrUnknownForm is matched by the error for text that is not even a damaged ID.
+	ErrUnknownForm = errors.New("is not a 64-bit ID, a UUID or a ULID")
 )
 
 // recognise parses text that has nothing round it.
@@ -115,7 +106,7 @@ func recognise(text []byte) (ID, error) {
 	if id, ok := parseForeign(string(text)); ok {
 		return id, nil
 	}
-	return ID{}, errUnknownForm
+	return ID{}, ErrUnknownForm
 }
 
 // parseDigits reads text without a letter. That is a decimal number, however it is padded. Only if it is too large
@@ -194,12 +185,12 @@ func explain(text []byte) error {
 		return fmt.Errorf("has a fraction, so it was held as a float and may have been rounded; %w", ErrReformatted)
 	case negative.Match(text):
 		return errors.New("is negative, and no ID is")
-	case bytes.Count(text, []byte("-")) == 4:
+	case len(text) >= uuidHexLen && bytes.Count(text, []byte("-")) == 4:
 		return errors.New("is not a UUID: want hexadecimal digits in groups of 8-4-4-4-12")
-	case len(text) == ulidLen:
+	case len(text) == ulidLen && alnumLen(text) == ulidLen:
 		return errors.New("is not a ULID: want 26 digits and letters other than I, L, O and U, starting with 0 to 7")
 	}
-	return errUnknownForm
+	return ErrUnknownForm
 }
 
 // Quote returns the start of text in quotes, safe to print on a terminal.

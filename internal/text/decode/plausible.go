@@ -1,44 +1,41 @@
 package decode
 
 import (
-	"sync"
-	"time"
-
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/internal/core/layout"
 )
 
 // firstSnowflakeMilli is Twitter's epoch. No ID of this family is older.
 const firstSnowflakeMilli = 1288834974657
 
-// plausible reports whether an ID could have been made at t. A time in the
+// plausible reports whether an ID could have been made at a time. A time in the
 // first minute of a layout is what a small integer decodes to, and a day's
 // grace at the other end allows for wrong clocks.
-func plausible(l firn.Layout, t, now time.Time) bool {
-	return t.UnixMilli() >= firstSnowflakeMilli &&
-		t.After(l.Epoch().Add(time.Minute)) &&
-		t.Before(now.Add(24*time.Hour))
+func plausible(made, epoch, now layout.Millis) bool {
+	const minute, day = 60 * 1000, 24 * 60 * 60 * 1000
+	return made >= firstSnowflakeMilli && made > epoch+minute && made < now+day
 }
 
-type preset struct {
-	name   string
-	layout firn.Layout
-}
+// presetSet has a bit for each of [layout.Presets].
+type presetSet uint64
 
-var presets = sync.OnceValue(func() []preset {
-	var all []preset
-	for _, name := range firn.Presets() {
-		if layout, err := firn.ParseLayout(name); err == nil {
-			all = append(all, preset{name, layout})
+// plausiblePresets returns the presets under which id has a plausible time, but for the one that is excepted.
+func plausiblePresets(id firn.ID, now layout.Millis, except string) (set presetSet) {
+	for i := range layout.Presets {
+		l := &layout.Presets[i].Layout
+		tick := layout.Millis(id >> (l.WorkerBits + l.SequenceBits))
+		fits := tick>>l.TimeBits == 0
+		if fits && plausible(l.Epoch+tick*l.TickMillis, l.Epoch, now) && layout.Presets[i].Name != except {
+			set |= 1 << i
 		}
 	}
-	return all
-})
+	return set
+}
 
-func plausiblePresets(id firn.ID, now time.Time) []string {
-	var names []string
-	for _, p := range presets() {
-		if fields, err := p.layout.Decode(id); err == nil && plausible(p.layout, fields.Time, now) {
-			names = append(names, p.name)
+func (set presetSet) names() (names []string) {
+	for i, preset := range layout.Presets {
+		if set&(1<<i) != 0 {
+			names = append(names, preset.Name)
 		}
 	}
 	return names

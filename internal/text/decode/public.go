@@ -11,7 +11,7 @@ import (
 )
 
 // ErrNeedsKeys is matched by [Parse]'s error for what may be a public ID.
-var ErrNeedsKeys = errors.New("is not an ID; if it is a public ID, it takes its keys, as in firn public decode")
+var ErrNeedsKeys = errors.New("looks like a public ID, which takes its keys: give --key-file")
 
 // nearlyPublic also matches a public ID with a typing error, so that the codec can say what is wrong with it.
 var nearlyPublic = regexp.MustCompile(`^[a-zA-Z]\w*_[\w-]{24,32}$`)

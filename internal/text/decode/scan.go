@@ -2,7 +2,6 @@ package decode
 
 import (
 	"bytes"
-	"iter"
 	"regexp"
 
 	"github.com/firnid/firn/internal/text/idtext"
@@ -15,31 +14,36 @@ const (
 	minScanHex     = len("0x") + 13
 )
 
-// Scan yields the IDs in a log line, a URL or a sentence, in order, as parts of
+// Scan returns the IDs in a log line, a URL or a sentence, in order, as parts of
 // text. It passes over spellings that are more often something else.
+func Scan(text []byte) [][]byte { return AppendScan(nil, text) }
+
+// AppendScan appends what [Scan] returns to found.
 //
 // Regular expressions would say this in fewer lines, and take ten times as long on a log.
-func Scan(text []byte) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		for start := 0; start < len(text); {
-			if !inWord[text[start]] {
-				start += separatorLen(text, start)
-				continue
+func AppendScan(found [][]byte, text []byte) [][]byte {
+	for start := 0; start < len(text); {
+		if c := text[start]; !inWord[c] {
+			length := 1
+			if c == '%' || c == '\\' || c == '\x1b' { // An escape must not lend its digits to the word after it.
+				length = max(1, len(escape.Find(text[start:])))
 			}
-			end := start + 1
-			for end < len(text) && inWord[text[end]] {
-				end++
-			}
-			word := text[start:end]
-			if len(word) >= base32Len && isFraction(text, start) {
+			start += length
+			continue
+		}
+		end := start + 1
+		for end < len(text) && inWord[text[end]] {
+			end++
+		}
+		if word := text[start:end]; len(word) >= base32Len {
+			if isFraction(text, start) {
 				word = word[alnumLen(word):]
 			}
-			if !scanWord(word, yield) {
-				return
-			}
-			start = end
+			found = scanWord(found, word)
 		}
+		start = end
 	}
+	return found
 }
 
 // inWord marks the letters, the digits, and the '_' and '-' that join them.
@@ -53,15 +57,6 @@ var inWord = func() (marks [256]bool) {
 // escape matches what stands for another character in a URL, in JSON or on a terminal.
 var escape = regexp.MustCompile(`^(%[[:xdigit:]]{2}|\\[nrt]|\\u[[:xdigit:]]{4}|\x1b\[[\d;]*m)`)
 
-// separatorLen returns how much to pass over at a byte that is in no word. An escape must not lend its letters and
-// digits to the word after it.
-func separatorLen(text []byte, at int) int {
-	if c := text[at]; c == '%' || c == '\\' || c == '\x1b' {
-		return max(1, len(escape.Find(text[at:])))
-	}
-	return 1
-}
-
 // isFraction reports whether the word at start is what follows the point in a number such as 0.123456789012345678.
 func isFraction(text []byte, start int) bool {
 	if start == 0 || text[start-1] != '.' || !isDigit(text[start]) {
@@ -73,19 +68,18 @@ func isFraction(text []byte, start int) bool {
 	return digits > 0 && digits < minScanDecimal && !endsAName
 }
 
-// scanWord yields the IDs in a word such as order-123 or req_01H455VB4PEX5VSKNK084SN02Q, and reports whether to go on.
-func scanWord(word []byte, yield func([]byte) bool) bool {
+// scanWord appends the IDs in a word such as order-123 or req_01H455VB4PEX5VSKNK084SN02Q.
+func scanWord(found [][]byte, word []byte) [][]byte {
 	for len(word) >= base32Len {
 		n := leadingID(word)
-		if n > 0 && !yield(word[:n]) {
-			return false
-		}
-		if n == 0 {
+		if n > 0 {
+			found = append(found, word[:n])
+		} else {
 			n = alnumLen(word)
 		}
 		word = word[min(n+1, len(word)):] // One more for the '_' or '-'.
 	}
-	return true
+	return found
 }
 
 // leadingID returns the length of the ID with which a word starts, or 0.

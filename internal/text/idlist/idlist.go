@@ -41,7 +41,7 @@ func Each[T any](r io.Reader, column rows.Column, parse func([]byte) (T, error),
 		}
 		id, err := parse(row.Value)
 		if err != nil && !errors.Is(err, decode.ErrReformatted) {
-			if slices.ContainsFunc(slices.Collect(decode.Scan(row.Value)), isID) {
+			if slices.ContainsFunc(decode.Scan(row.Value), isID) {
 				err = fmt.Errorf("%w; %w", err, ErrAmongText)
 			}
 		}
@@ -51,8 +51,10 @@ func Each[T any](r io.Reader, column rows.Column, parse func([]byte) (T, error),
 
 // Scan visits what [decode.Scan] finds in each line of r.
 func Scan[T any](r io.Reader, parse func([]byte) (T, error), visit Visitor[T]) error {
+	var found [][]byte
 	return rows.Lines(r, func(line []byte, number int64) error {
-		for text := range decode.Scan(line) {
+		found = decode.AppendScan(found[:0], line)
+		for _, text := range found {
 			id, bad := parse(text)
 			if err := visit(id, number, bad); err != nil {
 				return err

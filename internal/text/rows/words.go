@@ -37,7 +37,12 @@ func isBlank(line []byte) bool { return len(decode.TrimSpace(line)) == 0 }
 // shell or Markdown draws round a table.
 func isAside(line []byte) bool {
 	line = decode.TrimSpace(line)
-	return len(bytes.Trim(line, delimiters+`"│ `)) == 0 || isRule(line) || furniture.Match(line)
+	if len(bytes.Trim(line, delimiters+`"│ `)) == 0 || isRule(line) {
+		return true
+	}
+	// Few rows have any of these, so most are spared the slow match.
+	mayBeFurniture := line[0] == '`' || bytes.IndexByte(line, '=') >= 0 || bytes.Contains(line, []byte(" row"))
+	return mayBeFurniture && furniture.Match(line)
 }
 
 // joints are where the lines of a drawn table meet.

@@ -1,30 +1,15 @@
-package audit
+package extsort
 
 import "math/bits"
 
-// entry is one ID and its place. Entries sort by ID alone, and stably.
-type entry struct {
-	hi, lo uint64
-	place  uint64 // from high bits to low: source, line, ulidBit
+// Entry is a key of 128 bits and a value. Entries with the same key keep the order in which they were added.
+type Entry struct {
+	Hi, Lo uint64
+	Value  uint64
 }
 
-const (
-	ulidBit  = 1
-	nextLine = 2
-)
-
-func (p Place) valid() bool {
-	return uint(p.Source) < MaxSources && uint64(p.Line) <= MaxLine
-}
-
-func (p Place) pack() uint64 { return (uint64(p.Source)<<lineBits | uint64(p.Line)) << 1 }
-
-func unpack(place uint64) Place {
-	return Place{Source: int(place >> 1 >> lineBits), Line: int64(place >> 1 & MaxLine)}
-}
-
-func (e *entry) less(other *entry) bool {
-	return e.hi < other.hi || e.hi == other.hi && e.lo < other.lo
+func (e *Entry) less(other *Entry) bool {
+	return e.Hi < other.Hi || e.Hi == other.Hi && e.Lo < other.Lo
 }
 
 // digitBits gives a radix sort as many buckets as stay in the processor's cache.
@@ -33,7 +18,7 @@ const digitBits = 8
 // sortEntries is a stable radix sort, most significant digit first. It takes
 // each digit from where the IDs begin to differ, so a shared timestamp costs
 // nothing. Scratch is at least as long as entries.
-func sortEntries(entries, scratch []entry) {
+func sortEntries(entries, scratch []Entry) {
 	if len(entries) <= 24 {
 		insertionSort(entries)
 		return
@@ -42,8 +27,8 @@ func sortEntries(entries, scratch []entry) {
 	sorted, prev := true, &entries[0]
 	for i := range entries {
 		e := &entries[i]
-		hiDiff |= e.hi ^ prev.hi
-		loDiff |= e.lo ^ prev.lo
+		hiDiff |= e.Hi ^ prev.Hi
+		loDiff |= e.Lo ^ prev.Lo
 		sorted = sorted && !e.less(prev)
 		prev = e
 	}
@@ -56,7 +41,7 @@ func sortEntries(entries, scratch []entry) {
 		hiMask, diff = 0, loDiff
 	}
 	shift := uint(max(bits.Len64(diff)-digitBits, 0)) & 63
-	digit := func(e *entry) uint8 { return uint8((e.hi&hiMask | e.lo&^hiMask) >> shift) }
+	digit := func(e *Entry) uint8 { return uint8((e.Hi&hiMask | e.Lo&^hiMask) >> shift) }
 
 	var next [1 << digitBits]int
 	for i := range entries {
@@ -83,7 +68,7 @@ func sortEntries(entries, scratch []entry) {
 	}
 }
 
-func insertionSort(entries []entry) {
+func insertionSort(entries []Entry) {
 	for i := 1; i < len(entries); i++ {
 		e, j := entries[i], i
 		for ; j > 0 && e.less(&entries[j-1]); j-- {

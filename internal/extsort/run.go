@@ -1,4 +1,4 @@
-package audit
+package extsort
 
 import (
 	"encoding/binary"
@@ -12,9 +12,9 @@ import (
 
 const maxEntryLen = 3 * binary.MaxVarintLen64
 
-func writeRun(w io.Writer, sorted []entry, wide bool) error {
+func writeRun(w io.Writer, sorted []Entry, wide bool) error {
 	buf := make([]byte, 0, min(64<<10, maxEntryLen*len(sorted)))
-	var prev entry
+	var prev Entry
 	for _, e := range sorted {
 		if cap(buf)-len(buf) < maxEntryLen {
 			if _, err := w.Write(buf); err != nil {
@@ -22,10 +22,10 @@ func writeRun(w io.Writer, sorted []entry, wide bool) error {
 			}
 			buf = buf[:0]
 		}
-		buf = binary.AppendUvarint(buf, e.hi-prev.hi)
-		buf = binary.AppendVarint(buf, int64(e.place-prev.place))
+		buf = binary.AppendUvarint(buf, e.Hi-prev.Hi)
+		buf = binary.AppendVarint(buf, int64(e.Value-prev.Value))
 		if wide {
-			buf = binary.AppendUvarint(buf, e.lo-prev.lo)
+			buf = binary.AppendUvarint(buf, e.Lo-prev.Lo)
 		}
 		prev = e
 	}
@@ -35,7 +35,7 @@ func writeRun(w io.Writer, sorted []entry, wide bool) error {
 
 // runReader reads one run. Its head is the entry last read.
 type runReader struct {
-	head  entry
+	head  Entry
 	r     io.Reader
 	wide  bool
 	buf   []byte // unread bytes, within space
@@ -55,20 +55,20 @@ func (r *runReader) next() (bool, error) {
 		}
 	}
 	hi, a := binary.Uvarint(r.buf)
-	place, b := binary.Varint(r.buf[max(a, 0):])
+	value, b := binary.Varint(r.buf[max(a, 0):])
 	if a <= 0 || b <= 0 {
 		return false, errDamaged
 	}
 	r.buf = r.buf[a+b:]
-	r.head.hi += hi
-	r.head.place += uint64(place)
+	r.head.Hi += hi
+	r.head.Value += uint64(value)
 	if r.wide {
 		lo, n := binary.Uvarint(r.buf)
 		if n <= 0 {
 			return false, errDamaged
 		}
 		r.buf = r.buf[n:]
-		r.head.lo += lo
+		r.head.Lo += lo
 	}
 	return true, nil
 }

@@ -1,15 +1,15 @@
 //go:build !windows
 
-package audit
+package extsort
 
 import (
 	"errors"
 	"os"
 )
 
-// createTemp returns a file with no name, which even kill -9 cannot leave behind.
-func createTemp(dir string) (*os.File, error) {
-	f, err := os.CreateTemp(dir, "firn-check-")
+// CreateTemp returns a file with no name, which even kill -9 cannot leave behind.
+func CreateTemp(dir string) (*os.File, error) {
+	f, err := os.CreateTemp(dir, "firn-")
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package audit
+package extsort
 
 import "math/bits"
 
@@ -18,19 +18,19 @@ func (c *contender) before(other *contender) int {
 }
 
 // merge passes the entries of all runs to visit in order, a batch at a time.
-func merge(runs []*runReader, visit func([]entry) error) error {
+func merge(runs []*runReader, visit func([]Entry) error) error {
 	heap := make([]contender, 0, len(runs))
 	for i, r := range runs {
 		if ok, err := r.next(); err != nil {
 			return err
 		} else if ok {
-			heap = append(heap, contender{r.head.hi, r.head.lo, uint64(i)})
+			heap = append(heap, contender{r.head.Hi, r.head.Lo, uint64(i)})
 		}
 	}
 	for i := len(heap)/2 - 1; i >= 0; i-- {
 		siftDown(heap, i, heap[i])
 	}
-	batch := make([]entry, 0, batchLen)
+	batch := make([]Entry, 0, batchLen)
 	for len(heap) > 0 {
 		r := runs[heap[0].run]
 		batch = append(batch, r.head)
@@ -38,7 +38,7 @@ func merge(runs []*runReader, visit func([]entry) error) error {
 		case err != nil:
 			return err
 		case ok:
-			siftDown(heap, 0, contender{r.head.hi, r.head.lo, heap[0].run})
+			siftDown(heap, 0, contender{r.head.Hi, r.head.Lo, heap[0].run})
 		default:
 			last := heap[len(heap)-1]
 			if heap = heap[:len(heap)-1]; len(heap) > 0 {
@@ -56,7 +56,7 @@ func merge(runs []*runReader, visit func([]entry) error) error {
 }
 
 // siftDown puts c into the hole at i. Package container/heap would cost an
-// interface call for each comparison, in the loop that bounds the audit's speed.
+// interface call for each comparison, in the loop that bounds the speed.
 func siftDown(heap []contender, i int, c contender) {
 	for {
 		child := 2*i + 1
