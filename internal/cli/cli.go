@@ -101,7 +101,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root := group("firn", "Make, inspect and serve unique IDs",
 		a.genCommand(), a.decodeCommand(), a.boundsCommand(), a.checkCommand(), a.workersCommand(),
 		a.layoutCommand(), a.namespaceCommand(), a.witnessCommand(), a.recoverCommand(), a.doctorCommand(),
-		a.counterCommand(), a.publicCommand(), callers.Command(), sqlcmd.Command(), backfill.Command(),
+		a.counterCommand(), a.publicCommand(), callers.Command(), sqlcmd.Command(), backfill.Command(a.bufferedOutput),
 		a.versionCommand(), serve.Command(serve.Options{Now: a.now}))
 	root.Long = `Firn makes unique IDs: 64-bit and time-ordered on leased workers, or UUIDs,
 ULIDs, counters and tickets. It also decodes and audits the IDs that you have.

@@ -14,7 +14,7 @@ func TestCheckReportsWhatItCannotCompare(t *testing.T) {
 	run(t, "ref\n11\nNULL\n22\n", "check").mentions("2 IDs", "NULL or empty  1 row")
 	run(t, "ref\nNULL\n", "check").fails(1, "holds no IDs")
 	run(t, "11\nNULL\n", "decode").fails(1, "line 2: the ID is NULL")
-	run(t, "129906854666048000\n129906854666049000\n", "check").fails(0, "may have rounded")
+	run(t, "129906854666048000\n129906854666049000\n", "check").fails(1, "may have rounded")
 	run(t, "0ujtsYcgvSTl8PAuAdqWYSMnLOv\n", "check").fails(1, "only firn decode")
 	if r := run(t, strings.Repeat("1x\n", 5000), "check").fails(1, "5,000 bad lines in all"); strings.Count(r.stderr, "\n") > maxComplaints+2 {
 		t.Errorf("%d lines of errors", strings.Count(r.stderr, "\n"))
@@ -36,12 +36,16 @@ func TestScan(t *testing.T) {
 
 func TestPartitions(t *testing.T) {
 	sandbox(t)
+	t.Setenv("FIRN_LAYOUT", "default")
 	run(t, "", "bounds --from 2026-01-15 --to 2026-03 --every month").prints(`FROM                      TO                        SQL
 2026-01-01T00:00:00.000Z  2026-02-01T00:00:00.000Z  FOR VALUES FROM (0) TO (11234023833600000)
 2026-02-01T00:00:00.000Z  2026-03-01T00:00:00.000Z  FOR VALUES FROM (11234023833600000) TO (21380884070400000)
 `)
 	run(t, "", "bounds --from 2026-03-01 --to 2026-03-02 --every week --json").mentions(`"from":"2026-02-23T00:00:00.000Z","to":"2026-03-02T`)
 	run(t, "", "bounds --from 2026-06-01T00:00+02:00 --to 2026-06-02 --every quarter").mentions("2026-03-31T22:00:00.000Z  2026-06-30T22:00:00.000Z")
+	if hours := run(t, "", "bounds --json --every hour --to 2026-03-29T22:00Z --from", "2026-03-29 00:10 Europe/Berlin").ok(); strings.Count(hours, "\n") != 23 {
+		t.Errorf("the day on which summer time starts has the hours\n%s", hours)
+	}
 	run(t, "", "bounds --from 2095 --to 2096 --every year").mentions("TO (MAXVALUE)")
 	run(t, "", "bounds --kind uuid7 --from 2022-02-22T19:22:22Z --to 2023").mentions("BETWEEN '017f22e2-79b0-7000-8000-000000000000' AND")
 	run(t, "", "bounds --kind ulid --from 1970 --to 1971 --every year").mentions("FROM ('00000000000000000000000000')")
@@ -99,6 +103,29 @@ func TestFullDiskLeavesWholeLines(t *testing.T) {
 		f.Close()
 		if out, _ := os.ReadFile("out"); status != 1 || len(out) < 65000 || out[len(out)-1] != '\n' {
 			t.Errorf("firn %s: status %d, %d bytes: %s", line, status, len(out), &stderr)
+		}
+	}
+}
+
+// lineEnds counts the writes, and those that end within a line.
+type lineEnds struct{ writes, cut int }
+
+func (w *lineEnds) Write(p []byte) (int, error) {
+	w.writes++
+	if !strings.HasSuffix(string(p), "\n") {
+		w.cut++
+	}
+	return len(p), nil
+}
+
+// Ctrl-C may end the command between any two writes.
+func TestEveryWriteEndsALine(t *testing.T) {
+	sandbox(t)
+	for line, row := range map[string]string{"backfill --kind uuid7": "2024-03-05 14:07Z\n", "decode": tweet + "\n"} {
+		var out lineEnds
+		status := Main(strings.Fields(line), Options{Stdin: strings.NewReader(strings.Repeat(row, 9000)), Stdout: &out})
+		if status != 0 || out.writes < 3 || out.cut > 0 {
+			t.Errorf("firn %s: status %d, %+v", line, status, out)
 		}
 	}
 }

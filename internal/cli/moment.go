@@ -1,15 +1,14 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/firnid/firn/internal/text/decode"
 	"github.com/firnid/firn/internal/text/report"
+	"github.com/firnid/firn/internal/text/times"
 )
 
 // moment is a time as it was typed.
@@ -25,33 +24,27 @@ func (m moment) describe(note string) string {
 	return fmt.Sprintf("%s (%s)", report.Time(m.Time), note)
 }
 
-const (
-	clockForm = `(\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)?`
-	zoneForm  = `(Z|UTC|GMT|([+-]\d\d):?(\d\d)?(?: [A-Z]+)?)`
-)
-
-var momentForm = regexp.MustCompile(`^(\d{4})(?:(-\d\d)(?:(-\d\d)(?:(?:T| +)` + clockForm + ` *` + zoneForm + `?)?)?)?$`)
-
-// parseMoment reads RFC 3339, and its relatives that databases and logs print.
-// A year or a month stands for its start.
+// parseMoment reads a time as backfill does, in UTC unless it has a zone. A year or a month stands for its start.
 func parseMoment(text string) (moment, error) {
-	text = strings.ToUpper(string(decode.Clean([]byte(text))))
-	if text == "NOW" {
+	text = string(decode.Clean([]byte(text)))
+	if strings.EqualFold(text, "now") {
 		return moment{time.Now().UTC(), true}, nil
 	}
-	parts := momentForm.FindStringSubmatch(text)
-	if parts == nil {
-		return moment{}, errors.New("want a month such as 2026-03, a date such as 2026-03-01, or a time such as 2026-03-01T09:30:00+01:00, with the year first and any zone as an offset")
+	for _, layout := range []string{"2006", "2006-01"} {
+		if t, err := time.Parse(layout, text); err == nil {
+			return moment{t, false}, nil
+		}
 	}
-	date := parts[1] + cmp.Or(parts[2], "-01") + cmp.Or(parts[3], "-01")
-	clock := cmp.Or(parts[4], "00:00") + cmp.Or(parts[5], ":00")
-	offset := cmp.Or(parts[7], "+00") + ":" + cmp.Or(parts[8], "00")
-	// Parse would take an offset that this host has for this host's zone, with its summer time.
-	t, err := time.ParseInLocation(time.RFC3339, date+"T"+clock+offset, time.UTC)
+	t, err := new(times.Reader).Read(text)
+	zoned := !errors.Is(err, times.ErrNoZone)
+	if !zoned {
+		t, err = (&times.Reader{Zone: time.UTC}).Read(text)
+	}
 	if err != nil {
-		return moment{}, fmt.Errorf("there is no such time as %s", text)
+		return moment{}, fmt.Errorf("it %w. Write the year first and any zone as an offset, "+
+			"as in 2026-03, 2026-03-01 or 2026-03-01T09:30:00+01:00", err)
 	}
-	return moment{t, parts[6] != ""}, nil
+	return moment{t, zoned}, nil
 }
 
 // period is a unit of the calendar.
@@ -72,10 +65,11 @@ func parsePeriod(s string) (period, error) {
 // zone. A week starts on Monday.
 func (p period) start(t time.Time, n int) time.Time {
 	year, month, day := t.Date()
-	hour := 0
 	switch p {
 	case "hour":
-		hour = t.Hour() + n
+		// Counting on the clock would skip or repeat an hour where summer time starts or ends.
+		intoHour := time.Duration(t.Minute())*time.Minute + t.Sub(t.Truncate(time.Minute))
+		return t.Add(time.Duration(n)*time.Hour - intoHour)
 	case "day":
 		day += n
 	case "week":
@@ -87,5 +81,5 @@ func (p period) start(t time.Time, n int) time.Time {
 	default:
 		year, month, day = year+n, time.January, 1
 	}
-	return time.Date(year, month, day, hour, 0, 0, 0, t.Location())
+	return time.Date(year, month, day, 0, 0, 0, 0, t.Location())
 }

@@ -2,6 +2,7 @@
 package backfill
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/text/rows"
+	"github.com/firnid/firn/internal/text/times"
 )
 
 const (
@@ -23,21 +25,18 @@ const (
 	afterBreakFlag = "after-break"
 )
 
-var units = map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}
-
 // options are the command's flags.
 type options struct {
 	shared     *flags.Shared
 	column     rows.Column
-	times      timeReader
+	times      times.Reader
 	kind, add  string
-	unit       string
 	maxShift   time.Duration
 	afterBreak bool
 }
 
-// Command returns the command.
-func Command() *cobra.Command {
+// Command returns the command. It writes its rows to what output returns, which passes on only whole lines.
+func Command(output func() *bufio.Writer) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "backfill [FILE]",
 		Short: "Make IDs for times in the past",
@@ -62,35 +61,52 @@ rows of one midnight get times from 00:00:00.000 to 00:00:00.244.`,
 	}
 	o := &options{shared: flags.Add(cmd, flags.Store, flags.Namespace), kind: kindSnowflake}
 	set := cmd.Flags()
-	set.Var(flags.Value(&o.column, "COLUMN", rows.ParseColumn), "column", "read one column of a table, by name or by number from 1, or one field of JSON")
+	set.Var(flags.Value(&o.column, "COLUMN", rows.ParseColumn), "column",
+		"read one column of a table, by name or by number from 1, or one field of JSON")
 	set.Var(flags.Value(&o.add, "NAME", parseName), "add", "write the table, with the IDs in a last column of this name")
-	set.Var(flags.Value(&o.times.zone, "ZONE", parseZone), "zone", "the zone of times that have none, such as UTC, +02:00 or Europe/Berlin")
-	set.Var(flags.Value(&o.maxShift, "DURATION", parseShift), maxShiftFlag, "how much later than its row an ID's time may be (default: 1m)")
-	set.BoolVar(&o.afterBreak, afterBreakFlag, false, "go on although the store may have lost writes, so that the IDs may repeat earlier ones")
+	set.Var(flags.Value(&o.times.Zone, "ZONE", times.ParseZone), "zone",
+		"the zone of times that have none, such as UTC, +02:00 or Europe/Berlin")
+	set.Var(flags.Value(&o.maxShift, "DURATION", parseShift), maxShiftFlag,
+		"how much later than its row an ID's time may be (default: 1m)")
+	set.BoolVar(&o.afterBreak, afterBreakFlag, false,
+		"go on although the store may have lost writes, so that the IDs may repeat earlier ones")
 	for _, name := range []string{"column", "add", "zone", maxShiftFlag} {
 		flags.Complete(cmd, name)
 	}
-	choice := func(dst *string, name, placeholder, usage string, choices ...string) {
-		set.Var(flags.Value(dst, placeholder, func(text string) (string, error) {
-			if text = strings.ToLower(text); !slices.Contains(choices, text) {
-				return "", fmt.Errorf("want one of %s", strings.Join(choices, ", "))
-			}
-			return text, nil
-		}), name, usage)
-		flags.Complete(cmd, name, choices...)
-	}
-	choice(&o.kind, "kind", "KIND", "snowflake, or uuid7 or ulid, which need no store (default: snowflake)", kindSnowflake, kindUUID7, kindULID)
-	choice(&o.times.order, "dates", "ORDER", "dmy or mdy, for dates such as 01/02/2024", "dmy", "mdy")
-	choice(&o.unit, "unit", "UNIT", "s, ms, us or ns, for numbers that count from 1970", "s", "ms", "us", "ns")
+	addChoice(cmd, &o.kind, "kind", "KIND", "snowflake, or uuid7 or ulid, which need no store (default: snowflake)",
+		kindSnowflake, kindUUID7, kindULID)
+	addChoice(cmd, &o.times.Order, "dates", "ORDER", "dmy or mdy, for dates such as 01/02/2024",
+		times.DayFirst, times.MonthFirst)
+	addChoice(cmd, &o.times.Unit, "unit", "UNIT",
+		"s, ms, us or ns, for numbers that count from 1970, or spreadsheet, for serial numbers of days", times.Units...)
+	addChoice(cmd, &o.times.Repeated, "repeated-hour", "WHICH",
+		"first or second, for times that showed twice as clocks went back (default: refuse them)",
+		times.First, times.Second)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := flags.ApplyEnv(cmd); err != nil {
 			return err
 		}
-		o.times.unit = units[o.unit]
-		return o.run(cmd, args)
+		return o.run(cmd, args, output())
 	}
 	return cmd
+}
+
+// addChoice adds a flag that takes one of some words.
+func addChoice[T ~string](cmd *cobra.Command, dst *T, name, placeholder, usage string, choices ...T) {
+	var words []string
+	for _, choice := range choices {
+		words = append(words, string(choice))
+	}
+	parse := func(text string) (T, error) {
+		text = strings.ToLower(text)
+		if !slices.Contains(words, text) {
+			return "", fmt.Errorf("want one of %s", strings.Join(words, ", "))
+		}
+		return T(text), nil
+	}
+	cmd.Flags().Var(flags.Value(dst, placeholder, parse), name, usage)
+	flags.Complete(cmd, name, words...)
 }
 
 func parseName(text string) (string, error) {

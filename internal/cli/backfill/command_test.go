@@ -1,7 +1,9 @@
 package backfill
 
 import (
+	"bufio"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,10 +17,9 @@ import (
 func execute(t *testing.T, input string, args ...string) (stdout, stderr string, err error) {
 	t.Helper()
 	var out, messages strings.Builder
-	cmd := Command()
+	cmd := Command(func() *bufio.Writer { return bufio.NewWriter(&out) })
 	cmd.SilenceErrors, cmd.SilenceUsage = true, true
 	cmd.SetIn(strings.NewReader(input))
-	cmd.SetOut(&out)
 	cmd.SetErr(&messages)
 	cmd.SetArgs(args)
 	err = cmd.ExecuteContext(t.Context())
@@ -54,10 +55,14 @@ func TestCommand(t *testing.T) {
 		"no header": {"--column 2 --add id", "7\t2024-03-01 09:30Z\n", "7\t2024-03-01 09:30Z\t<2024-03-01 09:30>\n", ""},
 		"psql":      {"--column made", " n |          made\n---+------------------------\n 1 | 2024-03-01 09:30:00+00\n(1 row)\n", "<2024-03-01 09:30>\n", ""},
 		"JSON":      {"--column made --unit ms", `[{"made": 1709285400000}]`, "<2024-03-01 09:30>\n", ""},
-		"repeated":  {"--zone Europe/Berlin", "2024-10-27 02:30\n", "<2024-10-27 00:30>\n", "showed twice"},
+		"second":    {"--zone Europe/Berlin --repeated-hour second", "2024-10-27 02:30\n", "<2024-10-27 01:30>\n", ""},
+		"MongoDB":   {"--column createdAt", `{"_id":{"$oid":"65e7270d1c9d440000a1b2c3"},"createdAt":{"$date":"2024-03-05T14:07:09.123Z"}}`, "<2024-03-05 14:07>\n", ""},
+		"serial":    {"--zone UTC --unit spreadsheet", "45356.588298611\n", "<2024-03-05 14:07>\n", ""},
 		"full":      {"", strings.Repeat("2024-03-01 09:30Z\n", 5000), strings.Repeat("<2024-03-01 09:30>\n", 5000), "by at most 1ms"},
 
 		"no zone":    {"", "2024-03-01 09:30Z\n2024-03-01 09:30\n", "", `line 2: "2024-03-01 09:30" has no zone`},
+		"repeated":   {"--zone Europe/Berlin", "2024-10-27 02:30\n", "", "--repeated-hour"},
+		"no unit":    {"--zone UTC", "45356.588298611\n", "", "--unit spreadsheet"},
 		"too early":  {"--zone UTC", "2019-01-01\n2011-05-05\n2015-01-01\n", "", "epoch=2011-01-01T"},
 		"future":     {"--zone UTC --add id", "made\n2024-03-01\n2088-01-01\n", "", "line 3: 2088-01-01T00:00:00.000Z is not in the past"},
 		"null":       {"--column made", "n,made\n1,2024-03-01 09:30Z\n2,\n", "", "line 3: the row has no time"},
@@ -97,5 +102,33 @@ func TestUUIDsAndULIDs(t *testing.T) {
 		if stdout, _, err := execute(t, "2011-03-01 09:30Z\n1969-01-01 00:00Z\n", "--kind", kind); err == nil || stdout != "" {
 			t.Errorf("%s: got %q, %v for a time before 1970", kind, stdout, err)
 		}
+	}
+}
+
+func TestIDsOfOneInstantRiseInRowOrder(t *testing.T) {
+	// The rows of two instants take turns, and are enough to carry into several bytes of the counter.
+	input := strings.Repeat("2024-03-05 14:07:09\n2024-03-05 14:07:08\n", 3000)
+	for _, kind := range []string{"uuid7", "ulid"} {
+		stdout, _, err := execute(t, input, "--kind", kind, "--zone", "UTC")
+		var later, earlier []string
+		for pair := range slices.Chunk(strings.Fields(stdout), 2) {
+			later, earlier = append(later, pair[0]), append(earlier, pair[1])
+		}
+		if all := slices.Concat(earlier, later); err != nil || !slices.IsSorted(all) || len(slices.Compact(all)) != 6000 {
+			t.Errorf("%s: the IDs do not rise, or %v", kind, err)
+		}
+	}
+}
+
+func TestTheCounterCarriesAcrossTheVariant(t *testing.T) {
+	at := time.Date(2024, 3, 5, 0, 0, 0, 0, time.UTC)
+	var last string
+	for _, counter := range []uint32{0, 1, 1<<20 - 1, 1 << 20, 1<<32 - 1} {
+		text, _ := appendUUID7(nil, at, counter)
+		id, err := uuid.Parse(string(text))
+		if made, ok := id.Time(); err != nil || !ok || !made.Equal(at) || string(text) <= last {
+			t.Errorf("the counter %d gives %s after %s: %v", counter, text, last, err)
+		}
+		last = string(text)
 	}
 }

@@ -45,7 +45,7 @@ func (in *input) say(format string, args ...any) {
 // holds what use returns. It fails unless every row is good.
 func (in *input) read(use func(t time.Time, cells []byte) ([]byte, error)) error {
 	var cells []byte
-	err := rows.Each(in.source, in.column, in.times.isTime, func(row *rows.Row) (err error) {
+	err := rows.Each(in.source, in.column, in.isTime, func(row *rows.Row) (err error) {
 		if in.add != "" && row.Err == nil {
 			if cells, err = appendCells(cells[:0], row); err != nil {
 				return err
@@ -87,11 +87,7 @@ func (in *input) timeOf(row *rows.Row) (time.Time, error) {
 	case row.Null:
 		return time.Time{}, errors.New("the row has no time; give it one, as with COALESCE, or leave it out")
 	}
-	t, err := in.times.read(row.Value)
-	if err != nil && in.bad-in.early < maxComplaints {
-		err = fmt.Errorf("%s %w", decode.Quote(row.Value), err)
-	}
-	return t, err
+	return in.readTime(row.Value)
 }
 
 func (in *input) takeHeader(row *rows.Row, cells []byte) error {
@@ -116,7 +112,8 @@ func appendCells(b []byte, row *rows.Row) ([]byte, error) {
 	case row.Delimiter != 0:
 		return append(append(b, row.Text...), row.Delimiter), nil
 	case row.Text == nil || bytes.ContainsAny(row.Text, "|│"):
-		return nil, flags.Usagef("--add cannot write JSON or a drawn table back; export the table as CSV, or leave --add out")
+		return nil, flags.Usagef("--add cannot write JSON or a drawn table back; " +
+			"export the table as CSV, or leave --add out")
 	case bytes.ContainsAny(row.Value, `,"`):
 		return fmt.Appendf(b, `"%s",`, bytes.ReplaceAll(row.Value, []byte(`"`), []byte(`""`))), nil
 	}
@@ -124,13 +121,15 @@ func appendCells(b []byte, row *rows.Row) ([]byte, error) {
 }
 
 func (in *input) refuse(line int64, t time.Time, err error) {
-	if in.bad++; !errors.Is(err, backfill.ErrTooEarly) {
+	in.bad++
+	if !errors.Is(err, backfill.ErrTooEarly) {
 		if in.bad-in.early <= maxComplaints {
 			in.say("line %d: %v", line, err)
 		}
 		return
 	}
-	if in.early++; in.earlyErr == nil || t.Before(in.earliest) {
+	in.early++
+	if in.earlyErr == nil || t.Before(in.earliest) {
 		in.earliest, in.earlyErr = t, fmt.Errorf("line %d: %w", line, err)
 	}
 }
@@ -142,16 +141,15 @@ func (in *input) conclude() error {
 		in.say("%s rows are too early; the earliest is on %v", human.Grouped(in.early), in.earlyErr)
 	}
 	if in.bad > 0 {
-		return fmt.Errorf("no IDs were made, because %s of %s rows cannot have one", human.Grouped(in.bad), human.Grouped(in.rows))
+		return fmt.Errorf("no IDs were made, because %s of %s rows cannot have one",
+			human.Grouped(in.bad), human.Grouped(in.rows))
 	}
 	if in.rows == 0 {
 		in.say("the input has no rows")
 	}
 	if in.passed > 0 && in.add == "" && in.column == (rows.Column{}) {
-		in.say("line %d is no row and gets no ID, so the output does not match the input line for line; --add keeps each ID with its row", in.passed)
-	}
-	if in.times.repeated > 0 {
-		in.say("%s of the times showed twice as the clocks of --zone went back; each is read as the first", human.Grouped(in.times.repeated))
+		in.say("line %d is no row and gets no ID, so the output does not match the input line for line; "+
+			"--add keeps each ID with its row", in.passed)
 	}
 	return nil
 }

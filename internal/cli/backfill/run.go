@@ -1,6 +1,7 @@
 package backfill
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -17,13 +18,11 @@ import (
 	"github.com/firnid/firn/backfill"
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/text/human"
-	"github.com/firnid/firn/ulid"
-	"github.com/firnid/firn/uuid"
 )
 
 const openTimeout = 10 * time.Second
 
-func (o *options) run(cmd *cobra.Command, args []string) error {
+func (o *options) run(cmd *cobra.Command, args []string, w *bufio.Writer) error {
 	source := cmd.InOrStdin()
 	if len(args) == 1 && args[0] != "-" {
 		f, err := os.Open(args[0])
@@ -39,15 +38,16 @@ func (o *options) run(cmd *cobra.Command, args []string) error {
 		in.say("waiting for times on standard input, one a line")
 	}
 	if o.kind == kindSnowflake {
-		return o.snowflakes(cmd, in)
+		return o.snowflakes(cmd, in, w)
 	}
-	if err := flags.Refuse(cmd, "with --kind "+o.kind, flags.Store, flags.Witness, flags.Namespace, maxShiftFlag, afterBreakFlag); err != nil {
+	storeFlags := []string{flags.Store, flags.Witness, flags.Namespace, maxShiftFlag, afterBreakFlag}
+	if err := flags.Refuse(cmd, "with --kind "+o.kind, storeFlags...); err != nil {
 		return err
 	}
-	return o.randomIDs(cmd, in)
+	return o.randomIDs(in, w)
 }
 
-func (o *options) snowflakes(cmd *cobra.Command, in *input) error {
+func (o *options) snowflakes(cmd *cobra.Command, in *input, w *bufio.Writer) error {
 	ctx, cancel := context.WithTimeout(cmd.Context(), openTimeout)
 	defer cancel()
 	logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
@@ -69,7 +69,7 @@ func (o *options) snowflakes(cmd *cobra.Command, in *input) error {
 		return err
 	}
 
-	out, err := in.held.replay(cmd.OutOrStdout(), in.header)
+	out, err := in.held.replay(w, in.header)
 	if err != nil {
 		return err
 	}
@@ -97,35 +97,4 @@ func inFlags(err error) error {
 		return errors.New(advice + "--" + afterBreakFlag)
 	}
 	return err
-}
-
-// randomIDs makes each ID as its row is read, and holds it back until all are good.
-func (o *options) randomIDs(cmd *cobra.Command, in *input) error {
-	if err := in.read(func(t time.Time, cells []byte) ([]byte, error) {
-		if now := time.Now(); t.After(now) {
-			return nil, fmt.Errorf("%s is %w; check its zone, and this machine's clock", t.UTC().Format(time.RFC3339), backfill.ErrFuture)
-		}
-		if o.kind == kindULID {
-			id, err := ulid.NewAt(t)
-			if err != nil {
-				return nil, err
-			}
-			return id.AppendText(cells)
-		}
-		id, err := uuid.NewV7At(t)
-		if err != nil {
-			return nil, err
-		}
-		return id.AppendText(cells)
-	}); err != nil {
-		return err
-	}
-	out, err := in.held.replay(cmd.OutOrStdout(), in.header)
-	for left := in.rows; left > 0 && err == nil; left-- {
-		err = out.row(nil)
-	}
-	if err != nil {
-		return err
-	}
-	return out.flush()
 }
