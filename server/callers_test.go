@@ -304,3 +304,18 @@ func TestAFaultyFileStillWithdraws(t *testing.T) {
 		})
 	}
 }
+
+func TestALostNamespaceTellsNothingOfOthers(t *testing.T) {
+	t.Parallel()
+	s, st := startCompany(t, server.Config{})
+	createNamespace(t, st, "secret-merger", "default")
+	s.Get(t, "/v1/counters/orders?namespace=payments", as("ops"))
+	st.Delete("payments/namespace")
+	for _, request := range []string{"GET /v1/ids", "POST /v1/counters/orders/ids", "GET /v1/workers", "GET /v1/layout", "GET /"} {
+		method, path, _ := strings.Cut(request, " ")
+		r := s.Do(t, method, path+"?namespace=payments", "", as("ops"))
+		if strings.Contains(r.Body, "secret-merger") || (r.Status == 200) != (path == "/") {
+			t.Errorf("%s: %d %.500s", request, r.Status, r.Body)
+		}
+	}
+}

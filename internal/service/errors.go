@@ -2,8 +2,10 @@ package service
 
 import (
 	"context"
+	"errors"
 	"strconv"
 
+	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/service/errcode"
 	"github.com/firnid/firn/internal/service/health"
 )
@@ -36,13 +38,30 @@ func refusalFor(err error) *errcode.Error {
 	if err == nil {
 		return nil
 	}
-	return &errcode.Error{Code: errcode.For(err), Message: err.Error()}
+	return &errcode.Error{Code: errcode.For(err), Message: forCallers(err).Error()}
 }
 
 // refusalIn is refusalFor within a call, whose caller may have given up.
 func refusalIn(ctx context.Context, err error) *errcode.Error {
 	if err != nil && ctx.Err() != nil {
-		return &errcode.Error{Code: errcode.Canceled, Message: err.Error()}
+		return &errcode.Error{Code: errcode.Canceled, Message: forCallers(err).Error()}
 	}
 	return refusalFor(err)
+}
+
+// forCallers hides the library's words for a missing namespace. They list the
+// store's other namespaces, which a caller may have no right to know of.
+func forCallers(err error) error {
+	if errors.Is(err, firn.ErrNoNamespace) {
+		return missingNamespace{err}
+	}
+	return err
+}
+
+type missingNamespace struct{ cause error }
+
+func (e missingNamespace) Unwrap() error { return e.cause }
+
+func (missingNamespace) Error() string {
+	return "this server's store does not have the namespace; if it once had, it has lost data"
 }

@@ -67,7 +67,10 @@ func newNamespace(s *Service, cfg firn.Config, log *slog.Logger) *namespace {
 	ns.cfg.OnEvent = ns.hear
 	ns.logged.cause = errcode.Starting
 	ns.counters = newCounters(ns)
-	ns.listing.list = func(ctx context.Context) (firn.Namespace, error) { return firn.Inspect(ctx, s.store, ns.name) }
+	ns.listing.list = func(ctx context.Context) (firn.Namespace, error) {
+		found, err := firn.Inspect(ctx, s.store, ns.name)
+		return found, forCallers(err)
+	}
 	ns.openErr.Store(new(errors.New("waiting for the store")))
 	for k := range ns.turns {
 		ns.turns[k] = make(chan struct{}, bulkTurns)
@@ -169,7 +172,7 @@ func (ns *namespace) generator(ctx context.Context) (*firn.Generator, *errcode.E
 }
 
 func (ns *namespace) whyUnopened() error {
-	return fmt.Errorf("no worker is claimed yet: %w", *ns.openErr.Load())
+	return fmt.Errorf("no worker is claimed yet: %w", forCallers(*ns.openErr.Load()))
 }
 
 func (ns *namespace) status() firn.Status {
