@@ -134,3 +134,28 @@ func TestBadOptions(t *testing.T) {
 		}
 	})
 }
+
+// Opening a client does no I/O, so nothing is sent to these addresses.
+func TestATokenNeedsTLSBeyondLoopback(t *testing.T) {
+	t.Parallel()
+	startDrivers(t, overHTTP...).each("refuses to open", func(d *driver) {
+		open := func(servers string, options ...string) []string {
+			return append([]string{"open", "timeout=1000", "servers=" + servers}, options...)
+		}
+		d.value(open("http://127.0.0.1,http://127.1.2.3:9,http://[::1]:9,HTTP://LocalHost/ids", "token=SECRET")...)
+		d.value(open("https://firn.invalid", "token=SECRET")...)
+		for _, servers := range []string{
+			"https://firn.invalid,http://firn.invalid", "http://192.0.2.1",
+			"http://localhost.invalid", "http://127.0.0.1.invalid",
+		} {
+			for _, token := range []string{"token=SECRET", "token-file=unread"} {
+				r := d.expect("bad_argument", once, open(servers, token)...)[0]
+				if !strings.Contains(r.text, "without TLS") || strings.Contains(r.text, "SECRET") {
+					d.Errorf("%s: %s", servers, r.text)
+				}
+				d.value(open(servers, token, "allow-plaintext-tokens=true")...)
+			}
+			d.value(open(servers)...)
+		}
+	})
+}

@@ -13,11 +13,13 @@ import (
 //
 //	buffered    next: the median of 200 bursts of 1,000 calls, 10 ms apart
 //	uuid4       the platform's UUIDv4 call, in bursts between those
+//	sync        as buffered, for TypeScript's nextSync
 //	sustained   next, a million times without a pause, so with the fetching
 //	round-trip  the median of a batch of one, at 1,000 calls a second
 //	steady-p99  the 99th percentile of next, at 1,000 calls a second
 //
-// The targets are buffered/uuid4 up to 1, and p99/round-trip under 0.1.
+// The targets are buffered/uuid4 (in TypeScript, sync/uuid4) up to 1, and
+// p99/round-trip under 0.1.
 func BenchmarkClients(b *testing.B) {
 	s := serve(b, newStore(b))
 	for _, program := range []struct {
@@ -38,6 +40,9 @@ func BenchmarkClients(b *testing.B) {
 				b.ReportMetric(value, name+"-ns")
 			}
 			b.ReportMetric(figures["buffered"]/figures["uuid4"], "buffered/uuid4")
+			if sync, ok := figures["sync"]; ok {
+				b.ReportMetric(sync/figures["uuid4"], "sync/uuid4")
+			}
 			b.ReportMetric(figures["steady-p99"]/figures["round-trip"], "p99/round-trip")
 			b.ReportMetric(0, "ns/op")
 		})

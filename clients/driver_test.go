@@ -28,8 +28,11 @@ import (
 //
 //	open NAME=VALUE...   close
 //	next [COUNTER]       buffered COUNTER      batch N [COUNTER]
+//	uuid7 [N]            ulid [N]
 //	time ID [FLOOR LAYOUT]...
 //	encode KEYS PREFIX ID                      decode KEYS PREFIX TEXT
+//	fake COUNTER START   fail [CODE]           (not Go, which has firntest)
+//	warm N               sync N                (TypeScript)
 //	fork os|libc OP ARGS...                    (Python, in a child)
 type driver struct {
 	*testing.T // of the step that is running
@@ -63,7 +66,10 @@ type drivers struct {
 }
 
 // startDrivers starts a driver for each client, or for those named.
-func startDrivers(t *testing.T, only ...string) drivers {
+func startDrivers(t *testing.T, only ...string) drivers { return startDriversWith(t, only, nil) }
+
+// startDriversWith adds to the environment of the drivers' processes.
+func startDriversWith(t *testing.T, only, env []string) drivers {
 	programs := map[string]func(*testing.T) *exec.Cmd{
 		"typescript": func(t *testing.T) *exec.Cmd { return typescript.command(t, "build/test/driver.js") },
 		"python":     func(t *testing.T) *exec.Cmd { return python.command(t, "driver.py") },
@@ -89,6 +95,7 @@ func startDrivers(t *testing.T, only ...string) drivers {
 			defer commands.Close()
 			defer replies.Close()
 			cmd := programs[d.name](d.T)
+			cmd.Env = append(os.Environ(), env...)
 			cmd.Stdin, cmd.Stdout = commands, replies
 			d.process, err = proc.Start(cmd, t.TempDir()+"/log")
 			check(d, err)

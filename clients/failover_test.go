@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -130,7 +131,7 @@ func TestWrongIdentity(t *testing.T) {
 	ds, store, strayStore := startDrivers(t), newStore(t), newStore(t)
 	right, stray := serve(t, store, "--worker-range", "1"), serve(t, strayStore, "--worker-range", "2")
 	both, pin := []*server{stray, right}, "identity="+identity(t, store)
-	output(t, firnCommand(t, "counter", "create", "orders", "--store", store))
+	createCounter(t, store, "orders")
 	ds.each("pinned", func(d *driver) {
 		for range 4 { // each starts at a random server
 			d.open(patient, both, pin)
@@ -150,7 +151,7 @@ func TestWrongIdentity(t *testing.T) {
 		d.expect("identity_mismatch", series, "next")
 	})
 
-	output(t, firnCommand(t, "counter", "create", "orders", "--store", strayStore))
+	createCounter(t, strayStore, "orders")
 	regions := pin + "," + strings.ToUpper(identity(t, strayStore))
 	ds.each("two regions", func(d *driver) {
 		d.open(patient, both, regions)
@@ -200,24 +201,31 @@ func TestSetBackIsFinal(t *testing.T) {
 	t.Parallel()
 	ds, store := startDrivers(t, overHTTP...), newStore(t)
 	unaware := serve(t, store)
-	output(t, firnCommand(t, "counter", "create", "orders", "--store", store))
-	aware := impostor(t, func(w http.ResponseWriter, _ *http.Request) {
-		w.WriteHeader(http.StatusConflict)
-		fmt.Fprint(w, `{"error":{"code":"store_set_back","message":"the counter \"orders\" is \u003c before"}}`)
-	})
+	createCounter(t, store, "orders")
+	// The first server that a client asks after its first number has noticed a set-back.
+	pair := func(d *driver) []*server {
+		var requests atomic.Int32
+		answer := func(w http.ResponseWriter, r *http.Request) {
+			if requests.Add(1) != 2 {
+				proxyTo(unaware).ServeHTTP(w, r)
+				return
+			}
+			w.WriteHeader(http.StatusConflict)
+			fmt.Fprint(w, `{"error":{"code":"store_set_back","message":"the counter \"orders\" is \u003c before"}}`)
+		}
+		return []*server{impostor(d, answer), impostor(d, answer)}
+	}
 	ds.each("does not ask another server", func(d *driver) {
-		d.open(patient, []*server{aware, unaware})
+		d.open(patient, pair(d))
 		results := d.run(load{callers: 1, each: 2}, "next", "orders")
 		if !slices.ContainsFunc(results, func(r result) bool { return r.code == "store_set_back" && r.text == `the counter "orders" is < before` }) {
 			d.Errorf("got %v", results)
 		}
 		// Here it is a refill that meets the refusal, while the caller pauses.
-		for range 4 {
-			d.open(patient, []*server{aware, unaware})
-			results = d.run(load{1, 3, 100 * time.Millisecond}, "buffered", "orders")
-			if !slices.ContainsFunc(results, func(r result) bool { return r.code == "store_set_back" }) {
-				d.Fatalf("no caller heard of it: %v", results)
-			}
+		d.open(patient, pair(d))
+		results = d.run(load{1, 3, 100 * time.Millisecond}, "buffered", "orders")
+		if !slices.ContainsFunc(results, func(r result) bool { return r.code == "store_set_back" }) {
+			d.Fatalf("no caller heard of it: %v", results)
 		}
 	})
 }

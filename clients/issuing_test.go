@@ -3,15 +3,18 @@
 package clients_test
 
 import (
-	"net/http/httputil"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/firnid/firn/counter"
+	"github.com/firnid/firn/internal/testkit/idserver"
 	"github.com/firnid/firn/internal/testkit/proxy"
 	"github.com/firnid/firn/store/storeurl"
+	"github.com/firnid/firn/ulid"
+	"github.com/firnid/firn/uuid"
 )
 
 func Test64Callers(t *testing.T) {
@@ -35,14 +38,108 @@ func TestCounters(t *testing.T) {
 	t.Parallel()
 	ds, store := startDrivers(t), newStore(t)
 	servers := []*server{serve(t, store), serve(t, store)}
-	output(t, firnCommand(t, "counter", "create", "orders", "--start", "9007199254740993", "--store", store))
+	createCounter(t, store, "orders", "--start", "9007199254740993")
+	const unusual = ":1:{shop}/a@b"
+	createCounter(t, store, unusual)
 	ds.each("takes numbers", func(d *driver) {
 		d.open(patient, servers)
 		d.ids(crowd, "next", "orders")
 		d.ids(load{callers: 8, each: 200}, "buffered", "orders")
 		d.ids(once, "batch", "100", "orders")
 		d.expect("unknown_counter", once, "next", "absent")
-		d.expect("bad_argument", once, "next", "../ids")
+		d.expect("bad_argument", once, "next", "orders?count=2")
+		d.ids(once, "next", unusual)
+	})
+}
+
+func TestEachCounterPrefersOneServer(t *testing.T) {
+	t.Parallel()
+	ds, store := startDrivers(t), newStore(t)
+	servers := []*server{serve(t, store), serve(t, store), serve(t, store)}
+	// The Go client sorts the servers by their gRPC addresses, and the others by their URLs.
+	slices.SortFunc(servers, func(a, b *server) int { return strings.Compare(a.url, b.url) })
+	byGRPC := slices.SortedFunc(slices.Values(servers), func(a, b *server) int { return strings.Compare(a.grpc, b.grpc) })
+	createCounter(t, store, "orders")
+	const place = 2 // the first four bytes of the SHA-256 of "orders", modulo 3
+
+	const issued = `firn_server_ids_total{kind="counter"}`
+	reaches := func(d *driver, s *server) bool {
+		before := s.metric(d, issued)
+		d.ids(series, "next", "Orders")
+		return s.metric(d, issued)-before == series.each
+	}
+	for i := range ds.all {
+		drivers{t, ds.all[i : i+1]}.each("finds it in any list", func(d *driver) {
+			d.open(patient, []*server{servers[i%3], servers[(i+2)%3], servers[(i+1)%3]})
+			if d.name == "go" { // which does not wait for all its servers to connect
+				idserver.Eventually(d, "calls reach it", func() bool { return reaches(d, byGRPC[place]) })
+			} else if !reaches(d, servers[place]) {
+				d.Error("calls went to another server")
+			}
+		})
+	}
+
+	preferred := servers[place]
+	preferred.Kill()
+	ds.each("goes on without it", func(d *driver) { d.ids(series, "next", "orders") })
+	preferred.start(t)
+	for i := range ds.all[1:] {
+		drivers{t, ds.all[i+1 : i+2]}.each("returns to it", func(d *driver) {
+			idserver.Eventually(d, "calls reach it again", func() bool { return reaches(d, preferred) })
+		})
+	}
+}
+
+func TestUUIDsAndULIDs(t *testing.T) {
+	t.Parallel()
+	ds, store := startDrivers(t, overHTTP...), newStore(t)
+	s := serve(t, store, "--max-count", "30")
+	// Google's front ends refuse a POST that does not give its length.
+	front := impostor(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Content-Length") != "0" {
+			w.WriteHeader(http.StatusLengthRequired)
+			return
+		}
+		proxyTo(s).ServeHTTP(w, r)
+	})
+	ds.each("fetches them", func(d *driver) {
+		d.open(patient, []*server{front}, "identity="+identity(d, store))
+		d.ids(once, "next")
+		for _, kind := range []string{"uuid7", "ulid"} {
+			texts := strings.Fields(d.value(kind) + " " + d.value(kind, "70"))
+			if !slices.IsSorted(texts) || len(slices.Compact(texts)) != 71 {
+				d.Errorf("%s: %v", kind, texts)
+			}
+		}
+		if id, err := uuid.Parse(d.value("uuid7")); err != nil || id.Version() != 7 {
+			d.Errorf("got %v, %v", id, err)
+		}
+		_, err := ulid.Parse(d.value("ulid"))
+		check(d, err)
+	})
+}
+
+func TestNextSync(t *testing.T) {
+	t.Parallel()
+	ds, s := startDrivers(t, "typescript"), serve(t, newStore(t), "--max-count", "300")
+	ds.each("takes what was warmed", func(d *driver) {
+		d.open(patient, []*server{s})
+		if r := d.expect("buffer_empty", once, "sync", "1")[0]; !strings.Contains(r.text, "warm(") {
+			d.Errorf("the error gives no advice: %s", r.text)
+		}
+		d.expect("bad_argument", once, "warm", "10001")
+		for range 3 {
+			d.value("warm", "1000")
+			d.ids(once, "sync", "1000")
+		}
+		d.value("warm", "1000")
+	})
+	s.Kill()
+	ds.each("keeps it past its age while no server answers", func(d *driver) {
+		d.ids(load{1, 1, 1500 * time.Millisecond}, "sync", "1000")
+		if r := d.expect("buffer_empty", once, "sync", "100000")[0]; !strings.Contains(r.text, s.url) {
+			d.Errorf("the error does not name the server: %s", r.text)
+		}
 	})
 }
 
@@ -71,11 +168,11 @@ func TestStrictCounterBehindAProxy(t *testing.T) {
 	t.Parallel()
 	ds, store := startDrivers(t, overHTTP...), newStore(t)
 	s := serve(t, store)
-	front := impostor(t, (&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
-		r.Out.URL.Scheme, r.Out.URL.Host, _ = strings.Cut(s.url, "://")
-		r.Out.Header.Del("Firn-Buffered")
-	}}).ServeHTTP)
-	output(t, firnCommand(t, "counter", "create", "invoices:*", "--strict", "--store", store))
+	front := impostor(t, func(w http.ResponseWriter, r *http.Request) {
+		r.Header.Del("Firn-Buffered")
+		proxyTo(s).ServeHTTP(w, r)
+	})
+	createCounter(t, store, "invoices:*", "--strict")
 	ds.each("loses one number to a buffer", func(d *driver) {
 		name := "invoices:" + d.name
 		d.open(4*patient, []*server{front})
@@ -152,7 +249,7 @@ func TestFork(t *testing.T) {
 	t.Parallel()
 	ds, store := startDrivers(t, "python", "asyncio"), newStore(t)
 	s := serve(t, store)
-	output(t, firnCommand(t, "counter", "create", "orders", "--store", store))
+	createCounter(t, store, "orders")
 	ds.each("shares no buffer with its child", func(d *driver) {
 		d.open(patient, []*server{s})
 		for _, fork := range [][]string{{"fork", "libc", "buffered", "orders"}, {"fork", "os", "buffered", "orders"}, {"fork", "os", "next"}} {

@@ -119,6 +119,12 @@ func TestPublicIDs(t *testing.T) {
 			}
 		}
 		d.expect("bad_key", once, "encode", keys[1], "ord", "1")
+		if d.name != "go" {
+			r := d.expect("bad_key", once, "encode", writeFile(d, utf16(binary.LittleEndian, messy)), "ord", "1")[0]
+			if !strings.Contains(r.text, "save it as UTF-8") {
+				d.Errorf("UTF-16 with no byte order mark: %s", r.text)
+			}
+		}
 	})
 }
 

@@ -13,11 +13,32 @@ import (
 	"github.com/firnid/firn/internal/testkit/postgres"
 )
 
+// The programs that the page quotes are run by TestRecipes or by clients/check.
+func TestThePageShowsTheRecipes(t *testing.T) {
+	page, err := os.ReadFile("../docs/clients.md")
+	check(t, err)
+	sources, err := filepath.Glob("*/recipes/*.*")
+	check(t, err)
+	marked := regexp.MustCompile(`(?s)(?:#|//) recipe\n(.*?)(?:#|//) end\n`)
+	recipes := 0
+	for _, path := range append(sources, "typescript/test/commonjs.test.cts") {
+		source, err := os.ReadFile(path)
+		check(t, err)
+		for _, match := range marked.FindAllSubmatch(source, -1) {
+			recipes++
+			if !strings.Contains(squeeze(page), squeeze(match[1])) {
+				t.Errorf("docs/clients.md does not show this, from %s:\n%s", path, match[1])
+			}
+		}
+	}
+	if recipes == 0 {
+		t.Error("no recipe was found")
+	}
+}
+
 func TestRecipes(t *testing.T) {
 	t.Parallel()
 	db, s := postgres.New(t), serve(t, newStore(t))
-	page, err := os.ReadFile("../docs/clients.md")
-	check(t, err)
 	for _, recipe := range []struct {
 		language        *language
 		source, program string
@@ -28,13 +49,6 @@ func TestRecipes(t *testing.T) {
 		{java, "JdbcRecipe.java", "JdbcRecipe"},
 	} {
 		t.Run(recipe.source, func(t *testing.T) {
-			source, err := os.ReadFile(filepath.Join(recipe.language.name, "recipes", recipe.source))
-			check(t, err)
-			shown := regexp.MustCompile(`(?s)(?:#|//) recipe\n(.*?)(?:#|//) end\n`).FindSubmatch(source)[1]
-			if !strings.Contains(squeeze(page), squeeze(shown)) {
-				t.Errorf("docs/clients.md does not show\n%s", shown)
-			}
-
 			name, err := db.CreateDatabase()
 			check(t, err)
 			conn, err := db.Open(name)

@@ -144,3 +144,15 @@ func writeFile(tb testing.TB, content string) string {
 	idserver.Replace(tb, path, content)
 	return path
 }
+
+func createCounter(tb testing.TB, store, name string, flags ...string) {
+	tb.Helper()
+	output(tb, firnCommand(tb, append([]string{"counter", "create", name, "--store", store}, flags...)...))
+}
+
+// proxyTo passes requests on to s.
+func proxyTo(s *server) http.Handler {
+	return &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.Out.URL.Scheme, r.Out.URL.Host, _ = strings.Cut(s.url, "://")
+	}}
+}

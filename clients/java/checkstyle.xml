@@ -1,9 +1,6 @@
 <?xml version="1.0"?>
 <!DOCTYPE module PUBLIC "-//Checkstyle//DTD Checkstyle Configuration 1.3//EN" "https://checkstyle.org/dtds/configuration_1_3.dtd">
 <module name="Checker">
-  <module name="BeforeExecutionExclusionFileFilter">
-    <property name="fileNamePattern" value="module-info\.java$"/>
-  </module>
   <module name="FileTabCharacter"/>
   <module name="LineLength">
     <property name="max" value="100"/>

@@ -12,7 +12,15 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
   </properties>
 
-  <!-- These versions are also Debian's, so that the jar builds offline. -->
+  <!-- The versions here are also Debian's, so that the jar builds offline. -->
+  <dependencies>
+    <dependency>
+      <groupId>com.google.code.gson</groupId>
+      <artifactId>gson</artifactId>
+      <version>2.10</version>
+    </dependency>
+  </dependencies>
+
   <build>
     <plugins>
       <plugin>
@@ -26,6 +34,14 @@
       <plugin>
         <artifactId>maven-jar-plugin</artifactId>
         <version>3.3.0</version>
+        <!-- There is no module-info.java, because Debian's Gson has another module name than Google's. -->
+        <configuration>
+          <archive>
+            <manifestEntries>
+              <Automatic-Module-Name>firn</Automatic-Module-Name>
+            </manifestEntries>
+          </archive>
+        </configuration>
       </plugin>
     </plugins>
   </build>

@@ -1,5 +1,6 @@
 import firn.Client;
 import firn.Eras;
+import firn.FakeClient;
 import firn.FirnException;
 import firn.IdSource;
 import firn.Keys;
@@ -73,6 +74,17 @@ final class Driver {
         client = open(args);
         buffered.clear();
         return "";
+      case "fake":
+        client = new FakeClient(Map.of(args.get(0), Long.parseLong(args.get(1))));
+        buffered.clear();
+        return "";
+      case "fail":
+        ((FakeClient) client).fail(args.isEmpty() ? null : args.get(0));
+        return "";
+      case "uuid7":
+        return args.isEmpty() ? client.uuid7() : join(client.uuid7Batch(count(args)));
+      case "ulid":
+        return args.isEmpty() ? client.ulid() : join(client.ulidBatch(count(args)));
       case "close":
         client.close();
         return "";
@@ -82,8 +94,7 @@ final class Driver {
         return buffered.computeIfAbsent(args.get(0), client::bufferedCounter).next();
       case "batch":
         IdSource source = args.size() == 1 ? client : client.counter(args.get(1));
-        long[] ids = source.batch(Integer.parseInt(args.get(0)));
-        return Arrays.stream(ids).mapToObj(Long::toString).collect(Collectors.joining(" "));
+        return join(Arrays.stream(source.batch(count(args))).boxed().toList());
       case "time":
         List<Eras.Era> given = new ArrayList<>();
         for (int i = 1; i < args.size(); i += 2) {
@@ -100,11 +111,20 @@ final class Driver {
     }
   }
 
+  private static int count(List<String> args) {
+    return Integer.parseInt(args.get(0));
+  }
+
+  private static String join(List<?> items) {
+    return items.stream().map(Object::toString).collect(Collectors.joining(" "));
+  }
+
   private static Client open(List<String> args) throws Exception {
     Map<String, String> options = new HashMap<>();
     args.forEach(arg -> options.put(arg.split("=", 2)[0], arg.split("=", 2)[1]));
     Client.Builder builder = Client.builder(options.get("servers").split(","));
     builder.timeout(Duration.ofMillis(Long.parseLong(options.get("timeout"))));
+    builder.allowPlaintextTokens(options.containsKey("allow-plaintext-tokens"));
     if (options.containsKey("identity")) {
       builder.identity(options.get("identity").split(","));
     }

@@ -31,6 +31,7 @@ def open_client(options):
         namespace=options.get("namespace"),
         token=Path(options["token-file"]).read_text if "token-file" in options else options.get("token"),
         tls=tls,
+        allow_plaintext_tokens="allow-plaintext-tokens" in options,
         timeout=int(options["timeout"]) / 1000,
     )
 
@@ -45,6 +46,16 @@ async def call(op, *args):
         case "open":
             buffered.clear()
             client = open_client(dict(arg.split("=", 1) for arg in args))
+        case "fake":
+            buffered.clear()
+            starts = dict(zip(args[::2], map(int, args[1::2]), strict=True))
+            client = (firn.FakeAsyncClient if ASYNC else firn.FakeClient)(counters=starts)
+        case "fail":
+            client.fail(args[0] if args else None)
+        case "uuid7" | "ulid" if args:
+            return " ".join(map(str, await settle(getattr(client, f"{op}_batch")(int(args[0])))))
+        case "uuid7" | "ulid":
+            return await settle(getattr(client, op)())
         case "close":
             client.close()
         case "next":

@@ -4,10 +4,15 @@ import asyncio
 import copy
 import pickle
 import socket
+import subprocess
+import sys
+import tempfile
+import time
 import unittest
+from unittest import mock
 
 import firn
-from firn._aes import Aes256
+from firn import _resume
 
 
 class ClientTest(unittest.TestCase):
@@ -45,7 +50,30 @@ class ClientTest(unittest.TestCase):
         keys = firn.Keys("1:e62593f9a7ddd5a5bb102a2fe7d0c9e742f799d40e49b5a4b8e6677ff2346024")
         self.assertEqual(repr(keys), "<firn.Keys [1]>")
 
-    def test_aes_matches_fips_197_appendix_c3(self):
-        aes = Aes256(bytes(range(32)))
-        plain, sealed = 0x00112233445566778899AABBCCDDEEFF, 0x8EA2B7CA516745BFEAFC49904B496089
-        self.assertEqual((aes.encrypt(plain), aes.decrypt(sealed)), (sealed, plain))
+    def test_only_public_ids_need_cryptography(self):
+        program = """
+import sys
+sys.modules["cryptography"] = None
+import firn
+print(firn.FakeClient().next())
+firn.PublicIds("ord", firn.Keys("1:e62593f9a7ddd5a5bb102a2fe7d0c9e742f799d40e49b5a4b8e6677ff2346024"))
+"""
+        result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+        self.assertEqual(result.stdout, "100000000000000001\n")
+        self.assertIn("the extra [public-ids]", result.stderr)
+
+    def test_a_new_vm_generation_is_a_resume(self):
+        device = self.enterContext(tempfile.NamedTemporaryFile(buffering=0))
+        device.truncate(1 << 16)
+        self.enterContext(mock.patch.object(_resume, "_generations", [_resume.map_word(device.name, 104, 8)]))
+        self.enterContext(mock.patch.object(_resume, "_LEAP", 3600))
+        mark = _resume.Mark()
+        self.assertFalse(mark.resumed(time.monotonic()))
+        device.seek(104)
+        device.write(b"\1")
+        self.assertTrue(mark.resumed(time.monotonic()))
+
+    def test_json_safe_changes_only_what_would_be_rounded(self):
+        given = {"ids": (2**53 - 1, 2**53), "paid": True, "lines": [{"id": -(2**60), "item": "tea"}]}
+        want = {"ids": [2**53 - 1, str(2**53)], "paid": True, "lines": [{"id": str(-(2**60)), "item": "tea"}]}
+        self.assertEqual(firn.json_safe(given), want)

@@ -9,11 +9,14 @@ const ids = new Client({ servers: [server] });
 const db = drizzle(database);
 
 // recipe
+await ids.warm(1000); // the most rows in one insert
 const orders = pgTable("orders", {
-  id: bigint({ mode: "bigint" }).primaryKey(),
+  id: bigint({ mode: "bigint" })
+    .primaryKey()
+    .$defaultFn(() => ids.nextSync()),
   item: text().notNull(),
 });
-await db.insert(orders).values({ id: await ids.next(), item: "tea" });
+await db.insert(orders).values({ item: "tea" });
 // end
 const [row] = await db.select().from(orders);
 console.log(String(row?.id));

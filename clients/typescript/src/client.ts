@@ -1,9 +1,9 @@
-import { IdBuffer } from "./buffer.js";
+import { BACKEND, Remote, type Backend, type Buffered } from "./backend.js";
 import type { Eras } from "./eras.js";
-import { Fleet } from "./fleet.js";
-import { checkDuration, checkName, type Options } from "./options.js";
+import { checkCount, checkDuration, checkName, type Options } from "./options.js";
 
 const MAX_BATCH = 1_000_000;
+const MAX_RESERVE = 10_000;
 
 /** Where IDs come from: a client, or one of its counters. */
 export interface Source {
@@ -13,15 +13,18 @@ export interface Source {
   batch(count: number): Promise<bigint[]>;
 }
 
-/** A client of the servers of one namespace. A program needs only one, and need not close it. */
+/**
+ * A client of the servers of one namespace. A program needs only one, and need not close it. It drops its buffers when
+ * it sees that the process was resumed from a snapshot.
+ */
 export class Client implements Source {
-  readonly #fleet: Fleet;
-  readonly #buffer: IdBuffer;
+  readonly #backend: Backend;
+  readonly #buffer: Buffered;
 
   /** Checks the options. The first call connects. */
   constructor(options: Options) {
-    this.#fleet = new Fleet(options);
-    this.#buffer = new IdBuffer(this.#fleet, undefined, checkDuration("maxAgeMs", options.maxAgeMs ?? 1000));
+    this.#backend = BACKEND in options ? (options[BACKEND] as Backend) : new Remote(options);
+    this.#buffer = this.#backend.buffer(undefined, checkDuration("maxAgeMs", options.maxAgeMs ?? 1000));
   }
 
   /** Returns an ID from a buffer that refills in the background. */
@@ -29,8 +32,24 @@ export class Client implements Source {
     return this.#buffer.next();
   }
 
-  batch(count: number): Promise<bigint[]> {
-    return this.#batch(undefined, count);
+  /**
+   * Returns an ID from the buffer without waiting, for code that cannot await. Call `warm` first. If the buffer is
+   * empty, it starts a refill and throws an error with the code `buffer_empty`.
+   */
+  nextSync(): bigint {
+    return this.#buffer.nextSync();
+  }
+
+  /**
+   * Waits until the buffer holds `count` IDs, up to 10,000, and keeps that many in it from then on, even while the
+   * client is idle. They are replaced as they age, but kept past `maxAgeMs` for as long as no fresh ones arrive.
+   */
+  async warm(count: number): Promise<void> {
+    await this.#buffer.warm(checkCount(count, MAX_RESERVE));
+  }
+
+  async batch(count: number): Promise<bigint[]> {
+    return this.#backend.ids(undefined, checkCount(count, MAX_BATCH));
   }
 
   /**
@@ -39,31 +58,43 @@ export class Client implements Source {
    */
   counter(name: string, { buffered = false }: { buffered?: boolean } = {}): Source {
     const counter = checkName("counter", name);
-    const buffer = buffered ? new IdBuffer(this.#fleet, counter, Infinity) : undefined;
-    return {
-      next: () => buffer?.next() ?? this.#batch(counter, 1).then(([id]) => id as bigint),
-      batch: (count) => this.#batch(counter, count),
-    };
+    const buffer = buffered ? this.#backend.buffer(counter, Infinity) : undefined;
+    const batch = async (count: number) => this.#backend.ids(counter, checkCount(count, MAX_BATCH));
+    return { next: () => buffer?.next() ?? only(batch(1)), batch };
+  }
+
+  /** Asks a server for a version 7 UUID. */
+  uuid7(): Promise<string> {
+    return only(this.uuid7Batch(1));
+  }
+
+  /** Returns up to 1,000,000 version 7 UUIDs. */
+  async uuid7Batch(count: number): Promise<string[]> {
+    return this.#backend.texts("uuid7", checkCount(count, MAX_BATCH));
+  }
+
+  /** Asks a server for a ULID. */
+  ulid(): Promise<string> {
+    return only(this.ulidBatch(1));
+  }
+
+  /** Returns up to 1,000,000 ULIDs. */
+  async ulidBatch(count: number): Promise<string[]> {
+    return this.#backend.texts("ulid", checkCount(count, MAX_BATCH));
   }
 
   /** Fetches the namespace's layouts, which tell the time in an ID. Fetch them again after a change of layout. */
   eras(): Promise<Eras> {
-    return this.#fleet.within((deadline) => this.#fleet.eras(deadline));
+    return this.#backend.eras();
   }
 
   /** Closes the connections. Calls then fail with the code `closed`. */
   close(): void {
-    this.#fleet.close();
+    this.#backend.close();
   }
+}
 
-  async #batch(counter: string | undefined, count: number): Promise<bigint[]> {
-    if (!Number.isInteger(count) || count < 0 || count > MAX_BATCH) {
-      throw new RangeError(`count must be a whole number from 0 to ${MAX_BATCH}, not ${count}`);
-    }
-    return this.#fleet.within(async (deadline) => {
-      const ids: bigint[] = [];
-      while (ids.length < count) ids.push(...(await this.#fleet.ids(counter, count - ids.length, deadline)));
-      return ids;
-    });
-  }
+async function only<T>(batchOfOne: Promise<T[]>): Promise<T> {
+  const [item] = await batchOfOne;
+  return item as T;
 }

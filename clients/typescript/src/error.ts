@@ -5,7 +5,7 @@ export class FirnError extends Error {
   constructor(
     /**
      * The service's code, such as `fenced` or `rate_limited`, or one of the client's own: `unavailable`,
-     * `identity_mismatch`, `bad_reply`, `closed`, `bad_key` and `invalid_public_id`.
+     * `identity_mismatch`, `bad_reply`, `closed`, `buffer_empty`, `bad_key` and `invalid_public_id`.
      */
     readonly code: string,
     message: string,

@@ -1,9 +1,10 @@
+import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Eras, type Era } from "./eras.js";
 import { FirnError } from "./error.js";
-import { parseId, quote } from "./id.js";
+import { quote } from "./id.js";
 import { checkDuration, checkIdentities, checkName, checkServers, checkToken, type Options } from "./options.js";
-import { Server, type Body, type Reply } from "./server.js";
+import { idsOrder, type Order } from "./order.js";
+import { Server, type Reply } from "./server.js";
 
 /** How long a server that failed or was coasting is left alone. */
 const REST_MS = 2000;
@@ -11,16 +12,6 @@ const REST_MS = 2000;
 const PROBE_MS = 100;
 const FIRST_PAUSE_MS = 5;
 const LONGEST_PAUSE_MS = 250;
-
-/** What to ask a server for, and how to read its answer. */
-interface Order<T> {
-  kind: "ids" | "counter" | "layout";
-  path: string;
-  count: number;
-  /** The IDs are for a buffer, which a strict counter must not fill. */
-  buffered?: boolean;
-  read: (body: Body, count: number) => T;
-}
 
 /** The servers of one namespace. A call goes from one to the next until it succeeds or its deadline passes. */
 export class Fleet {
@@ -37,7 +28,9 @@ export class Fleet {
 
   constructor(options: Options) {
     this.timeoutMs = checkDuration("timeoutMs", options.timeoutMs ?? 5000);
-    this.#servers = checkServers(options).map((url) => new Server(url, options.tls));
+    // Sorted, so that every client lists them in one order.
+    const urls = checkServers(options).sort((a, b) => Number(a.host > b.host) - Number(a.host < b.host));
+    this.#servers = urls.map((url) => new Server(url, options.tls));
     this.#identities = checkIdentities(options.identity);
     this.#pinned = this.#identities.length > 0;
     this.#namespace = options.namespace === undefined ? undefined : checkName("namespace", options.namespace);
@@ -45,23 +38,12 @@ export class Fleet {
     this.#turn = Math.floor(Math.random() * this.#servers.length);
   }
 
-  /** Fetches from 1 to `count` IDs, from a counter if one is named. */
-  ids(counter: string | undefined, count: number, deadline: number, buffered = false): Promise<bigint[]> {
-    const path = counter === undefined ? "/v1/ids" : `/v1/counters/${counter}/ids`;
-    const kind = counter === undefined ? "ids" : "counter";
-    return this.#call({ kind, path, count, buffered, read: readIds }, deadline);
-  }
-
-  eras(deadline: number): Promise<Eras> {
-    return this.#call({ kind: "layout", path: "/v1/layout", count: 0, read: readEras }, deadline);
-  }
-
   /** Runs a caller's work under the deadline. Its timer alone keeps the process alive. */
   async within<T>(work: (deadline: number) => Promise<T>): Promise<T> {
     let timer: NodeJS.Timeout | undefined;
     const late = new Promise<never>((_, reject) => {
       timer = setTimeout(() => {
-        reject(this.#failure());
+        reject(this.failure());
       }, this.timeoutMs);
     });
     try {
@@ -76,8 +58,10 @@ export class Fleet {
     for (const server of this.#servers) server.close();
   }
 
-  async #call<T>(order: Order<T>, deadline: number): Promise<T> {
+  /** Returns the first good answer. */
+  async call<T>(order: Order<T>, deadline: number): Promise<T> {
     let patience = this.timeoutMs / Math.max(5, this.#servers.length + 1);
+    if (order.kind === "counter" && this.#servers.length > 1) this.#probeRested(patience);
     for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(2 * pause, LONGEST_PAUSE_MS)) {
       const began = performance.now();
       const result = await this.#round(order, patience, deadline);
@@ -86,7 +70,7 @@ export class Fleet {
       const now = performance.now();
       const hopeless = (server: Server) =>
         server.limitedUntil >= deadline || server.error?.code === "identity_mismatch";
-      if (now >= deadline || this.#servers.every(hopeless)) throw this.#failure();
+      if (now >= deadline || this.#servers.every(hopeless)) throw this.failure();
       if (now - began >= patience) {
         // Perhaps every server is merely slow, or its layout cannot make so many in time.
         patience *= 2;
@@ -112,7 +96,7 @@ export class Fleet {
       const outcome = await this.#attempt(server, order, wait);
       if ("value" in outcome) {
         server.error = undefined;
-        if (!server.coasting || order.kind !== "ids") return outcome.value;
+        if (!server.coasting || order.kind !== "snowflake") return outcome.value;
         secondChoice ??= outcome.value;
       } else {
         // A try that the deadline cut short says less than the one before it.
@@ -127,16 +111,34 @@ export class Fleet {
     return secondChoice;
   }
 
-  /** Healthy servers take turns, then come coasting ones, then those that failed. */
-  #ranked({ kind }: Order<unknown>): Server[] {
+  /** Healthy servers come first, then coasting ones, then those that failed. */
+  #ranked({ kind, affinity }: Order<unknown>): Server[] {
     const now = performance.now();
     const rank = (server: Server) => {
-      // Only plain IDs try a rested server, since a lost reply leaves a gap in a counter.
-      if (kind === "ids" && now >= server.restsUntil) return 0;
+      // A counter does not try whether a server is back, since a lost reply leaves a gap. See #probeRested.
+      if (kind !== "counter" && now >= server.restsUntil) return 0;
       return server.error ? 2 : Number(server.coasting);
     };
-    const first = (this.#turn = (this.#turn + 1) % this.#servers.length);
+    // Every client hashes alike, so the callers of a strict counter meet at one server and do not race.
+    const start = affinity ? createHash("sha256").update(affinity).digest().readUInt32BE() : this.#turn++;
+    const first = start % this.#servers.length;
     return [...this.#servers.slice(first), ...this.#servers.slice(0, first)].sort((a, b) => rank(a) - rank(b));
+  }
+
+  /** Finds out in the background which servers are well again, so that a counter returns to its preferred one. */
+  #probeRested(patience: number): void {
+    const now = performance.now();
+    for (const server of this.#servers) {
+      const avoided = server.error !== undefined || server.coasting;
+      if (!avoided || now < Math.max(server.restsUntil, server.limitedUntil)) continue;
+      server.restsUntil = now + patience + REST_MS;
+      this.#attempt(server, idsOrder(undefined, 1), patience).then(
+        (outcome) => {
+          if ("value" in outcome) server.error = undefined;
+        },
+        () => undefined, // The server stays a later choice.
+      );
+    }
   }
 
   /** Asks one server. It throws an error that no other server may be asked to overrule. */
@@ -146,7 +148,8 @@ export class Fleet {
     wait: number,
   ): Promise<{ value: T } | { error: FirnError; refused?: boolean }> {
     const count = Math.min(order.count, server.maxCount);
-    const query = new URLSearchParams(count > 0 ? { count: String(count) } : {});
+    const query = new URLSearchParams(order.query);
+    if (count > 0) query.set("count", String(count));
     if (this.#namespace) query.set("namespace", this.#namespace);
     const token = typeof this.#token === "function" ? checkToken(this.#token()) : this.#token;
     const headers: Record<string, string> = token ? { authorization: `Bearer ${token}` } : {};
@@ -191,6 +194,7 @@ export class Fleet {
   }
 
   #checkIdentity(got: string, { kind }: Order<unknown>): FirnError | undefined {
+    if (kind === "text") return undefined; // UUIDs and ULIDs belong to no namespace
     if (!got) return new FirnError("bad_reply", "the reply names no namespace identity; is this a Firn server?");
     if (this.#identities.length === 0) this.#identities.push(got);
     // Regions keep their IDs apart by worker, but each would count from the same start.
@@ -198,14 +202,18 @@ export class Fleet {
     if (wanted.includes(got)) return undefined;
     const message = `a server has the namespace identity ${quote(got)}, not ${wanted.join(" or ")}`;
     if (this.#pinned) return new FirnError("identity_mismatch", message);
-    throw (this.stopped ??= new FirnError(
-      "identity_mismatch",
-      `${message}, so their IDs can collide; set identity to the right one`,
-    ));
+    const advice = "so their IDs can collide; set identity to the right one";
+    this.stopped ??= new FirnError("identity_mismatch", `${message}, ${advice}`);
+    throw this.stopped;
+  }
+
+  /** Lists the errors of the servers whose last request failed. */
+  lastErrors(): string {
+    return this.#servers.flatMap(({ name, error }) => (error ? `${name}: ${error.message}` : [])).join("; ");
   }
 
   /** Sums up why no server answered, under the most telling code. */
-  #failure(): FirnError {
+  failure(): FirnError {
     const errors = this.#servers.flatMap(({ error }) => error ?? []);
     const telling = errors.find(({ code }) => code !== "unavailable" && code !== "identity_mismatch");
     const strays = this.#servers.every(({ error }) => error?.code === "identity_mismatch");
@@ -216,17 +224,6 @@ export class Fleet {
       telling?.retryAfterMs,
     );
   }
-}
-
-function readIds({ ids }: Body, count: number): bigint[] {
-  if (!Array.isArray(ids) || ids.length !== count) throw new RangeError(`it does not hold ${count} IDs`);
-  return (ids as string[]).map(parseId);
-}
-
-/** A reply that lists no eras describes just one. */
-function readEras({ floor = "0", spec = "", eras = [{ floor, layout: spec }] }: Body): Eras {
-  if (!Array.isArray(eras)) throw new RangeError("it lists no eras");
-  return new Eras(eras as Era[]);
 }
 
 function toError({ status, body: { error }, retryAfterMs }: Reply): FirnError {

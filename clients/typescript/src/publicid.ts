@@ -7,6 +7,7 @@ const ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz";
 /** The key's number, then 128 bits. */
 const BODY = /^[0-9a-hjkmnp-tv-z][0-7][0-9a-hjkmnp-tv-z]{25}$/;
 const MAX_KEY_BYTES = 1 << 20;
+const ENCODING_OF_MARK: Partial<Record<string, string>> = { fffe: "utf-16le", feff: "utf-16be" };
 const ADVICE = "make one with `firn public keygen`";
 
 /** Secrets stay outside the Keys themselves, where no logger or serializer finds them. */
@@ -30,7 +31,7 @@ export class Keys {
     secretsOf.set(this, secrets);
   }
 
-  /** Reads a key file, saved as UTF-8 or UTF-16. */
+  /** Reads a key file, saved as UTF-8, or as UTF-16 with a byte order mark. */
   static load(path: string | URL): Keys {
     if (typeof path === "string" && /^[^/\\]*[0-9a-f]{32}[^/\\]*$/i.test(path)) {
       throw new FirnError("bad_key", "a key was given where the name of a key file belongs");
@@ -38,10 +39,12 @@ export class Keys {
     if (statSync(path).size > MAX_KEY_BYTES)
       throw new FirnError("bad_key", `${String(path)} is over the limit of ${MAX_KEY_BYTES} bytes`);
     const data = readFileSync(path);
-    if (data[0] === 0xff || data[1] === 0) return new Keys(data.toString("utf16le"));
-    if ((data[0] === 0xfe || data[0] === 0) && data.length % 2 === 0)
-      return new Keys(data.swap16().toString("utf16le"));
-    return new Keys(data.toString());
+    const text = new TextDecoder(ENCODING_OF_MARK[data.toString("hex", 0, 2)] ?? "utf-8").decode(data);
+    if (text.includes("\0")) {
+      const fault = "is neither UTF-8 nor UTF-16 with a byte order mark; save it as UTF-8";
+      throw new FirnError("bad_key", `${String(path)} ${fault}`);
+    }
+    return new Keys(text);
   }
 }
 

@@ -12,8 +12,6 @@ const IDLE_MS = 60_000;
 export interface Body {
   ids?: unknown;
   eras?: unknown;
-  floor?: unknown;
-  spec?: unknown;
   identity?: unknown;
   error?: { code?: unknown; message?: unknown; limit?: unknown } | null;
 }

@@ -13,9 +13,9 @@ async function time(call: () => Promise<unknown>, calls: number): Promise<number
   return (1e6 * (performance.now() - start)) / calls;
 }
 
-function timeUuids(calls: number): number {
+function timeSync(call: () => unknown, calls: number): number {
   const start = performance.now();
-  for (let i = 0; i < calls; i++) randomUUID();
+  for (let i = 0; i < calls; i++) call();
   return (1e6 * (performance.now() - start)) / calls;
 }
 
@@ -31,22 +31,27 @@ async function steady(call: () => Promise<unknown>, calls: number): Promise<numb
 
 const quantile = (values: number[], q: number) => String(values.sort((a, b) => a - b)[Math.floor(q * values.length)]);
 
-timeUuids(1_000_000);
+timeSync(randomUUID, 1_000_000);
 await time(next, 1_000_000);
 console.log("sustained", String(await time(next, 1_000_000)));
 
 const buffered: number[] = [];
 const uuids: number[] = [];
-const awaits: number[] = [];
 for (let i = 0; i < 200; i++) {
   await sleep(10);
   buffered.push(await time(next, BURST));
-  uuids.push(timeUuids(BURST));
-  awaits.push(await time(() => Promise.resolve(performance.now()), BURST));
+  uuids.push(timeSync(randomUUID, BURST));
 }
 console.log("buffered", quantile(buffered, 0.5));
 console.log("uuid4", quantile(uuids, 0.5));
-console.log("await-and-clock", quantile(awaits, 0.5));
 console.log("round-trip", quantile(await steady(() => ids.batch(1), 2000), 0.5));
 await steady(next, 2000);
 console.log("steady-p99", quantile(await steady(next, 5000), 0.99));
+
+const sync: number[] = [];
+for (let i = 0; i < 200; i++) {
+  await sleep(10);
+  await ids.warm(2 * BURST);
+  sync.push(timeSync(() => ids.nextSync(), BURST));
+}
+console.log("sync", quantile(sync, 0.5));

@@ -1,7 +1,10 @@
 // What only JavaScript needs tested. The scenarios cover the rest.
 import assert from "node:assert/strict";
-import { createRequire } from "node:module";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { test } from "node:test";
+import { URL } from "node:url";
 import { inspect } from "node:util";
 import { bigintAsString, Client, Keys, parseId, PublicIds } from "firn";
 
@@ -27,6 +30,20 @@ test("neither a copy nor a log gets a buffer or a secret", () => {
   assert.equal(inspect(keys), "Keys { numbers: [ 1 ] }");
 });
 
-test("CommonJS can require the package", { skip: !globalThis.process.features.require_module }, () => {
-  assert.equal(createRequire(import.meta.url)("firn").Client, Client);
+test("a new VM generation is a resume", async (t) => {
+  const { ResumeWatch } = await import(new URL("resume.js", import.meta.resolve("firn")));
+  const folder = mkdtempSync(join(tmpdir(), "firn"));
+  t.after(() => rmSync(folder, { recursive: true }));
+  t.mock.method(Date, "now", () => 0); // so that a busy machine shows no leap
+  const [vmclock, sysgenid] = [join(folder, "vmclock"), join(folder, "sysgenid")];
+  const page = new Uint8Array(4096);
+  writeFileSync(vmclock, page);
+  writeFileSync(sysgenid, "");
+
+  const watch = new ResumeWatch(vmclock, sysgenid);
+  assert.equal(watch.check(), 0);
+  writeFileSync(vmclock, page.with(104, 1));
+  assert.deepEqual([watch.check(), watch.check()], [1, 1]);
+  writeFileSync(sysgenid, Uint8Array.of(1, 0, 0, 0));
+  assert.equal(watch.check(), 2);
 });

@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Client, Eras, FirnError, Keys, parseId, PublicIds, type Source } from "firn";
+import { Client, Eras, FakeClient, FirnError, Keys, parseId, PublicIds, type Source } from "firn";
 
 let client: Client;
 let buffered: Partial<Record<string, Source>> = {};
@@ -16,6 +16,7 @@ function open(args: string[]): Client {
     namespace: options.get("namespace"),
     token: options.has("token-file") ? () => file("token-file") ?? "" : options.get("token"),
     tls: options.has("ca") ? { ca: file("ca"), cert: file("cert"), key: file("key") } : undefined,
+    allowPlaintextTokens: options.has("allow-plaintext-tokens"),
     timeoutMs: Number(options.get("timeout")),
   });
 }
@@ -27,6 +28,22 @@ async function call([op, ...args]: string[]): Promise<string | number | bigint> 
       client = open(args);
       buffered = {};
       return "";
+    case "fake":
+      client = new FakeClient({ counters: first ? { [first]: BigInt(second) } : {} });
+      buffered = {};
+      return "";
+    case "fail":
+      if (client instanceof FakeClient) client.fail(first || null);
+      return "";
+    case "uuid7":
+      return first ? (await client.uuid7Batch(Number(first))).join(" ") : client.uuid7();
+    case "ulid":
+      return first ? (await client.ulidBatch(Number(first))).join(" ") : client.ulid();
+    case "warm":
+      await client.warm(Number(first));
+      return "";
+    case "sync":
+      return Array.from({ length: Number(first) }, () => client.nextSync()).join(" ");
     case "close":
       client.close();
       return "";

@@ -3,6 +3,21 @@
 from ._client import AsyncClient, AsyncCounter, Client, Counter
 from ._eras import Era, Eras
 from ._errors import FirnError
+from ._fake import FakeAsyncClient, FakeClient
+from ._json import json_safe
 from ._publicid import Keys, PublicIds
 
-__all__ = ["AsyncClient", "AsyncCounter", "Client", "Counter", "Era", "Eras", "FirnError", "Keys", "PublicIds"]
+__all__ = [
+    "AsyncClient",
+    "AsyncCounter",
+    "Client",
+    "Counter",
+    "Era",
+    "Eras",
+    "FakeAsyncClient",
+    "FakeClient",
+    "FirnError",
+    "Keys",
+    "PublicIds",
+    "json_safe",
+]

@@ -1,64 +1,30 @@
 import math
 import ssl
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
-from os import getpid
-from time import monotonic
-from typing import NoReturn, Self, TypeVar
+from typing import NoReturn, Self
+from uuid import UUID
 
-from ._buffer import Buffer
+from ._backend import Backend, Remote, Take
 from ._eras import Eras
-from ._fleet import Fleet
-from ._options import Options, check_count, check_identities, check_name, check_seconds, check_servers, check_token
-
-T = TypeVar("T")
-
-
-class _Link:
-    """Leads a client and its counters to the fleet of the present process."""
-
-    def __init__(self, fleet: Fleet) -> None:
-        self._fleet = fleet
-
-    @property
-    def fleet(self) -> Fleet:
-        if self._fleet.pid != getpid():
-            self._fleet = self._fleet.after_fork()
-        return self._fleet
-
-    def submit(self, work: Callable[[Fleet, float], T]) -> Future[T]:
-        """Runs work on another thread, so that nothing can hold the caller past the deadline."""
-        fleet = self.fleet
-        deadline = monotonic() + fleet.timeout
-        return fleet.threads.submit(lambda: work(fleet, deadline))
+from ._options import (
+    Options,
+    check_count,
+    check_identities,
+    check_name,
+    check_seconds,
+    check_servers,
+    check_token,
+    check_token_is_protected,
+)
 
 
 class _Source:
-    """Starts calls. Subclasses differ only in how they wait for them."""
+    """A client or one of its counters. Subclasses differ only in how they wait."""
 
-    def __init__(self, link: _Link, counter: str | None, max_age: float | None) -> None:
-        self._link = link
+    def __init__(self, backend: Backend, counter: str | None, take: Take | None) -> None:
+        self._backend = backend
         self._counter = counter
-        self._max_age = max_age  # None for no buffer
-        self._buffer = Buffer(link.fleet, counter, max_age or 0)
-
-    def _start_next(self) -> int | Future[int]:
-        if self._max_age is None:
-            return self._link.submit(lambda fleet, deadline: fleet.ids(self._counter, 1, deadline)[0])
-        if self._buffer.fleet.pid != getpid():  # the parent hands out what the old buffer holds
-            self._buffer = Buffer(self._link.fleet, self._counter, self._max_age)
-        return self._buffer.take()
-
-    def _start_batch(self, count: int) -> Future[list[int]]:
-        check_count(count)
-
-        def fetch(fleet: Fleet, deadline: float) -> list[int]:
-            ids: list[int] = []
-            while len(ids) < count:
-                ids += fleet.ids(self._counter, count - len(ids), deadline)
-            return ids
-
-        return self._link.submit(fetch)
+        self._take = take  # None for no buffer
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(f"a copy of a {type(self).__name__} would repeat its IDs; share this one, or make another")
@@ -67,23 +33,27 @@ class _Source:
 class _BlockingSource(_Source):
     def next(self) -> int:
         """Returns one ID."""
-        taken = self._start_next()
-        return taken if isinstance(taken, int) else self._link.fleet.wait(taken)
+        if self._take is None:
+            return self.batch(1)[0]
+        taken = self._take()
+        return taken if isinstance(taken, int) else self._backend.wait(taken)
 
     def batch(self, count: int) -> list[int]:
         """Returns up to 1,000,000 IDs, fresh from the servers."""
-        return self._link.fleet.wait(self._start_batch(count))
+        return self._backend.wait(self._backend.ids(self._counter, check_count(count)))
 
 
 class _AsyncSource(_Source):
     async def next(self) -> int:
         """Returns one ID."""
-        taken = self._start_next()
-        return taken if isinstance(taken, int) else await self._link.fleet.wait_async(taken)
+        if self._take is None:
+            return (await self.batch(1))[0]
+        taken = self._take()
+        return taken if isinstance(taken, int) else await self._backend.wait_async(taken)
 
     async def batch(self, count: int) -> list[int]:
         """Returns up to 1,000,000 IDs, fresh from the servers."""
-        return await self._link.fleet.wait_async(self._start_batch(count))
+        return await self._backend.wait_async(self._backend.ids(self._counter, check_count(count)))
 
 
 class Counter(_BlockingSource):
@@ -103,19 +73,23 @@ class _Client(_Source):
         namespace: str | None = None,
         token: str | Callable[[], str] | None = None,
         tls: ssl.SSLContext | None = None,
+        allow_plaintext_tokens: bool = False,
         timeout: float = 5.0,
         max_age: float = 1.0,
     ) -> None:
         """Checks the options. The first call connects.
 
         Args:
-            servers: Up to 64 base URLs, such as "http://firn:8470".
+            servers: Up to 64 base URLs, such as "https://firn:8470".
             identity: The namespace identity that a server must have, or several whose IDs are known to be disjoint.
                 Counters come only from the first. Without it the first reply decides, and a second identity stops
                 the client for good.
             namespace: The default is each server's own.
-            token: A bearer token, or a function that is asked for it before each request.
+            token: A bearer token, or a function that is asked for it before each request. Beyond loopback it needs
+                https.
             tls: For a private authority or a client certificate.
+            allow_plaintext_tokens: Sends the token over http to any server. Set it only where a service mesh
+                encrypts the connections.
             timeout: The deadline of a call in seconds, retries included.
             max_age: How many seconds an ID may wait in the buffer.
         """
@@ -127,17 +101,25 @@ class _Client(_Source):
             tls=tls,
             timeout=check_seconds("timeout", timeout),
         )
-        super().__init__(_Link(Fleet(options)), None, check_seconds("max_age", max_age))
+        if token is not None and allow_plaintext_tokens is not True:  # not "false", from a variable
+            check_token_is_protected(options.servers)
+        backend = Remote(options)
+        super().__init__(backend, None, backend.buffer(None, check_seconds("max_age", max_age)))
 
     def close(self) -> None:
         """Closes the connections. Calls then fail with the code "closed"."""
-        self._link.fleet.close()
+        self._backend.close()
+
+    def _open_counter(self, name: str, buffered: bool) -> tuple[Backend, str, Take | None]:
+        name = check_name("counter", name)
+        return self._backend, name, self._backend.buffer(name, math.inf) if buffered else None
 
 
 class Client(_Client, _BlockingSource):
     """A client of the servers of one namespace, whose `next` takes from a buffer that refills in the background.
 
-    A program needs only one, and need not close it. Threads may share it, and a forked child starts afresh.
+    A program needs only one, and need not close it. Threads may share it. A forked child starts afresh, and so does a
+    process that sees that it was resumed from a snapshot.
     """
 
     def counter(self, name: str, *, buffered: bool = False) -> Counter:
@@ -146,11 +128,28 @@ class Client(_Client, _BlockingSource):
         A buffered one is faster, but its numbers are out of order between processes and those left at exit are lost,
         so a strict counter refuses it with the code "counter_strict".
         """
-        return Counter(self._link, check_name("counter", name), math.inf if buffered else None)
+        return Counter(*self._open_counter(name, buffered))
+
+    def uuid7(self) -> UUID:
+        """Asks a server for a version 7 UUID."""
+        return self.uuid7_batch(1)[0]
+
+    def uuid7_batch(self, count: int) -> list[UUID]:
+        """Returns up to 1,000,000 version 7 UUIDs."""
+        texts = self._backend.wait(self._backend.texts("uuid7", check_count(count)))
+        return list(map(UUID, texts))
+
+    def ulid(self) -> str:
+        """Asks a server for a ULID."""
+        return self.ulid_batch(1)[0]
+
+    def ulid_batch(self, count: int) -> list[str]:
+        """Returns up to 1,000,000 ULIDs."""
+        return self._backend.wait(self._backend.texts("ulid", check_count(count)))
 
     def eras(self) -> Eras:
         """Fetches the namespace's layouts, which tell the time in an ID. Fetch them again after a change of layout."""
-        return self._link.fleet.wait(self._link.submit(Fleet.eras))
+        return self._backend.wait(self._backend.eras())
 
     def __enter__(self) -> Self:
         return self
@@ -164,11 +163,28 @@ class AsyncClient(_Client, _AsyncSource):
 
     def counter(self, name: str, *, buffered: bool = False) -> AsyncCounter:
         """See `Client.counter`."""
-        return AsyncCounter(self._link, check_name("counter", name), math.inf if buffered else None)
+        return AsyncCounter(*self._open_counter(name, buffered))
+
+    async def uuid7(self) -> UUID:
+        """See `Client.uuid7`."""
+        return (await self.uuid7_batch(1))[0]
+
+    async def uuid7_batch(self, count: int) -> list[UUID]:
+        """See `Client.uuid7_batch`."""
+        texts = await self._backend.wait_async(self._backend.texts("uuid7", check_count(count)))
+        return list(map(UUID, texts))
+
+    async def ulid(self) -> str:
+        """See `Client.ulid`."""
+        return (await self.ulid_batch(1))[0]
+
+    async def ulid_batch(self, count: int) -> list[str]:
+        """See `Client.ulid_batch`."""
+        return await self._backend.wait_async(self._backend.texts("ulid", check_count(count)))
 
     async def eras(self) -> Eras:
         """See `Client.eras`."""
-        return await self._link.fleet.wait_async(self._link.submit(Fleet.eras))
+        return await self._backend.wait_async(self._backend.eras())
 
     async def __aenter__(self) -> Self:
         return self

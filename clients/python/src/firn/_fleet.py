@@ -1,18 +1,17 @@
-import asyncio
+import hashlib
 import itertools
 import os
 import random
 import weakref
-from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 from time import monotonic, sleep
-from typing import Generic, Literal, TypeVar
+from typing import TypeVar
 from urllib.parse import urlencode
 
-from ._eras import Era, Eras
 from ._errors import FirnError
-from ._options import Options, check_id, check_token
+from ._options import Options, check_token
+from ._order import Order, ids_order
 from ._server import Reply, Server
 from ._threads import Threads
 
@@ -22,17 +21,6 @@ _REST = 2.0  # how long a server that failed or was coasting is left alone
 _PROBE = 0.1  # how long it then has to answer, while another is known to be well
 _FIRST_PAUSE = 0.005
 _LONGEST_PAUSE = 0.25
-
-
-@dataclass
-class _Order(Generic[T]):
-    """What to ask a server for, and how to read its answer."""
-
-    kind: Literal["ids", "counter", "layout"]
-    path: str
-    count: int
-    read: Callable[[dict[str, object], int], T]
-    buffered: bool = False  # the IDs are for a buffer, which a strict counter must not fill
 
 
 @dataclass
@@ -52,7 +40,9 @@ class Fleet:
         self.stopped: FirnError | None = None  # why no call will succeed again
         self.threads = Threads(64)
         self._options = options
-        self._servers = [Server(url, options.tls) for url in options.servers]
+        # Sorted, so that every client lists them in one order.
+        urls = sorted(options.servers, key=lambda url: url.netloc.lower())
+        self._servers = [Server(url, options.tls) for url in urls]
         self._learnt: dict[str, str] = {}  # the first identity seen, set with one atomic setdefault
         self._turns = itertools.count(random.randrange(len(self._servers)))
         _fleets.add(self)
@@ -63,30 +53,6 @@ class Fleet:
         fleet.stopped, fleet._learnt = self.stopped, self._learnt
         return fleet
 
-    def ids(self, counter: str | None, count: int, deadline: float, *, buffered: bool = False) -> list[int]:
-        """Fetches from 1 to `count` IDs, from a counter if one is named."""
-        if counter is None:
-            return self._call(_Order("ids", "/v1/ids", count, _read_ids), deadline)
-        return self._call(_Order("counter", f"/v1/counters/{counter}/ids", count, _read_ids, buffered), deadline)
-
-    def eras(self, deadline: float) -> Eras:
-        return self._call(_Order("layout", "/v1/layout", 0, _read_eras), deadline)
-
-    def wait(self, future: Future[T]) -> T:
-        try:
-            return future.result(self.timeout)
-        except TimeoutError:
-            raise self._failure() from None
-        finally:
-            future.cancel()
-
-    async def wait_async(self, future: Future[T]) -> T:
-        try:
-            async with asyncio.timeout(self.timeout):
-                return await asyncio.wrap_future(future)
-        except TimeoutError:
-            raise self._failure() from None
-
     def check_running(self) -> None:
         if self.stopped:
             raise FirnError(self.stopped.code, self.stopped.message)
@@ -96,16 +62,20 @@ class Fleet:
         for server in self._servers:
             server.close()
 
-    def _call(self, order: _Order[T], deadline: float) -> T:
+    def call(self, order: Order[T], deadline: float) -> T:
+        """Returns the first good answer."""
         patience = self.timeout / max(5, len(self._servers) + 1)
+        if order.kind == "counter" and len(self._servers) > 1:
+            self._probe_rested(patience)
         pause = _FIRST_PAUSE
         while True:
             began = monotonic()
-            if (result := self._round(order, patience, deadline)) is not None:
+            result = self._round(order, patience, deadline)
+            if result is not None:
                 return result
             now = monotonic()
             if now >= deadline or all(s.limited_until >= deadline or _is_stray(s) for s in self._servers):
-                raise self._failure()
+                raise self.failure()
             if now - began >= patience:
                 # Perhaps every server is merely slow, or its layout cannot make so many in time.
                 patience *= 2
@@ -113,14 +83,15 @@ class Fleet:
             sleep(min(random.uniform(pause / 2, pause), deadline - now))
             pause = min(2 * pause, _LONGEST_PAUSE)
 
-    def _round(self, order: _Order[T], patience: float, deadline: float) -> T | None:
+    def _round(self, order: Order[T], patience: float, deadline: float) -> T | None:
         """Tries each server once, best first. It returns None if another round may help."""
         second_choice: T | None = None
         refusal: FirnError | None = None
         queue = self._ranked(order)
         for place, server in enumerate(queue, 1):
             self.check_running()
-            if (now := monotonic()) >= deadline:
+            now = monotonic()
+            if now >= deadline:
                 break
             if now < server.limited_until or (second_choice is not None and now < server.rests_until):
                 continue
@@ -137,7 +108,7 @@ class Fleet:
                     refusal = refusal or outcome.error
             else:
                 server.error = None
-                if not server.coasting or order.kind != "ids":
+                if not server.coasting or order.kind != "snowflake":
                     return outcome
                 second_choice = second_choice or outcome
             server.rests_until = monotonic() + _REST
@@ -146,23 +117,42 @@ class Fleet:
             raise refusal
         return second_choice
 
-    def _ranked(self, order: _Order[T]) -> list[Server]:
-        """Healthy servers take turns, then come coasting ones, then those that failed."""
+    def _ranked(self, order: Order[T]) -> list[Server]:
+        """Healthy servers come first, then coasting ones, then those that failed."""
         now = monotonic()
 
         def rank(server: Server) -> int:
-            # Only plain IDs try a rested server, since a lost reply leaves a gap in a counter.
-            if order.kind == "ids" and now >= server.rests_until:
+            # A counter does not try whether a server is back, since a lost reply leaves a gap. See _probe_rested.
+            if order.kind != "counter" and now >= server.rests_until:
                 return 0
             return 2 if server.error else int(server.coasting)
 
-        first = next(self._turns) % len(self._servers)
+        if order.affinity:
+            # Every client hashes alike, so the callers of a strict counter meet at one server and do not race.
+            start = int.from_bytes(hashlib.sha256(order.affinity.encode()).digest()[:4])
+        else:
+            start = next(self._turns)
+        first = start % len(self._servers)
         return sorted(self._servers[first:] + self._servers[:first], key=rank)
 
-    def _attempt(self, server: Server, order: _Order[T], wait: float) -> T | _Miss:
+    def _probe_rested(self, patience: float) -> None:
+        """Finds out in the background which servers are well again, so that a counter returns to its preferred one."""
+        now = monotonic()
+        for server in self._servers:
+            if (server.error or server.coasting) and now >= max(server.rests_until, server.limited_until):
+                server.rests_until = now + patience + _REST
+                self.threads.submit(partial(self._probe, server, patience))
+
+    def _probe(self, server: Server, patience: float) -> None:
+        outcome = self._attempt(server, ids_order(None, 1), patience)
+        if not isinstance(outcome, _Miss):
+            server.error = None
+
+    def _attempt(self, server: Server, order: Order[T], wait: float) -> T | _Miss:
         """Asks one server. It raises an error that no other server may be asked to overrule."""
         count = min(order.count, server.max_count)
-        query = urlencode({k: v for k, v in (("count", count), ("namespace", self._options.namespace)) if v})
+        arguments = {"count": count, "namespace": self._options.namespace, **order.query}
+        query = urlencode({name: value for name, value in arguments.items() if value})
         token = self._options.token
         headers = {"Authorization": f"Bearer {check_token(token()) if callable(token) else token}"} if token else {}
         if order.buffered:
@@ -196,7 +186,9 @@ class Fleet:
         except (ValueError, TypeError, KeyError) as error:
             return _Miss(FirnError("bad_reply", f"cannot read the reply: {error}"))
 
-    def _check_identity(self, got: str, order: _Order[T]) -> FirnError | None:
+    def _check_identity(self, got: str, order: Order[T]) -> FirnError | None:
+        if order.kind == "text":
+            return None  # UUIDs and ULIDs belong to no namespace
         if not got:
             return FirnError("bad_reply", "the reply names no namespace identity; is this a Firn server?")
         wanted = self._options.identities or [self._learnt.setdefault("identity", got)]
@@ -211,7 +203,7 @@ class Fleet:
             self.check_running()
         return FirnError("identity_mismatch", message)
 
-    def _failure(self) -> FirnError:
+    def failure(self) -> FirnError:
         """Sums up why no server answered, under the most telling code."""
         reasons = "; ".join(f"{server.name}: {server.error or 'not finished'}" for server in self._servers)
         message = f"no server could serve the call within {self.timeout:g} s ({reasons})"
@@ -223,24 +215,6 @@ class Fleet:
 
 def _is_stray(server: Server) -> bool:
     return (error := server.error) is not None and error.code == "identity_mismatch"
-
-
-def _read_ids(body: dict[str, object], count: int) -> list[int]:
-    texts = body.get("ids")
-    if not isinstance(texts, list) or len(texts) != count:
-        raise ValueError(f"it does not hold {count} IDs")
-    ids = [int(text, 10) for text in texts]  # with a base, int takes only text
-    check_id(min(ids))
-    check_id(max(ids))
-    return ids
-
-
-def _read_eras(body: dict[str, object], _count: int) -> Eras:
-    # A reply that lists no eras describes just one.
-    eras = body.get("eras", [{"floor": body.get("floor", "0"), "layout": body.get("spec")}])
-    if not isinstance(eras, list):
-        raise ValueError("it lists no eras")
-    return Eras(Era(int(era["floor"]), str(era["layout"])) for era in eras)
 
 
 def _to_error(reply: Reply) -> FirnError:

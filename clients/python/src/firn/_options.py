@@ -4,6 +4,7 @@ import re
 import ssl
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from ipaddress import ip_address
 from urllib.parse import SplitResult, urlsplit
 
 MAX_ID = 2**63 - 1
@@ -54,14 +55,32 @@ def check_identities(identity: str | Sequence[str] | None) -> list[str]:
 
 
 def check_token(token: str) -> str:
-    if not re.fullmatch(r"[!-~]{1,4096}", token := trim(token)):
+    token = trim(token)
+    if not re.fullmatch(r"[!-~]{1,4096}", token):
         raise ValueError("the token must be one word of 1 to 4096 printable ASCII characters")
     return token
 
 
+def check_token_is_protected(servers: list[SplitResult]) -> None:
+    for url in servers:
+        if url.scheme != "https" and not _is_loopback(url.hostname or ""):
+            raise ValueError(
+                f"the token would travel without TLS to {url.geturl()}; "
+                "use https://, or set allow_plaintext_tokens if a service mesh encrypts the connection"
+            )
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
 def check_name(kind: str, name: str) -> str:
-    if not re.fullmatch(r"[\w.:-]{1,256}", name := trim(name), re.ASCII):
-        raise ValueError(f"a {kind} name is 1 to 256 letters, digits, '_', '-', '.' and ':', not {name[:64]!r}")
+    name = trim(name)
+    if not re.fullmatch(r"[\w.:/@{}-]{1,256}", name, re.ASCII):
+        raise ValueError(f"a {kind} name is 1 to 256 letters, digits and any of _-.:/@{{}}, not {name[:64]!r}")
     return name
 
 

@@ -1,11 +1,13 @@
-import hmac
+import codecs
 import os
 import re
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from ._aes import Aes256
 from ._errors import FirnError
 from ._options import MAX_ID, check_id, trim
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.ciphers import Cipher, modes
 
 _ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
 _TO_BASE_32 = str.maketrans(_ALPHABET, "0123456789abcdefghijklmnopqrstuv")
@@ -31,7 +33,7 @@ class Keys:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Reads a key file, saved as UTF-8 or UTF-16."""
+        """Reads a key file, saved as UTF-8, or as UTF-16 with a byte order mark."""
         name = os.fspath(path)
         if not os.path.dirname(name) and re.search(r"[0-9a-fA-F]{32}", name):
             raise FirnError("bad_key", "a key was given where the name of a key file belongs")
@@ -39,12 +41,11 @@ class Keys:
             data = file.read(_MAX_KEY_BYTES + 1)
         if len(data) > _MAX_KEY_BYTES:
             raise FirnError("bad_key", f"{name} is over the limit of {_MAX_KEY_BYTES} bytes")
-        encoding = "utf-8"
-        if data[:1] == b"\xff" or data[1:2] == b"\0":
-            encoding = "utf-16-le"
-        elif data[:1] in (b"\xfe", b"\0"):
-            encoding = "utf-16-be"
-        return cls(data.decode(encoding, "replace"))
+        is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = data.decode("utf-16" if is_utf16 else "utf-8", "replace")
+        if "\0" in text:
+            raise FirnError("bad_key", f"{name} is neither UTF-8 nor UTF-16 with a byte order mark; save it as UTF-8")
+        return cls(text)
 
     def __repr__(self) -> str:
         return f"<firn.Keys {list(self._secrets)}>"
@@ -67,7 +68,10 @@ class Keys:
 
 
 class PublicIds:
-    """Converts the IDs of one type of thing to and from a form such as ord_146bazsg62s6y7hngyw502s2yp1."""
+    """Converts the IDs of one type of thing to and from a form such as ord_146bazsg62s6y7hngyw502s2yp1.
+
+    It needs the package cryptography, which the extra firn[public-ids] installs.
+    """
 
     def __init__(self, prefix: str, keys: Keys) -> None:
         name = prefix.removesuffix("_")
@@ -75,13 +79,14 @@ class PublicIds:
             raise ValueError(f"a prefix is 1 to 32 of a-z, 0-9 and inner '_', starting with a letter: {prefix[:64]!r}")
         self._start = f"{name}_"
         self._ciphers = {
-            _ALPHABET[number]: Aes256(_hkdf(secret, f"firn/publicid/v1/{number}/{name}"))
+            _ALPHABET[number]: _make_cipher(secret, f"firn/publicid/v1/{number}/{name}")
             for number, secret in keys._secrets.items()
         }
         self._current = next(iter(self._ciphers))
 
     def encode(self, id: int) -> str:
-        sealed = self._ciphers[self._current].encrypt(check_id(id) << 64)
+        block = (check_id(id) << 64).to_bytes(16)
+        sealed = int.from_bytes(self._ciphers[self._current].encryptor().update(block))
         return self._start + self._current + "".join([_ALPHABET[sealed >> shift & 31] for shift in range(125, -1, -5)])
 
     def decode(self, text: str) -> int:
@@ -92,13 +97,22 @@ class PublicIds:
         elif not (cipher := self._ciphers.get(body[0])):
             fault = "names a key that is not loaded"
         else:
-            id, check = divmod(cipher.decrypt(int(body[1:].translate(_TO_BASE_32), 32)), 1 << 64)
+            sealed = int(body[1:].translate(_TO_BASE_32), 32).to_bytes(16)
+            id, check = divmod(int.from_bytes(cipher.decryptor().update(sealed)), 1 << 64)
             if check == 0 and id <= MAX_ID:
                 return id
             fault = "was changed, or made with another secret"
         raise FirnError("invalid_public_id", f"{text[:64]!r} {fault}")
 
 
-def _hkdf(secret: bytes, info: str) -> bytes:
-    """RFC 5869 with SHA-256 and no salt, for one block of output."""
-    return hmac.digest(hmac.digest(b"", secret, "sha256"), info.encode() + b"\x01", "sha256")
+def _make_cipher(secret: bytes, info: str) -> "Cipher[modes.ECB]":
+    """Returns AES-256 on single blocks, with a key for one prefix."""
+    try:
+        from cryptography.hazmat.primitives import hashes
+        from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+        from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+    except ModuleNotFoundError as error:
+        message = "public IDs need the package cryptography; install it, or this package with the extra [public-ids]"
+        raise ModuleNotFoundError(message, name="cryptography") from error
+    key = HKDF(hashes.SHA256(), length=32, salt=None, info=info.encode()).derive(secret)
+    return Cipher(algorithms.AES(key), modes.ECB())

@@ -29,10 +29,14 @@ final class Buffer {
   /** For how many lifetimes of an ID after the last call the buffer is kept fresh. */
   private static final int WARM_LIVES = 10;
 
-  private record Batch(LongBuffer ids, long arrived) {}
+  /**
+   * The mark is from before the request was sent. If the process is copied after that, both copies
+   * may get the same reply.
+   */
+  private record Batch(LongBuffer ids, long arrived, Resume.Mark requested) {}
 
   private final Fleet fleet;
-  private final String counter;
+  private final Order<long[]> order;
   private final long maxAge;
   private final Lock lock = new ReentrantLock();
   private final Condition wake = lock.newCondition();
@@ -50,13 +54,15 @@ final class Buffer {
   private FirnException setBack;
   /** The refusal of a strict counter. Asking again might cost it a number. */
   private FirnException strict;
+  /** How many were waiting when the present fetch began. */
+  private int earlyWaiters;
   private long lastCall;
   private long arrived;
   private int usedSinceArrival;
 
-  Buffer(Fleet fleet, String counter, long maxAgeNanos) {
+  Buffer(Fleet fleet, Order<long[]> order, long maxAgeNanos) {
     this.fleet = fleet;
-    this.counter = counter;
+    this.order = order;
     maxAge = maxAgeNanos;
   }
 
@@ -75,7 +81,9 @@ final class Buffer {
       }
       lastCall = System.nanoTime();
       for (Batch batch = batches.peek(); batch != null; batch = batches.peek()) {
-        if (batch.ids.hasRemaining() && lastCall - batch.arrived < maxAge) {
+        if (batch.ids.hasRemaining()
+            && lastCall - batch.arrived < maxAge
+            && !Resume.SYSTEM.since(batch.requested, lastCall)) {
           stock--;
           usedSinceArrival++;
           long id = batch.ids.get();
@@ -125,7 +133,9 @@ final class Buffer {
     boolean expiring = false;
     for (int count = awaitDemand(false); count > 0; count = awaitDemand(expiring)) {
       try {
-        deliver(LongBuffer.wrap(fleet.ids(counter, count, true, fleet.deadline())));
+        Resume.Mark requested = Resume.SYSTEM.mark();
+        long[] ids = fleet.call(order, count, fleet.deadline());
+        deliver(LongBuffer.wrap(ids), requested);
         expiring = maxAge != FOREVER;
       } catch (RuntimeException | Error e) {
         fail(e); // whatever it is, or no call would start a fetch again
@@ -146,6 +156,7 @@ final class Buffer {
       if (!running) {
         return 0;
       }
+      earlyWaiters = waiters.size();
       double rate = usedSinceArrival / Math.max(System.nanoTime() - arrived, 1.0);
       double demand = rate * Math.min(BATCH_LIFE, maxAge / 4);
       double count = Math.max(Math.min(demand, size * STEP), Math.max(size / STEP, waiters.size()));
@@ -165,16 +176,20 @@ final class Buffer {
     }
   }
 
-  private void deliver(LongBuffer ids) {
+  private void deliver(LongBuffer ids, Resume.Mark requested) {
     lock.lock();
     try {
+      if (Resume.SYSTEM.since(requested, System.nanoTime())) {
+        wanted = !waiters.isEmpty();
+        return;
+      }
       size = ids.remaining();
       arrived = System.nanoTime();
       while (ids.hasRemaining() && !waiters.isEmpty()) {
         waiters.remove().complete(ids.get());
       }
       usedSinceArrival = ids.position();
-      batches.add(new Batch(ids, arrived));
+      batches.add(new Batch(ids, arrived, requested));
       stock += ids.remaining();
       wanted = 2 * stock <= size;
     } finally {
@@ -182,22 +197,26 @@ final class Buffer {
     }
   }
 
-  /** The error is for those who wait now. A later call tries again. */
+  /**
+   * Gives the error to those who were waiting when the fetch began. Later callers get a fetch of
+   * their own, since this one may have spent its time while the process was frozen.
+   */
   private void fail(Throwable error) {
     lock.lock();
     try {
-      wanted = false;
+      int failing = earlyWaiters;
       if (error instanceof FirnException refusal && refusal.code().equals("counter_strict")) {
         strict = refusal;
+        failing = waiters.size();
       }
-      if (waiters.isEmpty()
-          && error instanceof FirnException refusal
-          && refusal.code().equals("store_set_back")) {
-        setBack = refusal;
+      if (error instanceof FirnException refusal && refusal.code().equals("store_set_back")) {
+        setBack = waiters.isEmpty() ? refusal : null;
+        failing = waiters.size();
       }
-      while (!waiters.isEmpty()) {
+      for (int i = 0; i < failing; i++) {
         waiters.remove().completeExceptionally(error);
       }
+      wanted = !waiters.isEmpty();
     } finally {
       lock.unlock();
     }

@@ -6,6 +6,11 @@ import java.time.Duration;
 
 /** Checks of what callers pass in. */
 final class Checks {
+  private static final int MAX_BATCH = 1_000_000;
+  /** InetAddress would look a name up, and the builder does no I/O. */
+  private static final String LOOPBACK =
+      "(?i)(localhost|127(\\.(25[0-5]|2[0-4]\\d|1?\\d?\\d)){3}|\\[::1])(:\\d+)?";
+
   private Checks() {}
 
   static void require(boolean ok, String format, Object... args) {
@@ -43,11 +48,25 @@ final class Checks {
     return word;
   }
 
+  static void protectsToken(URI server) {
+    require(
+        server.getScheme().equalsIgnoreCase("https") || server.getRawAuthority().matches(LOOPBACK),
+        "the token would travel without TLS to %s; use https://, or set allowPlaintextTokens if a"
+            + " service mesh encrypts the connection",
+        server);
+  }
+
+  static int count(int count) {
+    require(
+        count >= 0 && count <= MAX_BATCH, "count must be from 0 to %d, not %d", MAX_BATCH, count);
+    return count;
+  }
+
   static String name(String kind, String name) {
     String word = trim(name);
     require(
-        word.matches("[\\w.:-]{1,256}"),
-        "a %s name is 1 to 256 letters, digits, '_', '-', '.' and ':', not %s", kind, quote(name));
+        word.matches("[\\w.:/@{}-]{1,256}"),
+        "a %s name is 1 to 256 letters, digits and any of _-.:/@{}, not %s", kind, quote(name));
     return word;
   }
 

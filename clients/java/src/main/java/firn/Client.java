@@ -3,31 +3,33 @@ package firn;
 import java.net.URI;
 import java.time.Duration;
 import java.util.Arrays;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
+import java.util.UUID;
+import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 import javax.net.ssl.SSLContext;
 
 /**
- * A client of the servers of one namespace. A program needs only one, and need not close it.
+ * A client of the servers of one namespace. A program needs only one, and need not close it. It
+ * drops its buffers when it sees that the process was resumed from a snapshot.
  *
  * <pre>{@code
  * Client ids = Client.builder("http://firn:8470").build();
  * long id = ids.next();
  * }</pre>
  */
-public final class Client implements IdSource, AutoCloseable {
+public class Client implements IdSource, AutoCloseable {
   private static final int MAX_SERVERS = 64;
-  private static final int MAX_BATCH = 1_000_000;
 
-  private final Fleet fleet;
-  private final Buffer buffer;
+  private final Backend backend;
+  private final LongSupplier buffer;
 
-  private Client(Builder b) {
-    List<Server> servers = b.servers.stream().map(url -> new Server(url, b.tls)).toList();
-    fleet = new Fleet(servers, b.identities, b.namespace, b.token, b.timeout);
-    buffer = new Buffer(fleet, null, b.maxAge.toNanos());
+  Client(Backend backend, Duration maxAge) {
+    this.backend = backend;
+    buffer = backend.buffer(null, maxAge.toNanos());
   }
 
   /** Starts a client of up to 64 base URLs, such as {@code http://firn:8470}. */
@@ -43,12 +45,12 @@ public final class Client implements IdSource, AutoCloseable {
   /** Returns an ID from a buffer that refills in the background. */
   @Override
   public long next() {
-    return buffer.next();
+    return buffer.getAsLong();
   }
 
   @Override
   public long[] batch(int count) {
-    return fetch(null, count);
+    return backend.ids(null, Checks.count(count));
   }
 
   /** Returns a counter, each call of which asks a server. */
@@ -65,51 +67,59 @@ public final class Client implements IdSource, AutoCloseable {
     return new Counter(Checks.name("counter", name), true);
   }
 
+  /** Asks a server for a version 7 UUID. */
+  public UUID uuid7() {
+    return uuid7Batch(1).get(0);
+  }
+
+  /** Returns up to 1,000,000 version 7 UUIDs. */
+  public List<UUID> uuid7Batch(int count) {
+    List<String> texts = backend.texts(TextKind.UUID7, Checks.count(count));
+    return texts.stream().map(UUID::fromString).toList();
+  }
+
+  /** Asks a server for a ULID. */
+  public String ulid() {
+    return ulidBatch(1).get(0);
+  }
+
+  /** Returns up to 1,000,000 ULIDs. */
+  public List<String> ulidBatch(int count) {
+    return backend.texts(TextKind.ULID, Checks.count(count));
+  }
+
   /**
    * Fetches the namespace's layouts, which tell the time in an ID. Fetch them again after a change
    * of layout.
    */
   public Eras eras() {
-    return fleet.eras(fleet.deadline());
+    return backend.eras();
   }
 
   /** Makes later calls fail with the code {@code closed}. Idle connections close by themselves. */
   @Override
   public void close() {
-    fleet.close();
-  }
-
-  private long[] fetch(String counter, int count) {
-    Checks.require(
-        count >= 0 && count <= MAX_BATCH, "count must be from 0 to %d, not %d", MAX_BATCH, count);
-    long deadline = fleet.deadline();
-    long[] ids = new long[count];
-    int filled = 0;
-    while (filled < count) {
-      long[] part = fleet.ids(counter, count - filled, false, deadline);
-      System.arraycopy(part, 0, ids, filled, part.length);
-      filled += part.length;
-    }
-    return ids;
+    backend.close();
   }
 
   private final class Counter implements IdSource {
     private final String name;
-    private final Buffer numbers;
+    /** Null for no buffer. */
+    private final LongSupplier numbers;
 
     Counter(String name, boolean buffered) {
       this.name = name;
-      numbers = buffered ? new Buffer(fleet, name, Buffer.FOREVER) : null;
+      numbers = buffered ? backend.buffer(name, Buffer.FOREVER) : null;
     }
 
     @Override
     public long next() {
-      return numbers == null ? batch(1)[0] : numbers.next();
+      return numbers == null ? batch(1)[0] : numbers.getAsLong();
     }
 
     @Override
     public long[] batch(int count) {
-      return fetch(name, count);
+      return backend.ids(name, Checks.count(count));
     }
   }
 
@@ -120,6 +130,7 @@ public final class Client implements IdSource, AutoCloseable {
     private String namespace;
     private Supplier<String> token;
     private SSLContext tls;
+    private boolean allowPlaintextTokens;
     private Duration timeout = Duration.ofSeconds(5);
     private Duration maxAge = Duration.ofSeconds(1);
 
@@ -153,7 +164,7 @@ public final class Client implements IdSource, AutoCloseable {
       return this;
     }
 
-    /** Sets the bearer token. */
+    /** Sets the bearer token. Beyond loopback it needs https. */
     public Builder token(String token) {
       String checked = Checks.token(token);
       this.token = () -> checked;
@@ -164,6 +175,15 @@ public final class Client implements IdSource, AutoCloseable {
     public Builder token(Supplier<String> token) {
       Objects.requireNonNull(token, "token");
       this.token = () -> Checks.token(token.get());
+      return this;
+    }
+
+    /**
+     * Sends the token over http to any server. Set it only where a service mesh encrypts the
+     * connections.
+     */
+    public Builder allowPlaintextTokens(boolean allow) {
+      allowPlaintextTokens = allow;
       return this;
     }
 
@@ -192,7 +212,17 @@ public final class Client implements IdSource, AutoCloseable {
 
     /** Returns the client. Its first call connects. */
     public Client build() {
-      return new Client(this);
+      if (token != null && !allowPlaintextTokens) {
+        servers.forEach(Checks::protectsToken);
+      }
+      // Sorted, so that every client lists them in one order.
+      List<Server> sorted =
+          servers.stream()
+              .sorted(Comparator.comparing(url -> url.getRawAuthority().toLowerCase(Locale.ROOT)))
+              .map(url -> new Server(url, tls))
+              .toList();
+      Fleet fleet = new Fleet(sorted, identities, namespace, token, timeout);
+      return new Client(new Remote(fleet), maxAge);
     }
   }
 }

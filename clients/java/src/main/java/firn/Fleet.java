@@ -1,11 +1,15 @@
 package firn;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import firn.Order.Kind;
 import firn.Server.Reply;
 import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -66,15 +70,6 @@ final class Fleet {
     return System.nanoTime() + timeout.toNanos();
   }
 
-  /** Fetches from 1 to count IDs, from a counter if one is named. */
-  long[] ids(String counter, int count, boolean buffered, long deadline) {
-    return call(Order.ids(counter, count, buffered), deadline);
-  }
-
-  Eras eras(long deadline) {
-    return call(Order.eras(), deadline);
-  }
-
   void checkRunning() {
     if (stopped != null) {
       throw stopped.copy();
@@ -105,11 +100,15 @@ final class Fleet {
     return new FirnException(strays ? "identity_mismatch" : "unavailable", message.toString());
   }
 
-  private <T> T call(Order<T> order, long deadline) {
+  /** Returns the first good answer, which holds from 1 to count items. */
+  <T> T call(Order<T> order, int count, long deadline) {
     long patience = timeout.toNanos() / Math.max(5, servers.size() + 1);
+    if (order.kind() == Kind.COUNTER && servers.size() > 1) {
+      probeRested(patience);
+    }
     for (long pause = FIRST_PAUSE; ; pause = Math.min(2 * pause, LONGEST_PAUSE)) {
       long began = System.nanoTime();
-      T result = round(order, patience, deadline);
+      T result = round(order, count, patience, deadline);
       if (result != null) {
         return result;
       }
@@ -121,7 +120,7 @@ final class Fleet {
       if (now - began >= patience) {
         // Perhaps every server is merely slow, or its layout cannot make so many in time.
         patience *= 2;
-        order = order.smaller();
+        count = (count + 3) / 4;
       }
       try {
         long jittered = ThreadLocalRandom.current().nextLong(pause / 2, pause);
@@ -133,10 +132,10 @@ final class Fleet {
   }
 
   /** Tries each server once, best first. It returns null if another round may help. */
-  private <T> T round(Order<T> order, long patience, long deadline) {
+  private <T> T round(Order<T> order, int count, long patience, long deadline) {
     T secondChoice = null;
     FirnException refusal = null;
-    List<Server> queue = ranked(order.kind());
+    List<Server> queue = ranked(order);
     while (!queue.isEmpty()) {
       checkRunning();
       Server server = queue.remove(0);
@@ -151,10 +150,10 @@ final class Fleet {
       if (server.error != null && queue.stream().anyMatch(other -> other.error == null)) {
         wait = Math.min(wait, PROBE);
       }
-      Outcome<T> outcome = attempt(server, order, wait);
+      Outcome<T> outcome = attempt(server, order, count, wait);
       if (outcome.error == null) {
         server.error = null;
-        if (!server.coasting || order.kind() != Kind.IDS) {
+        if (!server.coasting || order.kind() != Kind.SNOWFLAKE) {
           return outcome.value;
         }
         secondChoice = outcome.value;
@@ -175,8 +174,8 @@ final class Fleet {
     return secondChoice;
   }
 
-  /** Healthy servers take turns, then come coasting ones, then those that failed. */
-  private List<Server> ranked(Kind kind) {
+  /** Healthy servers come first, then coasting ones, then those that failed. */
+  private List<Server> ranked(Order<?> order) {
     long now = System.nanoTime();
     // Other threads change the servers, and a sort needs ranks that hold still.
     Map<Server, Integer> ranks = new HashMap<>();
@@ -185,31 +184,59 @@ final class Fleet {
       if (server.error != null) {
         rank = 2;
       }
-      // Only plain IDs try a rested server, since a lost reply leaves a gap in a counter.
-      ranks.put(server, kind == Kind.IDS && now - server.restsUntil >= 0 ? 0 : rank);
+      // A counter does not try whether a server is back, since a lost reply leaves a gap. See
+      // probeRested.
+      boolean worthTrying = order.kind() != Kind.COUNTER && now - server.restsUntil >= 0;
+      ranks.put(server, worthTrying ? 0 : rank);
     }
+    int start = order.affinity() == null ? turn.getAndIncrement() : hash(order.affinity());
     List<Server> queue = new ArrayList<>(servers);
-    Collections.rotate(queue, turn.getAndIncrement());
+    Collections.rotate(queue, -Integer.remainderUnsigned(start, queue.size()));
     queue.sort(Comparator.comparing(ranks::get));
     return queue;
   }
 
+  /** Every client hashes alike, so the callers of a strict counter meet at one server. */
+  private static int hash(String affinity) {
+    try {
+      byte[] digest = MessageDigest.getInstance("SHA-256").digest(affinity.getBytes(UTF_8));
+      return ByteBuffer.wrap(digest).getInt();
+    } catch (NoSuchAlgorithmException e) {
+      throw new IllegalStateException("this JVM lacks SHA-256", e);
+    }
+  }
+
+  /**
+   * Finds out in the background which servers are well again, so that a counter returns to its
+   * preferred one.
+   */
+  private void probeRested(long patience) {
+    long now = System.nanoTime();
+    for (Server server : servers) {
+      boolean avoided = server.error != null || server.coasting;
+      if (avoided && now - server.restsUntil >= 0 && now - server.limitedUntil >= 0) {
+        server.restsUntil = now + patience + REST;
+        Background.THREADS.submit(() -> probe(server, patience));
+      }
+    }
+  }
+
+  private void probe(Server server, long patience) {
+    if (attempt(server, Order.ids(null, false), 1, patience).error == null) {
+      server.error = null;
+    }
+  }
+
   /** Asks one server. It throws an error that no other server may be asked to overrule. */
-  private <T> Outcome<T> attempt(Server server, Order<T> order, long wait) {
-    int count = Math.min(order.count(), server.maxCount);
-    StringJoiner path = new StringJoiner("&", order.path() + "?", "");
-    if (count > 0) {
-      path.add("count=" + count);
-    }
-    if (namespace != null) {
-      path.add("namespace=" + namespace);
-    }
+  private <T> Outcome<T> attempt(Server server, Order<T> order, int wanted, long wait) {
+    int count = Math.min(wanted, server.maxCount);
     long end = System.nanoTime() + wait;
     Reply reply;
     try {
       String method = order.kind() == Kind.LAYOUT ? "GET" : "POST";
       String bearer = token == null ? null : token.get();
-      reply = server.request(method, path.toString(), bearer, order.buffered(), wait);
+      String target = order.target(count, namespace);
+      reply = server.request(method, target, bearer, order.buffered(), wait);
     } catch (IOException e) {
       return Outcome.miss("unavailable", e.getMessage());
     }
@@ -221,7 +248,7 @@ final class Fleet {
         // The limit is the server's largest reply or, with 429, a second's worth of the quota.
         server.maxCount = limit.intValue();
         if (status != 429) {
-          return attempt(server, order, Math.max(1, end - System.nanoTime()));
+          return attempt(server, order, count, Math.max(1, end - System.nanoTime()));
         }
       }
       FirnException error = toError(reply, sent);
@@ -251,6 +278,9 @@ final class Fleet {
   }
 
   private FirnException checkIdentity(String got, Kind kind) {
+    if (kind == Kind.TEXT) {
+      return null; // UUIDs and ULIDs belong to no namespace.
+    }
     if (got.isEmpty()) {
       String message = "the reply names no namespace identity; is this a Firn server?";
       return new FirnException("bad_reply", message);

@@ -1,12 +1,10 @@
 package firn;
 
-import static java.nio.charset.StandardCharsets.UTF_16BE;
-import static java.nio.charset.StandardCharsets.UTF_16LE;
+import static java.nio.charset.StandardCharsets.UTF_16;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
 import java.io.InputStream;
-import java.nio.charset.Charset;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -43,7 +41,7 @@ public final class Keys {
     return keys;
   }
 
-  /** Reads a key file, saved as UTF-8 or UTF-16. */
+  /** Reads a key file, saved as UTF-8, or as UTF-16 with a byte order mark. */
   public static Keys load(Path file) throws IOException {
     require(
         file.getParent() != null || !file.toString().matches("(?s).*\\p{XDigit}{32}.*"),
@@ -53,13 +51,12 @@ public final class Keys {
       data = in.readNBytes(MAX_BYTES + 1);
     }
     require(data.length <= MAX_BYTES, file + " is over the limit of " + MAX_BYTES + " bytes");
-    Charset charset = UTF_8;
-    if (data.length >= 2 && (data[0] == (byte) 0xff || data[1] == 0)) {
-      charset = UTF_16LE;
-    } else if (data.length >= 2 && (data[0] == (byte) 0xfe || data[0] == 0)) {
-      charset = UTF_16BE;
-    }
-    return parse(new String(data, charset));
+    String mark = HexFormat.of().formatHex(data, 0, Math.min(data.length, 2));
+    String text = new String(data, mark.equals("fffe") || mark.equals("feff") ? UTF_16 : UTF_8);
+    require(
+        text.indexOf(0) < 0,
+        file + " is neither UTF-8 nor UTF-16 with a byte order mark; save it as UTF-8");
+    return parse(text);
   }
 
   /** Lists the keys' numbers, and never their secrets. */

@@ -94,7 +94,10 @@ public final class PublicIds {
     }
   }
 
-  /** Derives the key by HKDF (RFC 5869) with SHA-256, where no salt means 32 zero bytes. */
+  /**
+   * Derives the key by HKDF (RFC 5869) with SHA-256, where no salt means 32 zero bytes. Java 17 has
+   * no HKDF, which for one block is two calls of HMAC.
+   */
   private static Cipher aes(int mode, Keys keys, int number, String prefix) {
     byte[] info = ("firn/publicid/v1/" + number + "/" + prefix + (char) 1).getBytes(US_ASCII);
     try {

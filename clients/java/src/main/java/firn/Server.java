@@ -4,6 +4,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
+import com.google.gson.Gson;
+import com.google.gson.JsonParseException;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -23,6 +25,7 @@ import javax.net.ssl.SSLSocketFactory;
 /** One server, and how it last behaved. Threads may race on the latter, which is only a hint. */
 final class Server {
   private static final int MAX_REPLY_BYTES = 1 << 20;
+  private static final Gson GSON = new Gson();
 
   record Reply(
       int status,
@@ -92,6 +95,12 @@ final class Server {
     http.setReadTimeout(millis);
 
     long end = System.nanoTime() + MILLISECONDS.toNanos(millis);
+    if (method.equals("POST")) {
+      // Only with a body, though an empty one, does it send the length that some proxies require.
+      http.setRequestProperty("Content-Type", "application/json");
+      http.setDoOutput(true);
+      http.getOutputStream().close();
+    }
     int status = http.getResponseCode();
     boolean isCoasting = "true".equals(http.getHeaderField("Firn-Coasting"));
     boolean strict = "true".equals(http.getHeaderField("Firn-Strict"));
@@ -104,9 +113,18 @@ final class Server {
         http.disconnect();
       }
       Duration retryAfter = Duration.ofSeconds(wait >= 0 && wait < 10_000 ? wait : 1);
-      Map<?, ?> body = Json.objectOrEmpty(text);
+      Map<?, ?> body = parse(text);
       String identity = header != null ? header : Objects.toString(body.get("identity"), "");
       return new Reply(status, identity, isCoasting, strict, retryAfter, body);
+    }
+  }
+
+  /** Anything but a whole object, such as a proxy's page or half a reply, reads as empty. */
+  private static Map<?, ?> parse(String text) {
+    try {
+      return GSON.fromJson(text, Object.class) instanceof Map<?, ?> object ? object : Map.of();
+    } catch (JsonParseException e) {
+      return Map.of();
     }
   }
 

@@ -1,4 +1,0 @@
-/** Client of the Firn ID service. */
-module firn {
-  exports firn;
-}
