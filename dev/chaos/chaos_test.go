@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/firnid/firn/internal/testkit/bucket"
 	"github.com/firnid/firn/internal/testkit/firstrelease"
 	"github.com/firnid/firn/internal/testkit/need"
 	"github.com/firnid/firn/internal/testkit/postgres"
@@ -47,15 +48,17 @@ var runs = []struct {
 	{"-drill move", 0, []string{noFailure}},
 	{"-drill blue-green -store postgres", 0, []string{noFailure}},
 	{"-drill failover", 0, nil},
-	{"-drill failover -witness", 0, []string{noFailure}},
+	{"-drill failover -witness -other s3", 0, []string{noFailure}},
 	{"-drill dump", 0, nil},
 	{"-drill dump -witness", 0, []string{noFailure}},
 	{"-drill recovery", 0, nil},
 	{"-drill recovery -witness", 0, []string{noFailure}},
+	{"-drill disk -store postgres -other s3", 0, []string{noFailure}},
+	{"-drill witness-outage -store postgres -other s3", 0, []string{noFailure}},
 	{"-drill snapshot", 0, nil},
 	{"-drill snapshot -witness", 0, []string{noFailure}},
 	{"-drill outage", 0, []string{noFailure, `new pod +[1-9]\d* calls`}},
-	{"-drill outage -store postgres", 0, []string{noFailure, `new pod +[1-9]\d* calls`}},
+	{"-drill outage -store postgres -witness -other s3", 0, []string{noFailure, `new pod +[1-9]\d* calls`}},
 	{"-drill grow -witness", 0, []string{noFailure, `workers in use +4, then 8`}},
 	{"-drill rival", 0, []string{noFailure}},
 	{"-drill rival -store postgres", 0, []string{noFailure}},
@@ -70,6 +73,7 @@ var runs = []struct {
 // The runs mostly wait, so several go at once.
 func TestRuns(t *testing.T) {
 	postgres.Need(t)
+	bucket.MinIO.Need(t)
 	// Dozens of processes share few cores. Under the race detector they would starve their own stores.
 	program := filepath.Join(t.TempDir(), "chaos")
 	if _, err := need.Go(must(os.Getwd()), "build", "-o", program, "."); err != nil {
@@ -138,7 +142,7 @@ func TestEveryDrillIsRun(t *testing.T) {
 
 func TestWrongCalls(t *testing.T) {
 	for _, args := range []string{
-		"-store redis", "-rate 0", "-faults -1", "etcd", "-drill flood", "-drill dump -store etcd", "-soak -drill dump",
+		"-store redis", "-store s3", "-other etcd", "-rate 0", "-faults -1", "etcd", "-drill flood", "-drill dump -store etcd", "-soak -drill dump",
 		"-ttl 1s", "-ttl 2500ms", "-limit 0", "-every 0", "-plant weed",
 	} {
 		if got := command(t.Context(), strings.Fields(args), io.Discard, io.Discard); got != 2 {

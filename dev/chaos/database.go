@@ -5,7 +5,10 @@ import "math/rand/v2"
 const (
 	etcdKind     = "etcd"
 	postgresKind = "postgres"
+	bucketKind   = "s3"
 )
+
+var kinds = []string{etcdKind, postgresKind, bucketKind}
 
 // database is a store's server or servers. They end with the rig.
 type database interface {
@@ -38,19 +41,19 @@ func directURLs(stores []database) (urls []string) {
 }
 
 // startStore starts the kind of store that was asked for. members is etcd's size.
-func (r *rig) startStore(members int) database {
-	if r.store == postgresKind {
+func (r *rig) startStore(members int) database { return r.start(r.store, members) }
+
+// startOther starts the kind for a witness or a second store.
+func (r *rig) startOther(members int) database { return r.start(r.other, members) }
+
+func (r *rig) start(kind string, members int) database {
+	switch kind {
+	case postgresKind:
 		return r.startPostgres()
+	case bucketKind:
+		return r.startBucket()
 	}
 	return r.startCluster(members)
-}
-
-// startOther starts the other kind.
-func (r *rig) startOther(members int) database {
-	if r.store == postgresKind {
-		return r.startCluster(members)
-	}
-	return r.startPostgres()
 }
 
 // prepare returns db, with a witness if one was asked for, once they have the counter.
@@ -63,6 +66,6 @@ func (r *rig) prepare(db database) []database {
 	if r.witness {
 		r.firn("witness require", stores...)
 	}
-	r.note("store", "%s, %s", r.store, map[bool]string{true: "with a witness", false: "alone"}[r.witness])
+	r.note("store", "%s, %s", r.store, map[bool]string{true: "with " + r.other + " as its witness", false: "alone"}[r.witness])
 	return stores
 }

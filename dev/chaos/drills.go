@@ -14,12 +14,14 @@ type drill struct {
 }
 
 var drills = []drill{
-	{"outage", "the store is down for 3 TTLs, and a new pod starts meanwhile", "", func(r *rig) { outage(r, 3) }},
-	{"long-outage", "the same for 20 TTLs", "", func(r *rig) { outage(r, 20) }},
+	{"outage", "the store is down for 3 TTLs, and a new pod starts meanwhile", "", func(r *rig) { outage(r, 0, 3) }},
+	{"long-outage", "the same for 20 TTLs", "", func(r *rig) { outage(r, 0, 20) }},
+	{"witness-outage", "the same for 3 TTLs, of the witness", "", witnessOutage},
 	{"rival", "a server is cut off while a rival uses its worker", "", rival},
 	{"failover", "a replica that is a sixth of a TTL behind is promoted", postgresKind, failover},
 	{"dump", "a dump that is 4 TTLs old is restored", postgresKind, dump},
 	{"recovery", "the whole server is recovered to a point 4 TTLs ago", postgresKind, recovery},
+	{"disk", "a snapshot of the disk that is 4 TTLs old is put back, which only a witness can survive", "", diskSnapshot},
 	{"snapshot", "a snapshot that is 4 TTLs old is restored", etcdKind, restoreSnapshot},
 	{"move", "a namespace moves to the other kind of store", "", move},
 	{"blue-green", "two fleets share a namespace, each with the other's store as its witness", "", blueGreen},
@@ -37,7 +39,7 @@ func findDrill(name string) drill {
 
 func describeDrills() (text string) {
 	for _, d := range drills {
-		text += fmt.Sprintf("\n  %-12s %s", d.name, d.about)
+		text += fmt.Sprintf("\n  %-14s %s", d.name, d.about)
 	}
 	return text
 }

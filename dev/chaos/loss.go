@@ -23,6 +23,17 @@ func recovery(r *rig) {
 	loss(r, pg, pg.recoverToNow, 4*r.ttl)
 }
 
+// diskSnapshot leaves the store's lineage as it was.
+func diskSnapshot(r *rig) {
+	r.witness = true
+	db := r.startStore(1)
+	backup := db.backup
+	if pg, ok := db.(*pgServer); ok {
+		backup = pg.snapshotDisk
+	}
+	loss(r, db, backup, 4*r.ttl)
+}
+
 func restoreSnapshot(r *rig) {
 	c := r.startCluster(1)
 	if !r.witness {

@@ -31,7 +31,8 @@ import (
 
 // options describe a run.
 type options struct {
-	drill, store, plant string
+	drill, plant        string
+	store, other        string
 	soak, witness, keep bool
 	ttl, limit, every   time.Duration
 
@@ -94,7 +95,8 @@ func parseOptions(args []string, stderr io.Writer) (o options, steps func(*rig),
 	flags.SetOutput(stderr)
 	flags.StringVar(&o.drill, "drill", "", "run one drill in place of the storm of faults:"+describeDrills())
 	flags.BoolVar(&o.soak, "soak", false, "in place of the storm, keep a server under mixed load for -duration, and see that it does not grow")
-	flags.StringVar(&o.store, "store", "", "etcd or postgres; any witness is the other (default etcd, or the one that the drill needs)")
+	flags.StringVar(&o.store, "store", "", "etcd, postgres or, in a drill, s3 (default etcd, or the one that the drill needs)")
+	flags.StringVar(&o.other, "other", "", "the kind of any witness or second store (default etcd beside postgres, else postgres)")
 	flags.BoolVar(&o.witness, "witness", false, "give a drill's processes a witness; the storm always has one")
 	flags.DurationVar(&o.ttl, "ttl", 0, "the processes' TTL, by which drills and faults scale (default 2s in the storm, else 30s)")
 	flags.DurationVar(&o.limit, "limit", time.Second, "how long a call may take, and how long IDs may lag after a renewal")
@@ -117,6 +119,10 @@ func parseOptions(args []string, stderr io.Writer) (o options, steps func(*rig),
 		d, ttl = findDrill(o.drill), 30*time.Second
 	}
 	o.store, o.ttl = cmp.Or(o.store, d.store, etcdKind), cmp.Or(o.ttl, ttl)
+	if o.store == postgresKind {
+		o.other = cmp.Or(o.other, etcdKind)
+	}
+	o.other = cmp.Or(o.other, postgresKind)
 	switch {
 	case flags.NArg() > 0:
 		err = fmt.Errorf("unexpected argument %q", flags.Arg(0))
@@ -124,8 +130,10 @@ func parseOptions(args []string, stderr io.Writer) (o options, steps func(*rig),
 		err = errors.New("choose -soak or -drill")
 	case d.steps == nil:
 		err = fmt.Errorf("there is no drill %q; these are the drills:%s", o.drill, describeDrills())
-	case o.store != etcdKind && o.store != postgresKind:
-		err = fmt.Errorf("-store is etcd or postgres, not %q", o.store)
+	case !slices.Contains(kinds, o.store) || !slices.Contains(kinds, o.other) || o.store == o.other:
+		err = fmt.Errorf("-store and -other are two of etcd, postgres and s3, not %q and %q", o.store, o.other)
+	case o.drill == "" && (o.store == bucketKind || o.other == bucketKind):
+		err = errors.New("only a drill can use s3")
 	case d.store != "" && o.store != d.store:
 		err = fmt.Errorf("the drill %s runs on %s only", d.name, d.store)
 	case !slices.Contains([]string{"", plantRepeat, plantFence, plantIgnore, plantLeak}, o.plant):

@@ -8,7 +8,13 @@ import (
 	"github.com/firnid/firn/internal/testkit/proxy"
 )
 
-func outage(r *rig, ttls time.Duration) {
+func witnessOutage(r *rig) {
+	r.witness = true
+	outage(r, 1, 3)
+}
+
+// outage takes down the store, or with side 1 the witness.
+func outage(r *rig, side int, ttls time.Duration) {
 	stores := r.prepare(r.startStore(1))
 	nodes := r.fleet("", stores...)
 	r.addClient(nodes)
@@ -18,7 +24,7 @@ func outage(r *rig, ttls time.Duration) {
 	}
 
 	r.say("the store goes down")
-	restart, down := stores[0].crash(), time.Now()
+	restart, down := stores[side].crash(), time.Now()
 	r.sleep(r.ttl)
 	r.say("a new pod starts")
 	newcomer := r.pod("new-pod", stores...)

@@ -54,8 +54,13 @@ func (p *pgServer) lagReplica() (failOver func()) {
 
 // recoverToNow prepares a point-in-time recovery of the whole server, with
 // whatever data an application keeps beside Firn's records.
-func (p *pgServer) recoverToNow() (restore func()) {
-	recovered := must(p.primary.StartCopy(true))
+func (p *pgServer) recoverToNow() (restore func()) { return p.copyNow(true) }
+
+// snapshotDisk prepares the same without a recovery, so on the same timeline.
+func (p *pgServer) snapshotDisk() (restore func()) { return p.copyNow(false) }
+
+func (p *pgServer) copyNow(recovery bool) (restore func()) {
+	recovered := must(p.primary.StartCopy(recovery))
 	p.rig.onClose(recovered.Close)
 	return func() {
 		p.primary.Kill()

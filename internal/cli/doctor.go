@@ -18,13 +18,13 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Check a set-up, and say how to mend it",
 		Long: `Check a namespace and its stores against the recommended set-up: a store such as
-PostgreSQL, a required witness such as Kubernetes Leases, --on-outage coast
-and --callers. It only reads.
+PostgreSQL, a required witness such as a bucket, --on-outage coast and --callers.
+It changes no record. On a bucket it tries racing writes of objects of its own.
 
 Run it with the account, flags and variables of your generators. The exit status
 is 1 if it finds a problem; advice alone leaves it 0.`,
 		Example: `  firn doctor
-  firn doctor --store postgres://firn@db/shop --witness kubernetes://firn \
+  firn doctor --store postgres://firn@db/shop --witness s3://acme-ids/firn \
     --on-outage coast --callers callers.yaml`,
 		Args:              arguments(0),
 		ValidArgsFunction: cobra.NoFileCompletions,

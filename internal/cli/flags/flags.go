@@ -79,7 +79,8 @@ func Add(cmd *cobra.Command, names ...string) *Shared {
 		switch name {
 		case Store:
 			set.Var(Value(&s.storeURL, "URL", Text), name,
-				"local:DIR, etcd://, zookeeper://, postgres://, mysql:// or kubernetes:// (default: this user's local store)")
+				"local:DIR, etcd://, zookeeper://, postgres://, mysql://, kubernetes:// or s3:// "+
+					"(default: this user's local store)")
 		case Witness:
 			set.Var(Value(&s.witnessURL, "URL", Text), name, "a second store, so that nothing repeats if either loses writes (default: none)")
 		case MustExist:

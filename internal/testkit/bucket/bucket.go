@@ -3,6 +3,7 @@ package bucket
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -118,7 +119,7 @@ func (k Kind) Start(dir string) (*Server, error) {
 	if s.Admin, err = minio.New(addr, &options); err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(s.DataDir(), 0o700); err != nil {
+	if err := os.MkdirAll(dataDir(dir), 0o700); err != nil {
 		return nil, err
 	}
 	if err := s.Restart(); err != nil {
@@ -132,8 +133,26 @@ func (k Kind) Start(dir string) (*Server, error) {
 // Addr is the server's address, as host:port.
 func (s *Server) Addr() string { return s.addr }
 
-// DataDir is the directory that a disk snapshot would copy.
-func (s *Server) DataDir() string { return dataDir(s.dir) }
+// Snapshot copies the disk at one instant. restore crashes the server, and starts it on that copy.
+func (s *Server) Snapshot() (restore func() error, err error) {
+	snapshot, err := os.MkdirTemp(s.dir, "snapshot-")
+	if err != nil {
+		return nil, err
+	}
+	if err := s.process.Pause(); err != nil {
+		return nil, err
+	}
+	time.Sleep(50 * time.Millisecond) // The signal takes a moment to stop every thread.
+	copyErr := os.CopyFS(snapshot, os.DirFS(dataDir(s.dir)))
+	restore = func() error {
+		s.Kill()
+		if err := errors.Join(os.RemoveAll(dataDir(s.dir)), os.Rename(snapshot, dataDir(s.dir))); err != nil {
+			return err
+		}
+		return s.Restart()
+	}
+	return restore, errors.Join(copyErr, s.process.Resume())
+}
 
 // URL is the store URL.
 func (s *Server) URL() string { return URL(s.addr, "firn") }
