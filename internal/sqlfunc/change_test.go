@@ -1,14 +1,11 @@
 package sqlfunc
 
 import (
-	"context"
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/firnid/firn"
-	"github.com/firnid/firn/internal/backend/sqldb"
 	"github.com/firnid/firn/internal/core/admin"
 	"github.com/firnid/firn/internal/core/layout"
 )
@@ -38,9 +35,6 @@ func TestNoIDPassesTheStop(t *testing.T) {
 	}
 	for range 50 {
 		db.refuses("stop time")
-	}
-	if count := value[int](db, `SELECT last_value & 1048575 FROM pg_sequences WHERE sequencename LIKE 'cursor%'`); count != spent {
-		t.Errorf("failed calls have counted up to %d", count)
 	}
 }
 
@@ -72,38 +66,29 @@ func TestAnOldSnapshotSeesTheStop(t *testing.T) {
 
 func TestALiveChangeFailsNoInsert(t *testing.T) {
 	target, db := newNamespace(t, "default"), newDatabase(t)
-	first := db.install(target)
+	db.install(target)
 	change := admin.Change{Layout: parse(t, "twitter"), Live: true}
 	_, err := target.Change(t.Context(), change)
-	wantError(t, err, "firn sql stop")
+	wantError(t, err, "stop time")
 
 	// The calls run through the stop, the change and the install.
 	var l ledger
-	var wg sync.WaitGroup
-	busy, done := context.WithCancel(t.Context())
-	defer wg.Wait()
-	defer done()
-	wg.Go(func() {
-		for db.crowd(&l, 3, 2, 50); busy.Err() == nil; {
-			db.crowd(&l, 3, 2, 50)
-		}
-	})
+	done := db.busy(db.drawInto(&l))
 	r, err := Stop(t.Context(), target, db.DB, 10*time.Minute)
 	check(t, err)
 	view, err := target.Change(t.Context(), change)
 	check(t, err)
 	db.install(target)
 	done()
-	wg.Wait()
 	cut := view.Last().Start
 	if cut < r.Stop {
 		t.Fatalf("the cut-over is at %v, before the stop at %v", cut, r.Stop)
 	}
 
-	db.exec(first.SQL) // It must not bring the old era back.
+	db.migrate("default") // It must not bring the old era back.
 	db.fakeClock((cut - 1).Time())
 	ids := db.mustDraw(20_000) // These run ahead, across the cut-over.
-	for _, at := range []layout.Millis{cut, cut + 1, cut + 1000} {
+	for _, at := range []layout.Millis{cut, cut + 10, cut + 1000} {
 		db.setClock(at.Time())
 		ids = append(ids, db.mustDraw(10)...)
 	}
@@ -147,7 +132,7 @@ func TestAChangeWhileStopped(t *testing.T) {
 	}
 }
 
-func TestOnlyALaterScriptTakesAStopAway(t *testing.T) {
+func TestNoInstallUndoesAStopThatTheStoreMayHave(t *testing.T) {
 	target, db := newNamespace(t, "default"), newDatabase(t)
 	installed := db.install(target)
 	stop := func() {
@@ -155,23 +140,24 @@ func TestOnlyALaterScriptTakesAStopAway(t *testing.T) {
 		check(t, err)
 		db.exec(`SELECT pg_sleep(0.002)`)
 	}
-	stop()
-	unapplied, err := Prepare(t.Context(), target, db.DB, "")
+
+	// This install has reserved, and a stop comes before it writes to the database.
+	s, err := survey(t.Context(), db.DB)
+	check(t, err)
+	view, _, err := target.Inspect(t.Context())
+	check(t, err)
+	sc := newScript(view.Settings)
+	sc.Issuer, err = newIssuer(view.Settings, s.Name, s.location, s.now)
 	check(t, err)
 	stop()
-	for _, old := range []Plan{installed, unapplied} {
-		db.exec(old.SQL)
-		db.refuses("stop time")
-	}
+	wantError(t, s.apply(t.Context(), db.DB, view.Settings, sc, s.state), "overtook")
+	db.migrate("default")
+	db.refuses("stop time")
 
 	// A stop that was interrupted may yet reach the store.
-	racing, err := Prepare(t.Context(), target, db.DB, "")
+	_, err = tell(t.Context(), db.DB, installed.Name, 0, true)
 	check(t, err)
-	_, err = tell(t.Context(), db.DB, installed.Name, 0, nil)
-	check(t, err)
-	db.exec(racing.SQL)
-	db.refuses("stop time")
-	_, err = Install(t.Context(), target, db.DB, sqldb.Postgres, "")
+	_, err = db.tryInstall(target, Options{})
 	wantError(t, err, "was interrupted")
 
 	stop()
@@ -179,26 +165,15 @@ func TestOnlyALaterScriptTakesAStopAway(t *testing.T) {
 	db.mustDraw(1)
 }
 
-func TestAWorkerThatWasGivenBack(t *testing.T) {
+func TestWorkersThatWereGivenBack(t *testing.T) {
 	target, db := newNamespace(t, "default"), newDatabase(t)
 	old := db.install(target)
 	r, err := Stop(t.Context(), target, db.DB, 0)
 	check(t, err)
 	ended, err := target.Unreserve(t.Context(), r.Workers, r.Stop+60_000)
 	check(t, err)
-	db.exec(old.SQL + `SELECT pg_sleep(0.002)`)
-	db.refuses("stop time")
-	if db.install(target); db.worker() == old.Worker {
-		t.Errorf("the database has worker %d again, which is not free until %v", old.Worker, ended.Ended)
+	if db.install(target); old.Workers.Has(db.worker()) {
+		t.Errorf("the database has the workers %v again, which are not free until %v", old.Workers, ended.Ended)
 	}
-
-	// Once it is granted again all the same, it starts above that time.
-	again, err := target.Unreserve(t.Context(), layout.Range{First: old.Worker - 1, Last: old.Worker - 1}, ended.Ended)
-	check(t, err)
-	_, err = target.Reserve(t.Context(), admin.Reserve{For: again.For, Workers: &r.Workers, Database: true})
-	check(t, err)
-	db.install(target)
-	if at := timeOf(t, erasOf(t, target), db.mustDraw(1)[0]); layout.At(at) <= ended.Ended {
-		t.Errorf("an ID has the time %v, and others may have had the worker up to %v", at, ended.Ended)
-	}
+	wantError(t, Forget(t.Context(), target, old.Name), "knows no database")
 }

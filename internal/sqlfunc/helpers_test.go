@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,7 +27,7 @@ var (
 
 	shared     *postgres.Server
 	sharedOnce = sync.OnceValue(func() (err error) {
-		shared, err = postgres.Start("")
+		shared, err = postgres.Start("", "fsync=off", "wal_level=logical")
 		return err
 	})
 )
@@ -35,6 +36,9 @@ func TestMain(m *testing.M) {
 	code := m.Run()
 	if shared != nil {
 		shared.Close()
+	}
+	for _, server := range mysqlServers {
+		server.Close()
 	}
 	os.Exit(code)
 }
@@ -84,7 +88,7 @@ type database struct {
 
 func connect(t *testing.T, url, name string) database {
 	t.Helper()
-	pool, err := pgurl.Open(url + "&pool_max_conns=16")
+	pool, err := pgurl.Open(url + "&pool_max_conns=40")
 	check(t, err)
 	t.Cleanup(func() { pool.DB.Close() })
 	return database{pool.DB, t, name}
@@ -116,11 +120,107 @@ func value[T any](d database, query string, args ...any) (v T) {
 	return v
 }
 
-func (d database) install(target admin.Target) Plan {
+func (d database) tryInstall(target admin.Target, opt Options) (Result, error) {
+	return Install(d.t.Context(), target, Database{d.DB, sqldb.Postgres}, opt)
+}
+
+func (d database) installAs(target admin.Target, label string) Result {
 	d.t.Helper()
-	plan, err := Install(d.t.Context(), target, d.DB, sqldb.Postgres, "")
+	result, err := d.tryInstall(target, Options{Label: label})
 	check(d.t, err)
-	return plan
+	return result
+}
+
+func (d database) install(target admin.Target) Result {
+	d.t.Helper()
+	return d.installAs(target, "")
+}
+
+func (d database) migrate(spec string) {
+	d.t.Helper()
+	script, err := Migration(sqldb.Postgres, parse(d.t, spec))
+	check(d.t, err)
+	d.exec(script)
+}
+
+func (d database) worker() int {
+	d.t.Helper()
+	return value[int](d, `SELECT firn.worker(firn.next())`)
+}
+
+func (d database) fails(query, part string, args ...any) {
+	d.t.Helper()
+	_, err := d.ExecContext(d.t.Context(), query, args...)
+	wantError(d.t, err, part)
+}
+
+// on connects to the database of the same name on a server, which may have restarted.
+func (d database) on(server *postgres.Server) database {
+	return connect(d.t, postgres.URL(server.Addr(), d.name), d.name)
+}
+
+// byTemplate copies the database, and closes its connections to do so.
+func (d database) byTemplate() database {
+	d.t.Helper()
+	d.SetMaxIdleConns(0)
+	defer d.SetMaxIdleConns(2)
+	check(d.t, shared.Exec(fmt.Sprintf(`CREATE DATABASE %s_copy TEMPLATE %[1]s`, d.name)))
+	return connect(d.t, postgres.URL(shared.Addr(), d.name+"_copy"), d.name+"_copy")
+}
+
+// refresh drops the database, and creates it again from a dump.
+func (d database) refresh(server *postgres.Server, dump []byte) database {
+	d.t.Helper()
+	d.Close()
+	check(d.t, server.Exec(`DROP DATABASE `+d.name+` WITH (FORCE)`, `CREATE DATABASE `+d.name))
+	check(d.t, server.Restore(d.name, dump))
+	return d.on(server)
+}
+
+// busy calls work from three connections, until the function that it returns is called.
+func (d database) busy(work func() error) (stop func()) {
+	var wg sync.WaitGroup
+	var stopped atomic.Bool
+	var begun sync.WaitGroup
+	for range 3 {
+		begun.Add(1)
+		wg.Go(func() {
+			err := work()
+			begun.Done()
+			for last := false; err == nil && !last; err = work() {
+				last = stopped.Load()
+			}
+			if err != nil {
+				d.t.Errorf("a call failed under load: %v", err)
+			}
+		})
+	}
+	begun.Wait()
+	stop = func() {
+		stopped.Store(true)
+		wg.Wait()
+	}
+	d.t.Cleanup(stop)
+	return stop
+}
+
+// drawInto returns work for busy.
+func (d database) drawInto(l *ledger) func() error {
+	return func() error {
+		ids, err := d.draw(200)
+		l.add(ids...)
+		return err
+	}
+}
+
+func reserved(t *testing.T, target admin.Target) (names []string) {
+	t.Helper()
+	ns, err := firn.Inspect(t.Context(), target.Store, target.Namespace)
+	check(t, err)
+	for _, r := range ns.Reservations {
+		names = append(names, r.Grantee)
+	}
+	return names
 }
 
 // draw returns the IDs that came before any error, too.
@@ -167,7 +267,9 @@ func (d database) fakeClock(at time.Time) {
 		CREATE OR REPLACE FUNCTION public.fake_clock() RETURNS timestamptz LANGUAGE sql
 		AS $$ SELECT to_timestamp(pg_sequence_last_value('public.micros') / 1e6) $$`)
 	d.setClock(at)
-	d.rewrite("clock_timestamp()", "public.fake_clock()")
+	if value[bool](d, `SELECT strpos(prosrc, 'clock_timestamp') > 0 FROM pg_proc WHERE oid = 'firn.next'::regproc`) {
+		d.rewrite("clock_timestamp()", "public.fake_clock()")
+	}
 }
 
 func (d database) setClock(at time.Time) {

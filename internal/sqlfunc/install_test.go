@@ -1,199 +1,140 @@
 package sqlfunc
 
 import (
-	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/backend/sqldb"
+	"github.com/firnid/firn/internal/core/admin"
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/internal/testkit/postgres"
 	"github.com/firnid/firn/store"
 )
 
-func (d database) worker() int {
-	d.t.Helper()
-	return value[int](d, `SELECT firn.worker(firn.next())`)
-}
-
 func TestInstallingTwice(t *testing.T) {
 	target, db := newNamespace(t, "default"), newDatabase(t)
 	first := db.install(target)
 	db.fakeClock(time.Now().Add(time.Hour))
-	before := db.mustDraw(1)[0]
-	db.exec(first.SQL)
-	if second := db.install(target); second.Worker != first.Worker || second.Name != first.Name || db.mustDraw(1)[0] <= before {
-		t.Errorf("installing again gave %d as %q, after %d as %q, or set the IDs back", second.Worker, second.Name, first.Worker, first.Name)
+	before, worker := db.mustDraw(1)[0], db.worker()
+	if second := db.install(target); second.Name != first.Name || db.worker() != worker || db.mustDraw(1)[0] <= before {
+		t.Errorf("installing again gave %+v after %+v, or changed the worker, or set the IDs back", second, first)
 	}
-	_, err := Install(t.Context(), newNamespace(t, "default"), db.DB, sqldb.Postgres, "")
+	_, err := db.tryInstall(newNamespace(t, "default"), Options{})
 	wantError(t, err, "another namespace")
+	_, err = db.tryInstall(target, Options{ReadOnly: true})
+	wantError(t, err, "has the workers")
 }
 
-func TestAMigrationInASecondDatabase(t *testing.T) {
-	target, db, staging := newNamespace(t, "default"), newDatabase(t), newDatabase(t)
-	plan, err := Prepare(t.Context(), target, db.DB, "app")
-	check(t, err)
-	for _, d := range []database{db, staging} {
-		d.exec(`BEGIN;` + plan.SQL + `CREATE TABLE t (id bigint DEFAULT firn.next()); COMMIT`)
+func TestThePoolSuitsTheLayout(t *testing.T) {
+	for _, c := range []struct {
+		spec  string
+		taken layout.Range
+		size  int
+		want  string
+	}{
+		{"default", layout.Range{}, 0, "1008-1023"},
+		{"default", layout.Range{First: 1023, Last: 1023}, 0, "992-1007"},
+		{"default", layout.Range{First: 5, Last: 1023}, 0, "0-3"},
+		{"default", layout.Range{}, 100, "900-999"},
+		{"js53", layout.Range{}, 0, "60-63"},
+		{"time=41,worker=2,sequence=12", layout.Range{}, 0, "2-3"},
+	} {
+		l := parse(t, c.spec)
+		if got, err := choosePool(l, layout.Ranges{l.AllWorkers()}.Without(c.taken), c.size); err != nil || got.String() != c.want {
+			t.Errorf("%+v: got %v, %v", c, got, err)
+		}
 	}
-	staging.refuses("has no worker")
-
-	own, err := Install(t.Context(), target, staging.DB, sqldb.Postgres, "app")
-	check(t, err)
-	staging.exec(plan.SQL)
-	if db.worker() != plan.Worker || staging.worker() != own.Worker || own.Worker == plan.Worker {
-		t.Errorf("the workers are %d and %d, want %d and another", db.worker(), staging.worker(), plan.Worker)
-	}
+	_, err := choosePool(layout.Default, layout.Ranges{{First: 7, Last: 8}}, 0)
+	wantError(t, err, "no 2 free workers in a row")
 }
 
-func TestACopyAndARestoreRefuse(t *testing.T) {
-	target, db := newNamespace(t, "default"), newDatabase(t)
-	plan := db.install(target)
-	dump, err := shared.Dump(db.name)
+func TestOneMigrationForEveryEnvironment(t *testing.T) {
+	script, err := Migration(sqldb.Postgres, layout.Default)
 	check(t, err)
-
-	db.Close()
-	check(t, shared.Exec(fmt.Sprintf(`CREATE DATABASE %s_copy TEMPLATE %[1]s`, db.name)))
-	copied := connect(t, postgres.URL(shared.Addr(), db.name+"_copy"), db.name+"_copy")
-	copied.exec(plan.SQL)
-	copied.refuses("copied, restored or upgraded")
-	_, err = Stop(t.Context(), target, copied.DB, 0)
-	wantError(t, err, "cannot answer")
-	if own := copied.install(target); own.Replaces != plan.Name || copied.worker() == plan.Worker {
-		t.Errorf("the copy has worker %d, and replaces %q", copied.worker(), own.Replaces)
+	if strings.ContainsAny(script, "%?") {
+		t.Error("the script has a character that drivers take for a placeholder")
+	}
+	target, production, laptop := newNamespace(t, "default"), newDatabase(t), newDatabase(t)
+	for _, db := range []database{production, laptop} {
+		db.exec(`BEGIN;` + script + `CREATE TABLE t (id bigint DEFAULT firn.next()); COMMIT`)
+		db.refuses("has no workers")
+	}
+	_, err = production.tryInstall(newNamespace(t, "wide"), Options{})
+	wantError(t, err, "other layouts")
+	installed := production.install(target)
+	production.fails(`SELECT firn.sandbox()`, "may be production")
+	production.fails(`SELECT firn.sandbox(clone => true)`, "may be production")
+	production.migrate("wide")
+	if !installed.Workers.Has(production.worker()) {
+		t.Errorf("production has worker %d, want one of %v", production.worker(), installed.Workers)
 	}
 
-	// The dump knows nothing of this stop.
-	db = connect(t, postgres.URL(shared.Addr(), db.name), db.name)
-	db.SetMaxOpenConns(1) // This session's plans are from before the restore.
-	db.mustDraw(1)
-	_, err = Stop(t.Context(), target, db.DB, 0)
-	check(t, err)
-	check(t, shared.Restore(db.name, dump))
-	db.exec(plan.SQL)
-	db.refuses("copied, restored or upgraded")
-	if db.install(target); db.worker() != plan.Worker {
-		t.Errorf("the restored database has worker %d, want %d", db.worker(), plan.Worker)
+	laptop.exec(`SELECT firn.sandbox(); SELECT firn.sandbox();` + script + `INSERT INTO t SELECT FROM generate_series(1, 5000)`)
+	if n := value[int](laptop, `SELECT count(DISTINCT id) FROM t WHERE firn.time(id) > now() - interval '1 hour'`); n != 5000 {
+		t.Errorf("a sandbox gave %d distinct IDs of today, want 5000", n)
 	}
-}
+	laptop.byTemplate().mustDraw(1) // as parallel tests do
 
-func TestDatabasesFromOneDiskImage(t *testing.T) {
-	server := postgres.New(t, "fsync=off")
-	target, db := newNamespace(t, "default"), newDatabaseOn(t, server)
-	image, err := server.StartCopy(false)
+	// A laptop's dump may be what production starts from.
+	dump, err := shared.Dump(laptop.name)
 	check(t, err)
-	defer image.Close()
-	twin := connect(t, postgres.URL(image.Addr(), db.name), db.name)
-	named := func(d database, label string) Plan {
-		plan, err := Install(t.Context(), target, d.DB, sqldb.Postgres, label)
-		check(t, err)
-		return plan
-	}
-
-	// One pipeline gives both the same migration, and then the same name.
-	plan, err := Prepare(t.Context(), target, db.DB, "app")
-	check(t, err)
-	db.exec(plan.SQL)
-	twin.exec(plan.SQL)
-	twin.refuses("has no worker")
-	own := named(twin, "app")
-	twin.exec(plan.SQL)
-	if db.worker() != plan.Worker || twin.worker() != own.Worker || own.Worker == plan.Worker || !slices.Equal(own.Alike, []string{plan.Name}) {
-		t.Errorf("the original has worker %d, and the twin %d beside %q", db.worker(), twin.worker(), own.Alike)
-	}
-
-	// Nothing tells a later image from the original, until it has a name of its own.
-	later, err := server.StartCopy(false)
-	check(t, err)
-	defer later.Close()
-	clone := connect(t, postgres.URL(later.Addr(), db.name), db.name)
-	rename, err := Prepare(t.Context(), target, db.DB, "new")
-	check(t, err)
-	if clone.exec(rename.SQL); clone.worker() == rename.Worker {
-		t.Error("a clone took the worker of the original's new name")
-	}
-	if own := named(clone, "staging"); clone.worker() != own.Worker || own.Worker == plan.Worker {
-		t.Errorf("the clone has worker %d, and the original %d", clone.worker(), plan.Worker)
-	}
-
-	// A restart costs no worker, and a script for the installed name outlasts it.
-	_, err = Stop(t.Context(), target, db.DB, 0)
-	check(t, err)
-	resume, err := Prepare(t.Context(), target, db.DB, "")
-	check(t, err)
-	server.Kill()
-	check(t, server.Restart())
-	db = connect(t, postgres.URL(server.Addr(), db.name), db.name)
-	if db.exec(resume.SQL); db.worker() != plan.Worker || named(db, "app").Name != plan.Name {
-		t.Errorf("after a restart the worker is %d, want %d still", db.worker(), plan.Worker)
+	fresh := newDatabase(t).refresh(shared, dump)
+	fresh.refuses("no workers of its own")
+	if own := fresh.install(target); !own.Workers.Has(fresh.worker()) {
+		t.Errorf("after an install the worker is %d, want one of %v", fresh.worker(), own.Workers)
 	}
 }
 
-func TestACopyOfTheSchemaAlone(t *testing.T) {
-	target, db := newNamespace(t, "default"), newDatabase(t)
-	first := db.install(target)
-	// This is what pg_dump --schema-only --no-acl keeps.
-	db.exec(`TRUNCATE firn.installation; ALTER SEQUENCE firn.home RESTART;
-		REVOKE ALL ON SCHEMA firn FROM PUBLIC; REVOKE ALL ON ALL SEQUENCES IN SCHEMA firn FROM PUBLIC;
-		GRANT ALL ON ALL FUNCTIONS IN SCHEMA firn TO PUBLIC; SELECT pg_sleep(0.002)`)
-	db.exec(first.SQL)
-	db.refuses("copied, restored or upgraded")
-	db.install(target)
-	db.exec(fmt.Sprintf(`CREATE ROLE %s; SET LOCAL ROLE %[1]s; SELECT firn.next()`, db.name+"app"))
-	if value[bool](db, `SELECT has_function_privilege($1, 'firn.stop(text, bigint, bigint)', 'EXECUTE')`, db.name+"app") {
-		t.Error("every role may call firn.stop")
-	}
-
-	db.exec(`TRUNCATE firn.installation`) // So do cleaners between tests.
-	if plan := db.install(target); db.worker() != plan.Worker {
-		t.Errorf("the worker is %d, want %d", db.worker(), plan.Worker)
-	}
-}
-
-func TestACopyWithItsCursorAheadRefuses(t *testing.T) {
+func TestADumpOfTheSchemaAlone(t *testing.T) {
 	target, db := newNamespace(t, "default"), newDatabase(t)
 	db.install(target)
-	db.fakeClock(time.Now().Add(time.Hour))
-	db.mustDraw(1)
-	db.setClock(time.Now())
-	db.Close()
-	check(t, shared.Exec(fmt.Sprintf(`CREATE DATABASE %s_copy TEMPLATE %[1]s`, db.name)))
-	connect(t, postgres.URL(shared.Addr(), db.name+"_copy"), "").refuses("copied, restored or upgraded")
+	dump, err := shared.Dump(db.name, "--schema-only", "--no-acl")
+	check(t, err)
+	for _, start := range []func(database){
+		func(d database) { d.exec(`SELECT firn.sandbox()`) },
+		func(d database) { d.install(target) },
+	} {
+		loaded := newDatabase(t).refresh(shared, dump)
+		loaded.refuses("no workers of its own")
+		start(loaded)
+		role := loaded.name + "app"
+		loaded.exec(`CREATE ROLE ` + role + `; SET LOCAL ROLE ` + role + `; SELECT firn.next() FROM generate_series(1, 9)`)
+		if _, err := loaded.Exec(`SET LOCAL ROLE ` + role + `; SELECT firn.sandbox()`); !sqldb.Denied(err) {
+			t.Errorf("another role's call of firn.sandbox() gave %v", err)
+		}
+	}
 }
 
-func TestAMigrationThatRollsBack(t *testing.T) {
+func TestNewWorkersUnderLoad(t *testing.T) {
 	target, db := newNamespace(t, "default"), newDatabase(t)
 	old := db.install(target)
 	db.exec(strings.Replace(value[string](db, `SELECT pg_get_functiondef('firn.next'::regproc)`), "firn.next", "public.old_next", 1))
-	plan, err := Prepare(t.Context(), target, db.DB, "other")
+	var l ledger
+	done := db.busy(db.drawInto(&l))
+	wider, err := db.tryInstall(target, Options{Workers: 64})
 	check(t, err)
-	tx, err := db.BeginTx(t.Context(), nil)
-	check(t, err)
-	_, err = tx.Exec(plan.SQL)
-	check(t, err)
-	during := db.worker()
-	check(t, tx.Rollback())
-	if after := db.worker(); during != old.Worker || after != old.Worker {
-		t.Errorf("the worker is %d during the migration and %d after it, want %d", during, after, old.Worker)
+	done()
+	l.wantUnique(t, 1200)
+	if wider.Workers.Size() != 64 || !wider.Workers.Has(db.worker()) || wider.Replaced != old.Name {
+		t.Errorf("got %+v and worker %d, after %+v", wider, db.worker(), old)
 	}
-
-	_, err = Install(t.Context(), target, db.DB, sqldb.Postgres, "other")
-	check(t, err)
-	_, err = db.Exec(`SELECT public.old_next()`)
-	wantError(t, err, "stop time")
+	db.fails(`SELECT public.old_next()`, "stop time")
+	check(t, Forget(t.Context(), target, old.Name))
+	if got := reserved(t, target); !slices.Equal(got, []string{wider.Name}) {
+		t.Errorf("the reservations are %q", got)
+	}
 }
 
-func TestAWorkerThatTheStoreForgot(t *testing.T) {
+func TestWorkersThatTheStoreForgot(t *testing.T) {
 	target, db := newNamespace(t, "sonyflake"), newDatabase(t)
 	key := record.NamespaceKey(target.Namespace)
 	backup, err := target.Store.Get(t.Context(), store.GetRequest{Key: key})
 	check(t, err)
-	newDatabase(t).install(target) // It goes on with the highest worker, which will look free.
+	newDatabase(t).install(target) // It goes on with the highest workers, which will look free.
 	old, at := db.install(target), time.Now().Add(time.Hour)
 	db.fakeClock(at)
 	before := db.mustDraw(1)[0]
@@ -202,54 +143,82 @@ func TestAWorkerThatTheStoreForgot(t *testing.T) {
 	_, err = target.Store.Swap(t.Context(), store.SwapRequest{Key: key, Version: current.Entry.Version, Value: backup.Entry.Value})
 	check(t, err)
 
-	plan, err := Install(t.Context(), target, db.DB, sqldb.Postgres, "again")
-	check(t, err)
+	again := db.install(target)
 	db.fakeClock(at)
-	if id := db.mustDraw(1)[0]; plan.Worker != old.Worker || id <= before {
-		t.Errorf("worker %d issued %d, after %d of worker %d", plan.Worker, id, before, old.Worker)
+	if id := db.mustDraw(1)[0]; again.Workers != old.Workers || id <= before {
+		t.Errorf("the workers %v issued %d, after %d of %v", again.Workers, id, before, old.Workers)
 	}
 }
 
 func TestADatabaseWithAnAwkwardName(t *testing.T) {
-	newDatabase(t).exec(`CREATE DATABASE "o'k $$ ü"`)
-	db := connect(t, postgres.URL(shared.Addr(), "o%27k%20%24%24%20%C3%BC"), "")
-	if plan := db.install(newNamespace(t, "default")); db.worker() != plan.Worker {
-		t.Errorf("%q has worker %d, want %d", plan.Name, db.worker(), plan.Worker)
+	newDatabase(t).exec(`CREATE DATABASE "o'k $$ ü@"`)
+	db := connect(t, postgres.URL(shared.Addr(), "o%27k%20%24%24%20%C3%BC%40"), "")
+	if r := db.install(newNamespace(t, "default")); !r.Workers.Has(db.worker()) || !strings.HasPrefix(r.Name, "o_k______@") {
+		t.Errorf("%q has worker %d, want one of %v", r.Name, db.worker(), r.Workers)
 	}
 }
 
-// The fixture is a dump of what format 1 stores, with a cursor in the year 2060.
-func TestFormat1(t *testing.T) {
-	fixture, err := os.ReadFile("testdata/format1.sql")
+// load restores a fixture, which is a plain dump, as a database of the namespace.
+func load(t *testing.T, fixture, adopt string, target admin.Target) database {
+	t.Helper()
+	dump, err := os.ReadFile("testdata/" + fixture)
 	check(t, err)
 	db := newDatabase(t)
-	db.exec(string(fixture))
-	db = connect(t, postgres.URL(shared.Addr(), db.name), db.name)
-	s, err := survey(t.Context(), db.DB)
+	db.exec(string(dump))
+	db.Close() // The dump has changed this session's settings.
+	db = db.on(shared)
+	view, _, err := target.Inspect(t.Context())
 	check(t, err)
-	if s.name != fixtureName || s.namespace != fixtureSettings.Identity || s.worker != 1023 || s.revision != 3 || s.atHome {
-		t.Fatalf("the fixture reads as %+v", s)
-	}
-	db.exec(fixtureScript(t, s))
-	last := firn.ID(layout.Default.Highest(layout.Default.TickAt(2840140800000)))
-	if id := db.mustDraw(1)[0]; id <= last || db.worker() != 1023 {
-		t.Errorf("got %d of worker %d, want one of 1023 above %d", id, db.worker(), last)
+	db.exec(adopt, view.Identity)
+	return db
+}
+
+func TestUpgradingFormat1UnderLoad(t *testing.T) {
+	for _, fixture := range []string{"format1.sql", "format1-a05fba1.sql"} {
+		target := newNamespace(t, "default")
+		db := load(t, fixture, `UPDATE firn.installation SET namespace = $1`, target)
+		old := value[string](db, `SELECT name FROM firn.installation`)
+		_, err := target.Reserve(t.Context(), admin.Reserve{For: old, Database: true})
+		check(t, err)
+		// This makes the restored copy the original.
+		db.exec(`SELECT setval('firn.home', hashtextextended(firn.place(), 0));
+			CREATE TABLE t (id bigint PRIMARY KEY DEFAULT firn.next())`)
+		done := db.busy(func() error {
+			_, err := db.Exec(`INSERT INTO t SELECT FROM generate_series(1, 500)`)
+			return err
+		})
+
+		db.migrate("default")
+		if db.worker() != 1023 {
+			t.Errorf("after the migration alone the worker is %d, want 1023 still", db.worker())
+		}
+		db.fails(`SELECT firn.sandbox()`, "may be production")
+		_, err = Stop(t.Context(), target, db.DB, 0)
+		wantError(t, err, "run `firn sql install` first")
+		upgraded := db.install(target)
+		done()
+		if upgraded.Replaced != old || upgraded.Workers.Size() != 16 || !upgraded.Workers.Has(db.worker()) {
+			t.Errorf("%s: got %+v and worker %d", fixture, upgraded, db.worker())
+		}
+		if left := value[int](db, `SELECT count(*) FROM pg_sequences WHERE sequencename ~ '^(cursor_|home)'`); left != 0 {
+			t.Errorf("%d sequences of format 1 are left", left)
+		}
+		// This is how a migration of format 1 begins. It ends at a later format.
+		db.exec(`INSERT INTO firn.installation (format) SELECT 1 WHERE NOT EXISTS (SELECT FROM firn.installation)`)
+		if got := value[int](db, `SELECT * FROM firn.installation FOR UPDATE`); got != format {
+			t.Errorf("an old migration sees format %d", got)
+		}
 	}
 }
 
-const fixtureName = "shop-0123456789ab"
-
-var fixtureSettings = record.Settings{Identity: "00112233445566778899aabbccddeeff", Revision: 3, Eras: []record.Era{{
-	Layout:       layout.Default,
-	Reservations: []record.Reservation{{Workers: layout.Range{First: 1023, Last: 1023}, For: fixtureName, Above: 1767225599999, Database: true}},
-}}}
-
-func fixtureScript(t *testing.T, s site) string {
-	terms, err := newTerms(fixtureSettings, fixtureName, 0)
-	check(t, err)
-	sc := newScript("shop", fixtureSettings)
-	sc.Issuer = &issuer{Name: fixtureName, Database: s.database, Place: s.place, Started: s.started, Worker: 1023, Terms: terms}
-	text, err := sc.render(sqldb.Postgres)
-	check(t, err)
-	return text
+func TestFormat2(t *testing.T) {
+	target := newNamespace(t, "default")
+	db := load(t, "format2.sql", `SELECT firn.record(jsonb_build_object('namespace', $1::text))`, target)
+	db.refuses("no workers of its own")
+	if own := db.install(target); !own.Workers.Has(db.worker()) || own.Workers.Has(1023) {
+		t.Errorf("the copy has worker %d of %v", db.worker(), own.Workers)
+	}
+	if got := value[string](db, `SELECT firn.number('invoices', 'm42', '2026-12-29')`); got != "INV-m42-2026-000042" {
+		t.Errorf("the series goes on with %s", got)
+	}
 }

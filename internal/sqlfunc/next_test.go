@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/firnid/firn"
-	"github.com/firnid/firn/internal/backend/sqldb"
 	"github.com/firnid/firn/internal/testkit/postgres"
 )
 
@@ -21,16 +20,48 @@ func TestIDsHaveTheWorkerAndTheTime(t *testing.T) {
 			at := time.Now().Add(time.Hour).Truncate(time.Second)
 			db.fakeClock(at)
 			for _, id := range db.mustDraw(20) {
-				if f, err := eras.Decode(id); err != nil || f.Worker != plan.Worker || !f.Time.Equal(at) {
-					t.Fatalf("%d is %+v, %v; want worker %d at %v", id, f, err, plan.Worker, at)
+				if f, err := eras.Decode(id); err != nil || !plan.Workers.Has(f.Worker) || !f.Time.Equal(at) {
+					t.Fatalf("%d is %+v, %v; want one of %v at %v", id, f, err, plan.Workers, at)
 				}
 			}
+			// Some calls open a tick, some find theirs full, and most do neither.
+			db.exec(`DO $$ DECLARE id bigint; BEGIN FOR i IN 1..300 LOOP
+				id := firn.next(); ASSERT id = lastval(); END LOOP; END $$`)
 		})
 	}
 }
 
+func TestLastval(t *testing.T) {
+	db := newDatabase(t)
+	db.install(newNamespace(t, "default"))
+	db.SetMaxOpenConns(1)
+	db.exec(`CREATE TABLE parcels (id bigint PRIMARY KEY DEFAULT firn.next());
+		CREATE TABLE serial_last (id bigint DEFAULT firn.next(), n serial);
+		CREATE TABLE serial_first (n serial, id bigint DEFAULT firn.next())`)
+	// Defaults run in the order of their columns, and the last one sets lastval().
+	for table, column := range map[string]string{"parcels": "id", "serial_last": "n", "serial_first": "id"} {
+		want := value[int64](db, `INSERT INTO `+table+` DEFAULT VALUES RETURNING `+column)
+		if got := value[int64](db, `SELECT lastval()`); got != want {
+			t.Errorf("in %s, lastval() is %d and %s is %d", table, got, column, want)
+		}
+	}
+}
+
+func TestOnlyABusyTickOutlivesItsTime(t *testing.T) {
+	target, db := newNamespace(t, "default"), newDatabase(t)
+	db.install(target)
+	eras, at := erasOf(t, target), time.Now().Add(time.Hour).Truncate(time.Second)
+	db.fakeClock(at)
+	for _, call := range []struct{ clock, want time.Duration }{{0, 0}, {3, 3}, {4, 4}, {9, 4}, {10, 10}, {30, 30}, {32, 32}} {
+		db.setClock(at.Add(call.clock * time.Millisecond))
+		if got := timeOf(t, eras, db.mustDraw(1)[0]).Sub(at); got != call.want*time.Millisecond {
+			t.Errorf("at %d ms an ID has the time %v, want %d ms", call.clock, got, call.want)
+		}
+	}
+}
+
 func TestUniqueBesideGenerators(t *testing.T) {
-	target, db := newNamespace(t, "time=41,worker=2,sequence=5"), newDatabase(t)
+	target, db := newNamespace(t, "time=41,worker=3,sequence=5"), newDatabase(t)
 	db.install(target)
 	var l ledger
 	var wg sync.WaitGroup
@@ -54,15 +85,18 @@ func TestUniqueBesideGenerators(t *testing.T) {
 	l.wantUnique(t, 46_000)
 }
 
-// A pause before each setval lets every other connection race with it.
-func TestASlowSetvalRepeatsNothing(t *testing.T) {
-	target, db := newNamespace(t, "js53"), newDatabase(t)
-	db.install(target)
-	db.fakeClock(time.Now())
-	db.rewrite("v := setval(", "PERFORM pg_sleep(0.003); v := setval(")
-	var l ledger
-	db.crowd(&l, 12, 10, 50)
-	l.wantUnique(t, 6000)
+// A pause between the setvals lets every other connection race with them. In these
+// layouts, a few draws past the end of a tick reach the same worker in the next.
+func TestSlowSetvalsRepeatNothing(t *testing.T) {
+	for _, spec := range []string{"time=41,worker=1,sequence=2", "time=41,sequence=3,worker=4"} {
+		target, db := newNamespace(t, spec), newDatabase(t)
+		db.install(target)
+		db.fakeClock(time.Now())
+		db.rewrite(":= setval(", ":= length(pg_sleep(0.001)::text) + setval(")
+		var l ledger
+		db.crowd(&l, 12, 4, 8)
+		l.wantUnique(t, 384)
+	}
 }
 
 func TestPastATicksRoomAndWithTheClockBack(t *testing.T) {
@@ -96,7 +130,7 @@ func TestIDsDoNotGainOnTheClock(t *testing.T) {
 func TestCancelledStatementsLeaveNoLock(t *testing.T) {
 	target, db := newNamespace(t, "js53"), newDatabase(t)
 	db.install(target)
-	db.rewrite("v := setval(", "PERFORM pg_sleep(0.004); v := setval(")
+	db.rewrite(":= setval(", ":= length(pg_sleep(0.001)::text) + setval(")
 	hasty := connect(t, postgres.URL(shared.Addr(), db.name)+"&statement_timeout=15", db.name)
 	var l ledger
 	var wg sync.WaitGroup
@@ -138,16 +172,16 @@ func TestOnlyARecentTickSparesAWaitForTheLock(t *testing.T) {
 	_, err = holder.Exec(`SELECT pg_advisory_xact_lock($1)`, tickLock)
 	check(t, err)
 
-	hasty := connect(t, postgres.URL(shared.Addr(), db.name)+"&lock_timeout=50", db.name)
+	hasty := connect(t, postgres.URL(shared.Addr(), db.name)+"&statement_timeout=100", db.name)
 	db.setClock(at.Add(9 * time.Millisecond))
-	if id := hasty.mustDraw(1)[0]; id != first+1 {
+	if id := db.mustDraw(1)[0]; id != first+1 {
 		t.Errorf("got %d after %d", id, first)
 	}
 	db.setClock(at.Add(10 * time.Millisecond))
-	hasty.refuses("lock timeout")
+	hasty.refuses("statement timeout")
 	db.setClock(at.Add(time.Millisecond))
 	_, err = hasty.draw(4096)
-	wantError(t, err, "lock timeout")
+	wantError(t, err, "statement timeout")
 }
 
 func TestBehindPgBouncer(t *testing.T) {
@@ -171,7 +205,7 @@ func TestAnUnprivilegedOwnerAndAnotherRole(t *testing.T) {
 	owner, app := as("owner"), as("app")
 	db.exec(`ALTER DATABASE ` + db.name + ` OWNER TO ` + db.name + `owner; REVOKE ALL ON FUNCTION pg_control_system FROM PUBLIC`)
 
-	_, err := Install(t.Context(), target, app.DB, sqldb.Postgres, "")
+	_, err := app.tryInstall(target, Options{})
 	wantError(t, err, "connect as the database's owner")
 	if ns, _ := firn.Inspect(t.Context(), target.Store, "shop"); len(ns.Reservations) > 0 {
 		t.Errorf("a refused install left %v", ns.Reservations)
@@ -181,8 +215,9 @@ func TestAnUnprivilegedOwnerAndAnotherRole(t *testing.T) {
 	owner.exec(`CREATE SCHEMA s; CREATE TABLE s.t (id bigint PRIMARY KEY DEFAULT firn.next());
 		GRANT USAGE ON SCHEMA s TO PUBLIC; GRANT INSERT ON s.t TO PUBLIC`)
 	app.exec(`INSERT INTO s.t SELECT FROM generate_series(1, 5000)`)
-	_, err = app.Exec(`SELECT firn.stop('x', 0, 0)`)
-	wantError(t, err, "permission denied")
+	for _, call := range []string{"halt('x', 0, false)", "sandbox()", "record('{}')", "retire()"} {
+		app.fails(`SELECT firn.`+call, "permission denied")
+	}
 	_, err = Stop(t.Context(), target, owner.DB, time.Minute)
 	check(t, err)
 }

@@ -4,13 +4,11 @@ import (
 	"database/sql"
 	"math"
 	"math/rand/v2"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/backend/sqldb"
-	"github.com/firnid/firn/internal/backend/sqldb/myurl"
 	"github.com/firnid/firn/internal/core/admin"
 	"github.com/firnid/firn/internal/testkit/mariadb"
 )
@@ -27,8 +25,19 @@ type reading struct {
 func (r reading) test(t *testing.T, db database) {
 	target := newNamespace(t, "sonyflake2")
 	ctx := t.Context()
-	old, err := Readers(ctx, target, r.dialect)
-	check(t, err)
+	migrate := func() {
+		script, err := Migration(r.dialect, parse(t, "sonyflake2"))
+		check(t, err)
+		db.run(r.dialect, script)
+	}
+	migrate()
+	migrate()
+	var at string
+	var worker, sequence int
+	check(t, db.QueryRow(r.fields, 100<<24|3<<16|7).Scan(&at, &worker, &sequence))
+	if at != "2025-01-01 00:00:01.000" || worker != 7 || sequence != 3 {
+		t.Errorf("after the migration alone, an ID reads as %s, %d, %d", at, worker, sequence)
+	}
 	for _, change := range []admin.Change{{Layout: parse(t, "default")}, {Layout: parse(t, "discord"), Live: true, Lead: time.Millisecond}} {
 		g, err := firn.Open(ctx, target.Store, firn.Config{Namespace: "shop", TTL: time.Second, Logger: quiet})
 		check(t, err)
@@ -42,17 +51,11 @@ func (r reading) test(t *testing.T, db database) {
 	check(t, err)
 	check(t, target.AwaitEra(ctx, view.Last()))
 	for range 2 {
-		_, err = Install(ctx, target, db.DB, r.dialect, "")
+		_, err = Install(ctx, target, Database{db.DB, r.dialect}, Options{})
 		check(t, err)
 	}
-	if r.dialect == sqldb.Postgres {
-		db.exec(old.SQL)
-	} else {
-		for statement := range strings.SplitSeq(strings.TrimSpace(old.SQL), ";\n") {
-			db.exec(statement)
-		}
-	}
-	_, err = Install(ctx, newNamespace(t, "default"), db.DB, r.dialect, "")
+	migrate() // It must not bring the first layout back.
+	_, err = Install(ctx, newNamespace(t, "default"), Database{db.DB, r.dialect}, Options{})
 	wantError(t, err, "another namespace")
 
 	eras := erasOf(t, target)
@@ -67,8 +70,6 @@ func (r reading) test(t *testing.T, db database) {
 	for _, id := range ids {
 		want, err := eras.Decode(id)
 		check(t, err)
-		var at string
-		var worker, sequence int
 		check(t, db.QueryRow(r.fields, int64(id)).Scan(&at, &worker, &sequence))
 		if at != want.Time.UTC().Format(sqlTime) || worker != want.Worker || sequence != want.Sequence {
 			t.Errorf("%d reads as %s, %d, %d; want %+v", id, at, worker, sequence, want)
@@ -117,23 +118,11 @@ func TestReadingInPostgres(t *testing.T) {
 }
 
 func TestReadingInMySQL(t *testing.T) {
-	for name, kind := range map[string]struct {
-		need  func(testing.TB)
-		start func(string, ...string) (*mariadb.Server, error)
-	}{"MariaDB": {mariadb.Need, mariadb.Start}, "MySQL": {mariadb.NeedMySQL, mariadb.StartMySQL}} {
-		t.Run(name, func(t *testing.T) {
-			kind.need(t)
-			server, err := kind.start("", "default-time-zone=+05:30")
-			check(t, err)
-			defer server.Close()
-			pool, err := myurl.Open(server.URL())
-			check(t, err)
-			defer pool.DB.Close()
-			reading{
-				sqldb.MySQL,
-				`SELECT firn_time(id), firn_worker(id), firn_sequence(id) FROM (SELECT ? AS id) AS one`,
-				`SELECT firn_lowest(?)`,
-			}.test(t, database{pool.DB, t, ""})
-		})
-	}
+	onMySQL(t, func(t *testing.T, server *mariadb.Server) {
+		reading{
+			sqldb.MySQL,
+			`SELECT firn_time(id), firn_worker(id), firn_sequence(id) FROM (SELECT ? AS id) AS one`,
+			`SELECT firn_lowest(?)`,
+		}.test(t, newMySQLDatabase(t, server))
+	})
 }

@@ -1,8 +1,8 @@
-// Command sql measures firn.next() beside bigserial, in a PostgreSQL server of
-// its own, and then a large backfill. It prints Markdown. Run it from the
-// repository's root, on a quiet machine:
+// Command sql measures firn.next() beside bigserial and firn.number() beside a
+// hand-written upsert, in a PostgreSQL server of its own, and then a large
+// backfill. It prints Markdown. Run it from the repository's root, on a quiet machine:
 //
-//	go -C dev run ./bench/sql  # under two minutes
+//	go -C dev run ./bench/sql  # about three minutes
 package main
 
 import (
@@ -25,6 +25,7 @@ type settings struct {
 	rounds             int
 	round              time.Duration
 	bulkRows, pastRows int
+	only               string
 }
 
 var quiet = slog.New(slog.DiscardHandler)
@@ -33,7 +34,8 @@ func main() {
 	var s settings
 	flag.IntVar(&s.rounds, "rounds", 9, "how often each key takes its turn; the median counts")
 	flag.DurationVar(&s.round, "round", 500*time.Millisecond, "the length of a turn of single-row inserts")
-	flag.IntVar(&s.bulkRows, "bulk", 300_000, "the rows of one INSERT ... SELECT")
+	flag.IntVar(&s.bulkRows, "bulk", 300_000, "the rows of a turn of INSERT ... SELECT")
+	flag.StringVar(&s.only, "only", "", "run only the workloads with this in their name, and no backfill")
 	flag.IntVar(&s.pastRows, "backfill", 10_000_000, "the rows of the backfill")
 	flag.Parse()
 	if flag.NArg() > 0 || min(s.rounds, s.bulkRows, s.pastRows) < 1 || s.round <= 0 {
@@ -68,7 +70,7 @@ func (s settings) run(ctx context.Context, w io.Writer) error {
 	if _, err := firn.SetLayout(ctx, st, firn.LayoutChange{Layout: layout, Logger: quiet}); err != nil {
 		return err
 	}
-	if err := s.inserts(ctx, w, url); err != nil {
+	if err := s.inserts(ctx, w, url); err != nil || s.only != "" {
 		return err
 	}
 	return s.backfill(ctx, w, url, dir)

@@ -12,7 +12,7 @@ func TestASmallRun(t *testing.T) {
 	postgres.Need(t)
 	var out strings.Builder
 	err := settings{rounds: 1, round: time.Millisecond, bulkRows: 100, pastRows: 1000}.run(t.Context(), &out)
-	if err != nil || strings.Count(out.String(), "% |") != 3 || !strings.Contains(out.String(), "1,000 rows") {
+	if err != nil || strings.Count(out.String(), "% |") != 9 || !strings.Contains(out.String(), "1,000 rows") {
 		t.Errorf("got %v and:\n%s", err, &out)
 	}
 }

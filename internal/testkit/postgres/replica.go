@@ -119,9 +119,10 @@ func (r *Replica) Promote() error {
 	return r.await("SELECT NOT pg_is_in_recovery()")
 }
 
-// Dump returns pg_dump's archive of a database.
-func (s *Server) Dump(database string) ([]byte, error) {
-	if err := s.tool("pg_dump", "--dbname="+URL(s.Addr(), database), "--format=custom", "--no-sync", "--file=dump"); err != nil {
+// Dump returns pg_dump's archive of a database. The options are pg_dump's.
+func (s *Server) Dump(database string, options ...string) ([]byte, error) {
+	args := []string{"--dbname=" + URL(s.Addr(), database), "--format=custom", "--no-sync", "--file=dump"}
+	if err := s.tool("pg_dump", append(args, options...)...); err != nil {
 		return nil, err
 	}
 	return os.ReadFile(s.Path("dump"))
