@@ -124,7 +124,7 @@ func Open(ctx context.Context, st store.Store, name string, cfg Config) (*Counte
 	}
 	if err != nil {
 		_ = c.Close()
-		return nil, err
+		return nil, explainFormatted(ctx, st, cfg.Namespace, name, err)
 	}
 	return c, nil
 }

@@ -1,6 +1,9 @@
 package counter
 
-import "github.com/firnid/firn/internal/core/block"
+import (
+	"github.com/firnid/firn/internal/core/block"
+	"github.com/firnid/firn/internal/core/errs"
+)
 
 // Match these with [errors.Is]. Calls may also fail with firn.ErrClosed,
 // firn.ErrRetired, firn.ErrWrongStores, firn.ErrBadRecord or store.ErrUnusable.
@@ -15,7 +18,7 @@ var (
 	ErrLowered = block.ErrLowered
 
 	// ErrExhausted means that the largest int64 has been leased, or that a
-	// family has started all the keys that it may.
+	// family has started all the keys that it may (see [RaiseKeyLimit]).
 	ErrExhausted = block.ErrExhausted
 
 	// ErrSetBack means that the store may have lost some of the counter's
@@ -30,4 +33,8 @@ var (
 
 	// ErrInvalid means that a name, a number or the [Config] is out of bounds.
 	ErrInvalid = block.ErrInvalid
+
+	// ErrFormatted means that a call for a plain counter named one with a [Format].
+	// Use [OpenFormatted], or [Format.SeriesName]. It also matches ErrInvalid.
+	ErrFormatted = errs.KindOf(block.ErrInvalid, "counter is formatted")
 )

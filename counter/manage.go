@@ -2,6 +2,7 @@ package counter
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 
@@ -28,6 +29,8 @@ type Info struct {
 	Retired bool
 	// A family has started Keys counters, and may start MaxKeys. Both are zero for a counter.
 	Keys, MaxKeys int
+	// Format is that of a formatted counter, whose Name is its family's.
+	Format Format
 	// Err says that the record is unreadable. Only [List] sets it.
 	Err error
 }
@@ -37,6 +40,7 @@ func describe(name string, r record.Counter) Info {
 	if !info.Exhausted {
 		info.Next++
 	}
+	info.Format, info.Err = decodeFormat(name, r.Format)
 	return info
 }
 
@@ -48,8 +52,11 @@ type Definition struct {
 	// all processes. Concurrent calls share one write. Nothing is in hand, so it
 	// stops when the store does.
 	Strict bool
-	// MaxKeys is how many counters a family may start, up to 1,000,000. The default is 10,000.
+	// MaxKeys is how many counters a family may start, up to 1,000,000. The default is 100,000.
 	MaxKeys int
+	// Format makes a counter for [OpenFormatted], whose name has no ':' or other mark.
+	// The other fields then apply to each of its series, and MaxKeys limits how many there are.
+	Format Format
 }
 
 // Define makes a counter or a family. An empty namespace is the default one. The
@@ -57,11 +64,16 @@ type Definition struct {
 //
 // A name is up to 63 letters, digits, '_' and '-', or up to 200 if it has any
 // of :./@{} too. Its case does not matter. A name that ends in ":*" makes a
-// family: under "invoices:*", a counter such as "invoices:2026-12-25" starts by
+// family: under "orders:*", a counter such as "orders:2026-12-25" starts by
 // itself on first use.
 //
 // Like the other functions here, it gives up on a silent store after 10 s.
 func Define(ctx context.Context, st store.Store, namespace, name string, def Definition) (Info, error) {
+	name, err := nameToDefine(ctx, st, namespace, name, def.Format)
+	if err != nil {
+		return Info{}, err
+	}
+	spec := block.Spec{Start: def.Start, Strict: def.Strict, MaxKeys: def.MaxKeys, Format: def.Format.encode()}
 	return manage(st, namespace, name, func(l *block.Ledger) (record.Counter, error) {
 		err := block.Retry(ctx, l.Host, defaultTimeout, func(ctx context.Context) error {
 			return target(l.Place).Ensure(ctx, layout.Layout{}, 0)
@@ -69,7 +81,7 @@ func Define(ctx context.Context, st store.Store, namespace, name string, def Def
 		if err != nil {
 			return record.Counter{}, err
 		}
-		return l.Create(ctx, defaultTimeout, block.Spec(def))
+		return l.Create(ctx, defaultTimeout, spec)
 	})
 }
 
@@ -81,23 +93,53 @@ func Create(ctx context.Context, st store.Store, namespace, name string, start i
 // Raise moves a counter up, so that its next block starts at next. Running
 // processes first finish the blocks that they hold.
 func Raise(ctx context.Context, st store.Store, namespace, name string, next int64) (Info, error) {
-	return manage(st, namespace, name, func(l *block.Ledger) (record.Counter, error) { return l.Raise(ctx, defaultTimeout, next) })
+	info, err := manage(st, namespace, name, func(l *block.Ledger) (record.Counter, error) {
+		return l.Raise(ctx, defaultTimeout, next)
+	})
+	return info, explainFormatted(ctx, st, namespace, name, err)
+}
+
+// RaiseKeyLimit lets a family start up to maxKeys counters, or a formatted
+// counter that many series. The limit is at most 1,000,000, and is never lowered.
+func RaiseKeyLimit(ctx context.Context, st store.Store, namespace, name string, maxKeys int) (Info, error) {
+	return orFormatted(ctx, st, namespace, name, func(name string) (Info, error) {
+		return manage(st, namespace, name, func(l *block.Ledger) (record.Counter, error) {
+			return l.RaiseKeyLimit(ctx, defaultTimeout, maxKeys)
+		})
+	})
 }
 
 // Retire makes a counter, or a family and all its counters, fail with
 // firn.ErrRetired. Running processes stop when they next need a block. The
 // record stays, so that the name can never start again.
 func Retire(ctx context.Context, st store.Store, namespace, name string) (Info, error) {
-	return manage(st, namespace, name, func(l *block.Ledger) (record.Counter, error) { return l.Retire(ctx, defaultTimeout, true) })
+	return setRetired(ctx, st, namespace, name, true)
 }
 
 // Revive undoes [Retire].
 func Revive(ctx context.Context, st store.Store, namespace, name string) (Info, error) {
-	return manage(st, namespace, name, func(l *block.Ledger) (record.Counter, error) { return l.Retire(ctx, defaultTimeout, false) })
+	return setRetired(ctx, st, namespace, name, false)
+}
+
+func setRetired(ctx context.Context, st store.Store, namespace, name string, retired bool) (Info, error) {
+	return orFormatted(ctx, st, namespace, name, func(name string) (Info, error) {
+		return manage(st, namespace, name, func(l *block.Ledger) (record.Counter, error) {
+			return l.Retire(ctx, defaultTimeout, retired)
+		})
+	})
 }
 
 // Inspect reads one counter or family, and writes nothing.
 func Inspect(ctx context.Context, st store.Store, namespace, name string) (Info, error) {
+	info, err := inspect(ctx, st, namespace, name)
+	if errors.Is(err, ErrNotFound) {
+		return findFormatted(ctx, st, namespace, name)
+	}
+	return info, err
+}
+
+// inspect reads the record of exactly that name.
+func inspect(ctx context.Context, st store.Store, namespace, name string) (Info, error) {
 	place, err := newPlace(st, namespace, name)
 	if err != nil {
 		return Info{}, err
@@ -110,7 +152,8 @@ func Inspect(ctx context.Context, st store.Store, namespace, name string) (Info,
 	if err != nil {
 		return Info{}, err
 	}
-	return describe(place.Name, rec), nil
+	info := describe(place.Name, rec)
+	return info, info.Err
 }
 
 // List returns a namespace's counters and families, by name.

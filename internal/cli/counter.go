@@ -15,7 +15,7 @@ import (
 func (a *app) counterCommand() *cobra.Command {
 	return group("counter", "Create, list, raise and retire counters of small, dense IDs",
 		a.counterCreateCommand(), a.counterListCommand(), a.counterShowCommand(), a.counterRaiseCommand(),
-		a.counterRetireCommand(), a.counterReviveCommand())
+		a.counterLimitCommand(), a.counterRetireCommand(), a.counterReviveCommand())
 }
 
 // counterKeeper is a namespace's counters, in a store or behind the service.
@@ -23,6 +23,7 @@ type counterKeeper interface {
 	Define(ctx context.Context, name string, def counter.Definition) (counter.Info, error)
 	Inspect(ctx context.Context, name string) (counter.Info, error)
 	Raise(ctx context.Context, name string, next int64) (counter.Info, error)
+	RaiseKeyLimit(ctx context.Context, name string, maxKeys int) (counter.Info, error)
 	Retire(ctx context.Context, name string) (counter.Info, error)
 	Revive(ctx context.Context, name string) (counter.Info, error)
 	List(ctx context.Context) ([]counter.Info, error)
@@ -97,24 +98,33 @@ func (a *app) counterCreateCommand() *cobra.Command {
 		Short: "Create a counter, or a family of them",
 		Long: `Create a counter. Nothing else does, so a mistyped name never starts a new one.
 
-A name that ends in ":*" makes a family: under "invoices:*", a counter such as
-"invoices:2026" starts by itself on first use.`,
-		Example: `  firn counter create invoices --start 1000
-  firn gen --counter invoices -n 3
-  firn counter create 'receipts:*' --strict --max-keys 500
-  firn counter create orders --server 127.0.0.1:8471 --server-token-file admin.token`,
+A name that ends in ":*" makes a family: under "visits:*", a counter such as
+"visits:2026" starts by itself on first use.
+
+With --format, the numbers are spelt as text, and each distinct date part and
+scope counts on its own. The fields are {N} or {N:WIDTH}, {scope}, {YYYY}, {YY},
+{MM} and {DD}, and for a fiscal year {FY}, {FY:2}, {FYEND} and {FYEND:2}.
+
+Any counter can leave a gap. For invoices, use the gapless numbers of firn sql.`,
+		Example: `  firn counter create orders --start 1000
+  firn gen --counter orders -n 3
+  firn counter create tickets --format '{scope}-{N}'
+  firn counter create parcels --strict --format 'P-{YYYY}{MM}{DD}-{N:4}' --zone Europe/Berlin
+  firn counter create 'visits:*' --strict --max-keys 500
+  firn counter create users --server 127.0.0.1:8471 --server-token-file admin.token`,
 		Args: arguments(0, "NAME"),
 	}
 	def := counter.Definition{Start: 1}
 	cmd.Flags().BoolVar(&def.Strict, "strict", false, "take each number from the store, so that numbers rise across processes")
-	cmd.Flags().Var(flags.Value(&def.MaxKeys, "N", flags.Number(1, block.MostKeys)), "max-keys", "how many counters a family may start (default: 10000)")
+	cmd.Flags().Var(flags.Value(&def.MaxKeys, "N", flags.Number(1, block.MostKeys)), "max-keys", "how many counters a family may start (default: 100000)")
 	flags.Complete(cmd, "max-keys")
 	cmd.Flags().Var(flags.Value(&def.Start, "N", flags.Number[int64](0, math.MaxInt64)), "start", "the first ID (default: 1)")
 	flags.Complete(cmd, "start")
+	addFormatFlags(cmd, &def.Format)
 	return a.onCounters(cmd, func(args []string) (counterJob, error) {
 		name, err := record.CounterName(args[0])
-		if err == nil && !record.IsFamily(name) {
-			err = flags.Refuse(cmd, `on a counter; a family's name ends in ":*"`, "max-keys")
+		if err == nil {
+			err = checkDefinition(cmd, name, def)
 		}
 		return func(ctx context.Context, keeper counterKeeper) ([]counter.Info, error) {
 			info, err := keeper.Define(ctx, name, def)
@@ -141,7 +151,7 @@ func (a *app) counterShowCommand() *cobra.Command {
 	return a.onCounter(&cobra.Command{
 		Use:     "show NAME",
 		Short:   "Show one counter or family",
-		Example: "  firn counter show invoices --json",
+		Example: "  firn counter show orders --json",
 	}, counterKeeper.Inspect)
 }
 
@@ -152,7 +162,7 @@ func (a *app) counterRetireCommand() *cobra.Command {
 		Long: `Make a counter, or a family and all its counters, refuse to issue. The record
 stays, so that the name can never start again. Processes first use up the blocks
 that they already have.`,
-		Example: "  firn counter retire invoices",
+		Example: "  firn counter retire orders",
 	}, counterKeeper.Retire)
 }
 
@@ -160,7 +170,7 @@ func (a *app) counterReviveCommand() *cobra.Command {
 	return a.onCounter(&cobra.Command{
 		Use:     "revive NAME",
 		Short:   "Let a retired counter or family go on where it stopped",
-		Example: "  firn counter revive invoices",
+		Example: "  firn counter revive orders",
 	}, counterKeeper.Revive)
 }
 
@@ -169,10 +179,16 @@ func (a *app) counterRaiseCommand() *cobra.Command {
 		Use:   "raise NAME NEXT",
 		Short: "Move a counter up",
 		Long: `Move a counter up, so that its next block starts at NEXT. A counter is never
-lowered. Processes first use up the blocks that they already have.`,
-		Example: "  firn counter raise invoices 5000000",
-		Args:    arguments(0, "NAME", "NEXT"),
+lowered. Processes first use up the blocks that they already have.
+
+It starts a family's key that has not been used yet. On a formatted counter it
+moves one series: today's, or the one that --scope and --date choose.`,
+		Example: `  firn counter raise orders 5000000
+  firn counter raise tickets 812 --scope acme`,
+		Args: arguments(0, "NAME", "NEXT"),
 	}
+	var doc counter.Document
+	addDocumentFlags(cmd, &doc)
 	return a.onCounters(cmd, func(args []string) (counterJob, error) {
 		name, err := record.CounterName(args[0])
 		if err != nil {
@@ -183,8 +199,8 @@ lowered. Processes first use up the blocks that they already have.`,
 			return nil, flags.Usagef("NEXT: %w", err)
 		}
 		return func(ctx context.Context, keeper counterKeeper) ([]counter.Info, error) {
-			info, err := keeper.Raise(ctx, name, next)
-			if err == nil {
+			info, err := raiseCounter(ctx, keeper, name, doc, next)
+			if err == nil && !info.Strict {
 				a.console.say("running processes first finish the blocks that they hold, so lower numbers can still appear; restart them to stop that")
 			}
 			return []counter.Info{info}, err

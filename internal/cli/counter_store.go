@@ -32,6 +32,10 @@ func (s storedCounters) Raise(ctx context.Context, name string, next int64) (cou
 	return counter.Raise(ctx, s.store, s.namespace, name, next)
 }
 
+func (s storedCounters) RaiseKeyLimit(ctx context.Context, name string, maxKeys int) (counter.Info, error) {
+	return counter.RaiseKeyLimit(ctx, s.store, s.namespace, name, maxKeys)
+}
+
 func (s storedCounters) Retire(ctx context.Context, name string) (counter.Info, error) {
 	return counter.Retire(ctx, s.store, s.namespace, name)
 }

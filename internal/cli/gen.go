@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/internal/text/decode"
@@ -31,6 +32,7 @@ type genRequest struct {
 	count       int64
 	kind        string
 	counter     string
+	document    counter.Document
 	tickets     string
 	ticketFloor firn.ID
 	server      serverFlags
@@ -53,7 +55,8 @@ Kubernetes pod gen refuses to run without one of them.`,
   firn gen -n 100000000 --max-lanes 16 > ids.txt
   firn gen --store etcd://127.0.0.1:2379 --namespace orders
   firn gen --kind uuid7
-  firn gen --counter invoices -n 3
+  firn gen --counter orders -n 3
+  firn gen --counter tickets --scope acme
   firn gen --server 127.0.0.1:8471`,
 		Args:              arguments(0),
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -64,6 +67,7 @@ Kubernetes pod gen refuses to run without one of them.`,
 	set.VarP(flags.Value(&req.count, "N", flags.Number[int64](0, math.MaxInt64)), "count", "n", "how many IDs (default: 1)")
 	set.Var(flags.Value(&req.kind, "KIND", parseKind), "kind", "snowflake, uuid7, uuid4 or ulid (default: snowflake)")
 	set.Var(flags.Value(&req.counter, "NAME", record.CounterName), "counter", "take the next numbers of this counter")
+	addDocumentFlags(cmd, &req.document)
 	req.shared = flags.Add(cmd, flags.All()...)
 	flags.Describe(cmd, flags.TTL, "length of a lease (default: 5s; 3s on a local store)")
 	req.server.add(cmd)
@@ -136,7 +140,7 @@ func (r *genRequest) refuseUnused(cmd *cobra.Command) error {
 		{r.server.addrs != nil, "with --server, which has its own settings", serverSettings()},
 		{r.server.addrs == nil, "without --server", serverAccessFlags},
 		{r.counter != "", "with --counter", append(flags.Generator(), "kind")},
-		{r.counter == "", "without --counter", []string{flags.OnBreak}},
+		{r.counter == "", "without --counter", []string{flags.OnBreak, scopeFlag, dateFlag}},
 		{r.kind != kindSnowflake && r.server.addrs == nil, "with --kind " + r.kind + ", which needs no store or worker", flags.All()},
 	} {
 		if err := flags.Refuse(cmd, rule.reason, rule.unused...); err != nil && rule.applies {

@@ -125,7 +125,7 @@ func openServerSource(req *genRequest) (*idSource, error) {
 	}
 	switch {
 	case req.counter != "":
-		return newSource(blockFiller(req.count, leaseWithinLimit(c, req.counter)), appendDecimalLines, c.Close), nil
+		return serverCounter(req, c, config)
 	case req.kind == kindUUID7:
 		return newSource(c.FillUUID7, appendTextLines, c.Close), nil
 	case req.kind == kindUUID4:

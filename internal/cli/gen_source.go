@@ -132,16 +132,6 @@ func fillThroughFence(ctx context.Context, gen *firn.Generator, ids []firn.ID, p
 	}
 }
 
-func (a *app) openCounter(ctx context.Context, st store.Store, req *genRequest) (*idSource, error) {
-	opening, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	c, err := counter.Open(opening, st, req.counter, counter.Config{Namespace: req.shared.Namespace(), OnBreak: req.shared.OnBreak(), Logger: a.console.logger()})
-	if err != nil {
-		return nil, err
-	}
-	return newSource(blockFiller(req.count, c.Lease), appendDecimalLines, c.Close), nil
-}
-
 // blockFiller leases no more than count IDs in all, so that a gen that runs to
 // its end leaves no gap.
 func blockFiller(count int64, lease counter.Source) func(context.Context, []int64) error {

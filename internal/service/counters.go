@@ -37,6 +37,7 @@ type counters struct {
 	cfg      counter.Config
 	open     sync.Map // *openCounter by name
 	families sync.Map // those seen so far, by name
+	formats  sync.Map // *numfmt.Format by name, of those seen so far
 	misses   *rate.Limiter
 	listing  listingCache[[]counter.Info]
 
@@ -223,7 +224,7 @@ func (cs *counters) listingInFlood(ctx context.Context) (listed func(name string
 func (cs *counters) refuseByListing(ctx context.Context, caller *callers.Caller, name string) *errcode.Error {
 	listed := cs.listingInFlood(ctx)
 	switch {
-	case listed == nil || listed(name):
+	case listed == nil || listed(name) || listed(name+":*"): // The last may be formatted.
 		return nil
 	case !slices.ContainsFunc(record.Families(name), listed):
 		return refusalFor(block.NotFound(cs.ns.name, name))

@@ -24,6 +24,11 @@ func (s *Service) Issue(ctx context.Context, call Call, o Order) (*Batch, *errco
 	if refusal != nil {
 		return nil, refusal
 	}
+	return s.issueIn(ctx, call, ns, o)
+}
+
+// issueIn is Issue for a caller that has been admitted.
+func (s *Service) issueIn(ctx context.Context, call Call, ns *namespace, o Order) (*Batch, *errcode.Error) {
 	if refusal := spendOn(ctx, call.Caller, o); refusal != nil {
 		return nil, refusal
 	}

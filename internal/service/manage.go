@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/firnid/firn/counter"
@@ -34,6 +35,14 @@ func (s *Service) RaiseCounter(ctx context.Context, call Call, name string, next
 		return counter.Raise(ctx, st, namespace, name, next)
 	}
 	return s.change(ctx, call, "counter_raised", name, raise)
+}
+
+// RaiseKeyLimit lets a family start up to maxKeys counters.
+func (s *Service) RaiseKeyLimit(ctx context.Context, call Call, name string, maxKeys int) (counter.Info, *errcode.Error) {
+	raise := func(ctx context.Context, st store.Store, namespace, name string) (counter.Info, error) {
+		return counter.RaiseKeyLimit(ctx, st, namespace, name, maxKeys)
+	}
+	return s.change(ctx, call, "key_limit_raised", name, raise)
 }
 
 // RetireCounter makes a counter or a family refuse to issue.
@@ -110,7 +119,9 @@ func (ns *namespace) readableCounters(
 	caller *callers.Caller, all []counter.Info, limit int,
 ) (readable []counter.Info, more bool) {
 	for _, c := range all {
-		if !caller.May(callers.Read, ns.name, c.Name) {
+		// The right on a formatted counter is on the name that its callers use.
+		formatted := c.Format != counter.Format{} && caller.May(callers.Read, ns.name, strings.TrimSuffix(c.Name, ":*"))
+		if !formatted && !caller.May(callers.Read, ns.name, c.Name) {
 			continue
 		}
 		if len(readable) == limit {

@@ -40,7 +40,9 @@ type Counter struct {
 	// How many it may start; zero for a counter.
 	MaxKeys int32 `protobuf:"varint,7,opt,name=max_keys,json=maxKeys,proto3" json:"max_keys,omitempty"`
 	// Why the record is unreadable. Only name is set then.
-	Error         string `protobuf:"bytes,8,opt,name=error,proto3" json:"error,omitempty"`
+	Error string `protobuf:"bytes,8,opt,name=error,proto3" json:"error,omitempty"`
+	// Set for a formatted counter, whose name is then its family's.
+	Format        *Format `protobuf:"bytes,9,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -131,6 +133,77 @@ func (x *Counter) GetError() string {
 	return ""
 }
 
+func (x *Counter) GetFormat() *Format {
+	if x != nil {
+		return x.Format
+	}
+	return nil
+}
+
+// Format says how a counter's numbers are spelt.
+type Format struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Text with fields, such as "ORD-{YYYY}{MM}{DD}-{N:4}".
+	Pattern string `protobuf:"bytes,1,opt,name=pattern,proto3" json:"pattern,omitempty"`
+	// The IANA time zone in which a day begins. Empty means UTC.
+	Zone string `protobuf:"bytes,2,opt,name=zone,proto3" json:"zone,omitempty"`
+	// The first month of the fiscal year, from 1 to 12, if the pattern has one.
+	FiscalStart   int32 `protobuf:"varint,3,opt,name=fiscal_start,json=fiscalStart,proto3" json:"fiscal_start,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Format) Reset() {
+	*x = Format{}
+	mi := &file_firn_v1_admin_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Format) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Format) ProtoMessage() {}
+
+func (x *Format) ProtoReflect() protoreflect.Message {
+	mi := &file_firn_v1_admin_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Format.ProtoReflect.Descriptor instead.
+func (*Format) Descriptor() ([]byte, []int) {
+	return file_firn_v1_admin_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Format) GetPattern() string {
+	if x != nil {
+		return x.Pattern
+	}
+	return ""
+}
+
+func (x *Format) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *Format) GetFiscalStart() int32 {
+	if x != nil {
+		return x.FiscalStart
+	}
+	return 0
+}
+
 // CreateCounterRequest describes a new counter or family.
 type CreateCounterRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -142,15 +215,17 @@ type CreateCounterRequest struct {
 	Start *int64 `protobuf:"varint,3,opt,name=start,proto3,oneof" json:"start,omitempty"`
 	// As in Counter.
 	Strict bool `protobuf:"varint,4,opt,name=strict,proto3" json:"strict,omitempty"`
-	// For a family, up to 1,000,000. Zero means 10,000.
-	MaxKeys       int32 `protobuf:"varint,5,opt,name=max_keys,json=maxKeys,proto3" json:"max_keys,omitempty"`
+	// For a family, up to 1,000,000. Zero means 100,000.
+	MaxKeys int32 `protobuf:"varint,5,opt,name=max_keys,json=maxKeys,proto3" json:"max_keys,omitempty"`
+	// Makes a formatted counter, for IssueNumbers.
+	Format        *Format `protobuf:"bytes,6,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CreateCounterRequest) Reset() {
 	*x = CreateCounterRequest{}
-	mi := &file_firn_v1_admin_proto_msgTypes[1]
+	mi := &file_firn_v1_admin_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -162,7 +237,7 @@ func (x *CreateCounterRequest) String() string {
 func (*CreateCounterRequest) ProtoMessage() {}
 
 func (x *CreateCounterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_firn_v1_admin_proto_msgTypes[1]
+	mi := &file_firn_v1_admin_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -175,7 +250,7 @@ func (x *CreateCounterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateCounterRequest.ProtoReflect.Descriptor instead.
 func (*CreateCounterRequest) Descriptor() ([]byte, []int) {
-	return file_firn_v1_admin_proto_rawDescGZIP(), []int{1}
+	return file_firn_v1_admin_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *CreateCounterRequest) GetName() string {
@@ -213,6 +288,13 @@ func (x *CreateCounterRequest) GetMaxKeys() int32 {
 	return 0
 }
 
+func (x *CreateCounterRequest) GetFormat() *Format {
+	if x != nil {
+		return x.Format
+	}
+	return nil
+}
+
 // CreateCounterResponse holds the new counter.
 type CreateCounterResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -224,7 +306,7 @@ type CreateCounterResponse struct {
 
 func (x *CreateCounterResponse) Reset() {
 	*x = CreateCounterResponse{}
-	mi := &file_firn_v1_admin_proto_msgTypes[2]
+	mi := &file_firn_v1_admin_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -236,7 +318,7 @@ func (x *CreateCounterResponse) String() string {
 func (*CreateCounterResponse) ProtoMessage() {}
 
 func (x *CreateCounterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_firn_v1_admin_proto_msgTypes[2]
+	mi := &file_firn_v1_admin_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -249,7 +331,7 @@ func (x *CreateCounterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateCounterResponse.ProtoReflect.Descriptor instead.
 func (*CreateCounterResponse) Descriptor() ([]byte, []int) {
-	return file_firn_v1_admin_proto_rawDescGZIP(), []int{2}
+	return file_firn_v1_admin_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *CreateCounterResponse) GetCounter() *Counter {
@@ -272,7 +354,7 @@ type GetCounterRequest struct {
 
 func (x *GetCounterRequest) Reset() {
 	*x = GetCounterRequest{}
-	mi := &file_firn_v1_admin_proto_msgTypes[3]
+	mi := &file_firn_v1_admin_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -284,7 +366,7 @@ func (x *GetCounterRequest) String() string {
 func (*GetCounterRequest) ProtoMessage() {}
 
 func (x *GetCounterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_firn_v1_admin_proto_msgTypes[3]
+	mi := &file_firn_v1_admin_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -297,7 +379,7 @@ func (x *GetCounterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCounterRequest.ProtoReflect.Descriptor instead.
 func (*GetCounterRequest) Descriptor() ([]byte, []int) {
-	return file_firn_v1_admin_proto_rawDescGZIP(), []int{3}
+	return file_firn_v1_admin_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GetCounterRequest) GetName() string {
@@ -325,7 +407,7 @@ type GetCounterResponse struct {
 
 func (x *GetCounterResponse) Reset() {
 	*x = GetCounterResponse{}
-	mi := &file_firn_v1_admin_proto_msgTypes[4]
+	mi := &file_firn_v1_admin_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -337,7 +419,7 @@ func (x *GetCounterResponse) String() string {
 func (*GetCounterResponse) ProtoMessage() {}
 
 func (x *GetCounterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_firn_v1_admin_proto_msgTypes[4]
+	mi := &file_firn_v1_admin_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -350,7 +432,7 @@ func (x *GetCounterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCounterResponse.ProtoReflect.Descriptor instead.
 func (*GetCounterResponse) Descriptor() ([]byte, []int) {
-	return file_firn_v1_admin_proto_rawDescGZIP(), []int{4}
+	return file_firn_v1_admin_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetCounterResponse) GetCounter() *Counter {
@@ -373,7 +455,7 @@ type ListCountersRequest struct {
 
 func (x *ListCountersRequest) Reset() {
 	*x = ListCountersRequest{}
-	mi := &file_firn_v1_admin_proto_msgTypes[5]
+	mi := &file_firn_v1_admin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -385,7 +467,7 @@ func (x *ListCountersRequest) String() string {
 func (*ListCountersRequest) ProtoMessage() {}
 
 func (x *ListCountersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_firn_v1_admin_proto_msgTypes[5]
+	mi := &file_firn_v1_admin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -398,7 +480,7 @@ func (x *ListCountersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCountersRequest.ProtoReflect.Descriptor instead.
 func (*ListCountersRequest) Descriptor() ([]byte, []int) {
-	return file_firn_v1_admin_proto_rawDescGZIP(), []int{5}
+	return file_firn_v1_admin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListCountersRequest) GetAfter() string {
@@ -428,7 +510,7 @@ type ListCountersResponse struct {
 
 func (x *ListCountersResponse) Reset() {
 	*x = ListCountersResponse{}
-	mi := &file_firn_v1_admin_proto_msgTypes[6]
+	mi := &file_firn_v1_admin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -440,7 +522,7 @@ func (x *ListCountersResponse) String() string {
 func (*ListCountersResponse) ProtoMessage() {}
 
 func (x *ListCountersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_firn_v1_admin_proto_msgTypes[6]
+	mi := &file_firn_v1_admin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -453,7 +535,7 @@ func (x *ListCountersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCountersResponse.ProtoReflect.Descriptor instead.
 func (*ListCountersResponse) Descriptor() ([]byte, []int) {
-	return file_firn_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_firn_v1_admin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ListCountersResponse) GetCounters() []*Counter {
@@ -485,7 +567,7 @@ type RaiseCounterRequest struct {
 
 func (x *RaiseCounterRequest) Reset() {
 	*x = RaiseCounterRequest{}
-	mi := &file_firn_v1_admin_proto_msgTypes[7]
+	mi := &file_firn_v1_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -497,7 +579,7 @@ func (x *RaiseCounterRequest) String() string {
 func (*RaiseCounterRequest) ProtoMessage() {}
 
 func (x *RaiseCounterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_firn_v1_admin_proto_msgTypes[7]
+	mi := &file_firn_v1_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -510,7 +592,7 @@ func (x *RaiseCounterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RaiseCounterRequest.ProtoReflect.Descriptor instead.
 func (*RaiseCounterRequest) Descriptor() ([]byte, []int) {
-	return file_firn_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_firn_v1_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RaiseCounterRequest) GetName() string {
@@ -545,7 +627,7 @@ type RaiseCounterResponse struct {
 
 func (x *RaiseCounterResponse) Reset() {
 	*x = RaiseCounterResponse{}
-	mi := &file_firn_v1_admin_proto_msgTypes[8]
+	mi := &file_firn_v1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -557,7 +639,7 @@ func (x *RaiseCounterResponse) String() string {
 func (*RaiseCounterResponse) ProtoMessage() {}
 
 func (x *RaiseCounterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_firn_v1_admin_proto_msgTypes[8]
+	mi := &file_firn_v1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -570,10 +652,120 @@ func (x *RaiseCounterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RaiseCounterResponse.ProtoReflect.Descriptor instead.
 func (*RaiseCounterResponse) Descriptor() ([]byte, []int) {
-	return file_firn_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_firn_v1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RaiseCounterResponse) GetCounter() *Counter {
+	if x != nil {
+		return x.Counter
+	}
+	return nil
+}
+
+// RaiseKeyLimitRequest gives a family a higher limit.
+type RaiseKeyLimitRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name of a family or a formatted counter.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// As in CreateCounterRequest.
+	Namespace string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// The new limit, up to 1,000,000.
+	MaxKeys       int32 `protobuf:"varint,3,opt,name=max_keys,json=maxKeys,proto3" json:"max_keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RaiseKeyLimitRequest) Reset() {
+	*x = RaiseKeyLimitRequest{}
+	mi := &file_firn_v1_admin_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RaiseKeyLimitRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RaiseKeyLimitRequest) ProtoMessage() {}
+
+func (x *RaiseKeyLimitRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_firn_v1_admin_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RaiseKeyLimitRequest.ProtoReflect.Descriptor instead.
+func (*RaiseKeyLimitRequest) Descriptor() ([]byte, []int) {
+	return file_firn_v1_admin_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *RaiseKeyLimitRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RaiseKeyLimitRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *RaiseKeyLimitRequest) GetMaxKeys() int32 {
+	if x != nil {
+		return x.MaxKeys
+	}
+	return 0
+}
+
+// RaiseKeyLimitResponse holds the family after the change.
+type RaiseKeyLimitResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The family.
+	Counter       *Counter `protobuf:"bytes,1,opt,name=counter,proto3" json:"counter,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RaiseKeyLimitResponse) Reset() {
+	*x = RaiseKeyLimitResponse{}
+	mi := &file_firn_v1_admin_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RaiseKeyLimitResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RaiseKeyLimitResponse) ProtoMessage() {}
+
+func (x *RaiseKeyLimitResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_firn_v1_admin_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RaiseKeyLimitResponse.ProtoReflect.Descriptor instead.
+func (*RaiseKeyLimitResponse) Descriptor() ([]byte, []int) {
+	return file_firn_v1_admin_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *RaiseKeyLimitResponse) GetCounter() *Counter {
 	if x != nil {
 		return x.Counter
 	}
@@ -593,7 +785,7 @@ type RetireCounterRequest struct {
 
 func (x *RetireCounterRequest) Reset() {
 	*x = RetireCounterRequest{}
-	mi := &file_firn_v1_admin_proto_msgTypes[9]
+	mi := &file_firn_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -605,7 +797,7 @@ func (x *RetireCounterRequest) String() string {
 func (*RetireCounterRequest) ProtoMessage() {}
 
 func (x *RetireCounterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_firn_v1_admin_proto_msgTypes[9]
+	mi := &file_firn_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -618,7 +810,7 @@ func (x *RetireCounterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireCounterRequest.ProtoReflect.Descriptor instead.
 func (*RetireCounterRequest) Descriptor() ([]byte, []int) {
-	return file_firn_v1_admin_proto_rawDescGZIP(), []int{9}
+	return file_firn_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RetireCounterRequest) GetName() string {
@@ -646,7 +838,7 @@ type RetireCounterResponse struct {
 
 func (x *RetireCounterResponse) Reset() {
 	*x = RetireCounterResponse{}
-	mi := &file_firn_v1_admin_proto_msgTypes[10]
+	mi := &file_firn_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -658,7 +850,7 @@ func (x *RetireCounterResponse) String() string {
 func (*RetireCounterResponse) ProtoMessage() {}
 
 func (x *RetireCounterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_firn_v1_admin_proto_msgTypes[10]
+	mi := &file_firn_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -671,7 +863,7 @@ func (x *RetireCounterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireCounterResponse.ProtoReflect.Descriptor instead.
 func (*RetireCounterResponse) Descriptor() ([]byte, []int) {
-	return file_firn_v1_admin_proto_rawDescGZIP(), []int{10}
+	return file_firn_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RetireCounterResponse) GetCounter() *Counter {
@@ -694,7 +886,7 @@ type ReviveCounterRequest struct {
 
 func (x *ReviveCounterRequest) Reset() {
 	*x = ReviveCounterRequest{}
-	mi := &file_firn_v1_admin_proto_msgTypes[11]
+	mi := &file_firn_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -706,7 +898,7 @@ func (x *ReviveCounterRequest) String() string {
 func (*ReviveCounterRequest) ProtoMessage() {}
 
 func (x *ReviveCounterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_firn_v1_admin_proto_msgTypes[11]
+	mi := &file_firn_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -719,7 +911,7 @@ func (x *ReviveCounterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReviveCounterRequest.ProtoReflect.Descriptor instead.
 func (*ReviveCounterRequest) Descriptor() ([]byte, []int) {
-	return file_firn_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_firn_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ReviveCounterRequest) GetName() string {
@@ -747,7 +939,7 @@ type ReviveCounterResponse struct {
 
 func (x *ReviveCounterResponse) Reset() {
 	*x = ReviveCounterResponse{}
-	mi := &file_firn_v1_admin_proto_msgTypes[12]
+	mi := &file_firn_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -759,7 +951,7 @@ func (x *ReviveCounterResponse) String() string {
 func (*ReviveCounterResponse) ProtoMessage() {}
 
 func (x *ReviveCounterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_firn_v1_admin_proto_msgTypes[12]
+	mi := &file_firn_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -772,7 +964,7 @@ func (x *ReviveCounterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReviveCounterResponse.ProtoReflect.Descriptor instead.
 func (*ReviveCounterResponse) Descriptor() ([]byte, []int) {
-	return file_firn_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_firn_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ReviveCounterResponse) GetCounter() *Counter {
@@ -793,7 +985,7 @@ type GetNamespaceRequest struct {
 
 func (x *GetNamespaceRequest) Reset() {
 	*x = GetNamespaceRequest{}
-	mi := &file_firn_v1_admin_proto_msgTypes[13]
+	mi := &file_firn_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -805,7 +997,7 @@ func (x *GetNamespaceRequest) String() string {
 func (*GetNamespaceRequest) ProtoMessage() {}
 
 func (x *GetNamespaceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_firn_v1_admin_proto_msgTypes[13]
+	mi := &file_firn_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -818,7 +1010,7 @@ func (x *GetNamespaceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetNamespaceRequest.ProtoReflect.Descriptor instead.
 func (*GetNamespaceRequest) Descriptor() ([]byte, []int) {
-	return file_firn_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_firn_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetNamespaceRequest) GetNamespace() string {
@@ -851,7 +1043,7 @@ type GetNamespaceResponse struct {
 
 func (x *GetNamespaceResponse) Reset() {
 	*x = GetNamespaceResponse{}
-	mi := &file_firn_v1_admin_proto_msgTypes[14]
+	mi := &file_firn_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -863,7 +1055,7 @@ func (x *GetNamespaceResponse) String() string {
 func (*GetNamespaceResponse) ProtoMessage() {}
 
 func (x *GetNamespaceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_firn_v1_admin_proto_msgTypes[14]
+	mi := &file_firn_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -876,7 +1068,7 @@ func (x *GetNamespaceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetNamespaceResponse.ProtoReflect.Descriptor instead.
 func (*GetNamespaceResponse) Descriptor() ([]byte, []int) {
-	return file_firn_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_firn_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetNamespaceResponse) GetNamespace() string {
@@ -943,7 +1135,7 @@ type Era struct {
 
 func (x *Era) Reset() {
 	*x = Era{}
-	mi := &file_firn_v1_admin_proto_msgTypes[15]
+	mi := &file_firn_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -955,7 +1147,7 @@ func (x *Era) String() string {
 func (*Era) ProtoMessage() {}
 
 func (x *Era) ProtoReflect() protoreflect.Message {
-	mi := &file_firn_v1_admin_proto_msgTypes[15]
+	mi := &file_firn_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -968,7 +1160,7 @@ func (x *Era) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Era.ProtoReflect.Descriptor instead.
 func (*Era) Descriptor() ([]byte, []int) {
-	return file_firn_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_firn_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Era) GetFloor() int64 {
@@ -1017,7 +1209,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_firn_v1_admin_proto_msgTypes[16]
+	mi := &file_firn_v1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1029,7 +1221,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_firn_v1_admin_proto_msgTypes[16]
+	mi := &file_firn_v1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1042,7 +1234,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_firn_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_firn_v1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Claim) GetWorker() int32 {
@@ -1122,7 +1314,7 @@ type Reservation struct {
 
 func (x *Reservation) Reset() {
 	*x = Reservation{}
-	mi := &file_firn_v1_admin_proto_msgTypes[17]
+	mi := &file_firn_v1_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1134,7 +1326,7 @@ func (x *Reservation) String() string {
 func (*Reservation) ProtoMessage() {}
 
 func (x *Reservation) ProtoReflect() protoreflect.Message {
-	mi := &file_firn_v1_admin_proto_msgTypes[17]
+	mi := &file_firn_v1_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1147,7 +1339,7 @@ func (x *Reservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reservation.ProtoReflect.Descriptor instead.
 func (*Reservation) Descriptor() ([]byte, []int) {
-	return file_firn_v1_admin_proto_rawDescGZIP(), []int{17}
+	return file_firn_v1_admin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Reservation) GetFirst() int32 {
@@ -1196,7 +1388,7 @@ var File_firn_v1_admin_proto protoreflect.FileDescriptor
 
 const file_firn_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x13firn/v1/admin.proto\x12\afirn.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xca\x01\n" +
+	"\x13firn/v1/admin.proto\x12\afirn.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf3\x01\n" +
 	"\aCounter\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x04next\x18\x02 \x01(\x03B\x020\x01R\x04next\x12\x1c\n" +
@@ -1205,13 +1397,19 @@ const file_firn_v1_admin_proto_rawDesc = "" +
 	"\aretired\x18\x05 \x01(\bR\aretired\x12\x12\n" +
 	"\x04keys\x18\x06 \x01(\x05R\x04keys\x12\x19\n" +
 	"\bmax_keys\x18\a \x01(\x05R\amaxKeys\x12\x14\n" +
-	"\x05error\x18\b \x01(\tR\x05error\"\xa4\x01\n" +
+	"\x05error\x18\b \x01(\tR\x05error\x12'\n" +
+	"\x06format\x18\t \x01(\v2\x0f.firn.v1.FormatR\x06format\"Y\n" +
+	"\x06Format\x12\x18\n" +
+	"\apattern\x18\x01 \x01(\tR\apattern\x12\x12\n" +
+	"\x04zone\x18\x02 \x01(\tR\x04zone\x12!\n" +
+	"\ffiscal_start\x18\x03 \x01(\x05R\vfiscalStart\"\xcd\x01\n" +
 	"\x14CreateCounterRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x1d\n" +
 	"\x05start\x18\x03 \x01(\x03B\x020\x01H\x00R\x05start\x88\x01\x01\x12\x16\n" +
 	"\x06strict\x18\x04 \x01(\bR\x06strict\x12\x19\n" +
-	"\bmax_keys\x18\x05 \x01(\x05R\amaxKeysB\b\n" +
+	"\bmax_keys\x18\x05 \x01(\x05R\amaxKeys\x12'\n" +
+	"\x06format\x18\x06 \x01(\v2\x0f.firn.v1.FormatR\x06formatB\b\n" +
 	"\x06_start\"C\n" +
 	"\x15CreateCounterResponse\x12*\n" +
 	"\acounter\x18\x01 \x01(\v2\x10.firn.v1.CounterR\acounter\"E\n" +
@@ -1232,6 +1430,12 @@ const file_firn_v1_admin_proto_rawDesc = "" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x16\n" +
 	"\x04next\x18\x03 \x01(\x03B\x020\x01R\x04next\"B\n" +
 	"\x14RaiseCounterResponse\x12*\n" +
+	"\acounter\x18\x01 \x01(\v2\x10.firn.v1.CounterR\acounter\"c\n" +
+	"\x14RaiseKeyLimitRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
+	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x19\n" +
+	"\bmax_keys\x18\x03 \x01(\x05R\amaxKeys\"C\n" +
+	"\x15RaiseKeyLimitResponse\x12*\n" +
 	"\acounter\x18\x01 \x01(\v2\x10.firn.v1.CounterR\acounter\"H\n" +
 	"\x14RetireCounterRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
@@ -1272,13 +1476,14 @@ const file_firn_v1_admin_proto_rawDesc = "" +
 	"\agrantee\x18\x03 \x01(\tR\agrantee\x120\n" +
 	"\x05above\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05above\x12\x1a\n" +
 	"\bdatabase\x18\x05 \x01(\bR\bdatabase\x12.\n" +
-	"\x04stop\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04stop2\xac\x04\n" +
+	"\x04stop\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04stop2\xfc\x04\n" +
 	"\fAdminService\x12N\n" +
 	"\rCreateCounter\x12\x1d.firn.v1.CreateCounterRequest\x1a\x1e.firn.v1.CreateCounterResponse\x12E\n" +
 	"\n" +
 	"GetCounter\x12\x1a.firn.v1.GetCounterRequest\x1a\x1b.firn.v1.GetCounterResponse\x12K\n" +
 	"\fListCounters\x12\x1c.firn.v1.ListCountersRequest\x1a\x1d.firn.v1.ListCountersResponse\x12K\n" +
 	"\fRaiseCounter\x12\x1c.firn.v1.RaiseCounterRequest\x1a\x1d.firn.v1.RaiseCounterResponse\x12N\n" +
+	"\rRaiseKeyLimit\x12\x1d.firn.v1.RaiseKeyLimitRequest\x1a\x1e.firn.v1.RaiseKeyLimitResponse\x12N\n" +
 	"\rRetireCounter\x12\x1d.firn.v1.RetireCounterRequest\x1a\x1e.firn.v1.RetireCounterResponse\x12N\n" +
 	"\rReviveCounter\x12\x1d.firn.v1.ReviveCounterRequest\x1a\x1e.firn.v1.ReviveCounterResponse\x12K\n" +
 	"\fGetNamespace\x12\x1c.firn.v1.GetNamespaceRequest\x1a\x1d.firn.v1.GetNamespaceResponseBH\n" +
@@ -1296,64 +1501,72 @@ func file_firn_v1_admin_proto_rawDescGZIP() []byte {
 	return file_firn_v1_admin_proto_rawDescData
 }
 
-var file_firn_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_firn_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_firn_v1_admin_proto_goTypes = []any{
 	(*Counter)(nil),               // 0: firn.v1.Counter
-	(*CreateCounterRequest)(nil),  // 1: firn.v1.CreateCounterRequest
-	(*CreateCounterResponse)(nil), // 2: firn.v1.CreateCounterResponse
-	(*GetCounterRequest)(nil),     // 3: firn.v1.GetCounterRequest
-	(*GetCounterResponse)(nil),    // 4: firn.v1.GetCounterResponse
-	(*ListCountersRequest)(nil),   // 5: firn.v1.ListCountersRequest
-	(*ListCountersResponse)(nil),  // 6: firn.v1.ListCountersResponse
-	(*RaiseCounterRequest)(nil),   // 7: firn.v1.RaiseCounterRequest
-	(*RaiseCounterResponse)(nil),  // 8: firn.v1.RaiseCounterResponse
-	(*RetireCounterRequest)(nil),  // 9: firn.v1.RetireCounterRequest
-	(*RetireCounterResponse)(nil), // 10: firn.v1.RetireCounterResponse
-	(*ReviveCounterRequest)(nil),  // 11: firn.v1.ReviveCounterRequest
-	(*ReviveCounterResponse)(nil), // 12: firn.v1.ReviveCounterResponse
-	(*GetNamespaceRequest)(nil),   // 13: firn.v1.GetNamespaceRequest
-	(*GetNamespaceResponse)(nil),  // 14: firn.v1.GetNamespaceResponse
-	(*Era)(nil),                   // 15: firn.v1.Era
-	(*Claim)(nil),                 // 16: firn.v1.Claim
-	(*Reservation)(nil),           // 17: firn.v1.Reservation
-	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*Format)(nil),                // 1: firn.v1.Format
+	(*CreateCounterRequest)(nil),  // 2: firn.v1.CreateCounterRequest
+	(*CreateCounterResponse)(nil), // 3: firn.v1.CreateCounterResponse
+	(*GetCounterRequest)(nil),     // 4: firn.v1.GetCounterRequest
+	(*GetCounterResponse)(nil),    // 5: firn.v1.GetCounterResponse
+	(*ListCountersRequest)(nil),   // 6: firn.v1.ListCountersRequest
+	(*ListCountersResponse)(nil),  // 7: firn.v1.ListCountersResponse
+	(*RaiseCounterRequest)(nil),   // 8: firn.v1.RaiseCounterRequest
+	(*RaiseCounterResponse)(nil),  // 9: firn.v1.RaiseCounterResponse
+	(*RaiseKeyLimitRequest)(nil),  // 10: firn.v1.RaiseKeyLimitRequest
+	(*RaiseKeyLimitResponse)(nil), // 11: firn.v1.RaiseKeyLimitResponse
+	(*RetireCounterRequest)(nil),  // 12: firn.v1.RetireCounterRequest
+	(*RetireCounterResponse)(nil), // 13: firn.v1.RetireCounterResponse
+	(*ReviveCounterRequest)(nil),  // 14: firn.v1.ReviveCounterRequest
+	(*ReviveCounterResponse)(nil), // 15: firn.v1.ReviveCounterResponse
+	(*GetNamespaceRequest)(nil),   // 16: firn.v1.GetNamespaceRequest
+	(*GetNamespaceResponse)(nil),  // 17: firn.v1.GetNamespaceResponse
+	(*Era)(nil),                   // 18: firn.v1.Era
+	(*Claim)(nil),                 // 19: firn.v1.Claim
+	(*Reservation)(nil),           // 20: firn.v1.Reservation
+	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
 }
 var file_firn_v1_admin_proto_depIdxs = []int32{
-	0,  // 0: firn.v1.CreateCounterResponse.counter:type_name -> firn.v1.Counter
-	0,  // 1: firn.v1.GetCounterResponse.counter:type_name -> firn.v1.Counter
-	0,  // 2: firn.v1.ListCountersResponse.counters:type_name -> firn.v1.Counter
-	0,  // 3: firn.v1.RaiseCounterResponse.counter:type_name -> firn.v1.Counter
-	0,  // 4: firn.v1.RetireCounterResponse.counter:type_name -> firn.v1.Counter
-	0,  // 5: firn.v1.ReviveCounterResponse.counter:type_name -> firn.v1.Counter
-	15, // 6: firn.v1.GetNamespaceResponse.eras:type_name -> firn.v1.Era
-	16, // 7: firn.v1.GetNamespaceResponse.workers:type_name -> firn.v1.Claim
-	16, // 8: firn.v1.GetNamespaceResponse.earlier:type_name -> firn.v1.Claim
-	17, // 9: firn.v1.GetNamespaceResponse.reservations:type_name -> firn.v1.Reservation
-	18, // 10: firn.v1.Era.start:type_name -> google.protobuf.Timestamp
-	18, // 11: firn.v1.Claim.window_start:type_name -> google.protobuf.Timestamp
-	18, // 12: firn.v1.Claim.ceiling:type_name -> google.protobuf.Timestamp
-	18, // 13: firn.v1.Claim.written:type_name -> google.protobuf.Timestamp
-	18, // 14: firn.v1.Reservation.above:type_name -> google.protobuf.Timestamp
-	18, // 15: firn.v1.Reservation.stop:type_name -> google.protobuf.Timestamp
-	1,  // 16: firn.v1.AdminService.CreateCounter:input_type -> firn.v1.CreateCounterRequest
-	3,  // 17: firn.v1.AdminService.GetCounter:input_type -> firn.v1.GetCounterRequest
-	5,  // 18: firn.v1.AdminService.ListCounters:input_type -> firn.v1.ListCountersRequest
-	7,  // 19: firn.v1.AdminService.RaiseCounter:input_type -> firn.v1.RaiseCounterRequest
-	9,  // 20: firn.v1.AdminService.RetireCounter:input_type -> firn.v1.RetireCounterRequest
-	11, // 21: firn.v1.AdminService.ReviveCounter:input_type -> firn.v1.ReviveCounterRequest
-	13, // 22: firn.v1.AdminService.GetNamespace:input_type -> firn.v1.GetNamespaceRequest
-	2,  // 23: firn.v1.AdminService.CreateCounter:output_type -> firn.v1.CreateCounterResponse
-	4,  // 24: firn.v1.AdminService.GetCounter:output_type -> firn.v1.GetCounterResponse
-	6,  // 25: firn.v1.AdminService.ListCounters:output_type -> firn.v1.ListCountersResponse
-	8,  // 26: firn.v1.AdminService.RaiseCounter:output_type -> firn.v1.RaiseCounterResponse
-	10, // 27: firn.v1.AdminService.RetireCounter:output_type -> firn.v1.RetireCounterResponse
-	12, // 28: firn.v1.AdminService.ReviveCounter:output_type -> firn.v1.ReviveCounterResponse
-	14, // 29: firn.v1.AdminService.GetNamespace:output_type -> firn.v1.GetNamespaceResponse
-	23, // [23:30] is the sub-list for method output_type
-	16, // [16:23] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	1,  // 0: firn.v1.Counter.format:type_name -> firn.v1.Format
+	1,  // 1: firn.v1.CreateCounterRequest.format:type_name -> firn.v1.Format
+	0,  // 2: firn.v1.CreateCounterResponse.counter:type_name -> firn.v1.Counter
+	0,  // 3: firn.v1.GetCounterResponse.counter:type_name -> firn.v1.Counter
+	0,  // 4: firn.v1.ListCountersResponse.counters:type_name -> firn.v1.Counter
+	0,  // 5: firn.v1.RaiseCounterResponse.counter:type_name -> firn.v1.Counter
+	0,  // 6: firn.v1.RaiseKeyLimitResponse.counter:type_name -> firn.v1.Counter
+	0,  // 7: firn.v1.RetireCounterResponse.counter:type_name -> firn.v1.Counter
+	0,  // 8: firn.v1.ReviveCounterResponse.counter:type_name -> firn.v1.Counter
+	18, // 9: firn.v1.GetNamespaceResponse.eras:type_name -> firn.v1.Era
+	19, // 10: firn.v1.GetNamespaceResponse.workers:type_name -> firn.v1.Claim
+	19, // 11: firn.v1.GetNamespaceResponse.earlier:type_name -> firn.v1.Claim
+	20, // 12: firn.v1.GetNamespaceResponse.reservations:type_name -> firn.v1.Reservation
+	21, // 13: firn.v1.Era.start:type_name -> google.protobuf.Timestamp
+	21, // 14: firn.v1.Claim.window_start:type_name -> google.protobuf.Timestamp
+	21, // 15: firn.v1.Claim.ceiling:type_name -> google.protobuf.Timestamp
+	21, // 16: firn.v1.Claim.written:type_name -> google.protobuf.Timestamp
+	21, // 17: firn.v1.Reservation.above:type_name -> google.protobuf.Timestamp
+	21, // 18: firn.v1.Reservation.stop:type_name -> google.protobuf.Timestamp
+	2,  // 19: firn.v1.AdminService.CreateCounter:input_type -> firn.v1.CreateCounterRequest
+	4,  // 20: firn.v1.AdminService.GetCounter:input_type -> firn.v1.GetCounterRequest
+	6,  // 21: firn.v1.AdminService.ListCounters:input_type -> firn.v1.ListCountersRequest
+	8,  // 22: firn.v1.AdminService.RaiseCounter:input_type -> firn.v1.RaiseCounterRequest
+	10, // 23: firn.v1.AdminService.RaiseKeyLimit:input_type -> firn.v1.RaiseKeyLimitRequest
+	12, // 24: firn.v1.AdminService.RetireCounter:input_type -> firn.v1.RetireCounterRequest
+	14, // 25: firn.v1.AdminService.ReviveCounter:input_type -> firn.v1.ReviveCounterRequest
+	16, // 26: firn.v1.AdminService.GetNamespace:input_type -> firn.v1.GetNamespaceRequest
+	3,  // 27: firn.v1.AdminService.CreateCounter:output_type -> firn.v1.CreateCounterResponse
+	5,  // 28: firn.v1.AdminService.GetCounter:output_type -> firn.v1.GetCounterResponse
+	7,  // 29: firn.v1.AdminService.ListCounters:output_type -> firn.v1.ListCountersResponse
+	9,  // 30: firn.v1.AdminService.RaiseCounter:output_type -> firn.v1.RaiseCounterResponse
+	11, // 31: firn.v1.AdminService.RaiseKeyLimit:output_type -> firn.v1.RaiseKeyLimitResponse
+	13, // 32: firn.v1.AdminService.RetireCounter:output_type -> firn.v1.RetireCounterResponse
+	15, // 33: firn.v1.AdminService.ReviveCounter:output_type -> firn.v1.ReviveCounterResponse
+	17, // 34: firn.v1.AdminService.GetNamespace:output_type -> firn.v1.GetNamespaceResponse
+	27, // [27:35] is the sub-list for method output_type
+	19, // [19:27] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_firn_v1_admin_proto_init() }
@@ -1361,14 +1574,14 @@ func file_firn_v1_admin_proto_init() {
 	if File_firn_v1_admin_proto != nil {
 		return
 	}
-	file_firn_v1_admin_proto_msgTypes[1].OneofWrappers = []any{}
+	file_firn_v1_admin_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_firn_v1_admin_proto_rawDesc), len(file_firn_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,7 @@ const (
 	AdminService_GetCounter_FullMethodName    = "/firn.v1.AdminService/GetCounter"
 	AdminService_ListCounters_FullMethodName  = "/firn.v1.AdminService/ListCounters"
 	AdminService_RaiseCounter_FullMethodName  = "/firn.v1.AdminService/RaiseCounter"
+	AdminService_RaiseKeyLimit_FullMethodName = "/firn.v1.AdminService/RaiseKeyLimit"
 	AdminService_RetireCounter_FullMethodName = "/firn.v1.AdminService/RetireCounter"
 	AdminService_ReviveCounter_FullMethodName = "/firn.v1.AdminService/ReviveCounter"
 	AdminService_GetNamespace_FullMethodName  = "/firn.v1.AdminService/GetNamespace"
@@ -44,6 +45,8 @@ type AdminServiceClient interface {
 	ListCounters(ctx context.Context, in *ListCountersRequest, opts ...grpc.CallOption) (*ListCountersResponse, error)
 	// RaiseCounter moves a counter up. Servers first finish the blocks that they hold.
 	RaiseCounter(ctx context.Context, in *RaiseCounterRequest, opts ...grpc.CallOption) (*RaiseCounterResponse, error)
+	// RaiseKeyLimit lets a family start more counters, or a formatted counter more series.
+	RaiseKeyLimit(ctx context.Context, in *RaiseKeyLimitRequest, opts ...grpc.CallOption) (*RaiseKeyLimitResponse, error)
 	// RetireCounter makes a counter, or a family and its counters, refuse to issue.
 	RetireCounter(ctx context.Context, in *RetireCounterRequest, opts ...grpc.CallOption) (*RetireCounterResponse, error)
 	// ReviveCounter undoes RetireCounter.
@@ -100,6 +103,16 @@ func (c *adminServiceClient) RaiseCounter(ctx context.Context, in *RaiseCounterR
 	return out, nil
 }
 
+func (c *adminServiceClient) RaiseKeyLimit(ctx context.Context, in *RaiseKeyLimitRequest, opts ...grpc.CallOption) (*RaiseKeyLimitResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RaiseKeyLimitResponse)
+	err := c.cc.Invoke(ctx, AdminService_RaiseKeyLimit_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *adminServiceClient) RetireCounter(ctx context.Context, in *RetireCounterRequest, opts ...grpc.CallOption) (*RetireCounterResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(RetireCounterResponse)
@@ -146,6 +159,8 @@ type AdminServiceServer interface {
 	ListCounters(context.Context, *ListCountersRequest) (*ListCountersResponse, error)
 	// RaiseCounter moves a counter up. Servers first finish the blocks that they hold.
 	RaiseCounter(context.Context, *RaiseCounterRequest) (*RaiseCounterResponse, error)
+	// RaiseKeyLimit lets a family start more counters, or a formatted counter more series.
+	RaiseKeyLimit(context.Context, *RaiseKeyLimitRequest) (*RaiseKeyLimitResponse, error)
 	// RetireCounter makes a counter, or a family and its counters, refuse to issue.
 	RetireCounter(context.Context, *RetireCounterRequest) (*RetireCounterResponse, error)
 	// ReviveCounter undoes RetireCounter.
@@ -173,6 +188,9 @@ func (UnimplementedAdminServiceServer) ListCounters(context.Context, *ListCounte
 }
 func (UnimplementedAdminServiceServer) RaiseCounter(context.Context, *RaiseCounterRequest) (*RaiseCounterResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RaiseCounter not implemented")
+}
+func (UnimplementedAdminServiceServer) RaiseKeyLimit(context.Context, *RaiseKeyLimitRequest) (*RaiseKeyLimitResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RaiseKeyLimit not implemented")
 }
 func (UnimplementedAdminServiceServer) RetireCounter(context.Context, *RetireCounterRequest) (*RetireCounterResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RetireCounter not implemented")
@@ -276,6 +294,24 @@ func _AdminService_RaiseCounter_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AdminService_RaiseKeyLimit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RaiseKeyLimitRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).RaiseKeyLimit(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_RaiseKeyLimit_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).RaiseKeyLimit(ctx, req.(*RaiseKeyLimitRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _AdminService_RetireCounter_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(RetireCounterRequest)
 	if err := dec(in); err != nil {
@@ -352,6 +388,10 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "RaiseCounter",
 			Handler:    _AdminService_RaiseCounter_Handler,
+		},
+		{
+			MethodName: "RaiseKeyLimit",
+			Handler:    _AdminService_RaiseKeyLimit_Handler,
 		},
 		{
 			MethodName: "RetireCounter",

@@ -93,7 +93,9 @@ type IssueRequest struct {
 	// The name of an existing counter to take the IDs from.
 	Counter string `protobuf:"bytes,3,opt,name=counter,proto3" json:"counter,omitempty"`
 	// The namespace to ask. Empty means the server's own.
-	Namespace     string `protobuf:"bytes,4,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Namespace string `protobuf:"bytes,4,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// As in LeaseBlockRequest.
+	Buffered      bool `protobuf:"varint,5,opt,name=buffered,proto3" json:"buffered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -154,6 +156,13 @@ func (x *IssueRequest) GetNamespace() string {
 		return x.Namespace
 	}
 	return ""
+}
+
+func (x *IssueRequest) GetBuffered() bool {
+	if x != nil {
+		return x.Buffered
+	}
+	return false
 }
 
 // IssueResponse holds exactly as many IDs as were asked for.
@@ -561,6 +570,170 @@ func (x *LeaseBlockResponse) GetNamespace() string {
 	return ""
 }
 
+// IssueNumbersRequest asks for numbers of one series of a formatted counter.
+type IssueNumbersRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name of a counter that has a format.
+	Counter string `protobuf:"bytes,1,opt,name=counter,proto3" json:"counter,omitempty"`
+	// The format's {scope}: up to 128 bytes, or empty if it has none.
+	Scope string `protobuf:"bytes,2,opt,name=scope,proto3" json:"scope,omitempty"`
+	// The date of a late document, as YYYY-MM-DD. Empty means today in the format's zone.
+	Date string `protobuf:"bytes,3,opt,name=date,proto3" json:"date,omitempty"`
+	// How many numbers, up to 1,000. Zero means one.
+	Count int32 `protobuf:"varint,4,opt,name=count,proto3" json:"count,omitempty"`
+	// As in IssueRequest.
+	Namespace     string `protobuf:"bytes,5,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IssueNumbersRequest) Reset() {
+	*x = IssueNumbersRequest{}
+	mi := &file_firn_v1_firn_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IssueNumbersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IssueNumbersRequest) ProtoMessage() {}
+
+func (x *IssueNumbersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_firn_v1_firn_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IssueNumbersRequest.ProtoReflect.Descriptor instead.
+func (*IssueNumbersRequest) Descriptor() ([]byte, []int) {
+	return file_firn_v1_firn_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *IssueNumbersRequest) GetCounter() string {
+	if x != nil {
+		return x.Counter
+	}
+	return ""
+}
+
+func (x *IssueNumbersRequest) GetScope() string {
+	if x != nil {
+		return x.Scope
+	}
+	return ""
+}
+
+func (x *IssueNumbersRequest) GetDate() string {
+	if x != nil {
+		return x.Date
+	}
+	return ""
+}
+
+func (x *IssueNumbersRequest) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *IssueNumbersRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+// IssueNumbersResponse holds exactly as many numbers as were asked for.
+type IssueNumbersResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The numbers, in rising order.
+	Numbers []string `protobuf:"bytes,1,rep,name=numbers,proto3" json:"numbers,omitempty"`
+	// As in IssueResponse.
+	NamespaceIdentity string `protobuf:"bytes,2,opt,name=namespace_identity,json=namespaceIdentity,proto3" json:"namespace_identity,omitempty"`
+	// As in IssueResponse.
+	Namespace string `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// As in IssueResponse.
+	Strict bool `protobuf:"varint,4,opt,name=strict,proto3" json:"strict,omitempty"`
+	// As in IssueResponse.
+	Coasting      bool `protobuf:"varint,5,opt,name=coasting,proto3" json:"coasting,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IssueNumbersResponse) Reset() {
+	*x = IssueNumbersResponse{}
+	mi := &file_firn_v1_firn_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IssueNumbersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IssueNumbersResponse) ProtoMessage() {}
+
+func (x *IssueNumbersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_firn_v1_firn_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IssueNumbersResponse.ProtoReflect.Descriptor instead.
+func (*IssueNumbersResponse) Descriptor() ([]byte, []int) {
+	return file_firn_v1_firn_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *IssueNumbersResponse) GetNumbers() []string {
+	if x != nil {
+		return x.Numbers
+	}
+	return nil
+}
+
+func (x *IssueNumbersResponse) GetNamespaceIdentity() string {
+	if x != nil {
+		return x.NamespaceIdentity
+	}
+	return ""
+}
+
+func (x *IssueNumbersResponse) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *IssueNumbersResponse) GetStrict() bool {
+	if x != nil {
+		return x.Strict
+	}
+	return false
+}
+
+func (x *IssueNumbersResponse) GetCoasting() bool {
+	if x != nil {
+		return x.Coasting
+	}
+	return false
+}
+
 // DecodeRequest names the ID to decode.
 type DecodeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -574,7 +747,7 @@ type DecodeRequest struct {
 
 func (x *DecodeRequest) Reset() {
 	*x = DecodeRequest{}
-	mi := &file_firn_v1_firn_proto_msgTypes[6]
+	mi := &file_firn_v1_firn_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -586,7 +759,7 @@ func (x *DecodeRequest) String() string {
 func (*DecodeRequest) ProtoMessage() {}
 
 func (x *DecodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_firn_v1_firn_proto_msgTypes[6]
+	mi := &file_firn_v1_firn_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -599,7 +772,7 @@ func (x *DecodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DecodeRequest.ProtoReflect.Descriptor instead.
 func (*DecodeRequest) Descriptor() ([]byte, []int) {
-	return file_firn_v1_firn_proto_rawDescGZIP(), []int{6}
+	return file_firn_v1_firn_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *DecodeRequest) GetId() string {
@@ -647,7 +820,7 @@ type DecodeResponse struct {
 
 func (x *DecodeResponse) Reset() {
 	*x = DecodeResponse{}
-	mi := &file_firn_v1_firn_proto_msgTypes[7]
+	mi := &file_firn_v1_firn_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -659,7 +832,7 @@ func (x *DecodeResponse) String() string {
 func (*DecodeResponse) ProtoMessage() {}
 
 func (x *DecodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_firn_v1_firn_proto_msgTypes[7]
+	mi := &file_firn_v1_firn_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -672,7 +845,7 @@ func (x *DecodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DecodeResponse.ProtoReflect.Descriptor instead.
 func (*DecodeResponse) Descriptor() ([]byte, []int) {
-	return file_firn_v1_firn_proto_rawDescGZIP(), []int{7}
+	return file_firn_v1_firn_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *DecodeResponse) GetId() string {
@@ -767,7 +940,7 @@ type EncodePublicRequest struct {
 
 func (x *EncodePublicRequest) Reset() {
 	*x = EncodePublicRequest{}
-	mi := &file_firn_v1_firn_proto_msgTypes[8]
+	mi := &file_firn_v1_firn_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -779,7 +952,7 @@ func (x *EncodePublicRequest) String() string {
 func (*EncodePublicRequest) ProtoMessage() {}
 
 func (x *EncodePublicRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_firn_v1_firn_proto_msgTypes[8]
+	mi := &file_firn_v1_firn_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -792,7 +965,7 @@ func (x *EncodePublicRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EncodePublicRequest.ProtoReflect.Descriptor instead.
 func (*EncodePublicRequest) Descriptor() ([]byte, []int) {
-	return file_firn_v1_firn_proto_rawDescGZIP(), []int{8}
+	return file_firn_v1_firn_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *EncodePublicRequest) GetId() int64 {
@@ -827,7 +1000,7 @@ type EncodePublicResponse struct {
 
 func (x *EncodePublicResponse) Reset() {
 	*x = EncodePublicResponse{}
-	mi := &file_firn_v1_firn_proto_msgTypes[9]
+	mi := &file_firn_v1_firn_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -839,7 +1012,7 @@ func (x *EncodePublicResponse) String() string {
 func (*EncodePublicResponse) ProtoMessage() {}
 
 func (x *EncodePublicResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_firn_v1_firn_proto_msgTypes[9]
+	mi := &file_firn_v1_firn_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -852,7 +1025,7 @@ func (x *EncodePublicResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EncodePublicResponse.ProtoReflect.Descriptor instead.
 func (*EncodePublicResponse) Descriptor() ([]byte, []int) {
-	return file_firn_v1_firn_proto_rawDescGZIP(), []int{9}
+	return file_firn_v1_firn_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *EncodePublicResponse) GetPublicId() string {
@@ -877,7 +1050,7 @@ type DecodePublicRequest struct {
 
 func (x *DecodePublicRequest) Reset() {
 	*x = DecodePublicRequest{}
-	mi := &file_firn_v1_firn_proto_msgTypes[10]
+	mi := &file_firn_v1_firn_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -889,7 +1062,7 @@ func (x *DecodePublicRequest) String() string {
 func (*DecodePublicRequest) ProtoMessage() {}
 
 func (x *DecodePublicRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_firn_v1_firn_proto_msgTypes[10]
+	mi := &file_firn_v1_firn_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -902,7 +1075,7 @@ func (x *DecodePublicRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DecodePublicRequest.ProtoReflect.Descriptor instead.
 func (*DecodePublicRequest) Descriptor() ([]byte, []int) {
-	return file_firn_v1_firn_proto_rawDescGZIP(), []int{10}
+	return file_firn_v1_firn_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DecodePublicRequest) GetPublicId() string {
@@ -937,7 +1110,7 @@ type DecodePublicResponse struct {
 
 func (x *DecodePublicResponse) Reset() {
 	*x = DecodePublicResponse{}
-	mi := &file_firn_v1_firn_proto_msgTypes[11]
+	mi := &file_firn_v1_firn_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -949,7 +1122,7 @@ func (x *DecodePublicResponse) String() string {
 func (*DecodePublicResponse) ProtoMessage() {}
 
 func (x *DecodePublicResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_firn_v1_firn_proto_msgTypes[11]
+	mi := &file_firn_v1_firn_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -962,7 +1135,7 @@ func (x *DecodePublicResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DecodePublicResponse.ProtoReflect.Descriptor instead.
 func (*DecodePublicResponse) Descriptor() ([]byte, []int) {
-	return file_firn_v1_firn_proto_rawDescGZIP(), []int{11}
+	return file_firn_v1_firn_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DecodePublicResponse) GetId() int64 {
@@ -976,12 +1149,13 @@ var File_firn_v1_firn_proto protoreflect.FileDescriptor
 
 const file_firn_v1_firn_proto_rawDesc = "" +
 	"\n" +
-	"\x12firn/v1/firn.proto\x12\afirn.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x7f\n" +
+	"\x12firn/v1/firn.proto\x12\afirn.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9b\x01\n" +
 	"\fIssueRequest\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x05R\x05count\x12!\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\r.firn.v1.KindR\x04kind\x12\x18\n" +
 	"\acounter\x18\x03 \x01(\tR\acounter\x12\x1c\n" +
-	"\tnamespace\x18\x04 \x01(\tR\tnamespace\"\xc1\x01\n" +
+	"\tnamespace\x18\x04 \x01(\tR\tnamespace\x12\x1a\n" +
+	"\bbuffered\x18\x05 \x01(\bR\bbuffered\"\xc1\x01\n" +
 	"\rIssueResponse\x12\x14\n" +
 	"\x03ids\x18\x01 \x03(\x10B\x020\x01R\x03ids\x12\x19\n" +
 	"\btext_ids\x18\x02 \x03(\tR\atextIds\x12-\n" +
@@ -1011,7 +1185,19 @@ const file_firn_v1_firn_proto_rawDesc = "" +
 	"\x05first\x18\x01 \x01(\x03B\x020\x01R\x05first\x12\x16\n" +
 	"\x04last\x18\x02 \x01(\x03B\x020\x01R\x04last\x12-\n" +
 	"\x12namespace_identity\x18\x03 \x01(\tR\x11namespaceIdentity\x12\x1c\n" +
-	"\tnamespace\x18\x04 \x01(\tR\tnamespace\"=\n" +
+	"\tnamespace\x18\x04 \x01(\tR\tnamespace\"\x8d\x01\n" +
+	"\x13IssueNumbersRequest\x12\x18\n" +
+	"\acounter\x18\x01 \x01(\tR\acounter\x12\x14\n" +
+	"\x05scope\x18\x02 \x01(\tR\x05scope\x12\x12\n" +
+	"\x04date\x18\x03 \x01(\tR\x04date\x12\x14\n" +
+	"\x05count\x18\x04 \x01(\x05R\x05count\x12\x1c\n" +
+	"\tnamespace\x18\x05 \x01(\tR\tnamespace\"\xb1\x01\n" +
+	"\x14IssueNumbersResponse\x12\x18\n" +
+	"\anumbers\x18\x01 \x03(\tR\anumbers\x12-\n" +
+	"\x12namespace_identity\x18\x02 \x01(\tR\x11namespaceIdentity\x12\x1c\n" +
+	"\tnamespace\x18\x03 \x01(\tR\tnamespace\x12\x16\n" +
+	"\x06strict\x18\x04 \x01(\bR\x06strict\x12\x1a\n" +
+	"\bcoasting\x18\x05 \x01(\bR\bcoasting\"=\n" +
 	"\rDecodeRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\"\xd7\x02\n" +
@@ -1049,12 +1235,13 @@ const file_firn_v1_firn_proto_rawDesc = "" +
 	"KIND_UUID7\x10\x02\x12\x0e\n" +
 	"\n" +
 	"KIND_UUID4\x10\x03\x12\r\n" +
-	"\tKIND_ULID\x10\x042\x91\x02\n" +
+	"\tKIND_ULID\x10\x042\xde\x02\n" +
 	"\tIDService\x126\n" +
 	"\x05Issue\x12\x15.firn.v1.IssueRequest\x1a\x16.firn.v1.IssueResponse\x12J\n" +
 	"\vIssueStream\x12\x1b.firn.v1.IssueStreamRequest\x1a\x1c.firn.v1.IssueStreamResponse0\x01\x12E\n" +
 	"\n" +
-	"LeaseBlock\x12\x1a.firn.v1.LeaseBlockRequest\x1a\x1b.firn.v1.LeaseBlockResponse\x129\n" +
+	"LeaseBlock\x12\x1a.firn.v1.LeaseBlockRequest\x1a\x1b.firn.v1.LeaseBlockResponse\x12K\n" +
+	"\fIssueNumbers\x12\x1c.firn.v1.IssueNumbersRequest\x1a\x1d.firn.v1.IssueNumbersResponse\x129\n" +
 	"\x06Decode\x12\x16.firn.v1.DecodeRequest\x1a\x17.firn.v1.DecodeResponse2\xab\x01\n" +
 	"\x0fPublicIDService\x12K\n" +
 	"\fEncodePublic\x12\x1c.firn.v1.EncodePublicRequest\x1a\x1d.firn.v1.EncodePublicResponse\x12K\n" +
@@ -1074,7 +1261,7 @@ func file_firn_v1_firn_proto_rawDescGZIP() []byte {
 }
 
 var file_firn_v1_firn_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_firn_v1_firn_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_firn_v1_firn_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_firn_v1_firn_proto_goTypes = []any{
 	(Kind)(0),                     // 0: firn.v1.Kind
 	(*IssueRequest)(nil),          // 1: firn.v1.IssueRequest
@@ -1083,32 +1270,36 @@ var file_firn_v1_firn_proto_goTypes = []any{
 	(*IssueStreamResponse)(nil),   // 4: firn.v1.IssueStreamResponse
 	(*LeaseBlockRequest)(nil),     // 5: firn.v1.LeaseBlockRequest
 	(*LeaseBlockResponse)(nil),    // 6: firn.v1.LeaseBlockResponse
-	(*DecodeRequest)(nil),         // 7: firn.v1.DecodeRequest
-	(*DecodeResponse)(nil),        // 8: firn.v1.DecodeResponse
-	(*EncodePublicRequest)(nil),   // 9: firn.v1.EncodePublicRequest
-	(*EncodePublicResponse)(nil),  // 10: firn.v1.EncodePublicResponse
-	(*DecodePublicRequest)(nil),   // 11: firn.v1.DecodePublicRequest
-	(*DecodePublicResponse)(nil),  // 12: firn.v1.DecodePublicResponse
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(*IssueNumbersRequest)(nil),   // 7: firn.v1.IssueNumbersRequest
+	(*IssueNumbersResponse)(nil),  // 8: firn.v1.IssueNumbersResponse
+	(*DecodeRequest)(nil),         // 9: firn.v1.DecodeRequest
+	(*DecodeResponse)(nil),        // 10: firn.v1.DecodeResponse
+	(*EncodePublicRequest)(nil),   // 11: firn.v1.EncodePublicRequest
+	(*EncodePublicResponse)(nil),  // 12: firn.v1.EncodePublicResponse
+	(*DecodePublicRequest)(nil),   // 13: firn.v1.DecodePublicRequest
+	(*DecodePublicResponse)(nil),  // 14: firn.v1.DecodePublicResponse
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
 }
 var file_firn_v1_firn_proto_depIdxs = []int32{
 	0,  // 0: firn.v1.IssueRequest.kind:type_name -> firn.v1.Kind
 	0,  // 1: firn.v1.IssueStreamRequest.kind:type_name -> firn.v1.Kind
-	13, // 2: firn.v1.DecodeResponse.time:type_name -> google.protobuf.Timestamp
+	15, // 2: firn.v1.DecodeResponse.time:type_name -> google.protobuf.Timestamp
 	1,  // 3: firn.v1.IDService.Issue:input_type -> firn.v1.IssueRequest
 	3,  // 4: firn.v1.IDService.IssueStream:input_type -> firn.v1.IssueStreamRequest
 	5,  // 5: firn.v1.IDService.LeaseBlock:input_type -> firn.v1.LeaseBlockRequest
-	7,  // 6: firn.v1.IDService.Decode:input_type -> firn.v1.DecodeRequest
-	9,  // 7: firn.v1.PublicIDService.EncodePublic:input_type -> firn.v1.EncodePublicRequest
-	11, // 8: firn.v1.PublicIDService.DecodePublic:input_type -> firn.v1.DecodePublicRequest
-	2,  // 9: firn.v1.IDService.Issue:output_type -> firn.v1.IssueResponse
-	4,  // 10: firn.v1.IDService.IssueStream:output_type -> firn.v1.IssueStreamResponse
-	6,  // 11: firn.v1.IDService.LeaseBlock:output_type -> firn.v1.LeaseBlockResponse
-	8,  // 12: firn.v1.IDService.Decode:output_type -> firn.v1.DecodeResponse
-	10, // 13: firn.v1.PublicIDService.EncodePublic:output_type -> firn.v1.EncodePublicResponse
-	12, // 14: firn.v1.PublicIDService.DecodePublic:output_type -> firn.v1.DecodePublicResponse
-	9,  // [9:15] is the sub-list for method output_type
-	3,  // [3:9] is the sub-list for method input_type
+	7,  // 6: firn.v1.IDService.IssueNumbers:input_type -> firn.v1.IssueNumbersRequest
+	9,  // 7: firn.v1.IDService.Decode:input_type -> firn.v1.DecodeRequest
+	11, // 8: firn.v1.PublicIDService.EncodePublic:input_type -> firn.v1.EncodePublicRequest
+	13, // 9: firn.v1.PublicIDService.DecodePublic:input_type -> firn.v1.DecodePublicRequest
+	2,  // 10: firn.v1.IDService.Issue:output_type -> firn.v1.IssueResponse
+	4,  // 11: firn.v1.IDService.IssueStream:output_type -> firn.v1.IssueStreamResponse
+	6,  // 12: firn.v1.IDService.LeaseBlock:output_type -> firn.v1.LeaseBlockResponse
+	8,  // 13: firn.v1.IDService.IssueNumbers:output_type -> firn.v1.IssueNumbersResponse
+	10, // 14: firn.v1.IDService.Decode:output_type -> firn.v1.DecodeResponse
+	12, // 15: firn.v1.PublicIDService.EncodePublic:output_type -> firn.v1.EncodePublicResponse
+	14, // 16: firn.v1.PublicIDService.DecodePublic:output_type -> firn.v1.DecodePublicResponse
+	10, // [10:17] is the sub-list for method output_type
+	3,  // [3:10] is the sub-list for method input_type
 	3,  // [3:3] is the sub-list for extension type_name
 	3,  // [3:3] is the sub-list for extension extendee
 	0,  // [0:3] is the sub-list for field type_name
@@ -1119,14 +1310,14 @@ func file_firn_v1_firn_proto_init() {
 	if File_firn_v1_firn_proto != nil {
 		return
 	}
-	file_firn_v1_firn_proto_msgTypes[7].OneofWrappers = []any{}
+	file_firn_v1_firn_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_firn_v1_firn_proto_rawDesc), len(file_firn_v1_firn_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -19,10 +19,11 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	IDService_Issue_FullMethodName       = "/firn.v1.IDService/Issue"
-	IDService_IssueStream_FullMethodName = "/firn.v1.IDService/IssueStream"
-	IDService_LeaseBlock_FullMethodName  = "/firn.v1.IDService/LeaseBlock"
-	IDService_Decode_FullMethodName      = "/firn.v1.IDService/Decode"
+	IDService_Issue_FullMethodName        = "/firn.v1.IDService/Issue"
+	IDService_IssueStream_FullMethodName  = "/firn.v1.IDService/IssueStream"
+	IDService_LeaseBlock_FullMethodName   = "/firn.v1.IDService/LeaseBlock"
+	IDService_IssueNumbers_FullMethodName = "/firn.v1.IDService/IssueNumbers"
+	IDService_Decode_FullMethodName       = "/firn.v1.IDService/Decode"
 )
 
 // IDServiceClient is the client API for IDService service.
@@ -43,6 +44,8 @@ type IDServiceClient interface {
 	IssueStream(ctx context.Context, in *IssueStreamRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[IssueStreamResponse], error)
 	// LeaseBlock gives the caller a whole block of a counter, for good.
 	LeaseBlock(ctx context.Context, in *LeaseBlockRequest, opts ...grpc.CallOption) (*LeaseBlockResponse, error)
+	// IssueNumbers returns numbers of a counter that has a format, such as ORD-20261229-0042.
+	IssueNumbers(ctx context.Context, in *IssueNumbersRequest, opts ...grpc.CallOption) (*IssueNumbersResponse, error)
 	// Decode returns the fields of an ID of any kind.
 	Decode(ctx context.Context, in *DecodeRequest, opts ...grpc.CallOption) (*DecodeResponse, error)
 }
@@ -94,6 +97,16 @@ func (c *iDServiceClient) LeaseBlock(ctx context.Context, in *LeaseBlockRequest,
 	return out, nil
 }
 
+func (c *iDServiceClient) IssueNumbers(ctx context.Context, in *IssueNumbersRequest, opts ...grpc.CallOption) (*IssueNumbersResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(IssueNumbersResponse)
+	err := c.cc.Invoke(ctx, IDService_IssueNumbers_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *iDServiceClient) Decode(ctx context.Context, in *DecodeRequest, opts ...grpc.CallOption) (*DecodeResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(DecodeResponse)
@@ -122,6 +135,8 @@ type IDServiceServer interface {
 	IssueStream(*IssueStreamRequest, grpc.ServerStreamingServer[IssueStreamResponse]) error
 	// LeaseBlock gives the caller a whole block of a counter, for good.
 	LeaseBlock(context.Context, *LeaseBlockRequest) (*LeaseBlockResponse, error)
+	// IssueNumbers returns numbers of a counter that has a format, such as ORD-20261229-0042.
+	IssueNumbers(context.Context, *IssueNumbersRequest) (*IssueNumbersResponse, error)
 	// Decode returns the fields of an ID of any kind.
 	Decode(context.Context, *DecodeRequest) (*DecodeResponse, error)
 	mustEmbedUnimplementedIDServiceServer()
@@ -142,6 +157,9 @@ func (UnimplementedIDServiceServer) IssueStream(*IssueStreamRequest, grpc.Server
 }
 func (UnimplementedIDServiceServer) LeaseBlock(context.Context, *LeaseBlockRequest) (*LeaseBlockResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method LeaseBlock not implemented")
+}
+func (UnimplementedIDServiceServer) IssueNumbers(context.Context, *IssueNumbersRequest) (*IssueNumbersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method IssueNumbers not implemented")
 }
 func (UnimplementedIDServiceServer) Decode(context.Context, *DecodeRequest) (*DecodeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Decode not implemented")
@@ -214,6 +232,24 @@ func _IDService_LeaseBlock_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _IDService_IssueNumbers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(IssueNumbersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(IDServiceServer).IssueNumbers(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: IDService_IssueNumbers_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(IDServiceServer).IssueNumbers(ctx, req.(*IssueNumbersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _IDService_Decode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(DecodeRequest)
 	if err := dec(in); err != nil {
@@ -246,6 +282,10 @@ var IDService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "LeaseBlock",
 			Handler:    _IDService_LeaseBlock_Handler,
+		},
+		{
+			MethodName: "IssueNumbers",
+			Handler:    _IDService_IssueNumbers_Handler,
 		},
 		{
 			MethodName: "Decode",

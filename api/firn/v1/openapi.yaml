@@ -75,6 +75,29 @@ paths:
               schema: { $ref: "#/components/schemas/Block" }
         "503": { $ref: "#/components/responses/Unavailable" }
         default: { $ref: "#/components/responses/Error" }
+  /v1/counters/{name}/numbers:
+    post:
+      operationId: issueNumbers
+      summary: Issue numbers of a counter that has a format
+      parameters:
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/namespace"
+        - { name: scope, in: query, description: "The format's {scope}, of up to 128 bytes.", schema: { type: string } }
+        - { name: date, in: query, description: "The date of a late document. The default is today in the format's zone.", schema: { type: string, format: date } }
+        - { name: count, in: query, schema: { type: integer, minimum: 1, maximum: 1000, default: 1 } }
+      responses:
+        "200":
+          description: The numbers, in rising order.
+          headers:
+            Firn-Namespace-Identity: { $ref: "#/components/headers/identity" }
+            Firn-Coasting: { $ref: "#/components/headers/coasting" }
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Numbers" }
+            text/plain:
+              schema: { type: string, description: One number a line. }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Error" }
   /v1/counters/{name}/create:
     post:
       operationId: createCounter
@@ -84,7 +107,10 @@ paths:
         - $ref: "#/components/parameters/namespace"
         - { name: start, in: query, description: The first ID., schema: { type: string, default: "1" } }
         - { name: strict, in: query, description: Take each number from the store., schema: { type: boolean, default: false } }
-        - { name: max_keys, in: query, description: How many counters a family may start., schema: { type: integer, minimum: 1, maximum: 1000000, default: 10000 } }
+        - { name: max_keys, in: query, description: How many counters a family may start., schema: { type: integer, minimum: 1, maximum: 1000000, default: 100000 } }
+        - { name: format, in: query, description: "How the numbers are spelt, such as ORD-{YYYY}-{N:4}.", schema: { type: string } }
+        - { name: zone, in: query, description: The IANA time zone of the format's dates., schema: { type: string, default: UTC } }
+        - { name: fiscal_start, in: query, description: The first month of the format's fiscal year., schema: { type: integer, minimum: 1, maximum: 12 } }
       responses:
         "200": { $ref: "#/components/responses/Counter" }
         "503": { $ref: "#/components/responses/Unavailable" }
@@ -97,6 +123,18 @@ paths:
         - $ref: "#/components/parameters/name"
         - $ref: "#/components/parameters/namespace"
         - { name: next, in: query, required: true, description: The first ID of its next block., schema: { type: string } }
+      responses:
+        "200": { $ref: "#/components/responses/Counter" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/counters/{name}/limit:
+    post:
+      operationId: raiseKeyLimit
+      summary: Let a family start more counters, or a formatted counter more series
+      parameters:
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/namespace"
+        - { name: max_keys, in: query, required: true, schema: { type: integer, minimum: 1, maximum: 1000000 } }
       responses:
         "200": { $ref: "#/components/responses/Counter" }
         "503": { $ref: "#/components/responses/Unavailable" }
@@ -428,7 +466,17 @@ components:
         retired: { type: boolean }
         keys: { type: integer, description: How many counters a family has started. }
         max_keys: { type: integer }
+        format: { type: string, description: "The pattern of a formatted counter, whose name is then its family's." }
+        zone: { type: string }
+        fiscal_start: { type: integer }
         error: { type: string, description: Why the record is unreadable. }
+    Numbers:
+      type: object
+      required: [numbers]
+      properties:
+        numbers:
+          type: array
+          items: { type: string }
     Counters:
       type: object
       required: [counters]
@@ -512,6 +560,7 @@ components:
                 - counter_exists
                 - counter_lowered
                 - counter_strict
+                - counter_formatted
                 - retired
                 - starting
                 - draining

@@ -86,7 +86,7 @@ func addCommand() *cobra.Command {
 its new token. The file keeps only the token's digest. A caller with
 --certificate-names gets no token.`,
 		Example: `  firn callers add checkout --callers callers.yaml --namespace payments \
-    --counters 'orders,invoices:*' --ids-per-second 50000`,
+    --counters 'orders,visits:*' --ids-per-second 50000`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	var path string

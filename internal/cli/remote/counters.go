@@ -3,6 +3,7 @@ package remote
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"google.golang.org/grpc"
@@ -22,11 +23,42 @@ func admin[Req, Reply any](ctx context.Context, s *Service, timeout time.Duratio
 
 // Define is [counter.Define].
 func (s *Service) Define(ctx context.Context, name string, def counter.Definition) (counter.Info, error) {
-	reply, err := admin(ctx, s, callTimeout, firnv1.AdminServiceClient.CreateCounter,
-		&firnv1.CreateCounterRequest{
-			Namespace: s.namespace, Name: name, Start: &def.Start, Strict: def.Strict, MaxKeys: int32(def.MaxKeys),
-		})
+	req := &firnv1.CreateCounterRequest{
+		Namespace: s.namespace, Name: name, Start: &def.Start, Strict: def.Strict, MaxKeys: int32(def.MaxKeys),
+	}
+	if f := def.Format; f != (counter.Format{}) {
+		req.Format = &firnv1.Format{Pattern: f.Pattern, Zone: f.Zone, FiscalStart: int32(f.FiscalStart)}
+	}
+	reply, err := admin(ctx, s, callTimeout, firnv1.AdminServiceClient.CreateCounter, req)
+	made := info(reply.GetCounter())
+	if err == nil && made.Format != def.Format {
+		err = fmt.Errorf("the server runs a release without formats, and has made %q without one; "+
+			"upgrade it, and choose another name", made.Name)
+	}
+	return made, err
+}
+
+// RaiseKeyLimit is [counter.RaiseKeyLimit].
+func (s *Service) RaiseKeyLimit(ctx context.Context, name string, maxKeys int) (counter.Info, error) {
+	req := &firnv1.RaiseKeyLimitRequest{Namespace: s.namespace, Name: name, MaxKeys: int32(maxKeys)}
+	reply, err := admin(ctx, s, callTimeout, firnv1.AdminServiceClient.RaiseKeyLimit, req)
 	return info(reply.GetCounter()), err
+}
+
+// MaxNumbers is the most that FillNumbers takes.
+const MaxNumbers = 1000
+
+// FillNumbers is [counter.Formatted.Fill].
+func (s *Service) FillNumbers(ctx context.Context, name string, doc counter.Document, numbers []string) error {
+	req := &firnv1.IssueNumbersRequest{
+		Namespace: s.namespace, Counter: name, Scope: doc.Scope, Date: doc.Date, Count: int32(len(numbers)),
+	}
+	issue := func(ctx context.Context, conn *grpc.ClientConn) (*firnv1.IssueNumbersResponse, error) {
+		return firnv1.NewIDServiceClient(conn).IssueNumbers(ctx, req)
+	}
+	reply, err := call(ctx, s, callTimeout, issue)
+	copy(numbers, reply.GetNumbers())
+	return err
 }
 
 // Inspect is [counter.Inspect].
@@ -74,8 +106,10 @@ func (s *Service) List(ctx context.Context) (all []counter.Info, _ error) {
 }
 
 func info(c *firnv1.Counter) counter.Info {
+	f := c.GetFormat()
 	return counter.Info{
-		Name: c.GetName(), Next: c.GetNext(), Exhausted: c.GetExhausted(),
+		Format: counter.Format{Pattern: f.GetPattern(), Zone: f.GetZone(), FiscalStart: time.Month(f.GetFiscalStart())},
+		Name:   c.GetName(), Next: c.GetNext(), Exhausted: c.GetExhausted(),
 		Strict: c.GetStrict(), Retired: c.GetRetired(),
 		Keys: int(c.GetKeys()), MaxKeys: int(c.GetMaxKeys()), Err: errorOf(c.GetError()),
 	}

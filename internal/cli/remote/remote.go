@@ -90,9 +90,13 @@ func (s *Service) Close() {
 // ErrRefused matches the error of a server that understood a call and will not do it.
 var ErrRefused = errors.New("refused")
 
-type refusal struct{ error }
+// refusal also matches the library's error for its code.
+type refusal struct {
+	error
+	code errcode.Code
+}
 
-func (refusal) Is(target error) bool { return target == ErrRefused }
+func (r refusal) Is(target error) bool { return target == ErrRefused || errors.Is(r.code.Cause(), target) }
 
 // call goes on to the next server only when one is unavailable.
 func call[T any](
@@ -115,7 +119,7 @@ func call[T any](
 		case code == codes.Unauthenticated:
 			return reply, fmt.Errorf("%s: %s (see --server-token-file and --server-cert)", server.addr, message)
 		case code != codes.Unavailable && errcode.FromGRPC(err) != nil:
-			return reply, refusal{errors.New(message)}
+			return reply, refusal{errors.New(message), errcode.FromGRPC(err).Code}
 		}
 		failures = append(failures, fmt.Errorf("%s: %s", server.addr, message))
 	}

@@ -15,7 +15,7 @@ import (
 const (
 	// MostKeys and defaultMaxKeys bound the counters that a family may start.
 	MostKeys       = 1_000_000
-	defaultMaxKeys = 10_000
+	defaultMaxKeys = 100_000
 	// suspectFor is how long after a break a family's missing key may be one that the store lost.
 	suspectFor = 24 * time.Hour
 	// markTimeout leaves time to mark each counter of a family.
@@ -28,6 +28,8 @@ type Spec struct {
 	Strict bool
 	// MaxKeys is for a family, and zero for the default.
 	MaxKeys int
+	// Format is kept in the record as it is.
+	Format string
 }
 
 // Create makes the counter or family.
@@ -45,7 +47,7 @@ func (l *Ledger) Create(ctx context.Context, timeout time.Duration, spec Spec) (
 			return record.Counter{}, fmt.Errorf("%w: %q in namespace %q; to move it up, use `firn counter raise`", ErrExists, l.Name, l.Namespace)
 		}
 		_, name := record.CounterKey(l.Namespace, l.Name)
-		return record.Counter{Name: name, Strict: spec.Strict, MaxKeys: spec.MaxKeys}, nil
+		return record.Counter{Name: name, Strict: spec.Strict, MaxKeys: spec.MaxKeys, Format: spec.Format}, nil
 	})
 }
 
@@ -151,7 +153,7 @@ func (l *Ledger) start(ctx context.Context, now layout.Millis, count bool) (reco
 		case family.Retired != record.InUse:
 			return record.Counter{}, retired(l.Name, family.Retired)
 		case !l.counted && family.Keys >= family.MaxKeys:
-			return record.Counter{}, fmt.Errorf("%w: family %q has started all of its %d keys, so %q cannot start; `firn counter create` can make it, or a narrower family",
+			return record.Counter{}, fmt.Errorf("%w: family %q has started all of its %d keys, so %q cannot start; `firn counter limit` raises that limit",
 				ErrExhausted, name, family.MaxKeys, l.Name)
 		case !l.counted && count:
 			family.Keys++

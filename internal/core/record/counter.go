@@ -22,6 +22,8 @@ type Counter struct {
 	Name string
 	// Strict counters are not leased in blocks.
 	Strict bool
+	// Format says how the numbers are spelt. The core only keeps it.
+	Format string
 	// A family has started Keys counters, and may start MaxKeys.
 	Keys, MaxKeys int
 	// Retired says what was retired: this counter, its family or its namespace.
@@ -104,6 +106,8 @@ type counterJSON struct {
 	Frozen  bool       `json:"frozen,omitempty"`
 	Usage   Usage      `json:"usage,omitzero"`
 	Lineage string     `json:"lineage,omitempty"`
+
+	NumberFormat string `json:"number_format,omitempty"`
 }
 
 // Encode returns the stored form.
@@ -111,6 +115,7 @@ func (c Counter) Encode() []byte {
 	return encode(counterJSON{
 		formatFor(c.Name != "" || c.Strict || c.Retired != InUse || c.Witness || c.Frozen),
 		strconv.FormatInt(c.Ceiling, 10), c.Stamp, c.Name, c.Strict, c.Keys, c.MaxKeys, c.Retired, c.Copied, c.Witness, c.Frozen, c.Usage, c.Lineage,
+		c.Format,
 	}, c.rest)
 }
 
@@ -128,7 +133,7 @@ func DecodeCounter(key string, value []byte) (Counter, error) {
 	case j.Usage.Block < 0 || j.Usage.Pace < 0 || j.Usage.Pace > math.MaxInt64 || !isTime(j.Usage.Written):
 		err = errors.New("its usage is out of bounds")
 	default:
-		return Counter{ceiling, j.Stamp, j.Name, j.Strict, j.Keys, j.MaxKeys, j.Retired, j.Copied, j.Witness, j.Frozen, j.Usage, j.Lineage, rest}, nil
+		return Counter{ceiling, j.Stamp, j.Name, j.Strict, j.NumberFormat, j.Keys, j.MaxKeys, j.Retired, j.Copied, j.Witness, j.Frozen, j.Usage, j.Lineage, rest}, nil
 	}
 	return Counter{}, unreadable(key, err)
 }

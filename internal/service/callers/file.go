@@ -21,8 +21,9 @@ import (
 const (
 	// DefaultMaxBlock is as large as a client's blocks grow by default.
 	DefaultMaxBlock = 1_000_000
-	// DefaultKeysPerDay is a tenth of the keys that a family has by default.
-	DefaultKeysPerDay = 1000
+	// DefaultKeysPerDay lets 10,000 merchants begin a new year on one morning, in two families.
+	// It is a fifth of the keys that a family has by default.
+	DefaultKeysPerDay = 20_000
 	// MostKeys is the largest keys_per_day.
 	MostKeys = block.MostKeys
 	// MaxRate is the largest ids_per_second.

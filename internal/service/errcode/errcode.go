@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/protoadapt"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/core/block"
 	"github.com/firnid/firn/internal/core/errs"
 )
@@ -42,6 +43,7 @@ const (
 	CounterExists    Code = "counter_exists"
 	CounterLowered   Code = "counter_lowered"
 	CounterStrict    Code = "counter_strict"
+	CounterFormatted Code = "counter_formatted"
 	Retired          Code = "retired"
 	Starting         Code = "starting"
 	Draining         Code = "draining"
@@ -87,6 +89,7 @@ var meanings = []meaning{
 	{CounterExists, http.StatusConflict, codes.AlreadyExists, block.ErrExists},
 	{CounterLowered, http.StatusConflict, codes.FailedPrecondition, block.ErrLowered},
 	{CounterStrict, http.StatusConflict, codes.FailedPrecondition, nil},
+	{CounterFormatted, http.StatusBadRequest, codes.FailedPrecondition, counter.ErrFormatted},
 	{Retired, http.StatusGone, codes.FailedPrecondition, errs.ErrRetired},
 	elsewhere(LayoutEnded, errs.ErrLayoutEnded),
 	elsewhere(ClockBehind, errs.ErrClockBehind),

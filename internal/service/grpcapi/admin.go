@@ -19,6 +19,8 @@ func (a *api) CreateCounter(
 ) (*firnv1.CreateCounterResponse, error) {
 	in := callOf(ctx, req.GetNamespace())
 	def := counter.Definition{Start: 1, Strict: req.GetStrict(), MaxKeys: int(req.GetMaxKeys())}
+	f := req.GetFormat()
+	def.Format = counter.Format{Pattern: f.GetPattern(), Zone: f.GetZone(), FiscalStart: time.Month(f.GetFiscalStart())}
 	if req.Start != nil {
 		def.Start = req.GetStart()
 	}
@@ -45,6 +47,17 @@ func (a *api) RaiseCounter(ctx context.Context, req *firnv1.RaiseCounterRequest)
 		return nil, a.fail(in, refusal)
 	}
 	return &firnv1.RaiseCounterResponse{Counter: newCounter(info)}, nil
+}
+
+func (a *api) RaiseKeyLimit(
+	ctx context.Context, req *firnv1.RaiseKeyLimitRequest,
+) (*firnv1.RaiseKeyLimitResponse, error) {
+	in := callOf(ctx, req.GetNamespace())
+	info, refusal := a.svc.RaiseKeyLimit(ctx, in.Call, req.GetName(), int(req.GetMaxKeys()))
+	if refusal != nil {
+		return nil, a.fail(in, refusal)
+	}
+	return &firnv1.RaiseKeyLimitResponse{Counter: newCounter(info)}, nil
 }
 
 func (a *api) RetireCounter(
@@ -126,9 +139,13 @@ func sendLarge[T proto.Message](ctx context.Context, a *api, in incoming, rows i
 }
 
 func newCounter(c counter.Info) *firnv1.Counter {
+	var format *firnv1.Format
+	if f := c.Format; f != (counter.Format{}) {
+		format = &firnv1.Format{Pattern: f.Pattern, Zone: f.Zone, FiscalStart: int32(f.FiscalStart)}
+	}
 	return &firnv1.Counter{
 		Name: c.Name, Next: c.Next, Exhausted: c.Exhausted, Strict: c.Strict, Retired: c.Retired,
-		Keys: int32(c.Keys), MaxKeys: int32(c.MaxKeys), Error: errorText(c.Err),
+		Keys: int32(c.Keys), MaxKeys: int32(c.MaxKeys), Format: format, Error: errorText(c.Err),
 	}
 }
 

@@ -53,6 +53,7 @@ func (a *api) Issue(ctx context.Context, req *firnv1.IssueRequest) (*firnv1.Issu
 	if refusal != nil {
 		return nil, a.fail(in, refusal)
 	}
+	o.Buffered = req.GetBuffered()
 	o.Count, refusal = checkCount("count", req.GetCount(), 1, a.svc.MaxCount())
 	if refusal != nil {
 		return nil, a.fail(in, refusal)

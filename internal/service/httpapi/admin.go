@@ -28,7 +28,7 @@ func serveCounter(do counterCall) func(*exchange) *errcode.Error {
 }
 
 func (h *Handler) serveCreate(x *exchange) *errcode.Error {
-	args, refusal := x.query("start", "strict", "max_keys")
+	args, refusal := x.query("start", "strict", "max_keys", "format", "zone", "fiscal_start")
 	if refusal != nil {
 		return refusal
 	}
@@ -47,6 +47,11 @@ func (h *Handler) serveCreate(x *exchange) *errcode.Error {
 	if refusal != nil {
 		return refusal
 	}
+	month, refusal := args.count("fiscal_start", 0, 12)
+	if refusal != nil {
+		return refusal
+	}
+	def.Format = counter.Format{Pattern: args["format"], Zone: args["zone"], FiscalStart: time.Month(month)}
 	return x.sendCounter(h.svc.CreateCounter(x.r.Context(), x.call, x.r.PathValue("name"), def))
 }
 
@@ -60,6 +65,18 @@ func (h *Handler) serveRaise(x *exchange) *errcode.Error {
 		return refusal
 	}
 	return x.sendCounter(h.svc.RaiseCounter(x.r.Context(), x.call, x.r.PathValue("name"), next))
+}
+
+func (h *Handler) serveKeyLimit(x *exchange) *errcode.Error {
+	args, refusal := x.query("max_keys")
+	if refusal != nil {
+		return refusal
+	}
+	maxKeys, refusal := service.ParseCount("max_keys", args["max_keys"], block.MostKeys)
+	if refusal != nil {
+		return refusal
+	}
+	return x.sendCounter(h.svc.RaiseKeyLimit(x.r.Context(), x.call, x.r.PathValue("name"), maxKeys))
 }
 
 func (x *exchange) sendCounter(info counter.Info, refusal *errcode.Error) *errcode.Error {

@@ -38,6 +38,7 @@ func init() {
 		"INCR":        {1, 1, (*session).incr, 0},
 		"INCRBY":      {2, 2, (*session).incrBy, 0},
 		"FIRN.NEXT":   {0, 2, (*session).next, 0},
+		"FIRN.NUMBER": {1, 5, (*session).number, 0},
 		"FIRN.DECODE": {1, 1, (*session).decode, 0},
 
 		"GET":       {1, 1, (*session).get, 0},

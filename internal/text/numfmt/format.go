@@ -18,9 +18,10 @@ import (
 )
 
 const (
-	// MaxPatternLen and MaxScopeLen are in bytes of UTF-8.
+	// MaxPatternLen is in bytes of UTF-8.
 	MaxPatternLen = 100
-	MaxScopeLen   = 128
+	// MaxScopeLen is in bytes too.
+	MaxScopeLen = 128
 	// maxPadding is the length of the largest int64.
 	maxPadding = 19
 )

@@ -34,6 +34,18 @@ func ParseDay(text string) (time.Time, error) {
 	return date, nil
 }
 
+// SeriesOf returns the series of a scope on a given date, or if that is empty, on the day that it is now in f's zone.
+func (f *Format) SeriesOf(now time.Time, givenDate, scope string) (Series, error) {
+	if givenDate == "" {
+		return f.Series(f.Day(now), scope)
+	}
+	date, err := ParseDay(givenDate)
+	if err != nil {
+		return Series{}, err
+	}
+	return f.Series(date, scope)
+}
+
 // Series returns the series of a scope on the calendar day that date shows.
 func (f *Format) Series(date time.Time, scope string) (Series, error) {
 	switch {

@@ -55,6 +55,10 @@ type Counter struct {
 	Keys    *int   `json:"keys,omitempty"`
 	MaxKeys int    `json:"max_keys,omitempty"`
 	Error   string `json:"error,omitempty"`
+
+	Format      string `json:"format,omitempty"`
+	Zone        string `json:"zone,omitempty"`
+	FiscalStart int    `json:"fiscal_start,omitempty"`
 }
 
 // NewCounter describes c.
@@ -63,6 +67,7 @@ func NewCounter(c counter.Info) Counter {
 		return Counter{Name: c.Name, Error: c.Err.Error()}
 	}
 	object := Counter{Name: c.Name, Next: strconv.FormatInt(c.Next, 10), Strict: c.Strict, Retired: c.Retired, MaxKeys: c.MaxKeys}
+	object.Format, object.Zone, object.FiscalStart = c.Format.Pattern, c.Format.Zone, int(c.Format.FiscalStart)
 	if c.MaxKeys > 0 {
 		object.Keys = &c.Keys
 	}
@@ -81,6 +86,15 @@ func Counters(infos []counter.Info) []Counter {
 // Notes says what sets c apart from a plain counter.
 func (c Counter) Notes() string {
 	var notes []string
+	if c.Format != "" {
+		notes = append(notes, "format "+c.Format)
+	}
+	if c.Zone != "" {
+		notes = append(notes, "zone "+c.Zone)
+	}
+	if c.FiscalStart != 0 {
+		notes = append(notes, "fiscal year from "+time.Month(c.FiscalStart).String())
+	}
 	if c.Keys != nil {
 		unit := "keys"
 		if c.MaxKeys == 1 {
