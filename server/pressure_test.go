@@ -291,7 +291,7 @@ func TestManyNamespacesFirstUsedAtOnce(t *testing.T) {
 	}
 	// Together, the first uses need this store for longer than any one may take.
 	cfg := server.Config{CallersFile: newFile(t, company), Generator: firn.Config{TTL: time.Hour}}
-	ids := stub(t, idserver.StartReady(t, newSlowStore(fast, 4*time.Millisecond), cfg))
+	ids := stub(t, idserver.StartReady(t, newSlowStore(fast, 8*time.Millisecond), cfg))
 	atOnce(t, 1000, func(i int) error {
 		_, err := ids.Issue(asGRPC(t, "ops"), &firnv1.IssueRequest{Namespace: fmt.Sprint("team", i%others)})
 		return err

@@ -1,6 +1,7 @@
 // Keeps the status page current, without touching what its reader is typing.
 const refreshEvery = 3000;
 
+/** @returns {Promise<Document>} */
 async function fetchPage() {
   const url = new URL(location.pathname + location.search, location.origin);
   url.searchParams.delete("id");
@@ -11,10 +12,14 @@ async function fetchPage() {
   return new DOMParser().parseFromString(await reply.text(), "text/html");
 }
 
+/**
+ * @param {Element} part
+ * @param {Element | null} fresh
+ */
 function replacePart(part, fresh) {
   const selection = getSelection();
-  const selected = !selection.isCollapsed && selection.containsNode(part, true);
-  if (selected || part.querySelector("input:focus")) {
+  const selected = selection && !selection.isCollapsed && selection.containsNode(part, true);
+  if (!fresh || selected || part.querySelector("input:focus")) {
     return;
   }
   const scrolls = Array.from(part.querySelectorAll(".scroll"), (table) => table.scrollTop);
@@ -22,6 +27,7 @@ function replacePart(part, fresh) {
   fresh.querySelectorAll(".scroll").forEach((table, i) => (table.scrollTop = scrolls[i] ?? 0));
 }
 
+/** @returns {Promise<void>} */
 async function refresh() {
   const stale = document.getElementById("stale");
   try {
@@ -30,10 +36,10 @@ async function refresh() {
       replacePart(part, fresh.getElementById(part.id));
     }
     document.title = fresh.title;
-    stale.hidden = true;
+    stale?.setAttribute("hidden", "");
   } catch {
     document.title = "No answer · Firn";
-    stale.hidden = false;
+    stale?.removeAttribute("hidden");
   }
   setTimeout(refresh, document.hidden ? 10 * refreshEvery : refreshEvery);
 }
