@@ -157,6 +157,21 @@ groups:
         annotations:
           summary: "The layout of {{ $labels.job }} ends in {{ $value | humanizeDuration }}."
 
+      - alert: FirnDatabaseStopTime
+        # A change of layout takes its stop away within seconds, but the store is read only each minute.
+        expr: max by (job) (firn_server_database_stop_timestamp_seconds) > 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "A database's firn.next() in {{ $labels.job }} fails after {{ $value | humanizeTimestamp }}."
+
+      - alert: FirnDatabaseReservationLeft
+        expr: max by (job) (firn_server_database_spare_reservations) > 0
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value }} reservations in {{ $labels.job }} may be those of databases that are gone."
+
       - alert: FirnCallersRefused
         # A wrong token has no caller's name.
         expr: |

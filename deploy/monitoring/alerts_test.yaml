@@ -366,3 +366,22 @@ tests:
             exp_annotations: { summary: "firn keeps refusing checkout: rate_limited." }
           - exp_labels: { severity: warning, job: firn, code: unauthenticated }
             exp_annotations: { summary: "firn keeps refusing unknown callers: unauthenticated." }
+
+  - name: a stop time that stays is an alert, and so is a reservation that a restore left
+    interval: 1m
+    input_series:
+      - { series: 'firn_server_database_stop_timestamp_seconds{job="firn",instance="a"}', values: "0 300 0 0 0 900x70" }
+      - { series: 'firn_server_database_spare_reservations{job="firn",instance="a"}', values: "0 2x70" }
+    alert_rule_test:
+      - { alertname: FirnDatabaseStopTime, eval_time: 3m }
+      - alertname: FirnDatabaseStopTime
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: firn }
+            exp_annotations: { summary: "A database's firn.next() in firn fails after 1970-01-01 00:15:00 +0000 UTC." }
+      - { alertname: FirnDatabaseReservationLeft, eval_time: 30m }
+      - alertname: FirnDatabaseReservationLeft
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: firn }
+            exp_annotations: { summary: "2 reservations in firn may be those of databases that are gone." }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/firnid/firn/internal/cli/doctor"
 	"github.com/firnid/firn/internal/cli/flags"
+	"github.com/firnid/firn/internal/cli/sqlcmd"
 	"github.com/firnid/firn/store/storeurl"
 	"github.com/firnid/firn/ticket/ticketurl"
 )
@@ -37,11 +38,12 @@ is 1 if it finds a problem; advice alone leaves it 0.`,
 	flags.BindEnv(cmd, "callers")
 	cmd.Flags().Var(flags.Value(&tickets, "URLS", flags.Text), "tickets", "check these ticket databases instead, URL,URL")
 	flags.Complete(cmd, "tickets")
+	databases := sqlcmd.AddDatabases(cmd, "also check the database at this `URL`, which has Firn's SQL functions; repeat it for each")
 	asJSON := cmd.Flags().Bool("json", false, "print one JSON object a line")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if tickets != "" {
-			if err := flags.Refuse(cmd, "with --tickets", append(flags.All(), "callers")...); err != nil {
+			if err := flags.Refuse(cmd, "with --tickets", append(flags.All(), "callers", "database")...); err != nil {
 				return err
 			}
 			findings, err := doctor.ExamineTickets(cmd.Context(), tickets)
@@ -54,6 +56,11 @@ is 1 if it finds a problem; advice alone leaves it 0.`,
 		if err != nil {
 			return err
 		}
+		given, closeAll, err := databases.Open()
+		defer closeAll()
+		if err != nil {
+			return err
+		}
 		// What a store would warn of is among the findings.
 		st, err := shared.OpenStore(cmd.Context(), slog.New(slog.DiscardHandler))
 		if err != nil {
@@ -63,9 +70,10 @@ is 1 if it finds a problem; advice alone leaves it 0.`,
 		url, _ := shared.StoreURL() // opening the store has reported this error
 		config.Namespace, config.Now = shared.Namespace(), a.now
 		notice := a.noticeWait(shared)
-		findings := doctor.Examine(cmd.Context(), doctor.Setup{
+		setup := doctor.Setup{
 			Store: st, Names: [2]string{storeurl.Redact(url), storeurl.Redact(shared.WitnessURL())}, Config: config, CallersFile: callers,
-		})
+		}
+		findings := append(doctor.Examine(cmd.Context(), setup), doctor.ExamineDatabases(cmd.Context(), setup, given)...)
 		notice.Stop()
 		return a.printFindings(findings, *asJSON)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/counter"
+	"github.com/firnid/firn/internal/sqlfunc"
 )
 
 // maxWatched bounds the counters that have metrics, beyond those kept warm.
@@ -78,6 +79,10 @@ var (
 		"When the store was last found restored, failed over or set back; 0 if never.", nil, nil)
 	reservedDesc = prometheus.NewDesc("firn_server_workers_reserved",
 		"Workers that are kept for other generators.", nil, nil)
+	databaseStopDesc = prometheus.NewDesc("firn_server_database_stop_timestamp_seconds",
+		"The earliest stop time of a database's firn.next(); 0 if none has one.", nil, nil)
+	databaseSparesDesc = prometheus.NewDesc("firn_server_database_spare_reservations",
+		"Reservations of databases beyond the first with each label.", nil, nil)
 	requiredDesc = prometheus.NewDesc("firn_server_witness_required",
 		"1 if the namespace refuses a process without its witness.", nil, nil)
 )
@@ -92,6 +97,7 @@ type stateCollector struct{ s *Service }
 func (stateCollector) Describe(ch chan<- *prometheus.Desc) {
 	all := []*prometheus.Desc{
 		readyDesc, coastingDesc, remainingDesc, timeLeftDesc, findingDesc, breakDesc, reservedDesc, requiredDesc,
+		databaseStopDesc, databaseSparesDesc,
 	}
 	for _, desc := range all {
 		ch <- desc
@@ -131,6 +137,29 @@ func (c stateCollector) Collect(ch chan<- prometheus.Metric) {
 	gauge(breakDesc, float64(max(listed.LastBreak.Unix(), 0)))
 	gauge(reservedDesc, float64(reserved))
 	gauge(requiredDesc, flag(listed.WitnessRequired))
+	stop, spares := databaseStates(listed.Reservations)
+	gauge(databaseStopDesc, float64(max(stop.Unix(), 0)))
+	gauge(databaseSparesDesc, float64(spares))
+}
+
+// databaseStates returns the earliest stop time, and how many reservations may
+// be left from a restore or an upgrade of a database.
+func databaseStates(reservations []firn.Reservation) (stop time.Time, spares int) {
+	labels := map[string]bool{}
+	for _, r := range reservations {
+		if !r.Database {
+			continue
+		}
+		if !r.Stop.IsZero() && (stop.IsZero() || r.Stop.Before(stop)) {
+			stop = r.Stop
+		}
+		label := sqlfunc.Label(r.Grantee)
+		if labels[label] {
+			spares++
+		}
+		labels[label] = true
+	}
+	return stop, spares
 }
 
 func flag(b bool) float64 {

@@ -91,7 +91,8 @@ func splitMySQL(script string) []string {
 	return slices.DeleteFunc(statements, func(s string) bool { return strings.TrimSpace(s) == "" })
 }
 
-func readers(record.Settings) []string { return nil }
+// Readers returns the names of the databases that only read IDs.
+func Readers(record.Settings) []string { return nil }
 
 func addReader(ctx context.Context, target admin.Target, _ string) (record.Settings, error) {
 	view, _, err := target.Inspect(ctx)

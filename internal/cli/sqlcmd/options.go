@@ -38,11 +38,39 @@ func addDatabase(cmd *cobra.Command) func() (sqlfunc.Database, error) {
 	cmd.Flags().Var(flags.Value(&url, "URL", flags.Text), databaseFlag, "postgres:// or mysql://, written as for a store")
 	flags.BindEnv(cmd, databaseFlag)
 	flags.Complete(cmd, databaseFlag)
-	return func() (sqlfunc.Database, error) { return Open(url) }
+	return func() (sqlfunc.Database, error) { return openDatabase(url) }
 }
 
-// Open checks the value of a flag --database. It does not connect.
-func Open(url string) (sqlfunc.Database, error) {
+// Databases is a flag --database that may be given more than once.
+type Databases struct{ urls []string }
+
+// AddDatabases gives the flag to a command outside `firn sql`.
+func AddDatabases(cmd *cobra.Command, usage string) *Databases {
+	d := new(Databases)
+	cmd.Flags().StringArrayVar(&d.urls, databaseFlag, nil, usage)
+	flags.Complete(cmd, databaseFlag)
+	return d
+}
+
+// Open does not connect. Call closeAll even after an error.
+func (d *Databases) Open() (all []sqlfunc.Database, closeAll func(), err error) {
+	closeAll = func() {
+		for _, db := range all {
+			db.Close()
+		}
+	}
+	for _, url := range d.urls {
+		db, err := openDatabase(url)
+		if err != nil {
+			return all, closeAll, err
+		}
+		all = append(all, db)
+	}
+	return all, closeAll, nil
+}
+
+// openDatabase checks a URL. It does not connect.
+func openDatabase(url string) (sqlfunc.Database, error) {
 	scheme, _, _ := strings.Cut(url, ":")
 	dialect, err := parseDialect(scheme)
 	if err != nil {

@@ -59,7 +59,7 @@ numbers of firn.number() work at once, and so do the functions that read IDs.`,
 		Args: noArguments,
 	}
 	shared := flags.Add(cmd, flags.Layout)
-	flags.Describe(cmd, flags.Layout, "your namespace's layout, as a preset's name or a spec; `firn layout show` prints it")
+	flags.Describe(cmd, flags.Layout, "your namespace's layout, as a preset's name or a spec; firn layout show prints it")
 	var dialect sqldb.Dialect
 	cmd.Flags().Var(flags.Value(&dialect, "DIALECT", parseDialect), dialectFlag, "postgres, mysql or mariadb")
 	flags.Complete(cmd, dialectFlag, "postgres", "mysql", "mariadb")

@@ -35,9 +35,13 @@ func (d *Decoder) Index() {
 	}
 }
 
-// issuer returns the claim whose recorded window covers an ID of a worker.
+// issuer returns the claim whose recorded window covers an ID of a worker. The node of a database's ID is
+// the name of its reservation.
 func (d *Decoder) issuer(id firn.ID, worker int) (firn.Worker, bool) {
 	ns := d.Namespace
+	if name := database(ns, id, worker); name != "" {
+		return firn.Worker{Number: worker, Node: name}, true
+	}
 	if d.index != nil {
 		ns = d.index.byWorker[worker]
 	}
@@ -45,6 +49,33 @@ func (d *Decoder) issuer(id firn.ID, worker int) (firn.Worker, bool) {
 		return firn.Worker{}, false
 	}
 	return ns.Issuer(id)
+}
+
+// database returns the name of the database that had a worker when an ID was made, or "".
+func database(ns *firn.Namespace, id firn.ID, worker int) string {
+	if ns == nil || len(ns.Reservations) == 0 {
+		return ""
+	}
+	l := ns.Layout
+	if len(ns.Eras) > 0 {
+		l = ns.Eras.Of(id).Layout
+	}
+	fields, err := l.Decode(id)
+	if err != nil {
+		return ""
+	}
+	if l != ns.Layout {
+		// A reservation covers the same bits in each layout, and has the numbers of the latest.
+		latest, _ := ns.Layout.Decode(id)
+		worker = latest.Worker
+	}
+	for _, r := range ns.Reservations {
+		first, last, _ := r.Workers.Limits()
+		if r.Database && first <= worker && worker <= last && fields.Time.After(r.Above) {
+			return r.Grantee
+		}
+	}
+	return ""
 }
 
 // now returns the time by which to judge an ID of some time. The clock is read again only for one that is newer
