@@ -1,17 +1,14 @@
 package firn_test
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/core/admin"
-	"github.com/firnid/firn/internal/core/block"
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/core/record"
-	"github.com/firnid/firn/store"
 )
 
 func TestHolderWritesALostRecordBack(t *testing.T) {
@@ -77,19 +74,6 @@ func TestClaimsWaitForTheLongestTTL(t *testing.T) {
 	})
 }
 
-func TestTheLongestTTLIncludesTheFirstReleases(t *testing.T) {
-	inBubble(t, func(t *testing.T) {
-		st, now := newLink(), time.Now().UnixMilli()
-		must(firn.CreateNamespace(t.Context(), st, firn.NamespaceConfig{}))
-		old := fmt.Sprintf(`{"format":1,"holder":"a-b","node":"old","start_ms":%d,"ceiling_ms":%d,"written_ms":%[1]d}`, now, now+300_000)
-		must(st.Swap(t.Context(), store.SwapRequest{Key: worker7, Value: []byte(old), TTL: 5 * time.Minute}))
-		open(t, st, firn.Config{})
-		if record := st.read("default/namespace"); !strings.Contains(record, `"longest_ttl_ms":300000`) {
-			t.Errorf("the namespace is %s", record)
-		}
-	})
-}
-
 func TestLineageTellsANewcomerOfALoss(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		st, j := newLink(), new(journal)
@@ -106,48 +90,6 @@ func TestLineageTellsANewcomerOfALoss(t *testing.T) {
 		open(t, promoted, firn.Config{})
 		if waited := time.Since(began); waited < 2*time.Minute || waited > 121*time.Second {
 			t.Errorf("a start in a new lineage waited %v", waited)
-		}
-	})
-}
-
-func TestACounterNoticesARestoreBetweenTwoReadsOfItsNamespace(t *testing.T) {
-	inBubble(t, func(t *testing.T) {
-		a, b := newLink(), newLink()
-		a.lineage = "first"
-		must(setLayout(t, a, firn.Layout{}, 0))
-		must(ledger(t, a, block.Skip).Create(t.Context(), time.Second, block.Spec{Start: 1, Strict: true}))
-		witnessed := ledger(t, firn.WithWitness(a, b), block.Skip)
-		must(witnessed.Lease(t.Context(), 10))
-		time.Sleep(time.Millisecond)
-		restore := a.backup()
-		lost := must(ledger(t, a, block.Skip).Lease(t.Context(), 10))
-		restore()
-		a.lineage = "second"
-		if got := must(witnessed.Lease(t.Context(), 10)); got.First <= lost.Last {
-			t.Errorf("%v repeats %v", got, lost)
-		}
-	})
-}
-
-func TestAFamilyNoticesARestoreWhereThereAreOnlyCounters(t *testing.T) {
-	inBubble(t, func(t *testing.T) {
-		st := newLink()
-		st.lineage = "first"
-		named := func(name string) *block.Ledger { return ledgerOf(t, st, name, block.Skip) }
-		must(named("orders:*").Create(t.Context(), time.Second, block.Spec{Start: 1}))
-		restore := st.backup()
-		lost := must(named("orders:monday").Lease(t.Context(), 10))
-		restore()
-		st.lineage = "second"
-		if got := must(named("orders:monday").Lease(t.Context(), 10)); lost.First != 1 || got.First <= lost.Last {
-			t.Errorf("got %v after %v", got, lost)
-		}
-
-		must(firn.CreateNamespace(t.Context(), st, firn.NamespaceConfig{}))
-		must(operator(st).Recover(t.Context(), admin.Recovery{}))
-		time.Sleep(25 * time.Hour)
-		if got := must(named("orders:wednesday").Lease(t.Context(), 10)); got.First != 1 {
-			t.Errorf("a day after the recovery, a key begins with %v", got)
 		}
 	})
 }
@@ -191,7 +133,7 @@ func TestABackfillIsRefusedAfterABreak(t *testing.T) {
 		must(operator(st).Recover(t.Context(), admin.Recovery{}))
 		time.Sleep(time.Hour)
 		_, err := operator(st).ClaimPast(t.Context(), admin.PastRequest{Node: "backfill"})
-		wantError(t, err, firn.ErrSetBack, "--after-break")
+		wantError(t, err, firn.ErrSetBack, "AfterBreak")
 		until := layout.At(time.Now().Add(-time.Minute))
 		if past := must(operator(st).ClaimPast(t.Context(), admin.PastRequest{Node: "backfill", Until: until, AfterBreak: true})); past.Ceiling != until {
 			t.Errorf("got %+v", past)

@@ -11,8 +11,8 @@ import (
 	"github.com/firnid/firn/internal/core/issue"
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/core/lease"
-	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/store"
 )
 
@@ -116,7 +116,7 @@ func (c Config) Validate() error {
 func (c Config) resolve(st store.Store) (r lease.Config, err error) {
 	r = lease.Config{
 		Host: host.NewSystem(), Layout: c.Layout.spec, TTL: cmp.Or(c.TTL, defaultTTL), Lanes: cmp.Or(c.Lanes, 1),
-		MaxLanes: cmp.Or(c.MaxLanes, c.Lanes, 1), QuietFor: quietFor, Crowd: crowd, MustExist: c.MustExist, News: namespace.Process,
+		MaxLanes: cmp.Or(c.MaxLanes, c.Lanes, 1), QuietFor: quietFor, Crowd: crowd, MustExist: c.MustExist, News: replica.Process,
 		Policy: issue.Policy{
 			Borrow:    c.OnClockBack == Borrow,
 			MaxWait:   cmp.Or(c.MaxWait, defaultMaxWait),

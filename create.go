@@ -7,7 +7,7 @@ import (
 
 	"github.com/firnid/firn/internal/core/firstuse"
 	"github.com/firnid/firn/internal/core/lease"
-	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/store"
 )
 
@@ -57,9 +57,9 @@ func openKeeper(ctx context.Context, st store.Store, cfg lease.Config) (*lease.K
 		return keeper, err
 	}
 	if cfg.MustExist {
-		return nil, firstuse.Refusal(ctx, namespace.Sides(st), cfg.Namespace)
+		return nil, firstuse.Refusal(ctx, replica.Sides(st), cfg.Namespace)
 	}
-	if err := firstuse.Allow(ctx, namespace.Sides(st), cfg.Namespace); err != nil {
+	if err := firstuse.Allow(ctx, replica.Sides(st), cfg.Namespace); err != nil {
 		return nil, err
 	}
 	return lease.Open(ctx, st, cfg)

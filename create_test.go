@@ -51,7 +51,7 @@ func TestOnlyTheFirstNamespaceOfALocalStoreCreatesItself(t *testing.T) {
 				must(0, use(t, st, "payments"))
 				must(firn.Inspect(t.Context(), st, "payments"))
 				err := use(t, st, "paymnets")
-				wantError(t, err, firn.ErrNoNamespace, "lost data", "firn namespace create paymnets")
+				wantError(t, err, firn.ErrNoNamespace, "lost data", "firn.CreateNamespace")
 				if kind != "wrapped" {
 					wantError(t, err, nil, "which has payments.")
 				}
@@ -113,7 +113,7 @@ func TestCreateNamespaceIsSafeToRepeatAndChangesNothing(t *testing.T) {
 	_, err := firn.CreateNamespace(ctx, st, firn.NamespaceConfig{Name: "orders", Floor: 5001})
 	wantError(t, err, firn.ErrLayoutMismatch, "floor 5000")
 	_, err = firn.CreateNamespace(ctx, st, firn.NamespaceConfig{Name: "orders", Layout: must(firn.ParseLayout("wide"))})
-	wantError(t, err, firn.ErrLayoutMismatch, "firn layout set")
+	wantError(t, err, firn.ErrLayoutMismatch, "firn.SetLayout")
 
 	_, err = firn.CreateNamespace(ctx, st, firn.NamespaceConfig{Name: "unreachable", Floor: 1 << 62})
 	wantError(t, err, nil, "passes it only at 2060")

@@ -3,7 +3,6 @@ package firn_test
 import (
 	"context"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -128,25 +127,24 @@ func TestLiveChangeNamesWhatIsInItsWay(t *testing.T) {
 }
 
 func TestADeadChangerStopsNobody(t *testing.T) {
-	// The writes are the mark, the proposal and the confirmation.
-	for landed := 1; landed <= 2; landed++ {
-		inBubble(t, func(t *testing.T) {
-			st := newLink()
-			gen, dying, writes := open(t, st, firn.Config{}), st.another(), 0
-			dying.onSwap = func(_ store.SwapRequest, swap func() (store.SwapResult, error)) (store.SwapResult, error) {
-				if writes++; writes == landed {
-					dying.down.Store(true)
-				}
-				return swap()
-			}
-			_, err := setLive(t, dying, wide, 0)
-			wantError(t, err, errDown)
-			keepIssuing(t, 2*time.Minute, gen, open(t, st, firn.Config{}))
-			if record := st.read("default/namespace"); strings.Contains(record, "proposal") || gen.Status().Layout == wide {
-				t.Errorf("the record is %s", record)
-			}
-		})
-	}
+	inBubble(t, func(t *testing.T) {
+		st := newLink()
+		gen, dying := open(t, st, firn.Config{}), st.another()
+		// It dies once its announcement has landed.
+		dying.onSwap = func(_ store.SwapRequest, swap func() (store.SwapResult, error)) (store.SwapResult, error) {
+			dying.down.Store(true)
+			return swap()
+		}
+		_, err := setLive(t, dying, wide, 0)
+		wantError(t, err, errDown)
+		if ns := must(firn.Inspect(t.Context(), st, "")); ns.Change != "live_layout" {
+			t.Fatalf("the namespace is %+v", ns)
+		}
+		keepIssuing(t, 2*time.Minute, gen, open(t, st, firn.Config{}))
+		if ns := must(firn.Inspect(t.Context(), st, "")); ns.Changing || gen.Status().Layout == wide {
+			t.Errorf("the namespace is %+v", ns)
+		}
+	})
 }
 
 func TestReservation(t *testing.T) {
@@ -209,8 +207,8 @@ func TestADatabaseMustBeStoppedBeforeAChange(t *testing.T) {
 		must(setLayout(t, st, firn.Layout{}, 0))
 		must(operator(st).Reserve(ctx, admin.Reserve{For: "orders", Database: true}))
 		_, err := setLayout(t, st, wide, 0)
-		wantError(t, err, nil, "orders", "firn sql stop")
-		wantError(t, operator(st).Retire(ctx), nil, "orders", "firn sql stop")
+		wantError(t, err, nil, "orders", "a stop time")
+		wantError(t, operator(st).Retire(ctx), nil, "orders", "a stop time")
 		_, err = operator(st).StopDatabase(ctx, "orders", layout.MaxMillis+1)
 		wantError(t, err, nil, "out of bounds")
 
@@ -233,14 +231,14 @@ func TestRetirementAndMustExist(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		ctx, st := t.Context(), newLink()
 		_, err := tryOpen(t, st, firn.Config{MustExist: true})
-		if wantError(t, err, firn.ErrNoNamespace, "firn namespace create"); len(must(admin.Namespaces(ctx, st))) > 0 {
+		if wantError(t, err, firn.ErrNoNamespace, "firn.CreateNamespace"); len(must(admin.Namespaces(ctx, st))) > 0 {
 			t.Error("a namespace was made")
 		}
 		gen := open(t, st, coasting)
 		before := next(t, gen)
 		must(0, operator(st).Retire(ctx))
 		time.Sleep(11 * time.Second)
-		wantRefused(t, gen, firn.ErrRetired, "firn namespace revive")
+		wantRefused(t, gen, firn.ErrRetired, "revive the namespace")
 		_, err = tryOpen(t, st, firn.Config{})
 		wantError(t, err, firn.ErrRetired)
 
@@ -261,27 +259,6 @@ func TestARerunChangeIsAcknowledgedAgain(t *testing.T) {
 		for range 2 {
 			_, err := setLayout(t, st, wide, 0)
 			wantError(t, err, errDown)
-		}
-	})
-}
-
-// The first release strips the revision, which must not pass for a set-back.
-func TestAChangeByTheFirstReleaseIsNotUndone(t *testing.T) {
-	inBubble(t, func(t *testing.T) {
-		cut := newLink()
-		st := cut.another()
-		must(0, open(t, st, firn.Config{}).Close())
-		ns := must(setLayout(t, st, wide, 0))
-		paused := open(t, cut, firn.Config{})
-		cut.down.Store(true)
-		time.Sleep(time.Minute)
-		floor := must(wide.Compose(firn.Fields{Time: time.Now()}))
-		st.write("default/namespace", `{"format":1,"identity":"`+ns.Identity+`","layout":"default","floor":"`+floor.String()+`"}`)
-		open(t, st, firn.Config{})
-		cut.down.Store(false)
-		time.Sleep(time.Second)
-		if wantRising(t, floor, next(t, paused)); paused.Status().Layout == wide || paused.Status().Counts.SetBacks > 0 {
-			t.Errorf("it resumed as %+v", paused.Status())
 		}
 	})
 }

@@ -1,50 +1,52 @@
 package firn
 
+import "github.com/firnid/firn/internal/core/alert"
+
 // Event is an alert: something that an operator should know. Each is also logged.
-type Event struct {
-	Kind EventKind
-	// Worker is the worker concerned, or -1 if it is none in particular.
-	Worker int
-	// Message says what happened and what to do.
-	Message string
-	// Err is the error behind the event, if there is one.
-	Err error
-}
+//
+// Its Kind is one of those below. Its Worker is the one concerned, or -1 if it is none in
+// particular. Its Message says what happened and what to do, and Err is the error behind it, if there is one.
+type Event = alert.Event
 
 // EventKind names a kind of [Event]. Later releases may add kinds.
-type EventKind string
+type EventKind = alert.EventKind
 
 // The kinds of [Event]. A state is reported when it begins, not for each call.
 const (
 	// EventFenced: calls fail with [ErrFenced].
-	EventFenced EventKind = "fenced"
+	EventFenced = alert.Fenced
 	// EventClockBehind: calls fail with [ErrClockBehind].
-	EventClockBehind EventKind = "clock_behind"
+	EventClockBehind = alert.ClockBehind
 	// EventBorrowing: the clock is behind, and IDs carry logical time.
-	EventBorrowing EventKind = "borrowing"
+	EventBorrowing = alert.Borrowing
 	// EventClockAhead: calls fail with [ErrClockAhead].
-	EventClockAhead EventKind = "clock_ahead"
+	EventClockAhead = alert.ClockAhead
 	// EventLayoutEnded: calls fail with [ErrLayoutEnded].
-	EventLayoutEnded EventKind = "layout_ended"
+	EventLayoutEnded = alert.LayoutEnded
 	// EventCoasting: the store is out of reach, and the time in IDs lags; see [Coast].
-	EventCoasting EventKind = "coasting"
+	EventCoasting = alert.Coasting
 	// EventRecovered: one of the states above is over.
-	EventRecovered EventKind = "recovered"
+	EventRecovered = alert.Recovered
 	// EventReserveLow: a fifth of a coast's IDs, or of its time, is left.
-	EventReserveLow EventKind = "reserve_low"
+	EventReserveLow = alert.ReserveLow
 	// EventLayoutEnding: the layout ends within a year.
-	EventLayoutEnding EventKind = "layout_ending"
+	EventLayoutEnding = alert.LayoutEnding
 	// EventRenewalFailed: renewals have begun to fail. IDs flow until the fence.
-	EventRenewalFailed EventKind = "renewal_failed"
+	EventRenewalFailed = alert.RenewalFailed
 	// EventWorkerLost: a lease ended, and the worker has passed to another holder.
-	EventWorkerLost EventKind = "worker_lost"
+	EventWorkerLost = alert.WorkerLost
 	// EventStoreSetBack: a record is missing or older than one that a store
 	// acknowledged. Without a witness, an assumption of the promise is broken.
-	EventStoreSetBack EventKind = "store_set_back"
-	// EventBreak: a store was restored, failed over or found behind, here or by
-	// another process. Without a witness, new claims wait and counters skip.
-	EventBreak EventKind = "break"
+	EventStoreSetBack = alert.StoreSetBack
+	// EventBreak: writes may be lost, and no witness makes up for them. New
+	// claims wait, and by default counters stop until [Recover].
+	EventBreak = alert.Break
+	// EventWitnessUnused: one of the two stores given is not a member of the
+	// namespace, and protects nothing; see [RequireWitness].
+	EventWitnessUnused = alert.WitnessUnused
+	// EventCloned: another copy of this process runs, as after a VM's snapshot was resumed twice.
+	EventCloned = alert.Cloned
 	// EventRecordSkipped: a worker is passed over, because its record is
 	// unreadable or was written by a clock that was ahead.
-	EventRecordSkipped EventKind = "record_skipped"
+	EventRecordSkipped = alert.RecordSkipped
 )

@@ -9,7 +9,7 @@ import (
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/issue"
 	"github.com/firnid/firn/internal/core/lease"
-	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/store"
 )
 
@@ -76,7 +76,7 @@ func checkArguments(ctx context.Context, st store.Store) error {
 	case st == nil:
 		return errNoStore
 	}
-	return namespace.CheckStore(st)
+	return replica.CheckStore(st)
 }
 
 // bounded gives ctx a deadline if it has none.

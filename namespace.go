@@ -11,8 +11,8 @@ import (
 	"github.com/firnid/firn/internal/core/firstuse"
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/store"
 )
 
@@ -27,8 +27,10 @@ type Namespace struct {
 	Layout   Layout
 	// Floor is the ID at or below which none is issued.
 	Floor ID
-	// Changing says that a [SetLayout] is under way or was interrupted.
+	// Changing says that a change is under way or was interrupted, and Change says of what kind:
+	// "add", "drop" or "refill" for a store, "upgrade", "layout", "live_layout" or "reserve".
 	Changing bool
+	Change   string
 	// Eras are its layouts over time. Layout and Floor are the last one's.
 	Eras Eras
 	// Workers are those that have ever been claimed, lowest first.
@@ -39,25 +41,15 @@ type Namespace struct {
 	Reservations []Reservation
 	// Retired says that it refuses to issue.
 	Retired bool
-	// Witness says that it has one, and WitnessRequired that a process without it is refused.
+	// Witness says that it has two stores, and refuses a process that lacks one.
+	// WitnessRequired says that [RequireWitness] has also finished filling the second.
 	Witness, WitnessRequired bool
-	// LastBreak is when a store was last found to have been restored, failed over
-	// or set back, and LastBreakCause says how. They are zero if it never was.
+	// LastBreak is when writes may last have been lost that no witness made up for,
+	// and LastBreakCause says how. They are zero if that never happened.
 	LastBreak      time.Time
 	LastBreakCause string
-}
-
-// Reservation is a range of workers that is kept for another generator, region or database.
-type Reservation struct {
-	Workers WorkerRange
-	Grantee string
-	// Above is the time after which the grantee may issue. It is zero while
-	// holders are still moving out.
-	Above time.Time
-	// Database says that the grantee is a database's function. Stop, if not
-	// zero, is when that stops issuing.
-	Database bool
-	Stop     time.Time
+	// AwaitsRecovery says that [Recover] has not dealt with that break yet.
+	AwaitsRecovery bool
 }
 
 // Worker is the record of one worker's latest claim.
@@ -90,7 +82,7 @@ func Inspect(ctx context.Context, st store.Store, name string) (Namespace, error
 	defer cancel()
 	view, workers, err := target.Inspect(ctx)
 	if errors.Is(err, ErrNoNamespace) {
-		err = firstuse.Refusal(ctx, namespace.Sides(st), target.Namespace)
+		err = firstuse.Refusal(ctx, replica.Sides(st), target.Namespace)
 	}
 	if err != nil {
 		return Namespace{}, err
@@ -145,7 +137,7 @@ type LayoutChange struct {
 	// exceed. A floor is never lowered.
 	Floor ID
 	// Live makes the change while generators run, at a cut-over time a little
-	// over the longest TTL ahead. The first release cannot open the namespace afterwards.
+	// over the longest TTL ahead.
 	Live bool
 	// Logger is as in [Config], and hears of a live change's progress.
 	Logger *slog.Logger
@@ -192,17 +184,21 @@ func newTarget(ctx context.Context, st store.Store, name string, logger *slog.Lo
 	return admin.Target{Host: host.NewSystem(), Store: st, Namespace: name, Logger: cmp.Or(logger, slog.Default()).With("namespace", name)}, err
 }
 
-func newNamespace(name string, v namespace.View) Namespace {
+func newNamespace(name string, v replica.View) Namespace {
 	last := v.Last()
 	ns := Namespace{
 		Name: name, Identity: v.Identity, Layout: Layout{last.Layout}, Floor: ID(last.Floor), Eras: newEras(v.Eras),
-		Changing: v.Change != "" || v.Proposal.Token != "", Retired: v.Retired, Witness: v.Paired(), WitnessRequired: v.Required,
-		LastBreak: timeOrZero(v.Break.At), LastBreakCause: v.Break.Cause,
+		Changing: v.Pending.Kind != record.NoChange, Change: string(v.Pending.Kind), Retired: v.Retired,
+		Witness: v.Paired(), WitnessRequired: v.Paired() && v.Pending.Kind != record.AddStore,
+		LastBreak: timeOrZero(v.Break.At), LastBreakCause: v.Break.Cause, AwaitsRecovery: v.Break.Open(),
 	}
 	for _, r := range last.Reservations {
 		if r.Ended == 0 {
-			ns.Reservations = append(ns.Reservations, Reservation{Workers(r.Workers.First, r.Workers.Last), r.For, timeOrZero(r.Above), r.Database, timeOrZero(r.Stop)})
+			ns.Reservations = append(ns.Reservations, newReservation(r))
 		}
+	}
+	if v.Pending.Kind == record.Reserve {
+		ns.Reservations = append(ns.Reservations, newReservation(v.Pending.Reservation))
 	}
 	return ns
 }

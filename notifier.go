@@ -24,14 +24,13 @@ type notifier struct {
 func newNotifier(logger *slog.Logger, handle func(Event)) *notifier {
 	n := new(notifier)
 	n.log.deliver = func(e Event) {
-		logger.Log(context.Background(), alert.Level(alert.EventKind(e.Kind)), e.Message, "event", string(e.Kind))
+		logger.Log(context.Background(), alert.Level(e.Kind), e.Message, "event", string(e.Kind))
 	}
 	n.handler.deliver = handle
 	return n
 }
 
-func (n *notifier) raise(e alert.Event) {
-	event := alert.Public[Event](e)
+func (n *notifier) raise(event Event) {
 	n.log.add(event)
 	n.handler.add(event)
 }

@@ -17,7 +17,7 @@ type Status struct {
 	Floor ID
 	// Eras are the namespace's layouts over time, with any that is about to begin.
 	Eras Eras
-	// Witness says that two stores are in use.
+	// Witness says that the namespace has two stores.
 	Witness bool
 
 	// Lanes are the workers held, lowest first.

@@ -2,7 +2,6 @@ package firn_test
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -10,11 +9,8 @@ import (
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/core/admin"
-	"github.com/firnid/firn/internal/core/block"
 	"github.com/firnid/firn/internal/core/host"
-	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/namespace"
-	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/testkit/lossystore"
 	"github.com/firnid/firn/store"
 )
 
@@ -22,32 +18,31 @@ func operator(st store.Store) admin.Target {
 	return admin.Target{Host: host.NewSystem(), Store: st, Namespace: "default", Logger: quiet}
 }
 
-func guardOf(st store.Store) *namespace.Guard {
-	return namespace.New(st, namespace.Options{Host: host.NewSystem(), Name: "default", Logger: quiet})
+// setUp creates the default namespace with the counter "orders".
+func setUp(t *testing.T, st store.Store) {
+	t.Helper()
+	must(firn.CreateNamespace(t.Context(), st, firn.NamespaceConfig{}))
+	must(counter.Create(t.Context(), st, "", "orders", 1))
 }
 
-// backup returns a function that sets the store back to how it is now.
-func (l *link) backup() (restore func()) {
-	keys := func() (keys []string) {
-		for _, prefix := range []string{"default/", "default/workers/", "default/counters/", "default/named/"} {
-			for _, entry := range must(l.Store.List(context.Background(), store.ListRequest{Prefix: prefix})).Entries {
-				keys = append(keys, entry.Key)
-			}
-		}
-		return keys
-	}
-	saved := map[string]string{}
-	for _, key := range keys() {
-		saved[key] = l.read(key)
-	}
-	return func() {
-		for _, key := range keys() {
-			l.Delete(key)
-		}
-		for key, value := range saved {
-			l.write(key, value)
-		}
-	}
+func require(t *testing.T, st store.Store) error {
+	return firn.RequireWitness(t.Context(), st, firn.WitnessRequest{Logger: quiet})
+}
+
+func drop(t *testing.T, keep, drop store.Store) error {
+	return firn.DropStore(t.Context(), firn.DropRequest{Keep: keep, Drop: drop, Logger: quiet})
+}
+
+func recoverWith(t *testing.T, st store.Store, r firn.Recovery) (firn.RecoveryPlan, error) {
+	r.Logger = quiet
+	return firn.Recover(t.Context(), st, r)
+}
+
+func openOrders(t *testing.T, st store.Store) *counter.Counter {
+	t.Helper()
+	c := must(counter.Open(t.Context(), st, "orders", counter.Config{Logger: quiet}))
+	t.Cleanup(func() { _ = c.Close() })
+	return c
 }
 
 // lease takes a block of ten as a new process would, and returns its first number.
@@ -62,47 +57,46 @@ func lease(t *testing.T, st store.Store) (int64, error) {
 	return b.First, err
 }
 
-func ledger(t *testing.T, st store.Store, policy block.Policy) *block.Ledger {
-	return ledgerOf(t, st, "orders", policy)
-}
-
-func ledgerOf(t *testing.T, st store.Store, name string, policy block.Policy) *block.Ledger {
-	l := block.NewLedger(block.Place{Host: host.NewSystem(), Store: st, Namespace: "default", Name: name, OnBreak: policy, Logger: quiet})
-	t.Cleanup(l.Close)
-	return l
-}
-
-func wantLease(t *testing.T, st store.Store, from, to int64) {
+func wantLease(t *testing.T, st store.Store, want int64) {
 	t.Helper()
-	if first, err := lease(t, st); err != nil || first < from || first > to {
-		t.Fatalf("the block begins at %d (%v), want %d to %d", first, err, from, to)
+	if first, err := lease(t, st); err != nil || first != want {
+		t.Fatalf("the block begins at %d (%v), want %d", first, err, want)
 	}
+}
+
+func wantNoLease(t *testing.T, st store.Store, cause error, words ...string) {
+	t.Helper()
+	_, err := lease(t, st)
+	wantError(t, err, cause, words...)
 }
 
 func TestWitnessMakesUpForEitherStore(t *testing.T) {
 	for side := range 2 {
 		for _, wiped := range []bool{false, true} {
 			inBubble(t, func(t *testing.T) {
-				links := []*link{newLink(), newLink()}
-				restore := links[side].backup()
-				st := firn.WithWitness(links[0], links[1])
+				stores := []*lossystore.Store{lossystore.New(), lossystore.New()}
+				restore := stores[side].Wipe
+				st := firn.WithWitness(stores[0], stores[1])
+				setUp(t, st)
 				gen := open(t, st, firn.Config{WorkerRange: firn.Workers(0, 1)})
-				must(counter.Create(t.Context(), st, "", "orders", 1))
 				if !wiped {
-					restore = links[side].backup()
+					restore = stores[side].Backup()
 				}
-				wantLease(t, st, 1, 1)
+				wantLease(t, st, 1)
 				keepIssuing(t, time.Minute, gen)
 
 				restore()
 				keepIssuing(t, 11*time.Second, gen)
 				began := time.Now()
-				newcomer := open(t, firn.WithWitness(links[1], links[0]), firn.Config{WorkerRange: firn.Workers(0, 1)})
-				if wantLease(t, st, 11, 11); time.Since(began) > 0 {
+				newcomer := open(t, firn.WithWitness(stores[1], stores[0]), firn.Config{WorkerRange: firn.Workers(0, 1)})
+				if wantLease(t, st, 11); time.Since(began) > 0 {
 					t.Errorf("newcomers waited %v", time.Since(began))
 				}
+				// The generator has refilled the store, so now the other may go.
+				stores[1-side].Wipe()
 				keepIssuing(t, time.Minute, gen, newcomer)
-				if s := gen.Status(); !s.Witness || s.Counts.SetBacks == 0 || s.Counts.Claims != 1 || s.Counts.Breaks == 0 {
+				wantLease(t, st, 21)
+				if s := gen.Status(); !s.Witness || s.Counts.SetBacks == 0 || s.Counts.Claims != 1 || s.Counts.Breaks != 0 {
 					t.Errorf("it ended as %+v", s)
 				}
 			})
@@ -110,21 +104,21 @@ func TestWitnessMakesUpForEitherStore(t *testing.T) {
 	}
 }
 
-func TestWitnessCostsTwiceTheCalls(t *testing.T) {
+func TestWitnessCostsAtMostTwiceTheCalls(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		cost := func(links ...*link) (calls int64) {
 			st := store.Store(links[0])
 			if len(links) == 2 {
 				st = firn.WithWitness(links[0], links[1])
 			}
+			setUp(t, st)
 			must(0, open(t, st, firn.Config{}).Close())
-			must(counter.Create(t.Context(), st, "", "orders", 1))
 			time.Sleep(time.Second)
 			for _, l := range links {
 				l.requests.Store(0)
 			}
 			gen := open(t, st, firn.Config{})
-			wantLease(t, st, 1, 1)
+			wantLease(t, st, 1)
 			time.Sleep(61 * time.Second)
 			must(0, gen.Close())
 			for _, l := range links {
@@ -132,7 +126,7 @@ func TestWitnessCostsTwiceTheCalls(t *testing.T) {
 			}
 			return calls
 		}
-		if one, two := cost(newLink()), cost(newLink(), newLink()); two != 2*one {
+		if one, two := cost(newLink()), cost(newLink(), newLink()); two > 2*one {
 			t.Errorf("%d calls with one store, and %d with two", one, two)
 		}
 	})
@@ -141,76 +135,72 @@ func TestWitnessCostsTwiceTheCalls(t *testing.T) {
 func TestWrongStoresAreRefused(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		a, b, other := newLink(), newLink(), newLink()
-		must(0, open(t, other, firn.Config{}).Close())
+		setUp(t, a)
+		setUp(t, other)
 		_, err := tryOpen(t, firn.WithWitness(a, a.another()), firn.Config{})
 		wantError(t, err, firn.ErrWrongStores, "the store itself")
 		_, err = tryOpen(t, firn.WithWitness(a, other), firn.Config{})
 		wantError(t, err, firn.ErrWrongStores, "two ID spaces")
 
 		both := firn.WithWitness(a, b)
-		must(0, open(t, both, firn.Config{}).Close())
+		must(0, require(t, both))
 		_, err = tryOpen(t, firn.WithWitness(a, newLink()), firn.Config{})
-		wantError(t, err, firn.ErrWrongStores, "the witness is empty", "firn recover")
+		wantError(t, err, firn.ErrWrongStores, "the witness is empty", "Check its address")
 		_, err = tryOpen(t, struct{ store.Store }{both}, firn.Config{})
 		wantError(t, err, store.ErrUnusable, "wrap each")
 		_, err = tryOpen(t, firn.WithWitness(both, other), firn.Config{})
 		wantError(t, err, store.ErrUnusable, "one witness")
 		_, err = setLayout(t, a, wide, 0)
-		wantError(t, err, firn.ErrWrongStores, "needs both")
+		wantError(t, err, firn.ErrWrongStores, "requires its witness")
+	})
+}
 
-		refilled := firn.WithWitness(newLink(), b)
-		must(operator(refilled).Recover(t.Context(), admin.Recovery{}))
-		next(t, open(t, refilled, firn.Config{}))
+func TestAWitnessThatIsOnlyGivenIsNotWrittenTo(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a, b, j := lossystore.New(), lossystore.New(), new(journal)
+		setUp(t, a)
+		gen := open(t, firn.WithWitness(a, b), firn.Config{OnEvent: j.add})
+		keepIssuing(t, time.Minute, gen)
+		j.want(t, firn.EventWitnessUnused)
+		if b.Writes.Load() != 0 || gen.Status().Witness {
+			t.Errorf("the witness has %v", b.Values())
+		}
 	})
 }
 
 func TestMovingToAnotherStore(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		ctx, old, fresh := t.Context(), newLink(), newLink()
+		old, fresh := newLink(), newLink()
 		both := firn.WithWitness(old, fresh)
+		setUp(t, old)
 		alone := open(t, old, firn.Config{Node: "not yet"})
-		must(counter.Create(ctx, old, "", "orders", 1))
-		wantLease(t, old, 1, 1)
-		gen := open(t, both, firn.Config{WorkerRange: firn.Workers(0, 0)})
-		wantError(t, operator(both).RequireWitness(ctx), firn.ErrWorkersHeld, "not yet", "has no witness")
+		wantLease(t, old, 1)
+		gen := open(t, both, firn.Config{})
+		wantError(t, require(t, both), firn.ErrWorkersHeld, "not yet", "has no witness")
+		wantError(t, drop(t, fresh, old), firn.ErrWrongStores, "the only one")
 
 		must(0, alone.Close())
-		must(0, operator(both).RequireWitness(ctx))
+		must(0, require(t, both))
 		_, err := tryOpen(t, old, firn.Config{})
 		wantError(t, err, firn.ErrWrongStores, "requires its witness")
-		_, err = lease(t, fresh)
-		wantError(t, err, firn.ErrWrongStores)
+		wantNoLease(t, fresh, firn.ErrWrongStores)
 		keepIssuing(t, 20*time.Second, gen)
 
 		for range 2 {
-			must(0, operator(firn.WithWitness(fresh, old)).DropWitness(ctx))
+			must(0, drop(t, fresh, old))
 		}
 		_, err = tryOpen(t, old, firn.Config{})
 		wantError(t, err, firn.ErrWrongStores, "has left this store")
-		old.down.Store(true)
 		keepIssuing(t, time.Minute, gen, open(t, fresh, firn.Config{}))
-		if wantLease(t, fresh, 11, 11); gen.Status().Witness {
-			t.Error("it still has a witness")
+		wantLease(t, fresh, 11)
+		if s := gen.Status(); s.Witness || s.Counts.Claims != 1 {
+			t.Errorf("it ended as %+v", s)
 		}
-	})
-}
 
-func TestADropThatReachesOnlyTheDroppedStore(t *testing.T) {
-	inBubble(t, func(t *testing.T) {
-		a, b := newLink(), newLink()
-		gen := open(t, firn.WithWitness(a, b), firn.Config{})
-		dying := a.another()
-		dying.onSwap = func(req store.SwapRequest, swap func() (store.SwapResult, error)) (store.SwapResult, error) {
-			if strings.Contains(string(req.Value), `"dropped"`) {
-				return store.SwapResult{}, errDown
-			}
-			return swap()
-		}
-		wantError(t, operator(firn.WithWitness(dying, b)).DropWitness(t.Context()), errDown)
-		keepIssuing(t, time.Minute, gen)
-		if ns := must(firn.Inspect(t.Context(), a, "")); ns.Witness || !ns.LastBreak.IsZero() {
-			t.Errorf("the namespace is %+v", ns)
-		}
+		// The dropped store may become a member again, so its silence is an outage.
+		old.down.Store(true)
+		time.Sleep(time.Minute)
+		wantRefused(t, gen, firn.ErrFenced, "has been dropped, start without it")
 	})
 }
 
@@ -218,96 +208,42 @@ func TestDroppingADeadStoreIsABreak(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		a, b := newLink(), newLink()
 		both := firn.WithWitness(a, b)
+		setUp(t, both)
 		gen := open(t, both, coasting)
-		must(counter.Create(t.Context(), both, "", "orders", 1))
-		must(0, operator(both).RequireWitness(t.Context()))
+		force := firn.DropRequest{Keep: a, Drop: b, Force: true, Logger: quiet}
+		wantError(t, firn.DropStore(t.Context(), force), firn.ErrWrongStores, "answers")
+
 		b.silent.Store(true)
 		keepIssuing(t, time.Minute, gen)
-		must(0, operator(a).DropDeadWitness(t.Context()))
+		must(0, firn.DropStore(t.Context(), force))
 		keepIssuing(t, 2*time.Minute, gen)
-		if wantLease(t, a, 100_000, 2_000_000); gen.Status().Coasting {
+		if gen.Status().Coasting {
 			t.Errorf("it still coasts: %+v", gen.Status())
 		}
-	})
-}
-
-// A witness cannot make up for what it never had.
-func TestAWitnessCoversOnlyWhatItWasGiven(t *testing.T) {
-	inBubble(t, func(t *testing.T) {
-		a := newLink()
-		a.lineage = "first"
-		must(0, open(t, a, firn.Config{}).Close())
-		must(counter.Create(t.Context(), a, "", "orders", 1))
-		restore := a.backup()
-		wantLease(t, a, 1, 1)
-		restore()
-		a.lineage = "second"
-		wantLease(t, firn.WithWitness(a, newLink()), 100_000, 2_000_000)
-	})
-}
-
-func TestAProcessNeverGuessesThatItsWitnessWasDropped(t *testing.T) {
-	inBubble(t, func(t *testing.T) {
-		a, later := newLink(), newLink()
-		first := firn.WithWitness(a, newLink())
-		must(0, open(t, first, firn.Config{}).Close())
-		must(0, operator(first).DropWitness(t.Context()))
-		restore := a.backup()
-		must(0, open(t, firn.WithWitness(a, later), firn.Config{}).Close())
-		restore()
-		later.down.Store(true)
-		if _, err := tryOpen(t, firn.WithWitness(a, later), firn.Config{}); !errors.Is(err, errDown) {
-			t.Errorf("got %v", err)
-		}
-	})
-}
-
-func TestAProcessWithTwoDroppedStoresIsRefused(t *testing.T) {
-	inBubble(t, func(t *testing.T) {
-		x, y, z := newLink(), newLink(), newLink()
-		must(setLayout(t, x, firn.Layout{}, 0))
-		must(0, operator(firn.WithWitness(y, x)).DropWitness(t.Context()))
-		must(0, operator(firn.WithWitness(z, y)).DropWitness(t.Context()))
-		_, err := tryOpen(t, firn.WithWitness(x, y), firn.Config{})
-		wantError(t, err, firn.ErrWrongStores, "has left")
-	})
-}
-
-func TestALateJoinerOnAForkErasesNothing(t *testing.T) {
-	inBubble(t, func(t *testing.T) {
-		st, fork, witness := newLink(), newLink(), newLink()
-		must(setLayout(t, st, firn.Layout{}, 0))
-		fork.write("default/namespace", st.read("default/namespace"))
-		fork.onSwap = func(_ store.SwapRequest, swap func() (store.SwapResult, error)) (store.SwapResult, error) {
-			fork.onSwap = nil
-			must(operator(firn.WithWitness(st, witness)).Reserve(t.Context(), admin.Reserve{For: "eu"}))
-			return swap()
-		}
-		_, _ = tryOpen(t, firn.WithWitness(fork, witness), firn.Config{Now: skewedBy(time.Second).now})
-		if ns := must(firn.Inspect(t.Context(), witness, "")); len(ns.Reservations) != 1 {
-			t.Errorf("the witness has %+v", ns)
-		}
+		wantNoLease(t, a, firn.ErrSetBack, "dropped by force")
+		must(recoverWith(t, a, firn.Recovery{NothingLost: true}))
+		wantLease(t, a, 1)
 	})
 }
 
 // A holder that wakes after a restore must not find its old window in the survivor.
 func TestADropMergesOverAStaleToken(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		a, b := newLink(), newLink()
-		pausedA, pausedB := a.another(), b.another()
+		a, b := lossystore.New(), lossystore.New()
+		both := firn.WithWitness(a, b)
+		setUp(t, both)
+		pausedA, pausedB := a.Another(), b.Another()
 		paused := open(t, firn.WithWitness(pausedA, pausedB), firn.Config{WorkerRange: only7})
-		restore := a.backup()
-		pausedA.down.Store(true)
-		pausedB.down.Store(true)
+		restore := a.Backup()
+		pausedA.Down.Store(true)
 		time.Sleep(31 * time.Second)
-		successor := open(t, firn.WithWitness(a, b), firn.Config{WorkerRange: only7})
+		successor := open(t, both, firn.Config{WorkerRange: only7})
 		last := fields(next(t, successor)).Time
 		must(0, successor.Close())
 
 		restore()
-		must(0, operator(firn.WithWitness(a, b)).DropWitness(t.Context()))
-		pausedA.down.Store(false)
-		pausedB.down.Store(false)
+		must(0, drop(t, a, b))
+		pausedA.Down.Store(false)
 		must(0, paused.Close())
 		if w := must(firn.Inspect(t.Context(), a, "")).Workers[0]; w.Ceiling.Before(last) {
 			t.Errorf("the survivor has %+v, though the worker was used at %v", w, last)
@@ -315,121 +251,177 @@ func TestADropMergesOverAStaleToken(t *testing.T) {
 	})
 }
 
-// Until the witness is required, a process may have won something in one store only.
-// readOnly refuses every write.
-type readOnly struct{ *link }
-
-func (readOnly) Swap(context.Context, store.SwapRequest) (store.SwapResult, error) {
-	return store.SwapResult{}, store.ErrUnusable
+func TestAProcessStillAsksAStoreThatWasDropped(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a, b := lossystore.New(), lossystore.New()
+		both := firn.WithWitness(a, b)
+		setUp(t, both)
+		running := openOrders(t, both)
+		must(0, drop(t, a, b))
+		must(running.Lease(t.Context(), 10))
+		restore := a.Backup()
+		b.Wipe()
+		must(0, require(t, both))
+		wantLease(t, both, 11)
+		restore()
+		if got := must(running.Lease(t.Context(), 10)); got.First != 21 {
+			t.Errorf("got %v", got)
+		}
+	})
 }
 
-func TestAWitnessThatIsBeingRolledOutIsNoWorseThanNone(t *testing.T) {
-	for name, create := range map[string]func(*testing.T, *link){
-		"CreatedAlone": func(t *testing.T, a *link) { must(setLayout(t, a, firn.Layout{}, 0)) },
-		"CreatedWithAWitnessThatNeverJoined": func(t *testing.T, a *link) {
-			_, err := tryOpen(t, firn.WithWitness(a, readOnly{newLink()}), firn.Config{})
-			wantError(t, err, store.ErrUnusable, "witness")
-			must(0, open(t, a, firn.Config{}).Close())
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			inBubble(t, func(t *testing.T) {
-				a := newLink()
-				a.lineage = "first"
-				both := firn.WithWitness(a, newLink())
-				create(t, a)
-				must(counter.Create(t.Context(), both, "", "orders", 1))
-				wantLease(t, both, 1, 1)
-				time.Sleep(time.Second)
-				restore := a.backup()
-				wantLease(t, a, 11, 11)
-				restore()
-				a.lineage = "second"
-				wantLease(t, both, 100_000, 2_000_000)
-			})
+func TestAnInterruptedJoinLosesNoChangeOfLayout(t *testing.T) {
+	// The join dies at each of its writes in turn.
+	for survives := range int64(7) {
+		inBubble(t, func(t *testing.T) {
+			a, b := lossystore.New(), lossystore.New()
+			must(firn.CreateNamespace(t.Context(), a, firn.NamespaceConfig{}))
+			dyingA, dyingB := a.Another(), b.Another()
+			dyingA.BeforeSwap = func(store.SwapRequest) error {
+				if dyingA.Writes.Load()+dyingB.Writes.Load() > survives {
+					return lossystore.ErrDown
+				}
+				return nil
+			}
+			dyingB.BeforeSwap = dyingA.BeforeSwap
+			_ = require(t, firn.WithWitness(dyingA, dyingB))
+
+			want := wide
+			if _, err := setLayout(t, a, wide, 0); err != nil {
+				wantError(t, err, firn.ErrWrongStores, "requires its witness")
+				want = must(firn.ParseLayout("default"))
+			}
+			if got := open(t, firn.WithWitness(a, b), firn.Config{}).Status().Layout; got != want {
+				t.Errorf("after %d writes the layout is %v, want %v", survives, got, want)
+			}
 		})
 	}
 }
 
-// unjoinable refuses a record that names two stores.
-type unjoinable struct{ *link }
-
-func (u unjoinable) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResult, error) {
-	if ns, err := record.DecodeNamespace(req.Key, req.Value); err == nil && ns.Paired() {
-		return store.SwapResult{}, store.ErrUnusable
-	}
-	return u.link.Swap(ctx, req)
-}
-
-// halfJoin leaves a namespace whose witness names both stores, and whose store names none.
-func halfJoin(t *testing.T, a *link) (both store.Store) {
-	t.Helper()
-	b := newLink()
-	_, err := tryOpen(t, firn.WithWitness(unjoinable{a}, b), firn.Config{})
-	wantError(t, err, store.ErrUnusable, "writing")
-	return firn.WithWitness(a, b)
-}
-
-func TestABreakDuringAJoiningIsNotCovered(t *testing.T) {
+func TestABreakMovesWithTheNamespace(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		a := newLink()
-		a.lineage = "first"
-		both := halfJoin(t, a)
-		a.lineage = "second"
-		began := time.Now()
-		open(t, both, firn.Config{})
-		if waited := time.Since(began); waited < 30*time.Second {
-			t.Errorf("the claim waited only %v for holders that the store may have forgotten", waited)
-		}
-	})
-}
-
-func TestAnEditDuringAJoiningIsNotOverwritten(t *testing.T) {
-	inBubble(t, func(t *testing.T) {
-		a := newLink()
-		must(0, open(t, a, firn.Config{}).Close())
-		must(operator(a).Reserve(t.Context(), admin.Reserve{Workers: &layout.Range{First: 1, Last: 1}, For: "one"}))
-		both := halfJoin(t, a)
-		// One edit, which ties with the joining's revision.
-		must(guardOf(a).Edit(t.Context(), func(s *record.Settings) error {
-			s.Retired = true
-			return nil
-		}))
-		_, err := tryOpen(t, both, firn.Config{})
-		wantError(t, err, firn.ErrWrongStores, "alone")
-	})
-}
-
-func TestAWitnessStaysLateIfEitherStoreSaysSo(t *testing.T) {
-	inBubble(t, func(t *testing.T) {
-		for side := range 2 {
-			links := []*link{newLink(), newLink()}
-			both := firn.WithWitness(links[0], links[1])
-			must(0, open(t, both, firn.Config{}).Close())
-			entry := must(links[side].Get(t.Context(), store.GetRequest{Key: "default/namespace"})).Entry
-			ns := must(record.DecodeNamespace(entry.Key, entry.Value))
-			ns.Native = false
-			must(links[side].Swap(t.Context(), store.SwapRequest{Key: entry.Key, Version: entry.Version, Value: ns.Encode()}))
-			if must(guardOf(both).Read(t.Context())).Covered() {
-				t.Errorf("store %d was overruled", side)
-			}
-		}
-	})
-}
-
-func TestAChangeInARestoredStoreErasesNothingInTheWitness(t *testing.T) {
-	inBubble(t, func(t *testing.T) {
-		a := newLink()
-		both := firn.WithWitness(a, newLink())
-		must(setLayout(t, a, firn.Layout{}, 0))
-		restore := a.backup()
-		must(operator(both).Reserve(t.Context(), admin.Reserve{For: "eu"}))
-		must(0, operator(both).RequireWitness(t.Context()))
+		a, b := lossystore.NewWithLineage(), lossystore.NewWithLineage()
+		setUp(t, a)
+		restore := a.Backup()
+		wantLease(t, a, 1)
 		restore()
-		must(setLayout(t, a, firn.Layout{}, 5))
-		open(t, both, firn.Config{})
-		if ns := must(firn.Inspect(t.Context(), both, "")); len(ns.Reservations) != 1 || !ns.WitnessRequired || ns.Floor != 5 {
+		must(0, require(t, firn.WithWitness(a, b)))
+		must(0, drop(t, b, a))
+		wantNoLease(t, b, firn.ErrSetBack, "restored")
+	})
+}
+
+func TestANamespaceThatIsCreatedWithAWitnessRequiresIt(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a := lossystore.New()
+		setUp(t, firn.WithWitness(a, lossystore.New()))
+		wantNoLease(t, a, firn.ErrWrongStores, "requires its witness")
+	})
+}
+
+func TestACreationThatReachedOneStoreIsFinishedByTheNext(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a, b := lossystore.New(), lossystore.New()
+		b.BeforeSwap = func(store.SwapRequest) error { return lossystore.ErrDown }
+		_, err := firn.CreateNamespace(t.Context(), firn.WithWitness(a, b), firn.NamespaceConfig{})
+		wantError(t, err, lossystore.ErrDown)
+		b.BeforeSwap = nil
+		setUp(t, firn.WithWitness(a, b))
+		wantLease(t, firn.WithWitness(a, b), 1)
+
+		// Once something has been granted, an empty store is for a recovery to accept.
+		_, err = firn.CreateNamespace(t.Context(), firn.WithWitness(a, lossystore.New()), firn.NamespaceConfig{})
+		wantError(t, err, firn.ErrWrongStores, "is empty")
+	})
+}
+
+func TestAnotherFleetsWitnessDoesNotPassForTheFirst(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a := lossystore.NewWithLineage()
+		blue, green := firn.WithWitness(a, lossystore.New()), firn.WithWitness(a, lossystore.New())
+		setUp(t, blue)
+		gen, running := open(t, blue, firn.Config{}), openOrders(t, blue)
+		_, err := recoverWith(t, green, firn.Recovery{})
+		wantError(t, err, firn.ErrWorkersHeld, "Check the address")
+
+		must(0, gen.Close())
+		restore := a.Backup()
+		if plan := must(recoverWith(t, green, firn.Recovery{})); plan.Replaces != "the witness" {
+			t.Errorf("got %+v", plan)
+		}
+		wantLease(t, green, 1)
+		_, err = running.Lease(t.Context(), 10)
+		wantError(t, err, firn.ErrWrongStores, "not one of the two stores")
+
+		restore()
+		_, err = running.Lease(t.Context(), 10)
+		wantError(t, err, firn.ErrWrongStores, "not one of the two stores")
+		wantLease(t, green, 11)
+		wantNoLease(t, blue, firn.ErrWrongStores)
+	})
+}
+
+// onServer is a store that names its server.
+type onServer struct {
+	store.Store
+	server string
+}
+
+func (s onServer) ServerID(context.Context) (string, error) { return s.server, nil }
+
+func TestTwoStoresOnOneServerAreNoPair(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a, b := onServer{lossystore.New(), "one"}, onServer{lossystore.New(), "one"}
+		_, err := firn.CreateNamespace(t.Context(), firn.WithWitness(a, b), firn.NamespaceConfig{})
+		wantError(t, err, firn.ErrWrongStores, "one server")
+		setUp(t, a)
+		wantError(t, require(t, firn.WithWitness(a, b)), firn.ErrWrongStores, "one server")
+		b.server = "two"
+		must(0, require(t, firn.WithWitness(a, b)))
+	})
+}
+
+func TestChangesInARestoredStoreEraseNothingInTheWitness(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a := lossystore.New()
+		both := firn.WithWitness(a, lossystore.New())
+		reserve := func(st store.Store, worker int, grantee string) {
+			must(firn.Reserve(t.Context(), st, firn.ReservationRequest{Workers: firn.Workers(worker, worker), Grantee: grantee, Logger: quiet}))
+		}
+		setUp(t, a)
+		restore := a.Backup()
+		must(0, require(t, both))
+		reserve(both, 1, "eu")
+		wantLease(t, both, 1)
+
+		restore()
+		reserve(a, 2, "us")
+		for floor := range firn.ID(5) {
+			must(setLayout(t, a, firn.Layout{}, floor+1))
+		}
+		wantNoLease(t, both, firn.ErrWrongStores, "alone", "firn.Recover")
+		must(recoverWith(t, both, firn.Recovery{}))
+		wantLease(t, both, 11)
+		if ns := must(firn.Inspect(t.Context(), a, "")); len(ns.Reservations) != 2 || !ns.WitnessRequired || ns.Floor != 5 {
 			t.Errorf("the namespace is %+v", ns)
 		}
+	})
+}
+
+func TestALossBeforeTheWitnessIsFilledIsABreak(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a, b := lossystore.NewWithLineage(), lossystore.New()
+		setUp(t, a)
+		restore := a.Backup()
+		wantLease(t, a, 1)
+		slow := a.Another()
+		slow.BeforeList = func(req store.ListRequest) {
+			if strings.HasSuffix(req.Prefix, "/counters/") {
+				slow.BeforeList = nil
+				restore()
+			}
+		}
+		must(0, require(t, firn.WithWitness(slow, b)))
+		wantNoLease(t, firn.WithWitness(a, b), firn.ErrSetBack)
 	})
 }

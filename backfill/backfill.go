@@ -26,7 +26,7 @@ import (
 	"github.com/firnid/firn/internal/core/admin"
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/internal/extsort"
 	"github.com/firnid/firn/store"
@@ -154,9 +154,9 @@ func Start(ctx context.Context, st store.Store, cfg Config) (*Job, error) {
 }
 
 // inspect reads the namespace, and refuses one whose store may have forgotten a worker's past.
-func (j *Job) inspect(ctx context.Context) (namespace.View, error) {
+func (j *Job) inspect(ctx context.Context) (replica.View, error) {
 	view, _, err := j.target.Inspect(ctx)
-	if b := view.Binding(); err == nil && b.At != 0 && !j.afterBreak {
+	if b := view.Break; err == nil && b.At != 0 && !j.afterBreak {
 		err = fmt.Errorf("%w, or may have been, at %v (%s), so a worker that looks unused may have issued the same IDs; if they go into a unique index that has the earlier ones, accept that with AfterBreak",
 			firn.ErrSetBack, b.At, b.Cause)
 	}

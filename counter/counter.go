@@ -8,7 +8,7 @@
 // it ends is lost. Between processes there is no order beyond that within a
 // block. A strict counter (see [Define]) takes each number from the store
 // instead, so its numbers rise across processes, and it has gaps only where a
-// call failed or the store was set back.
+// call failed, or met a loss or a change of the namespace's stores.
 package counter
 
 import (
@@ -22,7 +22,7 @@ import (
 	"github.com/firnid/firn/internal/core/alert"
 	"github.com/firnid/firn/internal/core/block"
 	"github.com/firnid/firn/internal/core/host"
-	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/store"
 )
 
@@ -59,8 +59,8 @@ type Config struct {
 	// 100,000,000. A process that ends leaves its reserve as a gap.
 	Reserve time.Duration
 
-	// OnBreak says what to do when a store that has no witness may have lost
-	// writes. [New] ignores it.
+	// OnBreak says what to do when writes may be lost that no witness makes up
+	// for. The default is [Stop]. [New] ignores it.
 	OnBreak BreakPolicy
 
 	// Timeout bounds the wait for a block, from 1 ms to 24 h. Once leases have
@@ -110,7 +110,7 @@ func Open(ctx context.Context, st store.Store, name string, cfg Config) (*Counte
 		return nil, err
 	}
 	c := &Counter{name: place.Name}
-	place.OnBreak, place.Logger, place.News = block.Policy(cfg.OnBreak), cfg.Logger, namespace.Process
+	place.OnBreak, place.Logger, place.News = block.Policy(cfg.OnBreak), cfg.Logger, replica.Process
 	place.Alert, place.Doubt = func(e alert.Event) { cfg.report(c.name, e) }, c.ids.Discard
 	place.Timeout = min(place.Timeout, cfg.Timeout/4)
 	c.ledger = block.NewLedger(place)
@@ -241,8 +241,8 @@ func (cfg Config) resolve() (Config, error) {
 		err = fmt.Errorf("%w: BlockSize %d is above MaxBlockSize %d", ErrInvalid, cfg.BlockSize, cfg.MaxBlockSize)
 	case cfg.Reserve != 0 && (cfg.Reserve < time.Second || cfg.Reserve > maxReserve):
 		err = fmt.Errorf("%w: Reserve is from 1s to %v, not %v", ErrInvalid, maxReserve, cfg.Reserve)
-	case cfg.OnBreak < Skip || cfg.OnBreak > Ignore:
-		err = fmt.Errorf("%w: OnBreak is Skip, Stop or Ignore, not %v", ErrInvalid, cfg.OnBreak)
+	case cfg.OnBreak < Stop || cfg.OnBreak > Ignore:
+		err = fmt.Errorf("%w: OnBreak is Stop, Skip or Ignore, not %v", ErrInvalid, cfg.OnBreak)
 	case cfg.Timeout < minTimeout || cfg.Timeout > maxTimeout:
 		err = fmt.Errorf("%w: Timeout is from %v to %v, not %v", ErrInvalid, minTimeout, maxTimeout, cfg.Timeout)
 	}
@@ -258,6 +258,6 @@ func (cfg Config) Validate() error {
 func (cfg Config) report(name string, e alert.Event) {
 	cfg.Logger.Log(context.Background(), alert.Level(e.Kind), e.Message, "event", string(e.Kind), "counter", name)
 	if cfg.OnEvent != nil {
-		cfg.OnEvent(alert.Public[firn.Event](e))
+		cfg.OnEvent(e)
 	}
 }

@@ -204,7 +204,7 @@ func TestBadArgumentsAreRefused(t *testing.T) {
 func TestAnUnreadableRecordIsLeftAlone(t *testing.T) {
 	ctx, st := t.Context(), newStore(t, 1)
 	c := open(t, st, counter.Config{})
-	const later = `{"format":3}`
+	const later = `{"format":4}`
 	overwrite(t, st, []byte(later))
 	infos, err := counter.List(ctx, st, "")
 	if err != nil {

@@ -22,9 +22,8 @@ var (
 	ErrExhausted = block.ErrExhausted
 
 	// ErrSetBack means that the store may have lost some of the counter's
-	// blocks, and that its [BreakPolicy] is not to skip, or that the namespace is
-	// gone. The IDs in hand are dropped, and calls fail until it is repaired with
-	// [Raise], or with [Create] if missing. It also matches firn.ErrSetBack.
+	// blocks, or that the namespace is gone. Calls that find no number in hand
+	// fail until firn.Recover or [Raise]. It also matches firn.ErrSetBack.
 	ErrSetBack = block.ErrSetBack
 
 	// ErrUnavailable means that the store or source did not answer in time. A

@@ -149,7 +149,7 @@ func TestALostReply(t *testing.T) {
 			t.Errorf("Create did not know its own write: %v, %v", info, err)
 		}
 		st.loseReplies.Store(2)
-		wantNext(t, open(t, st, counter.Config{BlockSize: 100}), 201)
+		wantNext(t, open(t, st, counter.Config{BlockSize: 100}), 1) // It knows its own writes, and wastes no block.
 	})
 }
 
@@ -166,10 +166,10 @@ func TestASetBackIsRefusedUntilTheCounterIsRaised(t *testing.T) {
 			t.Fatalf("Lease: %v", err)
 		}
 		wantFailure(t, c, counter.ErrSetBack) // 2 to 100 were in hand
-		if _, err := open(t, st, counter.Config{OnBreak: counter.Ignore}).Lease(ctx, 1000); err != nil {
-			t.Fatal(err)
+		trusting := counter.Config{OnBreak: counter.Ignore, Logger: quiet}
+		if _, err := counter.Open(ctx, st, "orders", trusting); !errors.Is(err, counter.ErrSetBack) {
+			t.Fatalf("another process ignores the proof: %v", err)
 		}
-		wantFailure(t, c, counter.ErrSetBack) // A process that knows no better has carried it past 100.
 
 		if _, err := counter.Raise(ctx, st, "", "orders", 5000); err != nil {
 			t.Fatal(err)
@@ -184,8 +184,8 @@ func TestALostRecordIsASetBack(t *testing.T) {
 	c := open(t, st, counter.Config{OnBreak: counter.Stop})
 	st.Delete(key)
 	wantFailure(t, c, counter.ErrSetBack)
-	if _, err := counter.Create(ctx, st, "", "orders", 1); err != nil {
-		t.Fatal(err)
+	if _, err := counter.Create(ctx, st, "", "orders", 1); !errors.Is(err, counter.ErrExists) {
+		t.Fatalf("the process has not put back what it knew: %v", err)
 	}
 	wantFailure(t, c, counter.ErrSetBack)
 	if _, err := counter.Raise(ctx, st, "", "orders", 100); err != nil {

@@ -154,25 +154,20 @@ func (p promoted) Get(ctx context.Context, req store.GetRequest) (store.GetResul
 }
 
 func TestBreakPolicies(t *testing.T) {
-	for _, withNamespace := range []bool{false, true} {
-		synctest.Test(t, func(t *testing.T) {
-			time.Sleep(time.Until(time.Date(2026, time.June, 1, 0, 0, 0, 0, time.UTC)))
-			ctx, mem := t.Context(), newStore(t, 1)
-			before, after := promoted{mem, "first"}, promoted{mem, "second"}
-			if withNamespace {
-				must(firn.SetLayout(ctx, before, firn.LayoutChange{Logger: quiet}))
-			}
-			must(open(t, before, counter.Config{}).Lease(ctx, 10))
-			wantNext(t, open(t, before, counter.Config{BlockSize: 100}), 11)
+	ctx, mem := t.Context(), newStore(t, 1)
+	before, after := promoted{mem, "first"}, promoted{mem, "second"}
+	must(open(t, before, counter.Config{}).Lease(ctx, 10))
+	wantNext(t, open(t, before, counter.Config{BlockSize: 100}), 11)
 
-			wantNext(t, open(t, after, counter.Config{BlockSize: 100, OnBreak: counter.Ignore}), 111)
-			if _, err := counter.Open(ctx, after, "orders", counter.Config{OnBreak: counter.Stop, Logger: quiet}); !errors.Is(err, firn.ErrSetBack) {
-				t.Errorf("under Stop: %v", err)
-			}
-			wantNext(t, open(t, after, counter.Config{BlockSize: 100}), 110_211)
-			wantNext(t, open(t, after, counter.Config{BlockSize: 100, OnBreak: counter.Stop}), 110_311)
-		})
+	wantNext(t, open(t, after, counter.Config{BlockSize: 100, OnBreak: counter.Ignore}), 111)
+	if _, err := counter.Open(ctx, after, "orders", counter.Config{Logger: quiet}); !errors.Is(err, firn.ErrSetBack) {
+		t.Errorf("by default: %v", err)
 	}
+	skipped := must(open(t, after, counter.Config{BlockSize: 100, OnBreak: counter.Skip}).Next(ctx))
+	if skipped < 110_211 {
+		t.Errorf("it has skipped only to %d", skipped)
+	}
+	wantNext(t, open(t, after, counter.Config{BlockSize: 100}), skipped+100)
 }
 
 func TestALossThatAGeneratorFindsReachesTheCounters(t *testing.T) {
@@ -185,9 +180,7 @@ func TestALossThatAGeneratorFindsReachesTheCounters(t *testing.T) {
 		wantNext(t, c, 1)
 		st.Delete("default/workers/0")
 		time.Sleep(11 * time.Second)
-		if id := must(c.Next(t.Context())); id < 1_100_000 {
-			t.Errorf("it went on with %d", id)
-		}
+		wantFailure(t, c, counter.ErrSetBack)
 	})
 }
 
@@ -199,12 +192,12 @@ func TestRecover(t *testing.T) {
 	}
 	known := admin.Recovery{Highest: map[string]int64{"orders": 7_000_000}, DryRun: true}
 	plan := must(operator.Recover(ctx, known))
-	if next := must(counter.Inspect(ctx, st, "", "orders")).Next; next != 1 || plan.Counters[0].To != 8_100_000 {
+	if next := must(counter.Inspect(ctx, st, "", "orders")).Next; next != 1 || plan.Counters[0].To != 107_000_000 {
 		t.Errorf("a dry run left %d, and planned %+v", next, plan)
 	}
 	known.DryRun = false
 	must(operator.Recover(ctx, known))
-	wantNext(t, open(t, st, counter.Config{OnBreak: counter.Stop}), 8_100_001)
+	wantNext(t, open(t, st, counter.Config{OnBreak: counter.Stop}), 107_000_001)
 }
 
 func TestACounterIsASource(t *testing.T) {

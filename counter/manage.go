@@ -10,7 +10,7 @@ import (
 	"github.com/firnid/firn/internal/core/block"
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/store"
 )
@@ -202,7 +202,7 @@ func newPlace(st store.Store, space, name string) (p block.Place, err error) {
 		return p, fmt.Errorf("%w: the store is nil", ErrInvalid)
 	}
 	p = block.Place{Host: host.NewSystem(), Store: st, Logger: slog.New(slog.DiscardHandler)}
-	if len(namespace.Sides(st)) > 1 {
+	if len(replica.Sides(st)) > 1 {
 		p.Timeout = defaultTimeout / 4
 	}
 	if p.Namespace, err = invalid(record.NamespaceName(space)); err != nil {
@@ -211,7 +211,7 @@ func newPlace(st store.Store, space, name string) (p block.Place, err error) {
 	if p.Name, err = counterName(name); err != nil {
 		return p, err
 	}
-	return p, namespace.CheckStore(st)
+	return p, replica.CheckStore(st)
 }
 
 func counterName(name string) (string, error) { return invalid(record.CounterName(name)) }

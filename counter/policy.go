@@ -2,31 +2,29 @@ package counter
 
 import "github.com/firnid/firn/internal/text/human"
 
-// BreakPolicy says what a counter does before its next block, once its store
-// may have lost writes: a process has found it behind, it has been restored or
-// failed over, or an operator has said so. With a witness, counters go on
-// exactly and need no policy.
+// BreakPolicy says what a counter does before its next block, once writes may
+// be lost that no witness makes up for: its store was restored, failed over or
+// found behind. With a witness, counters go on exactly and need no policy.
 type BreakPolicy int
 
 const (
-	// Skip drops the IDs in hand and jumps ahead, above all that this process
-	// has seen. The margin is 100,000, plus 100 blocks, plus ten times the
-	// counter's last pace for as long as its record is old.
-	Skip BreakPolicy = iota
-	// Stop fails calls with [ErrSetBack] until `firn recover` or [Raise].
-	Stop
-	// Ignore goes on, for those who trust their failover. A counter that this
-	// process finds lower than it has seen it still stops.
+	// Stop leases no block until firn.Recover or [Raise] has said what is true. The
+	// numbers in hand are used on, unless a process has proof of a loss. Then calls fail with [ErrSetBack].
+	Stop BreakPolicy = iota
+	// Skip drops the numbers in hand and jumps ahead by a guess, which can be too
+	// small: 100,000, plus 100 blocks, plus ten times the counter's last pace for as long as its record is old.
+	Skip
+	// Ignore goes on, for those who trust their failover. It still stops once a process has proof of a loss.
 	Ignore
 )
 
-var breakPolicies = human.Choice[BreakPolicy]{What: "break policy", Names: []string{"skip", "stop", "ignore"}}
+var breakPolicies = human.Choice[BreakPolicy]{What: "break policy", Names: []string{"stop", "skip", "ignore"}}
 
-// String returns "skip", "stop" or "ignore".
+// String returns "stop", "skip" or "ignore".
 func (p BreakPolicy) String() string { return breakPolicies.Name(p) }
 
 // MarshalText writes [BreakPolicy.String].
 func (p BreakPolicy) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
 
-// UnmarshalText reads "skip", "stop" or "ignore", in either case.
+// UnmarshalText reads "stop", "skip" or "ignore", in either case.
 func (p *BreakPolicy) UnmarshalText(text []byte) error { return breakPolicies.Parse(p, text) }

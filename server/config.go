@@ -26,7 +26,7 @@ type Config struct {
 	Generator firn.Config
 
 	// OnBreak is what counters do once the store may have lost writes. The
-	// default is [counter.Skip].
+	// default is [counter.Stop].
 	OnBreak counter.BreakPolicy
 
 	// Counters names counters of the server's own namespace to warm at start,

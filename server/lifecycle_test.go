@@ -227,6 +227,11 @@ func TestCountersOfAReplacedNamespaceAreRefused(t *testing.T) {
 	}
 	refuses()
 	setup.Namespaces(t, st, "default")
+	refuses()
+	recovery := firn.Recovery{Guess: true, LongestTTL: 50 * time.Millisecond, Logger: slog.New(slog.DiscardHandler)}
+	if _, err := firn.Recover(t.Context(), st, recovery); err != nil {
+		t.Fatal(err)
+	}
 	fresh := idserver.StartReady(t, st, server.Config{})
 	refuses()
 	idsOf(t, fresh.Do(t, http.MethodPost, "/v1/counters/orders/ids", ""))

@@ -95,13 +95,13 @@ func TestAWarmCounterIsRefilledAfterABreak(t *testing.T) {
 	createCounter(t, st, "orders", 1)
 	s := idserver.StartReady(t, st, server.Config{Generator: firn.Config{TTL: time.Second}, Counters: []string{"orders"}})
 	target := admin.Target{Host: host.NewSystem(), Store: st, Namespace: "default", Logger: slog.New(slog.DiscardHandler)}
-	if _, err := target.Recover(t.Context(), admin.Recovery{}); err != nil {
+	if _, err := target.Recover(t.Context(), admin.Recovery{Guess: true}); err != nil {
 		t.Fatal(err)
 	}
 	idserver.Eventually(t, "it has a second block, though nobody calls", func() bool {
 		return s.Metric(t, `firn_counters_leases_total{counter="orders"}`) > 1 && s.Metric(t, `firn_counters_reserve_ids{counter="orders"}`) > 0
 	})
-	wantText(t, s.Get(t, "/").Body, "an operator ran")
+	wantText(t, s.Get(t, "/").Body, "an operator began a recovery")
 }
 
 func TestAServerWithoutTheRequiredWitnessStops(t *testing.T) {

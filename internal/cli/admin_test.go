@@ -151,7 +151,16 @@ func TestWitnessFromStartToDrop(t *testing.T) {
 	run(t, "", "gen --counter orders -n 2"+both).prints("1\n2\n")
 
 	// Dropping the first store is a move to the second.
-	run(t, "", "witness drop --store local:second --witness local:main").mentions("witness    none")
+	run(t, "", "witness drop"+both).fails(2, "URL is missing")
+	run(t, "", "witness drop local:third"+both).fails(2, "neither the store")
+	run(t, "", "witness drop local:main --force"+both).fails(1, "answers")
+	before := snapshot(t, "main")
+	run(t, "", "witness drop local:main --dry-run"+both).mentions("would drop  local:main", "would keep  local:second")
+	if snapshot(t, "main") != before {
+		t.Error("a dry run has changed the store")
+	}
+	run(t, "", "witness drop local:main"+both).mentions("dropped    local:main", "kept       local:second", "witness    none")
+	run(t, "", "witness drop local:second"+both).fails(1, "the only one")
 	run(t, "", "gen").fails(1, "has left this store")
 	run(t, "", "gen --counter orders --store local:second").prints("3\n")
 
@@ -160,8 +169,8 @@ func TestWitnessFromStartToDrop(t *testing.T) {
 	run(t, "", "gen"+both).ok()
 	run(t, "", "workers"+both).ok()
 	run(t, "", "namespace list"+both).mentions("default  active")
-	run(t, "", "recover --dry-run"+both).mentions("counter orders skips")
-	run(t, "", "doctor"+both).mentions("one of the two stores has been dropped")
+	run(t, "", "recover --dry-run --guess"+both).mentions("counter orders skips")
+	run(t, "", "doctor"+both).mentions("not a member of the namespace")
 	writeFile(t, "main/firn.db", strings.Repeat("damaged ", 4096))
 	run(t, "", "gen"+both).fails(1, "start without it")
 }
@@ -178,7 +187,7 @@ func TestDropByForce(t *testing.T) {
 	run(t, "", "gen --counter orders").fails(2, "--witness")
 	run(t, "", "witness drop --force").mentions("witness     none", "dropped by force")
 	t.Setenv("FIRN_WITNESS", "")
-	run(t, "", "gen --counter orders --on-break stop").fails(1, "firn recover")
+	run(t, "", "gen --counter orders").fails(1, "firn recover")
 	run(t, "", "gen --counter orders --on-break ignore").mentions("1\n")
 }
 

@@ -44,11 +44,10 @@ func TestDoctorOnPostgres(t *testing.T) {
 	result{t, "doctor", out.String(), "", status}.finds(doctor.Problem, "behind the store's")
 
 	const both = " --witness local:second"
-	run(t, "", "doctor --json"+both).finds(doctor.Advice, "no process has used the witness")
-	run(t, "", "gen"+both).ok()
-	run(t, "", "doctor --json"+both).finds(doctor.Advice, "not required")
+	run(t, "", "gen"+both).fails(0, "protects nothing")
+	run(t, "", "doctor --json"+both).finds(doctor.Advice, "protects nothing")
 	run(t, "", "witness require"+both).ok()
-	run(t, "", "doctor --json").finds(doctor.Problem, "these settings lack it")
+	run(t, "", "doctor --json").finds(doctor.Problem, "requires its witness")
 	run(t, "", "callers add shop --callers callers.yaml").ok()
 	recommended := "doctor --json --on-outage coast --callers callers.yaml" + both
 	run(t, "", recommended).finds(doctor.Advice, "fsync is off").finds(doctor.OK, "coast").finds(doctor.OK, "is valid").ok()
@@ -81,13 +80,16 @@ func TestDoctorFindsTrouble(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	ns.Change, ns.Last().Reservations[0].Token, ns.Break = "mark", "token", record.Break{At: 1, Until: 2, Cause: "it was restored"}
+	ns.Pending = record.Change{Kind: record.Reserve, Reservation: record.Reservation{For: "late"}}
+	put(t, st, key, string(ns.Encode()))
+	run(t, "", "doctor --json").finds(doctor.Problem, `for "late" is unfinished`)
+	ns.Pending, ns.Break = record.Change{Kind: record.StoppedLayout}, record.Break{At: 1, Until: 2, Cause: "it was restored"}
 	put(t, st, key, string(ns.Encode()))
 	before := snapshot(t, "main")
-	run(t, "", "doctor --json").finds(doctor.Problem, "no generator can start").finds(doctor.Problem, `for "other" is unfinished`).finds(doctor.Problem, "it was restored")
+	run(t, "", "doctor --json").finds(doctor.Problem, "no generator can start").finds(doctor.Problem, "it was restored")
 	if snapshot(t, "main") != before {
 		t.Error("doctor has changed the store")
 	}
-	run(t, "", "recover").ok()
+	run(t, "", "recover --guess").ok()
 	run(t, "", "doctor --json").finds(doctor.Advice, "new claims wait")
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -129,15 +128,9 @@ func (a *app) setLayout(cmd *cobra.Command, shared *flags.Shared, change firn.La
 	}
 	defer st.Close()
 	if change.Live {
-		// The wait grows with the TTL, so only SetLayout can bound it.
 		change.Logger = a.console.progressLogger()
-		return firn.SetLayout(ctx, st, change)
 	}
-	err = within(ctx, changeTimeout, func(ctx context.Context) (err error) {
-		ns, err = firn.SetLayout(ctx, st, change)
-		return err
-	})
-	return ns, err
+	return firn.SetLayout(ctx, st, change)
 }
 
 func completePreset(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {

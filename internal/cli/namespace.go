@@ -14,7 +14,7 @@ import (
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/core/admin"
-	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/internal/text/decode"
 	"github.com/firnid/firn/internal/text/human"
 	"github.com/firnid/firn/internal/text/report"
@@ -23,7 +23,7 @@ import (
 
 func (a *app) namespaceCommand() *cobra.Command {
 	return group("namespace", "Create, list, show, retire and revive ID spaces",
-		a.namespaceCreateCommand(), a.namespaceListCommand(), a.namespaceShowCommand(), a.namespaceRetireCommand(), a.namespaceReviveCommand())
+		a.namespaceCreateCommand(), a.namespaceListCommand(), a.namespaceShowCommand(), a.namespaceRetireCommand(), a.namespaceReviveCommand(), a.namespaceUpgradeCommand())
 }
 
 type namespaceJSON struct {
@@ -39,7 +39,12 @@ type namespaceJSON struct {
 	Reservations   []report.Reservation `json:"reservations,omitempty"`
 	LastBreak      string               `json:"last_break,omitempty"`
 	LastBreakCause string               `json:"last_break_cause,omitempty"`
-	Error          string               `json:"error,omitempty"`
+	Change         string               `json:"change,omitempty"`
+	// Dropped and Kept name the stores of a drop.
+	Dropped string `json:"dropped,omitempty"`
+	Kept    string `json:"kept,omitempty"`
+	DryRun  bool   `json:"dry_run,omitempty"`
+	Error   string `json:"error,omitempty"`
 }
 
 func describeNamespace(ns firn.Namespace) namespaceJSON {
@@ -47,10 +52,13 @@ func describeNamespace(ns firn.Namespace) namespaceJSON {
 		Name: ns.Name, State: "active", Identity: ns.Identity, Layout: decode.LayoutName(ns.Layout), Floor: ns.Floor,
 		Workers: ns.Layout.Workers(), Held: countHeld(ns), Witness: "none", Eras: describeEras(ns.Eras),
 		Reservations: report.Reservations(ns.Reservations), LastBreak: report.Time(ns.LastBreak), LastBreakCause: ns.LastBreakCause,
+		Change: ns.Change,
 	}
 	switch {
 	case ns.Retired:
 		n.State = "retired"
+	case ns.AwaitsRecovery:
+		n.State = "awaits-recovery"
 	case ns.Changing:
 		n.State = "changing"
 	}
@@ -58,12 +66,12 @@ func describeNamespace(ns firn.Namespace) namespaceJSON {
 	case ns.WitnessRequired:
 		n.Witness = "required"
 	case ns.Witness:
-		n.Witness = "optional"
+		n.Witness = "joining"
 	}
 	return n
 }
 
-// readNamespace also finds one that only has counters, which need no record of it.
+// readNamespace also finds one that only has counters of an earlier format, which needed no record of it.
 func readNamespace(ctx context.Context, st store.Store, name string) (namespaceJSON, error) {
 	ns, err := firn.Inspect(ctx, st, name)
 	if errors.Is(err, firn.ErrNoNamespace) {
@@ -105,7 +113,7 @@ func (a *app) namespaceListCommand() *cobra.Command {
 // dropped. A namespace that still needs both fails when it is read.
 func (a *app) namespaceNames(ctx context.Context, st store.Store, shared *flags.Shared) (names []string, err error) {
 	defer a.noticeWait(shared).Stop()
-	for _, side := range namespace.Sides(st) {
+	for _, side := range replica.Sides(st) {
 		err = errors.Join(err, within(ctx, storeTimeout, func(ctx context.Context) error {
 			found, err := admin.Namespaces(ctx, side)
 			names = append(names, found...)
@@ -228,11 +236,39 @@ func (a *app) namespaceReviveCommand() *cobra.Command {
 	})
 }
 
+func (a *app) namespaceUpgradeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "upgrade [NAME]",
+		Short: "Rewrite a namespace in this release's format",
+		Long: `Rewrite a namespace's records in this release's format, while processes of an
+earlier release still run. Those stop issuing within their TTL, and nothing
+repeats. No earlier release can open the namespace afterwards.
+
+A process does this by itself when it finds no worker held.`,
+		Example: "  firn namespace upgrade orders",
+		Args:    arguments(1),
+	}
+	return a.onNamespace(cmd, func(shared *flags.Shared) (namespaceJSON, error) {
+		return a.changeNamespace(cmd, shared, admin.Target.Upgrade)
+	})
+}
+
 func (a *app) printNamespace(n namespaceJSON, asJSON bool) error {
 	if asJSON {
 		return printJSON(a.stdout, n)
 	}
 	t := table{{"namespace", n.Name}, {"state", n.State}}
+	switch {
+	case n.DryRun:
+		t.add("would drop", n.Dropped)
+		t.add("would keep", n.Kept)
+	case n.Dropped != "":
+		t.add("dropped", n.Dropped)
+		t.add("kept", n.Kept)
+	}
+	if n.Change != "" {
+		t.add("under way", n.Change)
+	}
 	if n.Identity != "" {
 		t.add("identity", n.Identity)
 		t.add("layout", n.Layout)

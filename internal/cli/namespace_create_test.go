@@ -9,8 +9,8 @@ func TestNamespaceCreate(t *testing.T) {
 	sandbox(t)
 	run(t, "", "gen --namespace payments").ok()
 	run(t, "", "gen --namespace paymnets").fails(1, "which has payments.").fails(1, "lost data")
-	run(t, "", "counter create orders").fails(1, "firn namespace create default")
-	run(t, "", "layout set wide").fails(1, "firn namespace create default")
+	run(t, "", "counter create orders").fails(1, "firn namespace create")
+	run(t, "", "layout set wide").fails(1, "firn namespace create")
 
 	const create = "namespace create Orders --layout tsid --floor 1000 --json"
 	made := run(t, "", create).fails(0, "before its epoch, 2020-01-01")

@@ -4,8 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,7 +14,6 @@ import (
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/core/admin"
-	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/internal/text/human"
 	"github.com/firnid/firn/store"
@@ -27,16 +27,24 @@ func (a *app) recoverCommand() *cobra.Command {
 while everything runs. It creates nothing, and is safe to repeat.
 
 With a witness, each store is given what only the other has. Without one, new
-claims wait until every lost lease has ended, and each counter skips ahead by a
-margin. Name the highest numbers that you know to be in use, also outside the
-restored database. IDs that have repeated already stay so: see firn check.
+claims wait until every lost lease has ended, and counters go on once you have
+said what is true:
+
+  --highest-counter NAME=N  NAME goes on above N, and above any block in hand.
+                            A family's name stands for all of its keys.
+  --nothing-lost            The others go on exactly where they stand.
+  --guess                   The others skip ahead by a generous margin.
+
+Look for the highest numbers outside the restored database too. IDs that have
+repeated already stay so: see firn check.
 
 It cannot bring back a lost reservation: run firn sql install on each database
 with firn.next(), and firn workers reserve for the others.
 
 With --tickets it raises those ticket servers instead.`,
 		Example: `  firn recover --dry-run
-  firn recover --namespace orders --highest-counter invoices=48213977
+  firn recover --namespace orders --highest-counter orders=48213977
+  firn recover --nothing-lost
   firn recover --tickets mysql://firn@a/ids,mysql://firn@b/ids --highest-id 5000000`,
 		Args:              arguments(0),
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -47,7 +55,9 @@ With --tickets it raises those ticket servers instead.`,
 	var highestID firn.ID
 	var tickets string
 	set := cmd.Flags()
-	set.BoolVar(&r.DryRun, "dry-run", false, "show the plan, and change nothing")
+	set.BoolVar(&r.DryRun, "dry-run", false, "show the plan and the command to run, and change nothing")
+	set.BoolVar(&r.NothingLost, "nothing-lost", false, "let counters go on where they stand, as after a synchronous failover")
+	set.BoolVar(&r.Guess, "guess", false, "have counters skip ahead by a margin, where their highest numbers are unknown")
 	set.Var(flags.Value(&highestID, "ID", parseID), "highest-id", "the highest 64-bit ID in use, or with --tickets the highest ticket")
 	set.Var(highestFlag(r.Highest), "highest-counter", "the highest number in use of a counter; repeat it for each")
 	set.Var(flags.Value(&r.LongestTTL, "DURATION", flags.ParseTTL), "longest-ttl", "the longest TTL of any generator (default: the longest that the store remembers)")
@@ -61,7 +71,8 @@ With --tickets it raises those ticket servers instead.`,
 		ctx, stop := interruptible(cmd.Context())
 		defer stop()
 		if tickets != "" {
-			if err := flags.Refuse(cmd, "with --tickets", flags.Store, flags.Witness, flags.Namespace, "highest-counter", "longest-ttl"); err != nil {
+			others := []string{flags.Store, flags.Witness, flags.Namespace, "highest-counter", "longest-ttl", "nothing-lost", "guess"}
+			if err := flags.Refuse(cmd, "with --tickets", others...); err != nil {
 				return err
 			}
 			if !set.Changed("highest-id") {
@@ -72,12 +83,15 @@ With --tickets it raises those ticket servers instead.`,
 		if shared.NamespaceNamed() && !set.Changed(flags.Namespace) {
 			a.console.say(fmt.Sprintf("FIRN_NAMESPACE limits this to namespace %q; unset it to recover all", shared.Namespace()))
 		}
+		if r.NothingLost && r.Guess {
+			return flags.Usagef("give either --nothing-lost or --guess")
+		}
 		r.HighestID = int64(highestID)
 		outcomes, err := a.recoverStore(ctx, shared, r)
 		if err != nil {
 			return err
 		}
-		return a.printRecovery(outcomes, r.DryRun, *asJSON)
+		return a.printRecovery(outcomes, r, *asJSON)
 	}
 	return cmd
 }
@@ -91,14 +105,11 @@ func (highestFlag) Type() string   { return "NAME=NUMBER" }
 func (h highestFlag) Set(text string) error {
 	name, digits, found := strings.Cut(text, "=")
 	if !found {
-		return errors.New("want a counter and a number, such as invoices=48213977")
+		return errors.New("want a counter and a number, such as orders=48213977")
 	}
 	name, err := record.CounterName(name)
 	if err != nil {
 		return err
-	}
-	if record.IsFamily(name) {
-		return fmt.Errorf("%q is a family; name one of its counters", name)
 	}
 	number, err := flags.Number[int64](0, math.MaxInt64)(human.Trim(digits))
 	h[name] = max(h[name], number)
@@ -109,12 +120,12 @@ func (h highestFlag) Set(text string) error {
 type recovery struct {
 	namespace string
 	plan      admin.Plan
-	// refilled is "store" or "witness" if one of them lacks the namespace altogether.
-	refilled string
+	// hasSteps says that the plan can be, or has been, carried out.
+	hasSteps bool
 	err      error
 }
 
-// recoverStore checks every plan, and then carries out those that are sound.
+// recoverStore recovers each namespace, and goes on past one that fails.
 func (a *app) recoverStore(ctx context.Context, shared *flags.Shared, r admin.Recovery) ([]recovery, error) {
 	if err := shared.RequireNamedStore(); err != nil {
 		return nil, err
@@ -133,40 +144,50 @@ func (a *app) recoverStore(ctx context.Context, shared *flags.Shared, r admin.Re
 	}
 
 	outcomes := make([]recovery, len(names))
-	job := func(o *recovery, r admin.Recovery) func(context.Context) error {
-		return func(ctx context.Context) (err error) {
-			t := a.target(st, o.namespace)
-			t.Logger = slog.New(slog.DiscardHandler) // Its alert of the break would advise this very command.
-			if o.plan, err = t.Recover(ctx, r); err == nil && o.plan.Witnessed && r.DryRun {
-				o.refilled, err = emptySide(ctx, st, o.namespace)
-			}
-			return err
-		}
-	}
-	trial := r
-	trial.DryRun = true
 	for i, name := range names {
-		o := &outcomes[i]
-		o.namespace = name
-		o.err = a.briefly(ctx, shared, job(o, trial))
-	}
-	for i := range outcomes {
-		if o := &outcomes[i]; o.err == nil && !r.DryRun {
-			o.err = within(ctx, changeTimeout, job(o, r))
-		}
+		outcomes[i] = a.recoverNamespace(ctx, st, name, r)
 	}
 	return outcomes, nil
 }
 
-// emptySide lets the plan show a mistyped URL, which looks just like a store that was wiped.
-func emptySide(ctx context.Context, st store.Store, name string) (string, error) {
-	for i, side := range namespace.Sides(st) {
-		reply, err := side.Get(ctx, store.GetRequest{Key: record.NamespaceKey(name)})
-		if err != nil || reply.Entry.Version == "" {
-			return [2]string{"store", "witness"}[i], err
+func (a *app) recoverNamespace(ctx context.Context, st store.Store, name string, r admin.Recovery) recovery {
+	plan, err := a.target(st, name).Recover(ctx, r)
+	return recovery{namespace: name, plan: plan, hasSteps: err == nil || plan.Done, err: err}
+}
+
+// recoverCommandLine returns the command that carries out a recovery. No name in it needs more than single quotes.
+func recoverCommandLine(namespace string, r admin.Recovery) string {
+	line := "firn recover --namespace " + namespace
+	if r.HighestID != 0 {
+		line += fmt.Sprintf(" --highest-id %d", r.HighestID)
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Highest)) {
+		line += fmt.Sprintf(" --highest-counter '%s=%d'", name, r.Highest[name])
+	}
+	if r.LongestTTL != 0 {
+		line += fmt.Sprintf(" --longest-ttl %v", r.LongestTTL)
+	}
+	if r.NothingLost {
+		line += " --nothing-lost"
+	}
+	if r.Guess {
+		line += " --guess"
+	}
+	return line
+}
+
+// withoutKeys returns the first few names, less those whose family is among them.
+func withoutKeys(names []string, most int) (left []string) {
+	for _, name := range names {
+		inFamily := slices.ContainsFunc(record.Families(name), func(family string) bool {
+			_, found := slices.BinarySearch(names, family)
+			return found
+		})
+		if !inFamily && len(left) < most {
+			left = append(left, name)
 		}
 	}
-	return "", nil
+	return left
 }
 
 func (a *app) namesToRecover(ctx context.Context, st store.Store, shared *flags.Shared) ([]string, error) {

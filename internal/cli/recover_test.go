@@ -41,15 +41,19 @@ func TestRecoverOneStore(t *testing.T) {
 	writeFile(t, "main/firn.db", backup)
 
 	const known = " --highest-counter Orders=90000000 --highest-counter orders=5 --longest-ttl 50ms"
-	run(t, "", "recover --dry-run"+known).mentions("nothing is changed", "new claims wait until", "counter orders skips from 0 to 91100000", "counter other skips")
+	plan := run(t, "", "recover --dry-run"+known)
+	plan.mentions("nothing is changed", "new claims wait until", "counter orders skips from 0 to 190000000")
+	plan.fails(0, "firn recover --namespace default --highest-counter 'orders=90000000' --longest-ttl 50ms --highest-counter 'other=HIGHEST'")
+	run(t, "", "recover"+known).fails(1, `such as "other"`).fails(1, "nothing was changed")
+	run(t, "", "recover --guess --nothing-lost").fails(2, "either")
 	run(t, "", "recover --highest-counter ordres=1"+known).fails(1, `"ordres"`)
 	run(t, "", "recover --highest-id", tweet).fails(1, "check the ID")
 	if snapshot(t, "main") != backup {
 		t.Fatal("a plan or a refusal has changed the store")
 	}
 	for range 2 {
-		run(t, "", "recover --json"+known).mentions(`"claims_wait_until":"2`, `{"name":"orders","from":"`)
-		next := mustID(t, run(t, "", "gen --counter orders --on-break stop").ok())
+		run(t, "", "recover --guess --json"+known).mentions(`"claims_wait_until":"2`, `{"name":"orders","from":"`)
+		next := mustID(t, run(t, "", "gen --counter orders").ok())
 		if next <= used {
 			t.Errorf("%v came after %v", next, used)
 		}
@@ -74,7 +78,7 @@ func TestRecoverGoesOnPastADamagedNamespace(t *testing.T) {
 	run(t, "", "counter create orders --namespace sound").ok()
 	run(t, "", "namespace list").mentions("broken  unreadable", "sound   active")
 	run(t, "", "recover --highest-counter orders=5").fails(2, "--namespace")
-	run(t, "", "recover").fails(1, `namespace "broken"`).fails(1, "1 of 2 namespaces")
+	run(t, "", "recover --guess").fails(1, `namespace "broken"`).fails(1, "1 of 2 namespaces")
 	run(t, "", "gen --counter orders --namespace sound").prints("1100001\n")
 
 	t.Setenv("FIRN_NAMESPACE", "sound")
@@ -90,11 +94,11 @@ func TestRecoverRefillsAWipedStore(t *testing.T) {
 	if err := os.RemoveAll("main"); err != nil {
 		t.Fatal(err)
 	}
-	if r := run(t, "", "doctor").fails(1, "1 problem"); !strings.Contains(r.stdout, "local:main does not have the namespace") {
+	if r := run(t, "", "doctor").fails(1, "1 problem"); !strings.Contains(r.stdout, "the store is empty") {
 		t.Error(r.stdout)
 	}
 	r := run(t, "", "recover")
-	if r.mentions("the empty store takes the place"); strings.Contains(r.stderr, "reservations") {
+	if r.mentions("the store takes the place"); strings.Contains(r.stderr, "reservations") {
 		t.Errorf("the witness has the reservations, yet: %s", r.stderr)
 	}
 	run(t, "", "gen --counter orders").prints("3\n")

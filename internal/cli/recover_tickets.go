@@ -36,7 +36,7 @@ func (a *app) recoverTickets(ctx context.Context, list string, highest firn.ID, 
 		highest = max(highest, server.Last)
 	}
 	// A server records no pace, so it gets the margin of a counter that has recorded none.
-	above := firn.ID(block.Beyond(int64(highest), record.Usage{}, 0))
+	above := firn.ID(block.Guess(int64(highest), record.Usage{}, 0))
 	after := before
 	if !dryRun {
 		if after, err = ticketurl.Raise(ctx, list, above, config); after == nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/firnid/firn/internal/core/admin"
 	"github.com/firnid/firn/internal/core/firstuse"
 	"github.com/firnid/firn/internal/core/host"
-	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/storeurl"
 )
@@ -21,10 +21,6 @@ import (
 const (
 	// storeTimeout bounds a job of a few requests.
 	storeTimeout = 10 * time.Second
-	// witnessTimeout is as long, after the wait for a store that has been dropped and is silent.
-	witnessTimeout = 30 * time.Second
-	// changeTimeout allows a change to rewrite thousands of records.
-	changeTimeout = 5 * time.Minute
 	// storePatience is how long a command waits for the store in silence.
 	storePatience = 2 * time.Second
 )
@@ -42,9 +38,6 @@ func (a *app) withStore(cmd *cobra.Command, shared *flags.Shared, job func(conte
 // briefly runs a job of a few requests, and says so if the store keeps it waiting.
 func (a *app) briefly(ctx context.Context, shared *flags.Shared, job func(context.Context) error) error {
 	defer a.noticeWait(shared).Stop()
-	if shared.WitnessURL() != "" {
-		return within(ctx, witnessTimeout, job)
-	}
 	return within(ctx, storeTimeout, job)
 }
 
@@ -67,7 +60,7 @@ func (a *app) target(st store.Store, namespace string) admin.Target {
 }
 
 // change opens the store, and runs a job that changes an existing namespace.
-// The job may wait for holders.
+// The job has no deadline, since it may wait for holders or go through a million records.
 func (a *app) change(cmd *cobra.Command, shared *flags.Shared, job func(context.Context, admin.Target) error) error {
 	st, err := shared.OpenStore(cmd.Context(), a.console.logger())
 	if err != nil {
@@ -78,20 +71,28 @@ func (a *app) change(cmd *cobra.Command, shared *flags.Shared, job func(context.
 	defer stop()
 	t := a.target(st, shared.Namespace())
 	// This also finds out soon if the store is out of reach.
-	var longestTTL time.Duration
 	err = a.briefly(ctx, shared, func(ctx context.Context) error {
-		view, _, err := t.Inspect(ctx)
-		longestTTL = view.LongestTTL
+		_, _, err := t.Inspect(ctx)
+		if !errors.Is(err, firn.ErrNoNamespace) {
+			return err
+		}
+		// Counters of an earlier format may have no namespace yet.
+		if counters, _ := t.Counters(ctx); len(counters) > 0 {
+			return nil
+		}
 		return err
 	})
 	switch {
 	case errors.Is(err, firn.ErrNoNamespace):
-		return fmt.Errorf("%s: %w", storeName(shared), firstuse.Refusal(ctx, namespace.Sides(st), t.Namespace))
+		return fmt.Errorf("%s: %w", storeName(shared), firstuse.Refusal(ctx, replica.Sides(st), t.Namespace))
 	case err != nil:
 		return fmt.Errorf("%s: %w", storeName(shared), err)
 	}
-	return within(ctx, changeTimeout+2*longestTTL, func(ctx context.Context) error { return job(ctx, t) })
+	return job(ctx, t)
 }
+
+// firstStore returns a store without its witness.
+func firstStore(st store.Store) store.Store { return replica.Sides(st)[0] }
 
 // storeName returns the URLs of the store and its witness, without their secrets.
 func storeName(shared *flags.Shared) string {

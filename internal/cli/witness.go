@@ -1,10 +1,14 @@
 package cli
 
 import (
+	"context"
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"github.com/firnid/firn/internal/cli/flags"
 	"github.com/firnid/firn/internal/core/admin"
+	"github.com/firnid/firn/store/storeurl"
 )
 
 func (a *app) witnessCommand() *cobra.Command {
@@ -14,13 +18,13 @@ func (a *app) witnessCommand() *cobra.Command {
 func (a *app) witnessRequireCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "require --store URL --witness URL",
-		Short: "Refuse every process that lacks one of the two stores",
-		Long: `Copy the namespace's records between the two stores, and from then on refuse
-every process that lacks one of them. No ID then repeats as long as either store
-keeps its writes.
+		Short: "Give a namespace its second store",
+		Long: `Make the witness a member of the namespace, and copy every record to it. From
+then on a process that lacks one of the two stores is refused, and no ID repeats
+as long as either keeps its writes.
 
 First give every running process --witness: the command is refused while one
-without it holds a worker.`,
+without it holds a worker. If the command is interrupted, run it again.`,
 		Example: "  firn witness require --store postgres://firn@db/shop --witness kubernetes://firn",
 		Args:    arguments(0),
 	}
@@ -37,30 +41,80 @@ without it holds a worker.`,
 
 func (a *app) witnessDropCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "drop --store URL --witness URL",
-		Short: "Go on with only the store that --store names",
-		Long: `Merge the store that --witness names into the one that --store names, and go on
-with that alone. Running processes follow, whichever way round they have the two.
+		Use:   "drop URL",
+		Short: "Go on without one of a namespace's two stores",
+		Long: `Drop the store at URL, once the other has all that it holds. Give --store and
+--witness as your processes have them; URL is either of the two, or the one that
+is missing from them. Running processes follow. Keep the dropped store running
+until no process has its URL.
 
-If the other store is dead for good, name only the survivor, with --force. That
-counts as a break: new claims wait for the longest TTL, and counters follow
---on-break.`,
-		Example: `  firn witness drop --store postgres://firn@new/shop --witness etcd://old:2379
-  firn witness drop --store postgres://firn@db/shop --force`,
-		Args: arguments(0),
+If the store is dead for good, add --force, which is refused while it answers.
+The other store may lack something, so that counts as a break: new claims wait
+for the longest TTL, and counters stop until firn recover.`,
+		Example: `  firn witness drop etcd://old:2379 --store postgres://firn@new/shop --dry-run
+  firn witness drop etcd://dead:2379 --store postgres://firn@db/shop --force`,
+		Args:              arguments(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	force := cmd.Flags().Bool("force", false, "drop the other store without reading it")
-	return a.onNamespace(cmd, func(shared *flags.Shared) (n namespaceJSON, err error) {
-		if err := shared.RequireNamedStore(); err != nil {
-			return n, err
+	shared := flags.Add(cmd, flags.Store, flags.Namespace)
+	var drop admin.Drop
+	cmd.Flags().BoolVar(&drop.Force, "force", false, "give the store up for dead, without reading it")
+	cmd.Flags().BoolVar(&drop.DryRun, "dry-run", false, "say which store would be dropped, and change nothing")
+	asJSON := cmd.Flags().Bool("json", false, "print the namespace as a JSON object")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := chooseDrop(shared, args, drop.Force); err != nil {
+			return err
 		}
-		switch {
-		case *force:
-			shared.ForgetWitness()
-			return a.changeNamespace(cmd, shared, admin.Target.DropDeadWitness)
-		case shared.WitnessURL() == "":
-			return n, flags.Usagef("name the store to drop with --witness, or if it is dead give --force")
+		n, err := a.dropStore(cmd, shared, drop)
+		if err != nil {
+			return err
 		}
-		return a.changeNamespace(cmd, shared, admin.Target.DropWitness)
+		return a.printNamespace(n, *asJSON)
+	}
+	return cmd
+}
+
+// chooseDrop makes the store to keep the shared flags' store, and the one to drop their witness.
+func chooseDrop(shared *flags.Shared, args []string, force bool) error {
+	if err := shared.RequireNamedStore(); err != nil {
+		return err
+	}
+	if len(args) == 1 {
+		return shared.MakeWitness(args[0])
+	}
+	if force {
+		return nil // The store to keep must answer and the other must not, so they cannot be mixed up.
+	}
+	return flags.Usagef("URL is missing: name the store to drop, as in `firn witness drop etcd://old:2379`")
+}
+
+func (a *app) dropStore(cmd *cobra.Command, shared *flags.Shared, drop admin.Drop) (n namespaceJSON, err error) {
+	keptURL, _ := shared.StoreURL() // It was named, so there is no error.
+	kept, dropped := storeurl.Redact(keptURL), "the other store"
+	if shared.WitnessURL() != "" {
+		dropped = storeurl.Redact(shared.WitnessURL())
+	}
+	st, err := shared.OpenStore(cmd.Context(), a.console.logger())
+	if err != nil && drop.Force {
+		// A dead store may not even open.
+		shared.ForgetWitness()
+		st, err = shared.OpenStore(cmd.Context(), a.console.logger())
+	}
+	if err != nil {
+		return n, err
+	}
+	defer st.Close()
+	ctx, stop := interruptible(cmd.Context())
+	defer stop()
+
+	if err := a.target(st, shared.Namespace()).DropWitness(ctx, drop); err != nil {
+		return n, fmt.Errorf("dropping %s and keeping %s: %w", dropped, kept, err)
+	}
+	err = a.briefly(ctx, shared, func(ctx context.Context) (err error) {
+		n, err = readNamespace(ctx, firstStore(st), shared.Namespace())
+		return err
 	})
+	n.Dropped, n.Kept, n.DryRun = dropped, kept, drop.DryRun
+	return n, err
 }

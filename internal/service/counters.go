@@ -169,6 +169,12 @@ func (cs *counters) openInStore(
 	if errors.Is(err, counter.ErrExhausted) {
 		return nil, errcode.New(errcode.FamilyFull, "%v", err)
 	}
+	if errors.Is(err, firn.ErrNoNamespace) || errors.Is(err, firn.ErrSetBack) {
+		// A namespace that is not this server's own is the cause to name.
+		if refusal := cs.checkIdentity(ctx, name); refusal != nil {
+			return nil, refusal
+		}
+	}
 	return c, refusalIn(ctx, err)
 }
 

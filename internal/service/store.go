@@ -7,7 +7,7 @@ import (
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/core/host"
-	guard "github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/store"
 )
 
@@ -23,11 +23,9 @@ type namespaceRecord struct {
 
 // readNamespace reads one record, where [firn.Inspect] would list every worker too.
 func (s *Service) readNamespace(ctx context.Context, name string) (namespaceRecord, error) {
-	// A silent store that has been dropped must leave time for the other.
-	share := storeTimeout / time.Duration(len(guard.Sides(s.store)))
-	view, err := guard.New(s.store, guard.Options{
-		Host: host.NewSystem(), Name: name, Logger: s.log, ReadOnly: true,
-		Timeout: func() time.Duration { return share },
+	view, err := replica.New(s.store, replica.Options{
+		Host: host.NewSystem(), Name: name, Logger: s.log,
+		Timeout: func() time.Duration { return storeTimeout },
 	}).Read(ctx)
 	if err != nil {
 		return namespaceRecord{}, err
@@ -38,7 +36,7 @@ func (s *Service) readNamespace(ctx context.Context, name string) (namespaceReco
 // incurable reports whether a generator that failed to open would fail for ever.
 func incurable(err error) bool {
 	if errors.Is(err, firn.ErrWrongStores) {
-		return !errors.Is(err, guard.ErrMendable)
+		return !errors.Is(err, replica.ErrMendable)
 	}
 	for _, cause := range []error{
 		store.ErrUnusable, firn.ErrLayoutMismatch, firn.ErrBadRecord, firn.ErrNoNamespace, firn.ErrRetired,

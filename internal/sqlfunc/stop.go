@@ -10,8 +10,8 @@ import (
 	"github.com/firnid/firn/internal/backend/sqldb"
 	"github.com/firnid/firn/internal/core/admin"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/replica"
 )
 
 // stopAttempts bounds how often a stop starts over after racing with an install.
@@ -47,7 +47,7 @@ func Stop(ctx context.Context, target admin.Target, db *sql.DB, after time.Durat
 }
 
 // canStop refuses a stop that this database cannot answer for, or that the store would not record.
-func (s site) canStop(target admin.Target, view namespace.View) error {
+func (s site) canStop(target admin.Target, view replica.View) error {
 	last := view.Last()
 	switch {
 	case s.Name == "" || s.Pool == "":
@@ -57,10 +57,11 @@ func (s site) canStop(target admin.Target, view namespace.View) error {
 	case !s.atHome():
 		return fmt.Errorf("%q is a copy or a restore, and cannot answer for the reservation %q; "+
 			"name the original, or run `firn sql install` here first", s.database, s.Name)
-	case view.Changing() || view.Proposal.Token != "" || last.Live && last.Start >= layout.At(target.Host.Wall()):
+	case view.Pending.Kind == record.StoppedLayout || view.Pending.Kind == record.LiveLayout,
+		last.Live && last.Start >= layout.At(target.Host.Wall()):
 		return errors.New("a change of layout or floor is under way; run this when it is in force")
-	case view.Paired() && !view.Witnessed:
-		return errors.New("the namespace has a witness; name it with --witness")
+	case view.Refusal != nil:
+		return view.Refusal
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/backend/secretfile"
-	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/internal/service/callers"
 	"github.com/firnid/firn/store"
 )
@@ -70,7 +70,7 @@ func (e *exam) now() time.Time {
 func Examine(ctx context.Context, setup Setup) []Finding {
 	e := &exam{Setup: setup}
 	var sides []side
-	for i, st := range namespace.Sides(setup.Store) {
+	for i, st := range replica.Sides(setup.Store) {
 		sides = append(sides, e.visit(ctx, i, st))
 	}
 	// One store can still tell of the namespace while the other is down.

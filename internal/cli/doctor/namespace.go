@@ -12,8 +12,8 @@ import (
 	"github.com/firnid/firn/internal/core/admin"
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/internal/text/human"
 	"github.com/firnid/firn/store"
 )
@@ -22,10 +22,12 @@ const year = 365 * 24 * time.Hour
 
 // state is the namespace as it was read.
 type state struct {
-	view     namespace.View
-	workers  []namespace.Worker
-	counters []namespace.Counter
-	err      error
+	view     replica.View
+	workers  []replica.Worker
+	counters []replica.Counter
+	// fitness is why the two stores make a poor pair, if they do.
+	fitness error
+	err     error
 }
 
 func (e *exam) read(ctx context.Context, st store.Store) (s state) {
@@ -35,11 +37,14 @@ func (e *exam) read(ctx context.Context, st store.Store) (s state) {
 	if s.view, s.workers, s.err = t.Inspect(ctx); s.err == nil {
 		s.counters, s.err = t.Counters(ctx)
 	}
+	if err := replica.CheckApart(ctx, st); errors.Is(err, firn.ErrWrongStores) {
+		s.fitness = err
+	}
 	return s
 }
 
 // holders describes the held workers that match, or returns "" if none does.
-func (s state) holders(match func(namespace.Worker) bool) string {
+func (s state) holders(match func(replica.Worker) bool) string {
 	var first string
 	more := 0
 	for _, w := range s.workers {
@@ -72,72 +77,65 @@ func (e *exam) checkNamespace(sides []side, s state) {
 		e.ok("namespace", "namespace %q is in use", name)
 	}
 	e.checkWitness(sides, s)
-	e.checkMarks(s.view)
+	e.checkChange(s.view)
 	e.checkBreak(s.view)
 	e.checkWorkers(s)
 	e.checkLayout(s.view.Last().Layout)
-	e.checkCounters(s.counters)
+	e.checkCounters(s.counters, s.view.Break)
 }
 
 func (e *exam) checkWitness(sides []side, s state) {
 	const require = "give every process --witness, and run `firn witness require`"
-	v := s.view
-	switch paired := v.Paired(); {
-	case !paired && len(sides) == 2 && v.Witnessed:
-		e.add(Advice, "witness", require, "no process has used the witness yet, so it makes up for nothing")
-	case !paired && len(sides) == 2 && sides[0].err == nil && sides[1].err == nil:
-		e.add(Advice, "witness", "name a new witness in its place, and run `firn witness require`", "one of the two stores has been dropped, so the namespace has no witness")
-	case !paired:
-		e.add(Advice, "witness", "choose a second store in another failure domain, "+require, "there is no witness, so IDs can repeat after a restore or a lossy failover")
-	case len(sides) == 1:
-		e.add(Problem, "witness", "give --witness here and to every process", "the namespace has a witness, and these settings lack it")
-	case !v.Required:
-		e.add(Advice, "witness", require, "the witness is not required, so one process without it can undo its promise")
+	switch v := s.view; {
+	case v.Refusal != nil:
+		e.add(Problem, "witness", "give this command the stores that your processes have", "%v", v.Refusal)
+	case s.fitness != nil:
+		e.add(Problem, "witness", "drop one of the two, and require a witness on another server", "%v", s.fitness)
+	case v.Paired():
+		e.ok("witness", "the namespace has two stores")
+	case len(sides) == 2:
+		e.add(Advice, "witness", require+", or start without the store that was dropped",
+			"one of the two stores is not a member of the namespace, so it protects nothing")
 	default:
-		e.ok("witness", "the witness is required")
+		e.add(Advice, "witness", "choose a second store in another failure domain, "+require,
+			"there is no witness, so IDs can repeat after a restore or a lossy failover")
 	}
-	if !v.Paired() {
+}
+
+// checkChange reports what a command leaves if it is interrupted.
+func (e *exam) checkChange(v replica.View) {
+	const unless = "unless it is still running, "
+	if v.Legacy() {
+		e.add(Advice, "change", "stop the processes of the earlier release, or run `firn namespace upgrade`",
+			"the namespace is in the format of an earlier release")
 		return
 	}
-	for _, side := range sides {
-		if side.err == nil && !side.hasNamespace {
-			e.add(Problem, "witness", "check its URL; if that is right, `firn recover` refills it", "%s does not have the namespace", side.name)
-		}
-	}
-	if without := s.holders(func(w namespace.Worker) bool { return !w.Traits.Witness }); without != "" {
-		e.add(Advice, "witness", "restart those processes with --witness", "only one store has %s", without)
-	}
-}
-
-// checkMarks reports what a command leaves if it is interrupted.
-func (e *exam) checkMarks(v namespace.View) {
-	const unless = "unless it is still running, "
-	switch {
-	case v.Changing():
-		e.add(Problem, "change", unless+"run that `firn layout set` again", "a change of layout or floor is unfinished, and no generator can start")
-	case v.Change != "":
-		e.add(Problem, "change", unless+"run again the command that was interrupted", "a feature is half turned on, and the first release cannot start")
-	}
-	if v.Proposal.Token != "" {
-		e.add(Advice, "change", unless+"run that `firn layout set --live` again", "a live change at %v is not confirmed", v.Proposal.At)
-	}
-	if v.Dropping != "" {
+	switch p := v.Pending; p.Kind {
+	case record.StoppedLayout:
+		e.add(Problem, "change", unless+"run that `firn layout set` again",
+			"a change of layout or floor is unfinished, and no generator can start")
+	case record.LiveLayout:
+		e.add(Advice, "change", unless+"run that `firn layout set --live` again", "a live change at %v is not confirmed", p.At)
+	case record.Reserve:
+		e.add(Problem, "change", unless+"run `firn workers reserve` again, or unreserve them",
+			"the reservation of the workers %v for %q is unfinished", p.Reservation.Workers, p.Reservation.For)
+	case record.AddStore:
+		e.add(Problem, "change", unless+"run `firn witness require` again", "the witness is not filled yet")
+	case record.DropStore:
 		e.add(Problem, "change", unless+"run `firn witness drop` again", "a store is half dropped")
-	}
-	for _, r := range v.Last().Reservations {
-		if r.Token != "" {
-			e.add(Problem, "change", unless+"run `firn workers reserve` again, or unreserve them", "the reservation of the workers %v for %q is unfinished", r.Workers, r.For)
-		}
+	case record.Refill:
+		e.add(Problem, "change", "unless a process is refilling it, run `firn recover`", "a store may lack what the other has")
+	case record.Upgrade:
+		e.add(Problem, "change", unless+"run `firn namespace upgrade`", "the upgrade of the format is unfinished")
 	}
 }
 
-func (e *exam) checkBreak(v namespace.View) {
+func (e *exam) checkBreak(v replica.View) {
 	switch b := v.Break; {
 	case b.At == 0:
-	case v.Paired():
-		e.ok("break", "the namespace has a witness, and its last break was at %v: %s", b.At, b.Cause)
-	case !b.Recovered:
-		e.add(Problem, "break", "run `firn recover` with the highest numbers in use, and `firn check` on your tables", "writes may have been lost: at %v %s", b.At, b.Cause)
+	case b.Open():
+		e.add(Problem, "break", "run `firn recover --dry-run`, which says what to do, and `firn check` on your tables",
+			"writes may have been lost: at %v %s", b.At, b.Cause)
 	case b.Until.Time().After(e.now()):
 		e.add(Advice, "break", "start no generator before then", "after a recovery, new claims wait until %v", b.Until)
 	default:
@@ -175,9 +173,6 @@ func (e *exam) checkWorkers(s state) {
 	default:
 		e.ok("workers", "%s", text)
 	}
-	if old := s.holders(func(w namespace.Worker) bool { return w.Traits.Level < record.Level }); old != "" {
-		e.add(Advice, "workers", "upgrade those processes", "the first release holds %s, which rules out live changes, reservations, retiring and a required witness", old)
-	}
 }
 
 func (e *exam) checkLayout(l layout.Layout) {
@@ -193,12 +188,15 @@ func (e *exam) checkLayout(l layout.Layout) {
 	}
 }
 
-func (e *exam) checkCounters(counters []namespace.Counter) {
+func (e *exam) checkCounters(counters []replica.Counter, b record.Break) {
 	for _, c := range counters {
 		switch {
 		case c.Err != nil:
 			e.add(Problem, "counters", "use the newest release that has written to the store, or put the record back", "%v", c.Err)
 		case c.Retired != record.InUse:
+		case b.Recovered && !c.Follows(b):
+			e.add(Problem, "counters", "run `firn recover --dry-run`, which says what to do",
+				"counter %q has not made up for the break at %v, and by default leases nothing", c.Called, b.At)
 		case c.Exhausted():
 			e.add(Problem, "counters", "retire it, and use another", "counter %q has no numbers left", c.Called)
 		case c.MaxKeys > 0 && c.Keys*10 >= c.MaxKeys*9:

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/ticket"
 	"github.com/firnid/firn/ticket/ticketurl"
@@ -71,7 +71,7 @@ func probe(ctx context.Context, st store.Store) error {
 	return prober.Probe(ctx)
 }
 
-func (e *exam) checkStore(s side, view namespace.View) {
+func (e *exam) checkStore(s side, view replica.View) {
 	switch {
 	case s.err != nil:
 		e.add(Problem, s.topic, "check the URL, the account and the network; if one of two stores is gone for good, run `firn witness drop --force` on the other", "%s cannot be read: %v", s.name, s.err)
@@ -88,8 +88,8 @@ func (e *exam) checkStore(s side, view namespace.View) {
 	}
 	for _, f := range s.findings {
 		level := levelOf(f)
-		// A required witness makes up for the losses of one store.
-		if f.Kind == store.FindingDurability && view.Required {
+		// A witness makes up for the losses of one store.
+		if f.Kind == store.FindingDurability && view.Witnessed() {
 			level = Advice
 		}
 		e.add(level, s.topic, f.Remedy, "%s: %s", s.name, f.Cause)
@@ -125,7 +125,7 @@ func (e *exam) checkClock(sides []side, state state) {
 		}
 		e.add(Problem, "clock", remedy, "this host's clock is %v %s %s", s.offset.Abs().Round(time.Second), direction, whose)
 	}
-	ahead := state.holders(func(w namespace.Worker) bool { return w.Written.Sub(layout.At(now)) > clockTolerance })
+	ahead := state.holders(func(w replica.Worker) bool { return w.Written.Sub(layout.At(now)) > clockTolerance })
 	switch {
 	case ahead != "":
 		e.add(Problem, "clock", remedy, "a clock that is ahead of %s has written %s", whose, ahead)

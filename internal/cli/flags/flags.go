@@ -105,8 +105,8 @@ func Add(cmd *cobra.Command, names ...string) *Shared {
 			set.Var(Value(&c.MaxCoast, "DURATION", clockLimit), name, "how long coast may go on (default: 24h)")
 		case OnBreak:
 			set.Var(Value(&s.onBreak, "POLICY", parseText[counter.BreakPolicy]), name,
-				"skip, stop or ignore: what counters do when a store with no witness may have lost writes (default: skip)")
-			choices = []string{"skip", "stop", "ignore"}
+				"stop, skip or ignore: what counters do when a store with no witness may have lost writes (default: stop)")
+			choices = []string{"stop", "skip", "ignore"}
 		case WorkerRange:
 			set.Var(Value(&c.WorkerRange, "RANGE", firn.ParseWorkerRange), name, "workers that may be claimed, such as 17 or 512-1023 (default: all)")
 		case OnClockBack:

@@ -54,6 +54,24 @@ func (s *Shared) OpenStore(ctx context.Context, logger *slog.Logger) (store.Stor
 	return firn.WithWitness(st, witness), nil
 }
 
+// MakeWitness puts a store in the witness's place, and the other that was named in the store's.
+func (s *Shared) MakeWitness(url string) error {
+	// An address that is typed again need not have its password.
+	same := func(named string) bool { return named != "" && (url == named || url == storeurl.Redact(named)) }
+	switch {
+	case same(s.storeURL) && s.witnessURL == "":
+		return Usagef("that is the only store named; name the one to keep with --store")
+	case same(s.storeURL):
+		s.storeURL, s.witnessURL = s.witnessURL, s.storeURL
+	case s.witnessURL == "":
+		s.witnessURL = url
+	case !same(s.witnessURL):
+		return Usagef("%s is neither the store, %s, nor the witness, %s",
+			storeurl.Redact(url), storeurl.Redact(s.storeURL), storeurl.Redact(s.witnessURL))
+	}
+	return nil
+}
+
 // ForgetWitness goes on as if no witness had been named, to drop a dead one.
 func (s *Shared) ForgetWitness() { s.witnessURL = "" }
 

@@ -18,7 +18,7 @@ import (
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/firstuse"
 	"github.com/firnid/firn/internal/core/host"
-	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/internal/sqlfunc"
 )
 
@@ -136,7 +136,7 @@ func runOnNamespace(cmd *cobra.Command, job func(ctx context.Context, target adm
 		err = job(ctx, admin.Target{Host: host.NewSystem(), Store: st, Namespace: shared.Namespace(), Logger: logger}, args)
 		switch {
 		case errors.Is(err, errs.ErrNoNamespace):
-			return firstuse.Refusal(ctx, namespace.Sides(st), shared.Namespace())
+			return firstuse.Refusal(ctx, replica.Sides(st), shared.Namespace())
 		case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
 			return fmt.Errorf("gave up after %v: %w", timeout, err)
 		}

@@ -43,7 +43,7 @@ func TestEachCommand(t *testing.T) {
 		return out
 	}
 	database := "--database=" + server.URL()
-	run("firn namespace create", "install", database)
+	run("no such namespace", "install", database)
 	st, err := storeurl.Open(t.Context(), server.URL())
 	check(err)
 	defer st.Close()

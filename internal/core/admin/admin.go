@@ -16,8 +16,8 @@ import (
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/store"
 )
 
@@ -34,72 +34,66 @@ type Target struct {
 	Timeout time.Duration
 }
 
-// requestTimeout lets a command go on with one store when the other, which has been dropped, is silent.
+// requestTimeout ends a command on a silent store, however long the whole may take.
 const requestTimeout = 20 * time.Second
 
-func (t Target) guard(opt namespace.Options) *namespace.Guard {
+func (t Target) stores(opt replica.Options) *replica.Set {
 	opt.Host, opt.Name, opt.Logger = t.Host, t.Namespace, t.Logger
-	if _, paired := t.Store.(*namespace.Pair); paired {
-		opt.Timeout = func() time.Duration { return cmp.Or(t.Timeout, requestTimeout) }
-	}
-	return namespace.New(t.Store, opt)
+	opt.Timeout = func() time.Duration { return cmp.Or(t.Timeout, requestTimeout) }
+	return replica.New(t.Store, opt)
 }
 
 func (t Target) now() layout.Millis { return layout.At(t.Host.Wall()) }
 
 // Inspect reads the namespace and its workers. It writes nothing.
-func (t Target) Inspect(ctx context.Context) (namespace.View, []namespace.Worker, error) {
-	g := t.guard(namespace.Options{ReadOnly: true})
-	view, err := g.Read(ctx)
+func (t Target) Inspect(ctx context.Context) (replica.View, []replica.Worker, error) {
+	s := t.session()
+	view, err := s.Read(ctx)
 	if err != nil {
 		return view, nil, err
 	}
-	workers, err := g.Workers(ctx)
+	workers, err := s.Workers(ctx)
 	return view, workers, err
 }
 
-// Counters lists the counters and families. It writes nothing, and the namespace need have no record.
-func (t Target) Counters(ctx context.Context) ([]namespace.Counter, error) {
-	g, err := t.reader(ctx)
+// Counters lists the counters and families. It writes nothing.
+func (t Target) Counters(ctx context.Context) ([]replica.Counter, error) {
+	s, err := t.counterReader(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return g.Counters(ctx)
+	return s.Counters(ctx)
 }
 
 // Counter is Counters for one name.
 func (t Target) Counter(ctx context.Context, name string) (record.Counter, error) {
-	g, err := t.reader(ctx)
+	s, err := t.counterReader(ctx)
 	if err != nil {
 		return record.Counter{}, err
 	}
-	key, _ := record.CounterKey(t.Namespace, name)
-	reply, err := g.Get(ctx, key)
-	if err != nil {
-		return record.Counter{}, err
+	c, _, err := s.Counter(ctx, name)
+	if err == nil && !c.Found {
+		err = block.NotFound(t.Namespace, name)
 	}
-	c := namespace.NewCounter(reply.Copies)
-	if !c.Found {
-		return c.Counter, block.NotFound(t.Namespace, name)
-	}
-	return c.Counter, c.Err
+	return c.Counter, err
 }
 
-// reader returns a guard that passes over a store that has been dropped.
-func (t Target) reader(ctx context.Context) (*namespace.Guard, error) {
-	g := t.guard(namespace.Options{ReadOnly: true})
-	if !g.HasWitness() {
-		return g, nil
+// counterReader returns stores that pass over one that is no member. The namespace
+// need have no record, as counters of an earlier format did not.
+func (t Target) counterReader(ctx context.Context) (*replica.Set, error) {
+	s := t.stores(replica.Options{})
+	if !s.GivenTwo() {
+		return s, nil
 	}
-	if _, err := g.Read(ctx); err != nil && !errors.Is(err, errs.ErrNoNamespace) {
+	if _, err := s.Read(ctx); err != nil && !errors.Is(err, errs.ErrNoNamespace) {
 		return nil, err
 	}
-	return g, nil
+	return s, nil
 }
 
 // Namespaces returns the names in use in a store or its witness, in order.
 func Namespaces(ctx context.Context, st store.Store) (names []string, err error) {
-	for _, side := range namespace.Sides(st) {
+	for _, side := range replica.Sides(st) {
 		lister, ok := side.(store.RootLister)
 		if !ok {
 			return nil, fmt.Errorf("%w: it cannot list its namespaces", store.ErrUnusable)

@@ -3,16 +3,15 @@ package admin
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"time"
 
-	"github.com/firnid/firn/internal/core/errs"
-	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/membership"
 	"github.com/firnid/firn/internal/core/record"
-	"github.com/firnid/firn/store"
+	"github.com/firnid/firn/internal/core/remedy"
+	"github.com/firnid/firn/internal/core/replica"
 )
 
 // floorPatience is how far ahead of the clock a change may leave the floor. It
@@ -28,6 +27,10 @@ type Change struct {
 	Live bool
 	// Lead is the least time that a live change has to be confirmed in. Zero is two seconds.
 	Lead time.Duration
+	// Databases names the readers and the reserved databases that the caller updates itself.
+	Databases []string
+	// DryRun makes the checks that precede the announcement, as if Databases had been stopped now.
+	DryRun bool
 }
 
 // made reports whether an era already is what c asks for.
@@ -35,99 +38,152 @@ func (c Change) made(era record.Era) bool {
 	return cmp.Or(c.Layout, era.Layout) == era.Layout && c.Floor <= era.Floor
 }
 
-// Change makes a change, or creates the namespace. It finishes or replaces a
-// change that was interrupted. A live one comes into force at its era's Start.
-func (t Target) Change(ctx context.Context, c Change) (view namespace.View, err error) {
-	operation := func(s session) (err error) {
+// Change makes a change of layout or floor. It replaces one that was
+// interrupted. A live one comes into force at its era's Start.
+func (t Target) Change(ctx context.Context, c Change) (view replica.View, err error) {
+	operation := func(s session) error {
 		defer func() { view = s.View() }()
-		switch v := s.View(); {
-		case s.settled() != nil:
-			return s.settled()
-		case c.made(v.Last()) && v.Change == "":
-			_, err = s.Edit(ctx, func(*record.Settings) error { return nil })
+		if err := s.refuseRetired(s.View().Settings); err != nil {
 			return err
-		case c.Live && !c.made(v.Last()):
+		}
+		switch made := c.made(s.View().Last()); {
+		case made && c.DryRun:
+			return nil
+		case made:
+			_, err := s.Edit(ctx, endStoppedChange)
+			return err
+		case c.Live:
 			return s.changeLive(ctx, c)
 		}
 		return s.changeStopped(ctx, c)
 	}
-	if err = t.run(ctx, namespace.Options{}, operation); !errors.Is(err, errs.ErrNoNamespace) {
-		return view, err
+	if c.DryRun {
+		err = t.rehearse(ctx, operation)
+	} else {
+		err = t.run(ctx, operation)
 	}
-	l := cmp.Or(c.Layout, layout.Default)
-	if err := reachable(l, c.Floor, t.now(), 0); err != nil {
-		return view, err
-	}
-	if err := t.guard(namespace.Options{}).Create(ctx, l, c.Floor); err != nil && !errors.Is(err, store.ErrConflict) {
-		return view, err
-	}
-	err = t.run(ctx, namespace.Options{}, operation)
 	return view, err
 }
 
-func isRunning(namespace.Worker, record.Worker) error {
-	return errors.New("stop every generator, wait for a crashed one's lease to end, or make the change live")
+// endStoppedChange lets generators start again after a changer has died.
+func endStoppedChange(settings record.Settings) (record.Settings, error) {
+	if settings.Pending.Kind == record.StoppedLayout {
+		settings.Pending = record.Change{}
+	}
+	return settings, nil
 }
 
-// changeStopped changes a namespace in which no worker is held. A racing claim
-// either sees the mark when it reads the namespace again, or was written before the listing.
-func (s session) changeStopped(ctx context.Context, c Change) error {
-	v := s.View()
-	if err := reachable(cmp.Or(c.Layout, v.Last().Layout), c.Floor, s.now(), 0); err != nil {
-		return err
-	}
-	if v.Change == "" {
-		// Most refusals are known without disturbing anybody.
-		workers, err := s.workers(ctx)
-		if err == nil {
-			err = cmp.Or(s.refuseHolders(workers, isRunning), s.applyStopped(new(v.Clone()), c, workers))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	mark := host.Token(s.Host)
-	return s.marked(ctx, mark, func() error {
-		workers, err := s.evict(ctx, isRunning)
-		if err != nil {
-			return err
-		}
-		view, err := s.Edit(ctx, func(set *record.Settings) error {
-			switch {
-			case set.Change == mark:
-				return s.applyStopped(set, c, workers)
-			case set.Change == "" && c.made(set.Last()):
-				return nil
+// premises returns the settings on which a change is planned, or refuses it for a reader that would misdate IDs.
+func (s session) premises(c Change) (record.Settings, error) {
+	settings := s.View().Clone()
+	if c.DryRun {
+		reservations := settings.Last().Reservations
+		for i, r := range reservations {
+			if r.Database && r.Stop == 0 && slices.Contains(c.Databases, r.For) {
+				reservations[i].Stop = s.now()
 			}
-			return errOvertaken
-		})
-		if err == nil {
-			s.Logger.Info("changed the namespace", "layout", view.Last().Layout.String(), "floor", fmt.Sprint(view.Last().Floor))
 		}
-		return err
-	})
+	}
+	left := slices.DeleteFunc(slices.Clone(settings.Readers), func(name string) bool { return slices.Contains(c.Databases, name) })
+	if old := settings.Last().Layout; len(left) > 0 && cmp.Or(c.Layout, old) != old {
+		return settings, fmt.Errorf("the databases %q read the time from IDs, and would misdate those of the new layout; %v",
+			left, remedy.UpdateReaders)
+	}
+	return settings, nil
 }
 
-func (s session) applyStopped(set *record.Settings, c Change, workers []namespace.Worker) error {
-	set.Change, set.Proposal = "", record.Proposal{}
-	last := &set.Eras[len(set.Eras)-1]
-	if c.made(*last) {
-		return nil
-	}
-	next, err := follow(*last, cmp.Or(c.Layout, last.Layout), s.highest(workers, everyWorker))
-	switch {
-	case err != nil:
+func isRunning(replica.Worker, record.Worker) error {
+	return fmt.Errorf("stop every generator, wait for a crashed one's lease to end, or %v", remedy.ChangeLive)
+}
+
+// changeStopped changes a namespace in which no worker is held. A racing claim either
+// sees the announcement when it reads the namespace again, or was written before the listing.
+func (s session) changeStopped(ctx context.Context, c Change) error {
+	if err := reachable(cmp.Or(c.Layout, s.View().Last().Layout), c.Floor, s.now(), 0); err != nil {
 		return err
-	case next.Layout == last.Layout:
+	}
+	// Most refusals are known without disturbing anybody. After a dead changer they are
+	// disturbed already, and going on takes its announcement away.
+	if s.View().Pending.Kind != record.StoppedLayout || c.DryRun {
+		if _, _, err := s.planStopped(ctx, c); err != nil || c.DryRun {
+			return err
+		}
+	}
+	err := s.Drive(ctx, replica.Change{
+		Announce: func(before record.Settings) (record.Settings, error) {
+			if c.made(before.Last()) {
+				return before, replica.ErrDone
+			}
+			return membership.Announce(before, record.Change{Kind: record.StoppedLayout}), s.refuseRetired(before)
+		},
+		Sweep: func(ctx context.Context, _ replica.View) (replica.Transition, error) {
+			eras, workers, err := s.planStopped(ctx, c)
+			if err != nil {
+				return nil, err
+			}
+			return withEras(eras), s.evict(ctx, workers)
+		},
+	})
+	if err == nil {
+		last := s.View().Last()
+		s.Logger.Info("changed the namespace", "layout", last.Layout.String(), "floor", fmt.Sprint(last.Floor))
+	}
+	return err
+}
+
+// withEras is the commit of a change that was planned on the announcement's own settings.
+func withEras(eras []record.Era) replica.Transition {
+	return func(settings record.Settings) (record.Settings, error) {
+		settings.Eras, settings.Pending = eras, record.Change{}
+		return settings, nil
+	}
+}
+
+// evict takes the token from each holder whose lease has ended, so that it cannot renew after a pause.
+func (s session) evict(ctx context.Context, workers []replica.Worker) error {
+	for _, w := range workers {
+		for i, rec := range w.Records {
+			if rec.Holder == "" {
+				continue
+			}
+			rec.Holder, rec.Write = "", record.Write{}
+			if err := s.SwapOne(ctx, w.Copies[i], rec.Encode()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// planStopped lists the workers, and returns the eras after the change or what is in its way.
+func (s session) planStopped(ctx context.Context, c Change) ([]record.Era, []replica.Worker, error) {
+	settings, err := s.premises(c)
+	if err != nil {
+		return nil, nil, err
+	}
+	workers, err := s.workers(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := s.refuseHolders(workers, isRunning); err != nil {
+		return nil, nil, err
+	}
+
+	eras := settings.Eras
+	last := &eras[len(eras)-1]
+	next, err := follow(*last, cmp.Or(c.Layout, last.Layout), highest(settings, workers, everyWorker))
+	if err != nil {
+		return nil, nil, err
+	}
+	if next.Layout == last.Layout {
 		last.Floor = c.Floor
-		return nil
+		return eras, workers, nil
 	}
 	next.Floor, next.Start = max(next.Floor, c.Floor), s.now()-1
 	if next.Above == 0 {
-		next.Start, set.Eras = 0, nil // The old layout was never used.
+		next.Start, eras = 0, nil // The old layout was never used.
 	}
-	set.Eras = append(set.Eras, next)
-	return reachable(next.Layout, next.Floor, s.now(), floorPatience)
+	return append(eras, next), workers, reachable(next.Layout, next.Floor, s.now(), floorPatience)
 }
 
 // follow returns the era that comes after one whose IDs have times up to until.
@@ -144,11 +200,11 @@ func follow(old record.Era, l layout.Layout, until layout.Millis) (record.Era, e
 		}
 		was := fmt.Sprintf("the reservation of %v for %q", r.Workers, r.For)
 		var ok bool
-		switch r.Workers, ok = old.Layout.Convert(r.Workers, l); {
+		r.Workers, ok = old.Layout.Convert(r.Workers, l)
+		switch {
 		case r.Database && r.Stop == 0:
-			return next, fmt.Errorf("%s is a database's function, which would not notice the change; give it a stop time with `firn sql stop` first", was)
-		case r.Token != "":
-			return next, fmt.Errorf("%s is not finished; run `firn workers reserve` again, or unreserve it", was)
+			return next, fmt.Errorf("%s is a database's function, which would not notice the change; first %v",
+				was, remedy.StopDatabase)
 		case !r.Database && (l.Epoch > old.Layout.Epoch || l.TickMillis != old.Layout.TickMillis):
 			return next, fmt.Errorf("the IDs of %s could run ahead of those of %s, and be met again once it ends; unreserve it first", was, l.Describe())
 		case !ok:

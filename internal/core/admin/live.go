@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/firnid/firn/internal/core/errs"
-	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/membership"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/replica"
 )
 
 // maxGap is the longest that callers may have to wait at a cut-over, for the new layout's first tick.
@@ -24,71 +24,57 @@ const maxAhead = 24 * time.Hour
 // the two. A holder reads the namespace after each renewal and before it uses
 // it, so that renewal is either in the listing or held back by the proposal.
 func (s session) changeLive(ctx context.Context, c Change) error {
-	v := s.View()
-	if last := v.Last(); last.Live && last.Start >= s.now() {
-		return fmt.Errorf("the last live change comes into force at %v; make the next one after that", last.Start)
-	}
-	p := record.Proposal{Token: host.Token(s.Host), Layout: cmp.Or(c.Layout, v.Last().Layout)}
+	l := cmp.Or(c.Layout, s.View().Last().Layout)
 	lead := s.longestTTL() + max(s.longestTTL()/4, cmp.Or(c.Lead, 2*time.Second))
-	if err := reachable(p.Layout, c.Floor, s.now(), lead+floorPatience); err != nil {
+	propose := func() record.Change {
+		at := max(s.now().Add(lead), l.Start(l.FirstTickAbove(c.Floor)))
+		return record.Change{Kind: record.LiveLayout, Layout: l, At: at}
+	}
+	if err := cmp.Or(s.refuseComingEra(s.View().Settings), reachable(l, c.Floor, s.now(), lead+floorPatience)); err != nil {
 		return err
 	}
-	propose := func() { p.At = max(s.now().Add(lead), p.Layout.Start(p.Layout.FirstTickAbove(c.Floor))) }
-
 	// Most refusals are known without disturbing anybody.
-	propose()
-	if _, err := s.planEra(ctx, c, p); err != nil {
+	if _, err := s.planEra(ctx, c, propose()); err != nil || c.DryRun {
 		return err
 	}
-	if err := s.turnOn(ctx, func(set *record.Settings) error {
-		if set.Proposal.Token != p.Token {
-			propose()
-			set.Proposal = p
-		}
-		return nil
-	}); err != nil {
-		return err
-	}
-	s.Logger.Info("proposed a cut-over", "at", p.At.Time())
-
-	planned := s.View().Revision
-	next, err := s.planEra(ctx, c, p)
-	_, editErr := s.Edit(ctx, func(set *record.Settings) error {
-		switch {
-		case set.Proposal == p:
-			// Whatever else was edited meanwhile is not in the plan.
-			if set.Proposal = (record.Proposal{}); err == nil && set.Revision == planned {
-				set.Eras = append(set.Eras, next)
+	err := s.Drive(ctx, replica.Change{
+		Announce: func(before record.Settings) (record.Settings, error) {
+			if c.made(before.Last()) {
+				return before, replica.ErrDone
 			}
-		case err == nil && !c.made(set.Last()):
-			return errOvertaken
-		}
-		return nil
+			if cmp.Or(c.Layout, before.Last().Layout) != l {
+				return before, errStartOver
+			}
+			return membership.Announce(before, propose()), cmp.Or(s.refuseRetired(before), s.refuseComingEra(before))
+		},
+		Sweep: func(ctx context.Context, announced replica.View) (replica.Transition, error) {
+			s.Logger.Info("proposed a cut-over", "at", announced.Pending.At.Time())
+			next, err := s.planEra(ctx, c, announced.Pending)
+			return withEras(append(announced.Clone().Eras, next)), err
+		},
 	})
-	if err = cmp.Or(err, editErr); err == nil && !c.made(s.View().Last()) {
-		err = errOvertaken
-	}
 	if err == nil {
-		s.Logger.Info("confirmed the cut-over", "at", s.View().Last().Start.Time(), "layout", p.Layout.String())
+		s.Logger.Info("confirmed the cut-over", "at", s.View().Last().Start.Time(), "layout", l.String())
 	}
 	return err
 }
 
 // planEra lists the workers, and returns the era that a proposal leads to or what is in its way.
-func (s session) planEra(ctx context.Context, c Change, p record.Proposal) (record.Era, error) {
-	old := s.View().Last()
+func (s session) planEra(ctx context.Context, c Change, p record.Change) (record.Era, error) {
+	settings, err := s.premises(c)
+	old := settings.Last()
+	if err != nil {
+		return old, err
+	}
 	workers, err := s.workers(ctx)
 	if err != nil {
 		return old, err
 	}
-	if err := s.refuseHolders(workers, func(w namespace.Worker, holder record.Worker) error {
+	if err := s.refuseHolders(workers, func(_ replica.Worker, holder record.Worker) error {
 		if err := holder.Traits.Objection(old.Layout, p.Layout); err != nil {
 			return fmt.Errorf("%w; restart it without that setting", err)
 		}
-		if s.View().ExcludesFirstRelease() {
-			return nil // Any such claim is about to be given up.
-		}
-		return isFirstRelease(w, holder)
+		return nil
 	}); err != nil {
 		return old, err
 	}
@@ -111,7 +97,7 @@ func (s session) planEra(ctx context.Context, c Change, p record.Proposal) (reco
 		}
 	}
 
-	cut := old.Layout.Finish(old.Layout.TickAt(max(p.At, s.highest(workers, everyWorker))))
+	cut := old.Layout.Finish(old.Layout.TickAt(max(p.At, highest(settings, workers, everyWorker))))
 	next, err := follow(old, p.Layout, cut)
 	if err != nil {
 		return old, err
@@ -123,7 +109,7 @@ func (s session) planEra(ctx context.Context, c Change, p record.Proposal) (reco
 	switch room := freeOf(next).Size(); {
 	case first > l.LastTick() || l.Start(first).Sub(cut) > min(maxGap, 2*l.TickLength()):
 		return old, cmp.Or(reachable(l, next.Floor, cut+1, 0),
-			errors.New("the new layout's ticks are too long to take over without a gap; stop the generators, and make the change without --live"))
+			errors.New("the new layout's ticks are too long to take over without a gap; stop the generators, and make a change that is not live"))
 	case room < held:
 		return old, fmt.Errorf("%w: %d in namespace %q, and %s leaves room for %d", errs.ErrWorkersHeld, held, s.Namespace, l.Describe(), room)
 	}

@@ -3,13 +3,14 @@ package admin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/remedy"
 )
 
 // Past is all the time up to Ceiling of a worker that had never been used. No
@@ -34,21 +35,24 @@ type PastRequest struct {
 // The worker is in every era's layout and has never been reserved in any. It is
 // won by the write that first makes its record, since records are never deleted.
 func (t Target) ClaimPast(ctx context.Context, req PastRequest) (past Past, err error) {
-	err = t.run(ctx, namespace.Options{}, func(s session) error {
+	err = t.run(ctx, func(s session) error {
 		before := s.View()
 		workers, err := s.workers(ctx)
-		switch {
-		case err != nil || s.settled() != nil:
-			return cmp.Or(err, s.settled())
-		case before.Changing() || before.Proposal.Token != "":
-			return errChanging
-		case before.Binding().At != 0 && !req.AfterBreak:
-			return fmt.Errorf("%w, or may have been, at %v (%s), so a worker that looks unused may have a past; if the IDs go into a unique index, accept that with --after-break",
-				errs.ErrSetBack, before.Binding().At, before.Binding().Cause)
+		switch b, pending := before.Break, before.Pending.Kind; {
+		case err != nil || before.Retired:
+			return cmp.Or(err, t.refuseRetired(before.Settings))
+		case pending == record.StoppedLayout || pending == record.LiveLayout:
+			return errors.New("the namespace's layout or floor is being changed; if that change was interrupted, run it again")
+		case b.At != 0 && !req.AfterBreak:
+			return fmt.Errorf("%w, or may have been, at %v (%s), so a worker that looks unused may have a past; "+
+				"if the IDs go into a unique index, %v", errs.ErrSetBack, b.At, b.Cause, remedy.AcceptBreak)
 		case s.Quarantine() > 0:
 			return fmt.Errorf("the store may have lost writes, so new claims wait %v more", s.Quarantine())
 		}
 		free := freeOf(before.Eras...)
+		if before.Pending.Kind == record.Reserve {
+			free = free.Without(before.Pending.Reservation.Workers)
+		}
 		for _, era := range before.Eras {
 			for _, r := range era.Reservations {
 				free = free.Without(r.Workers)
@@ -72,9 +76,9 @@ func (t Target) ClaimPast(ctx context.Context, req PastRequest) (past Past, err 
 			return err
 		}
 		// A change or a reservation either lists this record, or shows here.
-		after, err := s.Read(ctx)
-		if err == nil && (after.Generation != before.Generation || after.Break != before.Break) {
-			return errOvertaken
+		after, err := s.Sync(ctx)
+		if err == nil && after.Version() != before.Version() {
+			return errStartOver
 		}
 		return err
 	})

@@ -5,25 +5,27 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
-	"github.com/firnid/firn/internal/core/block"
+	"github.com/firnid/firn/internal/core/alert"
 	"github.com/firnid/firn/internal/core/errs"
-	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/membership"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/remedy"
+	"github.com/firnid/firn/internal/core/replica"
 )
 
 // Recovery is what an operator knows after a store may have lost writes.
 type Recovery struct {
 	// HighestID is the highest 64-bit ID in use, or zero.
 	HighestID int64
-	// Highest has the highest number in use of some counters, by their names as
-	// [record.CounterName] returns them.
+	// Highest has the highest number in use of some counters, or of any key of some
+	// families, by their names as [record.CounterName] returns them.
 	Highest map[string]int64
+	// NothingLost lets every other counter go on where it stands, and Guess has it skip a margin.
+	NothingLost, Guess bool
 	// LongestTTL, if not zero, replaces the longest that the namespace has seen.
 	LongestTTL time.Duration
 	// DryRun only works out the plan.
@@ -32,12 +34,17 @@ type Recovery struct {
 
 // Plan is what a recovery does.
 type Plan struct {
-	// Witnessed says that the two stores fill each other's gaps, which takes no wait
-	// and no margin. That needs a witness that every process has.
+	replica.Mending
+	// Witnessed says that the two stores fill each other's gaps, which takes no wait and no margin.
 	Witnessed bool
 	// ClaimsWaitUntil is zero if they need not wait.
 	ClaimsWaitUntil layout.Millis
-	Counters        []Move
+	// Counters are those that go on after a break, or that move.
+	Counters []Move
+	// Undecided names the counters and families for which the operator has yet to say what is true.
+	Undecided []string
+	// Done says that the rest of the plan has been carried out.
+	Done bool
 }
 
 // Move is a counter's ceiling before and after.
@@ -46,129 +53,175 @@ type Move struct {
 	From, To int64
 }
 
+// ErrUndecided comes with a plan whose Undecided is not empty.
+var ErrUndecided = errs.KindOf(errs.ErrSetBack, "nobody has said what is true")
+
+// Recover makes up for whatever the stores may have lost, while everything runs.
+func (t Target) Recover(ctx context.Context, r Recovery) (Plan, error) {
+	switch {
+	case r.LongestTTL < 0 || r.LongestTTL > 24*time.Hour:
+		return Plan{}, fmt.Errorf("the longest TTL is at most a day, not %v", r.LongestTTL)
+	case r.NothingLost && r.Guess:
+		return Plan{}, errors.New("either nothing was lost or it must be guessed, so choose one of the two")
+	}
+	// An alert of the loss would only advise a recovery.
+	quiet := replica.Options{Alert: func(alert.Event) {}}
+	rec := &recovery{session: session{t, t.stores(quiet)}, Recovery: r}
+	if err := rec.rehearse(ctx); err != nil || r.DryRun {
+		return rec.plan, err
+	}
+	if len(rec.plan.Undecided) > 0 && !rec.View().Break.Open() {
+		// The break would stop counters that are running, so the operator decides first.
+		return rec.plan, rec.undecided("nothing was changed")
+	}
+
+	if _, err := rec.Mend(ctx, false); err != nil && !errors.Is(err, errs.ErrNoNamespace) {
+		return rec.plan, err
+	}
+	view, err := rec.Sync(ctx)
+	if err != nil {
+		return rec.plan, err
+	}
+	rec.breaks = []layout.Millis{view.Break.At}
+	if err := rec.Drive(ctx, replica.Change{Announce: rec.announce, Sweep: rec.sweep}); err != nil {
+		return rec.plan, err
+	}
+	rec.plan.Done = true
+	if len(rec.plan.Undecided) > 0 {
+		return rec.plan, rec.undecided("they stay stopped")
+	}
+	return rec.plan, nil
+}
+
+// recovery is one run of Recover.
+type recovery struct {
+	session
+	Recovery
+	plan Plan
+	// assumesLoss says that no second member makes up for what the operator came to recover.
+	assumesLoss bool
+	// breaks has the times of those that the operator's words are about.
+	breaks []layout.Millis
+	// targets has each counter's new ceiling, so that a second sweep does not move it again.
+	targets map[string]int64
+}
+
+func (r *recovery) undecided(outcome string) error {
+	return fmt.Errorf("%w of every counter, such as %q, so %s; %v",
+		ErrUndecided, r.plan.Undecided[0], outcome, remedy.SayWhatWasLost)
+}
+
+// rehearse makes the plan, and writes nothing.
+func (r *recovery) rehearse(ctx context.Context) (err error) {
+	r.plan.Mending, err = r.Mend(ctx, true)
+	if err != nil && !errors.Is(err, errs.ErrNoNamespace) {
+		return err
+	}
+	view, readErr := r.Read(ctx)
+	if readErr != nil && !errors.Is(readErr, errs.ErrNoNamespace) {
+		return readErr
+	}
+	counters, err := r.Set.Counters(ctx)
+	if err != nil {
+		return err
+	}
+	onlyLegacyCounters := len(counters) > 0 && counters[0].Legacy && r.HighestID == 0
+	if readErr != nil && !onlyLegacyCounters {
+		return fmt.Errorf("%w; check the name, or if the store has lost it, %v with a floor above every ID in use",
+			readErr, remedy.CreateNamespace)
+	}
+
+	// A store that is joining or leaving may lack what the other has lost.
+	covered := view.Paired() && view.Pending.Kind != record.AddStore && view.Pending.Kind != record.DropStore
+	r.assumesLoss = r.Guess || !covered && !r.NothingLost
+	r.plan.Witnessed = covered && !r.assumesLoss && !view.Break.Open()
+	if err := r.planWait(ctx, view.Settings); err != nil {
+		return err
+	}
+	b := view.Break
+	if r.assumesLoss && !b.Open() {
+		b = record.Break{At: layout.MaxMillis} // No counter makes up for the one to come.
+	}
+	_, err = r.decideAll(counters, b)
+	r.targets = nil // A counter that still runs moves on before the announcement.
+	return err
+}
+
 // farAhead is when an ID is more likely from another namespace than from a fast clock.
 const farAhead = time.Hour
 
-// Recover makes up for whatever the stores may have lost, while everything runs.
-// A namespace that has only counters need have no record.
-func (t Target) Recover(ctx context.Context, r Recovery) (Plan, error) {
-	if r.LongestTTL < 0 || r.LongestTTL > 24*time.Hour {
-		return Plan{}, fmt.Errorf("the longest TTL is at most a day, not %v", r.LongestTTL)
-	}
-	plan, err := t.planRecovery(ctx, r)
-	if err != nil || r.DryRun {
-		return plan, err
-	}
-	s := session{t, t.guard(namespace.Options{Refill: true})}
-	view, err := s.Read(ctx)
-	switch {
-	case errors.Is(err, errs.ErrNoNamespace):
-	case err != nil:
-		return plan, err
-	case !plan.Witnessed:
-		s.Lost("an operator ran `firn recover`", layout.MaxMillis)
-		if _, err = s.Read(ctx); err == nil {
-			view, err = s.Amend(ctx, func(n *record.Notes) {
-				n.Break.Recovered, n.LongestTTL = true, cmp.Or(r.LongestTTL, n.LongestTTL)
-				if n.Break.Until = max(n.Break.Until, plan.ClaimsWaitUntil); r.LongestTTL > 0 {
-					n.Break.Until = max(plan.ClaimsWaitUntil, n.Break.At.Add(r.LongestTTL))
-				}
-				n.Uncovered = n.Break
-			})
-		}
-		if plan.ClaimsWaitUntil = view.Break.Until; err != nil {
-			return plan, err
-		}
-	}
-	if view.Witnessed {
-		if err := s.CopyAll(ctx); err != nil {
-			return plan, err
-		}
-	}
-	err = s.EachCounter(ctx, func(c namespace.Counter) error {
-		at := slices.IndexFunc(plan.Counters, func(m Move) bool { return m.Name == c.Called })
-		if at < 0 {
-			return nil
-		}
-		c.Ceiling, c.Stamp, c.Lineage = max(c.Ceiling, plan.Counters[at].To), record.NewStamp(host.Token(t.Host), view.Break), ""
-		view.Tag(&c.Counter)
-		_, err := s.Swap(ctx, c.Copies, c.Encode(), 0)
-		plan.Counters[at].To = c.Ceiling
-		return err
-	})
-	return plan, err
-}
-
-func (t Target) planRecovery(ctx context.Context, r Recovery) (plan Plan, err error) {
-	s := session{t, t.guard(namespace.Options{ReadOnly: true, Refill: true})}
-	view, readErr := s.Read(ctx)
-	if readErr != nil && !errors.Is(readErr, errs.ErrNoNamespace) {
-		return plan, readErr
-	}
-	counters, err := s.Guard.Counters(ctx)
-	switch {
-	case err != nil:
-		return plan, err
-	case readErr != nil && (len(counters) == 0 || r.HighestID != 0):
-		return plan, fmt.Errorf("%w; check the name, or if the store has lost it, create it with `firn namespace create --floor` above every ID in use", readErr)
-	case view.Paired() && !view.Witnessed:
-		return plan, fmt.Errorf("%w: namespace %q has a witness; name both stores, or drop a dead one with `firn witness drop --force`", errs.ErrWitness, t.Namespace)
-	}
-	plan.Witnessed = view.Witnessed && view.Covered()
-	if readErr == nil {
-		if plan.ClaimsWaitUntil, err = s.planWait(ctx, r, plan.Witnessed); err != nil {
-			return plan, err
-		}
-	}
-	if view.Witnessed && !view.Paired() {
-		return plan, fmt.Errorf("%w: the witness has never had namespace %q, so it can make up for nothing; recover without it first", errs.ErrWitness, t.Namespace)
-	}
-
-	unknown := maps.Clone(r.Highest)
-	for _, c := range counters {
-		highest, known := r.Highest[c.Called]
-		switch family := record.IsFamily(c.Called); {
-		case c.Err != nil:
-			return plan, c.Err
-		case !family:
-			delete(unknown, c.Called)
-			if !known {
-				highest = c.Ceiling
-			}
-			if !plan.Witnessed || !c.Copied || !c.Follows(view.Binding()) || highest > c.Ceiling {
-				plan.Counters = append(plan.Counters, Move{c.Called, c.Ceiling, block.Beyond(max(c.Ceiling, highest), c.Usage, t.now())})
-			}
-		}
-	}
-	if len(unknown) > 0 {
-		name := slices.Min(slices.Collect(maps.Keys(unknown)))
-		return plan, fmt.Errorf("%w: %q in namespace %q; check the name, or if the store has lost it, create it with a start far above %d",
-			block.ErrNotFound, name, t.Namespace, unknown[name])
-	}
-	return plan, nil
-}
-
-// planWait returns a time above every ceiling that may have been lost.
-func (s session) planWait(ctx context.Context, r Recovery, witnessed bool) (until layout.Millis, err error) {
-	v, now := s.View(), s.now()
+// planWait finds a time above every worker's ceiling that may have been lost.
+func (r *recovery) planWait(ctx context.Context, settings record.Settings) error {
+	latest := r.now()
 	if r.HighestID != 0 {
-		l := v.EraOf(r.HighestID).Layout
+		l := settings.EraOf(r.HighestID).Layout
 		tick, number, _, err := l.Split(r.HighestID)
 		if err != nil {
-			return 0, err
+			return err
 		}
 		made := l.Finish(tick)
-		if made.Sub(now) > farAhead {
-			return 0, fmt.Errorf("ID %d has the time %v in namespace %q; check the ID, or raise the floor above it with `firn layout set --floor`", r.HighestID, made, s.Namespace)
+		if made.Sub(latest) > farAhead {
+			return fmt.Errorf("ID %d has the time %v in namespace %q; check the ID, or %v above it",
+				r.HighestID, made, r.Namespace, remedy.RaiseFloor)
 		}
-		if now = max(now, made); witnessed && made > s.now() {
-			if w, _, err := s.Worker(ctx, number); err != nil || w.Ceiling < made {
-				return 0, cmp.Or(err, fmt.Errorf("neither store covers ID %d, whose time is %v; raise the floor above it with `firn layout set --floor`", r.HighestID, made))
+		if !r.assumesLoss && made > latest {
+			w, _, err := r.Worker(ctx, number)
+			if err != nil {
+				return err
+			}
+			if w.Ceiling < made {
+				return fmt.Errorf("no store covers ID %d, whose time is %v; %v above it", r.HighestID, made, remedy.RaiseFloor)
 			}
 		}
+		latest = max(latest, made)
 	}
-	if witnessed {
-		return 0, nil
+	if r.assumesLoss {
+		r.plan.ClaimsWaitUntil = latest.Add(cmp.Or(r.LongestTTL, settings.LongestTTL, membership.AssumedTTL))
 	}
-	return now.Add(cmp.Or(r.LongestTTL, v.LongestTTL, namespace.AssumedTTL)), nil
+	return nil
+}
+
+// announce starts a refill, and records the break that the operator has come about.
+func (r *recovery) announce(s record.Settings) (record.Settings, error) {
+	if !slices.Contains(r.breaks, s.Break.At) {
+		return s, fmt.Errorf("%w again during the recovery: %s; find out what is true now, and run this again",
+			errs.ErrSetBack, s.Break.Cause)
+	}
+	s.LongestTTL = cmp.Or(r.LongestTTL, s.LongestTTL)
+	if r.assumesLoss && !s.Break.Open() {
+		s = membership.Break(s, "an operator began a recovery", false, r.Now())
+		r.breaks = append(r.breaks, s.Break.At)
+	}
+	if r.LongestTTL > 0 && s.Break.At != 0 {
+		s.Break.Until = s.Break.At.Add(r.LongestTTL + s.Last().Layout.TickLength())
+	}
+	if r.assumesLoss {
+		s.Break.Until = max(s.Break.Until, r.plan.ClaimsWaitUntil)
+		r.plan.ClaimsWaitUntil = s.Break.Until
+		// Processes that find the same loss later then start no second break.
+		s.Break.Certain = s.Break.Certain || r.Guess || len(r.Highest) > 0
+	}
+	return membership.Refill(s), nil
+}
+
+func (r *recovery) sweep(ctx context.Context, announced replica.View) (replica.Transition, error) {
+	if err := r.LevelWorkers(ctx); err != nil {
+		return nil, err
+	}
+	counters, err := r.Set.Counters(ctx)
+	if err != nil {
+		return nil, err
+	}
+	raises, err := r.decideAll(counters, announced.Break)
+	if err != nil {
+		return nil, err
+	}
+	commit := func(s record.Settings) (record.Settings, error) {
+		if s.Break.Open() && len(r.plan.Undecided) == 0 {
+			s.Break.Recovered = true
+			s.Break.Certain = s.Break.Certain || r.assumesLoss
+		}
+		return membership.Commit(s), nil
+	}
+	return commit, r.RaiseAll(ctx, raises)
 }

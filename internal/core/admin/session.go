@@ -8,213 +8,132 @@ import (
 	"time"
 
 	"github.com/firnid/firn/internal/core/errs"
-	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/remedy"
+	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/store"
 )
 
-// session is one attempt at an operation.
+// session is one run of an operation.
 type session struct {
 	Target
-	*namespace.Guard
+	*replica.Set
 }
 
-// errOvertaken has an operation start over.
-var errOvertaken = errors.New("another change, or a generator, keeps writing to the namespace; run this again")
+func (t Target) session() session { return session{t, t.stores(replica.Options{})} }
 
-// attempts bounds how often an operation starts over.
-const attempts = 8
+// errStartOver has an operation make its plan again, from the settings as they are now.
+var errStartOver = errors.New("another change keeps writing to the namespace; run this again")
 
-// run reads the namespace and runs an operation, again if it is overtaken.
-func (t Target) run(ctx context.Context, opt namespace.Options, operation func(session) error) (err error) {
-	s := session{t, t.guard(opt)}
+// run brings the members in step and runs an operation, again if that asks to start over.
+func (t Target) run(ctx context.Context, operation func(session) error) (err error) {
+	const attempts = 8
+	s := t.session()
 	for range attempts {
-		view, readErr := s.Read(ctx)
-		switch err = readErr; {
-		case err != nil:
-		case view.Paired() && !view.Witnessed && !opt.Solo:
-			err = fmt.Errorf("%w: namespace %q has a witness, and a change needs both stores; name both, or drop one with `firn witness drop`", errs.ErrWitness, t.Namespace)
-		default:
+		_, err = s.Sync(ctx)
+		if err == nil {
 			err = operation(s)
 		}
-		if !errors.Is(err, errOvertaken) && !errors.Is(err, store.ErrConflict) {
+		if !errors.Is(err, errStartOver) && !errors.Is(err, store.ErrConflict) {
 			break
 		}
 	}
 	return err
 }
 
-// settled refuses a namespace that is retired or in the middle of something else.
-func (s session) settled() error {
-	switch v := s.View(); {
-	case v.Retired:
-		return fmt.Errorf("namespace %q is %w; `firn namespace revive` brings it back", s.Namespace, errs.ErrRetired)
-	case v.Dropping != "":
-		return fmt.Errorf("a store of namespace %q is being dropped; if that was interrupted, run `firn witness drop` again", s.Namespace)
+// rehearse runs an operation on the namespace as it is read. Nothing is written on the way.
+func (t Target) rehearse(ctx context.Context, operation func(session) error) error {
+	s := t.session()
+	view, err := s.Read(ctx)
+	if err != nil {
+		return err
+	}
+	if view.Refusal != nil {
+		return view.Refusal
+	}
+	return operation(s)
+}
+
+func (t Target) refuseRetired(settings record.Settings) error {
+	if !settings.Retired {
+		return nil
+	}
+	return fmt.Errorf("namespace %q is %w; to bring it back, %v", t.Namespace, errs.ErrRetired, remedy.ReviveNamespace)
+}
+
+// refuseComingEra refuses while a live change is confirmed and not yet in force.
+func (t Target) refuseComingEra(settings record.Settings) error {
+	if last := settings.Last(); last.Live && last.Start >= t.now() {
+		return fmt.Errorf("the last live change comes into force at %v; run this after that", last.Start)
 	}
 	return nil
 }
 
 // refuseFarBreak keeps a break from pushing what begins at a time out by over a day, which could not be undone.
 func (s session) refuseFarBreak(what string, at layout.Millis) error {
-	b := s.View().Binding()
+	b := s.View().Break
 	if b.At == 0 || b.Until.Sub(at) <= maxAhead {
 		return nil
 	}
-	remedy := "correct that with `firn recover --longest-ttl`"
+	advice := fmt.Sprintf("to correct that, %v", remedy.CorrectLongestTTL)
 	if b.At.Sub(at) > maxAhead {
-		remedy = "a clock that was far ahead dated the break, so wait until then, or use a new namespace above this one's IDs"
+		advice = "a clock that was far ahead dated the break, so wait until then, or use a new namespace above this one's IDs"
 	}
-	return fmt.Errorf("after a break, windows may reach up to %v, so the %s would come over a day from now; %s", b.Until, what, remedy)
+	return fmt.Errorf("after a break, windows may reach up to %v, so the %s would come over a day from now; %s",
+		b.Until, what, advice)
 }
 
-func (s session) workers(ctx context.Context) ([]namespace.Worker, error) {
+// workers lists the workers, and refuses if one cannot be read.
+func (s session) workers(ctx context.Context) ([]replica.Worker, error) {
 	workers, err := s.Workers(ctx)
-	if at := slices.IndexFunc(workers, func(w namespace.Worker) bool { return w.Err != nil }); at >= 0 {
+	if at := slices.IndexFunc(workers, func(w replica.Worker) bool { return w.Err != nil }); at >= 0 {
 		return nil, workers[at].Err
 	}
 	return workers, err
 }
 
 // objection says why a holder is in the way, if it is.
-type objection func(w namespace.Worker, holder record.Worker) error
+type objection func(w replica.Worker, holder record.Worker) error
 
 // refuseHolders names the first holder with a lease to which there is an objection.
-func (s session) refuseHolders(workers []namespace.Worker, objects objection) error {
-	var first error
-	count := 0
+func (s session) refuseHolders(workers []replica.Worker, objects objection) error {
+	var found []error
 	for _, w := range workers {
 		for i, rec := range w.Records {
-			if err := objects(w, rec); w.Copies[i].Held && err != nil {
-				if count++; first == nil {
-					first = fmt.Errorf("worker %d by node %q: %w", w.Number, rec.Node, err)
-				}
+			if !w.Copies[i].Held {
+				continue
+			}
+			if err := objects(w, rec); err != nil {
+				found = append(found, fmt.Errorf("worker %d by node %q: %w", w.Number, rec.Node, err))
 				break
 			}
 		}
 	}
-	if first == nil {
+	if len(found) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%w: %d in namespace %q, such as %w", errs.ErrWorkersHeld, count, s.Namespace, first)
+	return fmt.Errorf("%w: %d in namespace %q, such as %w", errs.ErrWorkersHeld, len(found), s.Namespace, found[0])
 }
-
-// evict refuses as refuseHolders does, and otherwise takes the token from each
-// such holder whose lease has ended, so that it cannot renew after a pause.
-func (s session) evict(ctx context.Context, objects objection) ([]namespace.Worker, error) {
-	workers, err := s.workers(ctx)
-	if err == nil {
-		err = s.refuseHolders(workers, objects)
-	}
-	if err != nil {
-		return nil, err
-	}
-	for _, w := range workers {
-		for i, rec := range w.Records {
-			if rec.Holder == "" || rec.Frozen || objects(w, rec) == nil {
-				continue
-			}
-			rec.Holder = ""
-			if err := s.SwapOne(ctx, w.Copies[i], rec.Encode()); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return workers, nil
-}
-
-// marked runs job while the namespace has a change mark, and takes the mark
-// away if job fails. The fresh token also makes a rival's last edit fail.
-func (s session) marked(ctx context.Context, mark string, job func() error) error {
-	if _, err := s.Edit(ctx, func(set *record.Settings) error {
-		set.Change = mark
-		return nil
-	}); err != nil {
-		return unfinished(err)
-	}
-	err := job()
-	if err == nil {
-		return nil
-	}
-	if _, undoErr := s.Edit(ctx, func(set *record.Settings) error {
-		if set.Change == mark {
-			set.Change = ""
-		}
-		return nil
-	}); undoErr != nil {
-		return unfinished(errors.Join(err, undoErr))
-	}
-	return err
-}
-
-func unfinished(err error) error {
-	return fmt.Errorf("the change may be unfinished, and may keep generators from starting until it is run again: %w", err)
-}
-
-func isFirstRelease(_ namespace.Worker, holder record.Worker) error {
-	if holder.Traits.Level >= record.Level {
-		return nil
-	}
-	return errors.New("it runs a release that does not know this feature; upgrade or stop it")
-}
-
-// turnOn makes an edit that the first release must not ignore. Its holders use
-// a renewal before they read the namespace, so none may be left with a token.
-func (s session) turnOn(ctx context.Context, edit func(*record.Settings) error) error {
-	mark := record.UpgradeMark + host.Token(s.Host)
-	finish := func() error {
-		_, err := s.Edit(ctx, func(set *record.Settings) error {
-			switch {
-			case set.Changing():
-				return errChanging
-			case set.Change != mark && !set.ExcludesFirstRelease():
-				return errOvertaken
-			}
-			set.Change = ""
-			return edit(set)
-		})
-		return err
-	}
-	if s.View().ExcludesFirstRelease() || s.View().Changing() {
-		return finish()
-	}
-	// Most refusals are known without disturbing anybody.
-	workers, err := s.workers(ctx)
-	if err == nil && s.View().Change == "" {
-		err = s.refuseHolders(workers, isFirstRelease)
-	}
-	if err != nil {
-		return err
-	}
-	return s.marked(ctx, mark, func() error {
-		if _, err := s.evict(ctx, isFirstRelease); err != nil {
-			return err
-		}
-		return finish()
-	})
-}
-
-var errChanging = errors.New("the namespace's layout or floor is being changed; if that change was interrupted, run it again")
 
 // highest returns a time above which nothing has been issued on some workers.
-func (s session) highest(workers []namespace.Worker, among layout.Range) layout.Millis {
-	v, highest := s.View(), layout.MinMillis
-	if b := v.Binding(); b.At != 0 {
-		highest = b.Until
+func highest(settings record.Settings, workers []replica.Worker, among layout.Range) layout.Millis {
+	latest := layout.MinMillis
+	if settings.Break.At != 0 {
+		// The stores may have lost a window that reaches this far.
+		latest = settings.Break.Until
 	}
 	for _, w := range workers {
 		if among.Has(w.Number) {
-			highest = max(highest, w.Ceiling)
+			latest = max(latest, w.Ceiling)
 		}
 	}
-	for _, r := range v.Last().Reservations {
+	for _, r := range settings.Last().Reservations {
 		if until := max(r.Ended, r.Stop); until != 0 && r.Workers.Meets(among) {
-			highest = max(highest, until)
+			latest = max(latest, until)
 		}
 	}
-	return highest
+	return latest
 }
 
 // everyWorker covers the workers of any layout.
@@ -227,3 +146,6 @@ func (s session) longestTTL() time.Duration {
 	}
 	return time.Second
 }
+
+// unchanged is the edit that only has the members acknowledge the settings.
+func unchanged(settings record.Settings) (record.Settings, error) { return settings, nil }

@@ -22,6 +22,8 @@ const (
 	Coasting      EventKind = "coasting"
 	ReserveLow    EventKind = "reserve_low"
 	Break         EventKind = "break"
+	WitnessUnused EventKind = "witness_unused"
+	Cloned        EventKind = "cloned"
 	Recovered     EventKind = "recovered"
 )
 
@@ -30,10 +32,13 @@ const NoWorker = -1
 
 // Event is something that an operator should know.
 type Event struct {
-	Kind    EventKind
-	Worker  int
+	Kind EventKind
+	// Worker is the worker concerned, or -1 if it is none in particular.
+	Worker int
+	// Message says what happened and what to do.
 	Message string
-	Err     error
+	// Err is the error behind the event, if there is one.
+	Err error
 }
 
 // New returns the alert for an error.
@@ -46,19 +51,8 @@ func Level(k EventKind) slog.Level {
 	switch k {
 	case Recovered:
 		return slog.LevelInfo
-	case Fenced, ClockBehind, ClockAhead, LayoutEnded, StoreSetBack, ReserveLow:
+	case Fenced, ClockBehind, ClockAhead, LayoutEnded, StoreSetBack, ReserveLow, Cloned:
 		return slog.LevelError
 	}
 	return slog.LevelWarn
-}
-
-// Public returns e as the root package's Event. That type was released there,
-// and the packages below it cannot import it.
-func Public[E ~struct {
-	Kind    K
-	Worker  int
-	Message string
-	Err     error
-}, K ~string](e Event) E {
-	return E{K(e.Kind), e.Worker, e.Message, e.Err}
 }

@@ -4,14 +4,15 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"time"
+	"slices"
 
 	"github.com/firnid/firn/internal/core/alert"
 	"github.com/firnid/firn/internal/core/errs"
-	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/membership"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/remedy"
+	"github.com/firnid/firn/internal/core/replica"
 )
 
 // Policy says what a counter does after a break. Package counter explains each.
@@ -19,160 +20,144 @@ type Policy int
 
 // The policies.
 const (
-	Skip Policy = iota
-	Stop
+	Stop Policy = iota
+	Skip
 	Ignore
 )
 
 // unseen is below every ceiling.
 const unseen = math.MinInt64
 
-// memory is what a ledger has seen of its counter.
+// memory is what a ledger knows of its own leases.
 type memory struct {
-	// seen is the highest ceiling that every store has shown or acknowledged.
-	// The record, and the namespace's latest break, are as they were then.
-	seen    int64
-	record  record.Counter
-	breakAt layout.Millis
-	// reported is the value of seen whose loss has been passed to the guard.
-	reported *int64
-	// setBack is the record as it was when last found below seen.
-	setBack *record.Counter
-	// clockOffset is how far the store's clock is ahead of this one.
-	clockOffset layout.Millis
+	// seen is the ceiling of the last block that was used. last is its record as written, under revision.
+	seen     int64
+	last     replica.Counter
+	revision int64
+	// unused has the tokens of the writes since.
+	unused []string
+	// reported says that a member's loss of that block has been reported. provenAfter
+	// is the record's After when its loss from every member was.
+	reported    bool
+	provenAfter *layout.Millis
+	// skipped is the alert to raise once a skip has been written.
+	skipped *alert.Event
 }
 
-func (m *memory) keep(rec record.Counter, ceiling int64, view namespace.View) {
-	if ceiling >= m.seen {
-		m.seen, m.record, m.breakAt, m.setBack = ceiling, rec, view.Break.At, nil
-	}
-}
-
-// admit returns the record from which the next block may be leased, moved on if
-// a break calls for that, and then also the alert to raise once that has been
-// written. size is zero if nothing is to be written.
-func (l *Ledger) admit(ctx context.Context, r reading, size int64) (record.Counter, *alert.Event, error) {
-	m, rec, view := &l.memory, r.Counter.Counter, l.guard.View()
+// admit returns the record on which the next lease builds, and the number above
+// which it starts. size is zero if nothing is to be leased.
+func (l *Ledger) admit(ctx context.Context, r reading, size int64) (rec record.Counter, from int64, err error) {
+	m := &l.memory
+	rec, from = r.Counter.Counter, m.freeAbove(r.Counter)
 	switch {
 	case record.IsFamily(l.Name):
-		return rec, nil, fmt.Errorf("%w: %q is a family; put a key in place of the star", ErrInvalid, l.Name)
+		return rec, 0, fmt.Errorf("%w: %q is a family; put a key in place of the star", ErrInvalid, l.Name)
 	case r.Found:
 	case m.seen != unseen:
-		rec = m.record
+		rec = m.last.Counter
 	default:
-		var err error
-		if rec, err = l.start(ctx, r.now, size > 0); err != nil {
-			return rec, nil, err
+		rec, err = l.startKey(ctx, size > 0)
+		if err != nil {
+			return rec, 0, err
 		}
+		from = rec.Ceiling
 	}
 	if rec.Retired != record.InUse {
-		return rec, nil, retired(l.Name, rec.Retired)
+		return rec, 0, retired(l.Name, rec.Retired)
 	}
-	if r.Lowest < m.seen && (m.reported == nil || *m.reported != m.seen) {
-		// The break is written first, so that other counters and processes learn of it.
-		m.reported = new(m.seen)
-		cause := fmt.Sprintf("the record of counter %q was missing or older than one seen before", l.Name)
-		if view.Witnessed {
-			l.alert(alert.New(alert.StoreSetBack, alert.NoWorker, fmt.Errorf("%w: %s in one of the two stores", errs.ErrSetBack, cause)))
-		}
-		l.guard.Lost(cause, m.breakAt)
-		l.stale.Store(true)
-		return rec, nil, errAgain
+	if l.reportLoss(r, rec) {
+		// The loss goes into the settings first, so that other counters and processes learn of it.
+		l.viewUntil = 0
+		return rec, 0, errAgain
 	}
 
-	proof, doubt := m.proof(l.Name, r), ""
-	if b := view.BindingFor(rec); !rec.Follows(b) {
-		doubt = b.Cause
-	} else if rec.Lineage != r.lineage && rec.Lineage != "" && r.lineage != "" {
-		doubt = "the store was restored, or a replica of it was promoted"
-	}
+	b := l.stores.View().Break
+	lost := r.Ceiling < m.seen
 	switch {
-	case proof == nil && doubt == "":
-		if r.lineage != "" || view.Witnessed {
-			rec.Lineage = r.lineage
-		}
-		fallthrough
-	case proof == nil && l.OnBreak == Ignore:
-		if r.Lowest > namespace.Absent {
-			m.keep(rec, r.Lowest, view)
-		}
-		return rec, nil, nil
-	case proof != nil && l.OnBreak != Skip:
-		return rec, nil, proof
-	case l.OnBreak == Stop && (r.Found || !view.Break.Recovered):
-		return rec, nil, fmt.Errorf("%w: %q stops after a break, and %s; run `firn recover`", ErrSetBack, l.Name, doubt)
+	case !lost && rec.Follows(b):
+		return rec, from, nil
+	case l.OnBreak == Skip:
+		rec = l.skip(rec, b, size, r.now)
+		return rec, rec.Ceiling, nil
+	case lost:
+		return rec, 0, l.stopWithProof(ctx, r, rec.Follows(b))
+	case b.Certain:
+		return rec, 0, fmt.Errorf("%w: %q has stopped, because %s; to go on, %v", ErrSetBack, l.Name, b.Cause, remedy.SayWhatWasLost)
+	case l.OnBreak == Ignore:
+		return rec, from, nil
 	}
-
-	from := max(rec.Ceiling, m.seen)
-	usage := rec.Usage
-	usage.Block, usage.Pace = max(usage.Block, m.record.Usage.Block, size), max(usage.Pace, m.record.Usage.Pace)
-	rec.Ceiling, rec.Stamp, rec.Lineage = Beyond(from, usage, r.now), record.NewStamp(host.Token(l.Host), view.Break), r.lineage
-	event := alert.Event{Kind: alert.Break, Worker: alert.NoWorker,
-		Message: fmt.Sprintf("counter %q has skipped from %d to %d, because %s", l.Name, from, rec.Ceiling, doubt)}
-	if proof != nil {
-		event = alert.New(alert.StoreSetBack, alert.NoWorker,
-			fmt.Errorf("%w: %q had reached %d, and has skipped to %d; IDs that others took meanwhile may repeat", ErrSetBack, l.Name, m.seen, rec.Ceiling))
-	}
-	return rec, &event, nil
+	return rec, 0, fmt.Errorf("%w: %q leases no more numbers, because %s; to go on, %v",
+		ErrAwaitsRecovery, l.Name, b.Cause, remedy.SayWhatWasLost)
 }
 
-// proof returns an error if no store has what this process has seen.
-func (m *memory) proof(name string, r reading) error {
-	const repair = "above every ID in use, with a margin for blocks that running processes hold"
-	switch {
-	case m.seen == unseen:
-	case !r.Found:
-		m.setBack = &record.Counter{}
-		return fmt.Errorf("%w: the record of %q is gone, though it had reached %d; run `firn counter create` with a start %s",
-			ErrSetBack, name, m.seen, repair)
-	case r.Ceiling < m.seen:
-		m.setBack = &r.Counter.Counter
-		return fmt.Errorf("%w: the store has %q at %d, though it had reached %d; run `firn recover`, or `firn counter raise` to a number %s",
-			ErrSetBack, name, r.Ceiling, m.seen, repair)
-	case m.setBack != nil && m.setBack.Stamp == r.Stamp:
-		// Others may have held blocks above seen, so passing it proves nothing.
-		return fmt.Errorf("%w: %q fell to %d and has not been raised since; run `firn recover`, or `firn counter raise` to a number %s",
-			ErrSetBack, name, m.setBack.Ceiling, repair)
+// reportLoss reports each member that lacks this process's last block, once, and says whether it did.
+func (l *Ledger) reportLoss(r reading, rec record.Counter) bool {
+	m, b := &l.memory, l.stores.View().Break
+	loss := membership.Loss{Since: m.revision}
+	for i, c := range r.Copies {
+		// A store that has joined since may rightly lack it.
+		acknowledged := slices.ContainsFunc(m.last.Copies, func(then replica.Copy) bool { return then.Store == c.Store })
+		if acknowledged && r.Records[i].Ceiling < m.seen {
+			loss.Stores = append(loss.Stores, c.Store)
+		}
 	}
-	return nil
+	loss.Cause = fmt.Sprintf("counter %q had reached %d, and its record was missing or lower", l.Name, m.seen)
+
+	switch {
+	case r.Ceiling < m.seen:
+		// A recovery that left the counter below seen was told too little, so that takes another break.
+		stopped := b.Certain && !rec.Follows(b)
+		if stopped || m.provenAfter != nil && *m.provenAfter == rec.After {
+			return false
+		}
+		m.provenAfter = new(rec.After)
+		loss.Certain, loss.Since = true, membership.JustNow
+	case len(loss.Stores) > 0 && !m.reported:
+		m.reported = true
+		l.alert(alert.New(alert.StoreSetBack, alert.NoWorker,
+			fmt.Errorf("%w: %s in one of the two stores; the other makes up for it", errs.ErrSetBack, loss.Cause)))
+	default:
+		return false
+	}
+	l.stores.ReportLoss(loss)
+	return true
+}
+
+// stopWithProof puts back what this process knows, which a recovery then builds on, and returns why the counter stops.
+func (l *Ledger) stopWithProof(ctx context.Context, r reading, follows bool) error {
+	m := &l.memory
+	if !follows {
+		known := m.last.Counter
+		known.Lease = record.Lease{}
+		// Should this fail, the next call tries again.
+		_ = l.stores.RaiseCounter(ctx, r.Counter, known)
+	}
+	return fmt.Errorf("%w: %q had reached %d, and the store has lost that; to go on, %v",
+		ErrSetBack, l.Name, m.seen, remedy.SayWhatWasLost)
+}
+
+// skip moves a record on by a guess at what was lost.
+func (l *Ledger) skip(rec record.Counter, b record.Break, size int64, now layout.Millis) record.Counter {
+	m := &l.memory
+	from, lost := max(rec.Ceiling, m.seen), rec.Ceiling < m.seen
+	usage := rec.Usage
+	usage.Block = max(usage.Block, m.last.Usage.Block, size)
+	usage.Pace = max(usage.Pace, m.last.Usage.Pace)
+	rec.Ceiling, rec.After = Guess(from, usage, now), max(rec.After, b.At)
+	if size == 0 {
+		return rec
+	}
+
+	m.skipped = &alert.Event{Kind: alert.Break, Worker: alert.NoWorker,
+		Message: fmt.Sprintf("counter %q has skipped from %d to %d, because %s", l.Name, from, rec.Ceiling, b.Cause)}
+	if lost {
+		err := fmt.Errorf("%w: %q had reached %d, and has skipped to %d; IDs that others took meanwhile may repeat",
+			ErrSetBack, l.Name, m.seen, rec.Ceiling)
+		m.skipped = new(alert.New(alert.StoreSetBack, alert.NoWorker, err))
+	}
+	return rec
 }
 
 func retired(name string, what record.Retirement) error {
-	if what == record.RetiredNamespace {
-		return fmt.Errorf("counter %q is %w with its namespace; `firn namespace revive` brings it back", name, errs.ErrRetired)
-	}
-	return fmt.Errorf("counter %q is %w; `firn counter revive` on the %s brings it back", name, errs.ErrRetired, what)
-}
-
-// The margin after a break covers a counter that was idle and then woke, a
-// fleet that restarted, and ten times the last pace for as long as the record is old.
-const (
-	leastMargin  = 100_000
-	marginBlocks = 100
-	marginPace   = 10
-	mostMargin   = 1e15
-	// assumedBlock stands in where no lease has recorded its size.
-	assumedBlock = 10_000
-	// paceMemory is about how far back a record's pace looks.
-	paceMemory = 10 * time.Second
-)
-
-// Beyond returns a ceiling that is above all that the store may have lost after one, by a generous margin.
-func Beyond(ceiling int64, u record.Usage, now layout.Millis) int64 {
-	age := max(0, now.Sub(u.Written))
-	if u.Written == 0 {
-		u.Block, age = max(u.Block, assumedBlock), time.Hour
-	}
-	margin := int64(min(leastMargin+marginBlocks*float64(u.Block)+marginPace*u.Pace*age.Seconds(), mostMargin))
-	return min(ceiling, math.MaxInt64-margin) + margin
-}
-
-// used returns the usage after a lease.
-func used(u record.Usage, size int64, now layout.Millis) record.Usage {
-	elapsed := time.Minute // The first lease tells nothing of the pace.
-	if u.Written != 0 {
-		elapsed = max(0, now.Sub(u.Written))
-	}
-	pace := (u.Pace*paceMemory.Seconds() + float64(size)) / (paceMemory + elapsed).Seconds()
-	return record.Usage{Written: now, Block: max(size, u.Block-u.Block/8), Pace: math.Ceil(pace*1000) / 1000}
+	return fmt.Errorf("counter %q is %w; to bring it back, %v on the %s", name, errs.ErrRetired, remedy.ReviveCounter, what)
 }

@@ -3,8 +3,8 @@
 //
 // A counter's record carries a ceiling: the highest ID that may have been
 // handed out. A block is the stretch between the ceiling that a compare-and-swap
-// found and the one that it wrote, and it is used only if the store
-// and any witness acknowledged that very write. So blocks never overlap.
+// found and the one that it wrote. It is a grant, which package replica
+// explains, so blocks never overlap.
 //
 // A [Ledger] leases blocks from a store, and a [Dispenser] hands out their IDs.
 package block
@@ -17,7 +17,7 @@ import (
 
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/host"
-	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/store"
 )
 
@@ -26,13 +26,16 @@ const MaxSize = 1_000_000_000
 
 // The causes that callers can match. Package counter says what each means.
 var (
-	ErrNotFound    = errors.New("no such counter")
-	ErrExists      = errors.New("counter already exists")
-	ErrExhausted   = errors.New("counter is used up")
-	ErrSetBack     = errs.KindOf(errs.ErrSetBack, "counter was set back")
-	ErrLowered     = errors.New("a counter is never lowered")
-	ErrInvalid     = errors.New("invalid argument")
-	ErrUnavailable = errors.New("counter is unavailable")
+	ErrNotFound  = errors.New("no such counter")
+	ErrExists    = errors.New("counter already exists")
+	ErrExhausted = errors.New("counter is used up")
+	ErrSetBack   = errs.KindOf(errs.ErrSetBack, "counter was set back")
+	// ErrAwaitsRecovery is ErrSetBack where nothing is known to be lost. No other
+	// process can then have leased the numbers in hand, so they are used on.
+	ErrAwaitsRecovery = errs.KindOf(ErrSetBack, "counter awaits a recovery")
+	ErrLowered        = errors.New("a counter is never lowered")
+	ErrInvalid        = errors.New("invalid argument")
+	ErrUnavailable    = errors.New("counter is unavailable")
 )
 
 // Block is the IDs from First to Last, both included.
@@ -57,7 +60,7 @@ func lasting(err error) bool {
 		errs.ErrSetBack, errs.ErrRetired, errs.ErrWitness, errs.ErrBadRecord, errs.ErrClosed, store.ErrUnusable,
 	} {
 		if errors.Is(err, cause) {
-			return !errors.Is(err, namespace.ErrMendable)
+			return !errors.Is(err, replica.ErrMendable)
 		}
 	}
 	return false

@@ -9,6 +9,7 @@ import (
 	"github.com/firnid/firn/internal/core/alert"
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/core/remedy"
 )
 
 // fetch is the background work of getting one block.
@@ -94,8 +95,8 @@ func (d *Dispenser) lease(ctx context.Context, size int64) (Block, error) {
 		err = fmt.Errorf("%w: asked for %d IDs of %q, the source gave %d to %d", ErrInvalid, size, d.cfg.Name, b.First, b.Last)
 	case b.First <= seen:
 		low = true
-		err = fmt.Errorf("%w: %q gave a block from %d, though it had reached %d; run `firn counter raise` to a number above every ID in use",
-			ErrSetBack, d.cfg.Name, b.First, seen)
+		err = fmt.Errorf("%w: %q gave a block from %d, though it had reached %d; %v with a number above every ID in use",
+			ErrSetBack, d.cfg.Name, b.First, seen, remedy.RaiseCounter)
 	}
 	if d.life.Err() != nil {
 		return Block{}, d.closed()
@@ -105,7 +106,7 @@ func (d *Dispenser) lease(ctx context.Context, size int64) (Block, error) {
 	}
 
 	d.mu.Lock()
-	if errors.Is(err, errs.ErrSetBack) || errors.Is(err, errs.ErrRetired) {
+	if errors.Is(err, errs.ErrSetBack) && !errors.Is(err, ErrAwaitsRecovery) || errors.Is(err, errs.ErrRetired) {
 		d.drop() // After a set-back, another process may lease the same IDs.
 	}
 	event := d.watch.note(d.cfg.Name, b, low, err)

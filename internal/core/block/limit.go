@@ -28,6 +28,6 @@ func (l *Ledger) RaiseKeyLimit(ctx context.Context, timeout time.Duration, maxKe
 		result.MaxKeys = maxKeys
 		return &result, nil
 	}
-	err := Retry(ctx, l.Host, timeout, func(ctx context.Context) error { return l.update(ctx, change) })
+	err := Retry(ctx, l.Host, timeout, func(ctx context.Context) error { return l.update(ctx, change, nil) })
 	return result, err
 }

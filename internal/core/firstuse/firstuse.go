@@ -13,6 +13,7 @@ import (
 
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/remedy"
 	"github.com/firnid/firn/store"
 )
 
@@ -42,8 +43,8 @@ func Refusal(ctx context.Context, stores []store.Store, name string) error {
 	return fmt.Errorf("%w: %q is not in this store%s. Check the name and the store's address. "+
 		"If the store once had this namespace, it has lost data: restore it, or stop every process that uses the "+
 		"namespace and create it with a floor above every ID in use. "+
-		"If the namespace is new, run `firn namespace create %s`, or call firn.CreateNamespace",
-		errs.ErrNoNamespace, name, describeOthers(ctx, stores, name), name)
+		"If the namespace is new, %v",
+		errs.ErrNoNamespace, name, describeOthers(ctx, stores, name), remedy.CreateNamespace)
 }
 
 // mostNames keeps the error readable in a store with hundreds of namespaces.

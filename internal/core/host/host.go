@@ -31,6 +31,8 @@ type Host interface {
 	Wall() time.Time
 	// Uint64 returns random bits that differ between processes.
 	Uint64() uint64
+	// Fresh is Uint64, but also differs between two clones of one process. It is slower.
+	Fresh() uint64
 	Go(task func())
 	NewLock() sync.Locker
 	// Wait blocks until it receives from signal (which may be nil), limit has
@@ -59,8 +61,8 @@ func Jitter(h Host, d time.Duration, divisor int64) time.Duration {
 	return d - time.Duration(h.Uint64()%uint64(int64(d)/divisor+1))
 }
 
-// Token returns 64 random bits as text.
-func Token(h Host) string { return fmt.Sprintf("%016x", h.Uint64()) }
+// Token returns 64 fresh random bits as text.
+func Token(h Host) string { return fmt.Sprintf("%016x", h.Fresh()) }
 
 // Each runs job for 0 to n-1 at once, and returns when all have. The jobs must
 // end by themselves.

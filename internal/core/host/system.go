@@ -2,6 +2,8 @@ package host
 
 import (
 	"context"
+	cryptorand "crypto/rand"
+	"encoding/binary"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -25,6 +27,13 @@ func (*System) Wall() time.Time { return time.Now() }
 
 // Uint64 uses the runtime's ChaCha8 generator, which the system seeds.
 func (*System) Uint64() uint64 { return rand.Uint64() }
+
+// Fresh asks the kernel, which seeds itself anew when a VM is cloned.
+func (*System) Fresh() uint64 {
+	var random [8]byte
+	_, _ = cryptorand.Read(random[:]) // It never returns an error.
+	return binary.LittleEndian.Uint64(random[:])
+}
 
 // Go implements Host.
 func (*System) Go(task func()) { go task() }

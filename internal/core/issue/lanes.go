@@ -100,7 +100,9 @@ func (i *Issuer) turn(now reading) {
 		return
 	}
 	c, at := i.peek(), now.wall.millis()
-	if from, coasts := i.coastsFrom(now); coasts && at > next.CoastFrom {
+	// A coaster stays in its old window while the new one would coast too, or has not begun.
+	begun := next.Era.Layout.Start(next.first) <= at
+	if from, coasts := i.coastsFrom(now); coasts && (at > next.CoastFrom || !begun) {
 		at = from
 	}
 	needed := max(c.tick, i.era.Layout.TickAt(at))

@@ -13,8 +13,8 @@ import (
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/issue"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/store"
 )
 
@@ -63,7 +63,7 @@ func (k *Keeper) claimLanes(ctx context.Context) error {
 			won++
 		case !errors.Is(t.failure, store.ErrConflict):
 			t.retryAt = k.host.Mono().Add(k.retryPause())
-		case !k.view.Witnessed:
+		case !k.view.Paired():
 			// With one store, a lost swap has written nothing.
 			k.claims = slices.DeleteFunc(k.claims, func(other *tenure) bool { return other == t })
 		}
@@ -73,6 +73,7 @@ func (k *Keeper) claimLanes(ctx context.Context) error {
 		return err
 	}
 	confirmErr := k.confirm(ctx)
+	k.writeHints(ctx)
 	for _, t := range fresh {
 		if t.unconfirmed != nil {
 			t.retryAt = k.host.Mono().Add(k.retryPause())
@@ -107,7 +108,7 @@ func (k *Keeper) pick(choice *choice, now instant) (fresh []*tenure, err error) 
 			continue
 		}
 		if w.Copies == nil {
-			w = namespace.NewWorker(w.Number, k.guard.Absent(record.WorkerKey(k.cfg.Namespace, w.Number)))
+			w = replica.NewWorker(w.Number, k.stores.Absent(record.WorkerKey(k.cfg.Namespace, w.Number)))
 		}
 		c := newClaim(w, k.self+"-"+host.Token(k.host), k.cfg.MaxCoast > 0, start)
 		fresh = append(fresh, &tenure{claim: c, ttl: k.cfg.TTL})
@@ -166,7 +167,7 @@ func (k *Keeper) choose(found survey, now instant) *choice {
 	if found.drawn != nil {
 		c := newChoice(found.workers, found.drawn, node, now.logical, maxWait)
 		if c.usable < open.Size() {
-			c.held = max(k.view.Crowd.Held, k.crowd.glimpsed)
+			c.held = max(k.crowd.hints.Held, k.crowd.glimpsed)
 		}
 		return c
 	}
@@ -185,9 +186,9 @@ func (k *Keeper) choose(found survey, now instant) *choice {
 
 // checkRestart applies the clock-back policy across a restart, which shows as
 // a record of this node that was written in the future.
-func (k *Keeper) checkRestart(workers []namespace.Worker, now layout.Millis, ref reference) error {
+func (k *Keeper) checkRestart(workers []replica.Worker, now layout.Millis, ref reference) error {
 	policy := k.cfg.Policy
-	var latest *namespace.Worker
+	var latest *replica.Worker
 	for i, w := range workers {
 		if w.Err != nil || w.Node != k.cfg.Node || !k.allowed.Has(w.Number) {
 			continue

@@ -8,8 +8,8 @@ import (
 
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/replica"
 )
 
 // longIdle is when a worker's node is taken not to be coming back. Using such
@@ -20,7 +20,7 @@ const longIdle = 10 * time.Minute
 // reads no clock and does no I/O.
 type choice struct {
 	// own is sorted with the node's latest worker first.
-	own, idle, other []namespace.Worker
+	own, idle, other []replica.Worker
 	// fresh has, in order, the runs of allowed workers that have no record.
 	fresh layout.Ranges
 
@@ -46,11 +46,11 @@ func openWorkers(allowed layout.Range, terms []record.Term, now layout.Millis, m
 }
 
 // newChoice offers the open workers. Any of them that has a record is among workers.
-func newChoice(workers []namespace.Worker, open layout.Ranges, node string, now layout.Millis, maxWait time.Duration) *choice {
+func newChoice(workers []replica.Worker, open layout.Ranges, node string, now layout.Millis, maxWait time.Duration) *choice {
 	c := &choice{usable: open.Size(), nextFree: layout.MaxMillis}
 	// Walking the records, and never the range, which can be a billion long.
 	for _, run := range open {
-		at, _ := slices.BinarySearchFunc(workers, run.First, func(w namespace.Worker, number int) int { return w.Number - number })
+		at, _ := slices.BinarySearchFunc(workers, run.First, func(w replica.Worker, number int) int { return w.Number - number })
 		for _, w := range workers[at:] {
 			if w.Number > run.Last {
 				break
@@ -60,11 +60,11 @@ func newChoice(workers []namespace.Worker, open layout.Ranges, node string, now 
 		}
 		c.fresh = c.fresh.With(run)
 	}
-	slices.SortStableFunc(c.own, func(a, b namespace.Worker) int { return cmp.Compare(b.Written, a.Written) })
+	slices.SortStableFunc(c.own, func(a, b replica.Worker) int { return cmp.Compare(b.Written, a.Written) })
 	return c
 }
 
-func (c *choice) sort(w namespace.Worker, node string, now layout.Millis, maxWait time.Duration) {
+func (c *choice) sort(w replica.Worker, node string, now layout.Millis, maxWait time.Duration) {
 	switch {
 	case w.Err != nil:
 		c.unreadable++
@@ -83,7 +83,7 @@ func (c *choice) sort(w namespace.Worker, node string, now layout.Millis, maxWai
 	}
 }
 
-func isFree(w namespace.Worker, now layout.Millis, maxWait time.Duration) bool {
+func isFree(w replica.Worker, now layout.Millis, maxWait time.Duration) bool {
 	return w.Err == nil && !w.Held && w.Ceiling.Sub(now) <= maxWait
 }
 
@@ -93,7 +93,7 @@ func (c *choice) free() int { return len(c.own) + len(c.idle) + c.fresh.Size() +
 // pick removes a worker from the choice. Each claim lost so far widens the
 // draw to more tiers, so that many starters do not keep meeting on a few records.
 // A worker that has no record comes without copies.
-func (c *choice) pick(random uint64, losses int) (namespace.Worker, bool) {
+func (c *choice) pick(random uint64, losses int) (replica.Worker, bool) {
 	if losses == 0 && len(c.own) > 0 {
 		return remove(&c.own, 0), true
 	}
@@ -104,7 +104,7 @@ func (c *choice) pick(random uint64, losses int) (namespace.Worker, bool) {
 		}
 	}
 	if pool == 0 {
-		return namespace.Worker{}, false
+		return replica.Worker{}, false
 	}
 	at := int(random % uint64(pool))
 	if at < len(c.own) {
@@ -116,12 +116,12 @@ func (c *choice) pick(random uint64, losses int) (namespace.Worker, bool) {
 	if at -= len(c.idle); at < fresh {
 		number := c.fresh.Nth(at)
 		c.fresh = c.fresh.Without(layout.Range{First: number, Last: number})
-		return namespace.Worker{Worker: namespace.Unused, Number: number}, true
+		return replica.Worker{Worker: replica.Unused, Number: number}, true
 	}
 	return remove(&c.other, at-fresh), true
 }
 
-func remove(workers *[]namespace.Worker, at int) namespace.Worker {
+func remove(workers *[]replica.Worker, at int) replica.Worker {
 	w := (*workers)[at]
 	*workers = slices.Delete(*workers, at, at+1)
 	return w

@@ -1,12 +1,13 @@
 package lease
 
 import (
+	"slices"
 	"time"
 
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/replica"
 )
 
 // state is where a claim stands in its life.
@@ -35,8 +36,17 @@ type claim struct {
 	since, start, from layout.Millis
 	// asked is the highest ceiling sent, and acked the highest that every store acknowledged.
 	asked, acked layout.Millis
+	// confirmed is the highest that a read of the namespace has confirmed since.
+	confirmed layout.Millis
+	// ackedBy has the IDs of the stores that acknowledged.
+	ackedBy [2]string
+	// serial counts the writes sent, and nonces has the latest of them, by their serial.
+	serial int64
+	nonces [16]string
+	// cloned says that another process has written with this token.
+	cloned bool
 	// seen is the record as last read or written, and nil after a failed write.
-	seen *namespace.Worker
+	seen *replica.Worker
 
 	// unconfirmed is an acknowledged write that awaits a read of the namespace.
 	unconfirmed *wrote
@@ -50,36 +60,42 @@ type claim struct {
 
 const never = layout.MinMillis
 
-func newClaim(w namespace.Worker, token string, coasts bool, start layout.Millis) claim {
+func newClaim(w replica.Worker, token string, coasts bool, start layout.Millis) claim {
 	start = max(start, w.Ceiling)
-	return claim{worker: w.Number, token: token, coasts: coasts, since: start, start: start, from: start, asked: start, acked: never, seen: &w}
+	return claim{
+		worker: w.Number, token: token, coasts: coasts, seen: &w,
+		since: start, start: start, from: start, asked: start, acked: never, confirmed: never,
+	}
 }
 
 // event is something that the stores have said.
 type event interface{ isEvent() }
 
 // sending: a write with this ceiling is about to go out.
-type sending struct{ ceiling layout.Millis }
+type sending struct {
+	ceiling layout.Millis
+	nonce   string
+}
 
 // wrote: every store has acknowledged it.
 type wrote struct {
-	record namespace.Worker
+	record replica.Worker
 	sent   host.Mono
 	ttl    time.Duration
-	// generation is that of the namespace as read before the write.
-	generation int
+	// version is that of the settings as read before the write.
+	version record.Edit
 }
 
 // read: the record after a write that failed.
 type read struct {
-	namespace.Worker
+	replica.Worker
 	now     instant
 	maxWait time.Duration
 }
 
 // checked: the namespace, read after any write that is unconfirmed.
 type checked struct {
-	generation int
+	version record.Edit
 	// usable says that the worker is neither reserved nor outside every era.
 	usable bool
 	// changing says that a change refuses claims, and quarantined that a break does.
@@ -99,8 +115,10 @@ type outcome struct {
 	open *wrote
 	// again asks for another write at once.
 	again bool
-	// lost says that a store lacks a write that it acknowledged.
-	lost bool
+	// lostIn has the stores that lack a write which they acknowledged.
+	lostIn []string
+	// lostForGood says that no store has a window that the claim may have used.
+	lostForGood bool
 	// taken says that the token is gone, or a rival's has come.
 	taken bool
 }
@@ -110,9 +128,16 @@ func (c claim) step(e event) (claim, outcome) {
 	switch e := e.(type) {
 	case sending:
 		// Until the reply comes, nothing is known of the record.
-		c.asked, c.seen, c.unconfirmed = max(c.asked, e.ceiling), nil, nil
+		c.seen, c.unconfirmed = nil, nil
+		c.asked = max(c.asked, e.ceiling)
+		c.serial++
+		c.nonces[c.serial%int64(len(c.nonces))] = e.nonce
 	case wrote:
 		c.acked, c.seen, c.unconfirmed = c.asked, &e.record, &e
+		c.ackedBy = [2]string{}
+		for i, written := range e.record.Copies {
+			c.ackedBy[i] = written.Store
+		}
 		c.lapsed = c.lapsed || c.state == claiming || e.sent >= c.fence
 	case read:
 		return c.afterRead(e)
@@ -136,12 +161,14 @@ func (c claim) afterCheck(e checked) (claim, outcome) {
 	case e.quarantined && c.lapsed:
 		// The store may have lost a successor, who is still issuing.
 		return c.moveOn(c.coasts), outcome{}
-	case w.generation != e.generation:
+	case w.version != e.version:
 		c.unconfirmed = nil
 		return c, outcome{again: true}
 	case e.changing && c.rebased, c.acked > e.limit:
+		// The write stays unconfirmed until the change has ended.
 	default:
-		c.state, c.unconfirmed, c.rebased, c.lapsed = holding, nil, false, false
+		c.state, c.confirmed, c.unconfirmed = holding, c.acked, nil
+		c.rebased, c.lapsed = false, false
 		c.fence = w.sent.Add(w.ttl - w.ttl/10)
 		return c, outcome{open: w}
 	}
@@ -150,7 +177,8 @@ func (c claim) afterCheck(e checked) (claim, outcome) {
 
 // moveOn gives up the worker, and keeps any window if asked to.
 func (c claim) moveOn(keep bool) claim {
-	if c.unconfirmed = nil; keep && c.state != claiming {
+	c.unconfirmed = nil
+	if keep && c.state != claiming {
 		c.state = leaving
 	} else {
 		c.state = ended
@@ -163,21 +191,27 @@ func (c claim) afterRead(e read) (claim, outcome) {
 	c.seen = &e.Worker
 	f := c.judge(e.Worker)
 	alone := len(e.Records) == 1
-	out := outcome{lost: f.lost || f.intruded}
+	out := outcome{lostIn: f.lostIn, lostForGood: f.lostForGood}
 	reach := max(c.acked, e.now.logical)
 	if c.state == claiming {
 		reach = e.now.logical.Add(e.maxWait)
 	}
 	switch {
+	case f.cloned:
+		// The clone has this very window, so not even a coaster keeps it.
+		c.cloned = true
+		return c.moveOn(false), outcome{}
 	case e.Err != nil:
-		return c.moveOn(c.coasts && !alone), outcome{lost: c.acked != never}
+		return c.moveOn(c.coasts && !alone), out
 	case f.intruded && alone:
 		return c.moveOn(false), out
 	case f.rival || !f.ours && !f.lost:
+		// A store that has joined again may show a holder of long ago, while this claim still has its lease.
+		leased := f.ours && e.now.mono < c.fence && !f.lostForGood
 		out.taken = true
-		return c.moveOn(c.coasts), out
-	case f.lost && alone && (c.state == claiming || e.now.mono >= c.fence):
-		// Without a lease, what was lost may be a successor.
+		return c.moveOn(c.coasts || leased), out
+	case f.lost && e.Ceiling < c.acked && (c.state == claiming || e.now.mono >= c.fence):
+		// No store has the write. Without a lease, what was lost may also be a successor.
 		return c.moveOn(c.coasts), out
 	case f.start > max(reach, c.start):
 		return c.moveOn(true), out
@@ -185,7 +219,9 @@ func (c claim) afterRead(e read) (claim, outcome) {
 	if f.start > c.acked {
 		c.from = f.start // Otherwise the new window joins on to the one in hand.
 	}
-	c.start, c.asked, c.rebased = f.start, max(c.asked, e.Ceiling, f.start), c.rebased || f.tokenless
+	c.start = f.start
+	c.asked = max(c.asked, e.Ceiling, f.start)
+	c.rebased = c.rebased || f.tokenless
 	return c, out
 }
 
@@ -193,37 +229,64 @@ func (c claim) afterRead(e read) (claim, outcome) {
 type findings struct {
 	// start is the lowest time above which every store lets the claim write.
 	start layout.Millis
-	// ours says that some store has the token, and tokenless that some store has not.
+	// ours says that some store has a write of this claim, and tokenless that some store lacks the token.
 	ours, tokenless bool
+	// cloned says that a store has the token in a write that this claim never sent.
+	cloned bool
 	// lost says that a ceiling is below one that was acknowledged.
 	lost bool
 	// rival says that a later claim has its token in a store, and intruded that
 	// a later window begins inside this one.
 	rival, intruded bool
+	// lostIn and lostForGood are as in an outcome.
+	lostIn      []string
+	lostForGood bool
 }
 
-func (c claim) judge(w namespace.Worker) findings {
-	f := findings{start: c.start}
+func (c claim) judge(w replica.Worker) findings {
+	f := findings{start: c.start, lostForGood: c.confirmed != never}
 	for i, rec := range w.Records {
-		f.lost = f.lost || rec.Ceiling < c.acked && !rec.Frozen
+		intruded := false
 		if rec.Holder == c.token {
 			f.ours, f.start = true, max(f.start, rec.Start)
-			continue
+			f.cloned = f.cloned || c.isClones(rec.Write)
+		} else {
+			f.tokenless, f.start = true, max(f.start, rec.Ceiling)
+			// A refill copies this claim's write without its token.
+			f.ours = f.ours || rec.Holder == "" && c.sent(rec.Write)
+			later := rec.Start >= c.since
+			f.rival = f.rival || rec.Holder != "" && (later || c.state == claiming && w.Copies[i].Held)
+			intruded = later && rec.Start < min(c.acked, rec.Ceiling) && (rec.Holder != "" || rec.Start > c.start)
 		}
-		f.tokenless, f.start = true, max(f.start, rec.Ceiling)
-		if rec.Frozen {
-			continue
+		f.intruded = f.intruded || intruded
+
+		// A store that has joined since the last write may rightly lack it.
+		acknowledged := c.acked != never && slices.Contains(c.ackedBy[:], w.Copies[i].Store)
+		f.lost = f.lost || acknowledged && rec.Ceiling < c.acked
+		if acknowledged && (rec.Ceiling < c.acked || intruded) {
+			f.lostIn = append(f.lostIn, w.Copies[i].Store)
 		}
-		later := rec.Start >= c.since
-		f.rival = f.rival || rec.Holder != "" && (later || c.state == claiming && w.Copies[i].Held)
-		f.intruded = f.intruded || later && rec.Start < min(c.acked, rec.Ceiling) && (rec.Holder != "" || rec.Start > c.start)
+		f.lostForGood = f.lostForGood && (rec.Ceiling < c.confirmed || acknowledged && intruded && rec.Start < c.confirmed)
 	}
 	return f
 }
 
+// sent reports whether a write is one of this claim's latest.
+func (c claim) sent(w record.Write) bool {
+	return w.Nonce != "" && w.Serial > 0 && w.Serial <= c.serial && w.Nonce == c.nonces[w.Serial%int64(len(c.nonces))]
+}
+
+// isClones reports whether a write with this claim's token is one that it never sent. One
+// that is too old to tell may have come back with a restore.
+func (c claim) isClones(w record.Write) bool {
+	return w.Serial > max(0, c.serial-int64(len(c.nonces))) && !c.sent(w)
+}
+
 // next returns the record to write, with a ceiling of at least the one given.
-func (c claim) next(node string, traits record.Traits, ceiling, now layout.Millis) record.Worker {
+func (c claim) next(node string, traits record.Traits, ceiling, now layout.Millis, nonce string) record.Worker {
 	rec := c.seen.Next(c.start)
-	rec.Holder, rec.Node, rec.Traits, rec.Ceiling, rec.Written = c.token, node, traits, max(c.asked, ceiling), now
+	rec.Holder, rec.Node, rec.Traits = c.token, node, traits
+	rec.Ceiling, rec.Written = max(c.asked, ceiling), now
+	rec.Write = record.Write{Serial: c.serial + 1, Nonce: nonce}
 	return rec
 }

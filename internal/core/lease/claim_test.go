@@ -6,8 +6,8 @@ import (
 
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/store"
 )
 
@@ -19,24 +19,29 @@ func rec(holder string, start, ceiling layout.Millis) record.Worker {
 	return record.Worker{Holder: holder, Start: start, Ceiling: ceiling}
 }
 
-var absent = namespace.Unused
+var absent = replica.Unused
+
+func inStores(n int) []replica.Copy { return []replica.Copy{{Store: "a"}, {Store: "b"}}[:n] }
+
+func written(r record.Worker, serial int64, nonce string) record.Worker {
+	r.Write = record.Write{Serial: serial, Nonce: nonce}
+	return r
+}
 
 // writes is a write at a time that every store acknowledges.
 func writes(at layout.Millis) []event {
-	return []event{sending{at + 100}, wrote{sent: mono(at), ttl: 100 * time.Millisecond}}
+	return []event{sending{at + 100, "mine"}, wrote{record: replica.Worker{Copies: inStores(2)}, sent: mono(at), ttl: 100 * time.Millisecond}}
 }
 
 // finds is a write that fails, and then a read of each store.
 func finds(at layout.Millis, records ...record.Worker) []event {
-	var copies []namespace.Copy
-	for _, r := range records {
-		var c namespace.Copy
+	copies := inStores(len(records))
+	for i, r := range records {
 		if r.Ceiling != absent.Ceiling {
-			c.Entry = store.Entry{Value: r.Encode(), Version: "1", Held: r.Holder != ""}
+			copies[i].Entry = store.Entry{Value: r.Encode(), Version: "1", Held: r.Holder != ""}
 		}
-		copies = append(copies, c)
 	}
-	return []event{sending{at + 100}, read{namespace.NewWorker(7, copies), instant{mono(at), at, at}, 5 * time.Millisecond}}
+	return []event{sending{at + 100, "mine"}, read{replica.NewWorker(7, copies), instant{mono(at), at, at}, 5 * time.Millisecond}}
 }
 
 // sees is a read of the namespace.
@@ -48,7 +53,7 @@ func sees(edit func(*checked)) []event {
 
 var (
 	unchanged   = sees(func(*checked) {})
-	changed     = sees(func(c *checked) { c.generation++ })
+	changed     = sees(func(c *checked) { c.version.Revision++ })
 	marked      = sees(func(c *checked) { c.changing = true })
 	quarantined = sees(func(c *checked) { c.quarantined = true })
 	reserved    = sees(func(c *checked) { c.usable = false })
@@ -97,10 +102,14 @@ func TestScenarios(t *testing.T) {
 		{"but only once no change is under way", false, holds(finds(40, rec("me", 10, 110), rec("", 10, 110)), writes(41), marked), ending{state: holding, from: 10, ceiling: 110}},
 		{"a token that came back counts for its own store only", true, holds(finds(300, rec("me", 10, 110), rec("", 150, 250)), writes(301), unchanged), ending{state: holding, from: 250, ceiling: 401}},
 		{"a gap ahead moves the holder", false, holds(finds(40, rec("me", 10, 140), rec("", 10, 140))), ending{state: leaving, from: 10, ceiling: 110}},
+		{"a refill has copied the record to both stores", false, holds(finds(40, written(rec("", 10, 110), 1, "mine"), written(rec("", 10, 110), 1, "mine")), writes(41), unchanged), ending{state: holding, from: 10, ceiling: 141}},
+		{"a clone ends even a coaster's window", true, holds(finds(40, written(rec("me", 10, 140), 2, "other"))), ending{state: ended, from: 10, ceiling: 110}},
+		{"a clone that is further on", true, holds(finds(40, written(rec("me", 10, 140), 9, "mine"))), ending{state: ended, from: 10, ceiling: 110}},
+		{"its own write is no clone's", true, holds(finds(40, written(rec("me", 10, 140), 2, "mine")), writes(41), unchanged), ending{state: holding, from: 10, ceiling: 141}},
 		{"half a claim keeps its token", false, story{finds(10, rec("me", 10, 110), absent), writes(11), unchanged}, ending{state: holding, from: 10, ceiling: 111}},
 	} {
 		t.Run(s.name, func(t *testing.T) {
-			c := newClaim(namespace.Worker{Worker: absent, Number: 7}, "me", s.coasts, 10)
+			c := newClaim(replica.Worker{Worker: absent, Number: 7}, "me", s.coasts, 10)
 			var got ending
 			for _, events := range s.story {
 				for _, e := range events {
@@ -108,7 +117,7 @@ func TestScenarios(t *testing.T) {
 					if c, out = c.step(e); out.open != nil {
 						got.from, got.ceiling = c.from, c.acked
 					}
-					got.state, got.again, got.lost, got.taken = c.state, out.again, got.lost || out.lost, got.taken || out.taken
+					got.state, got.again, got.lost, got.taken = c.state, out.again, got.lost || out.lostIn != nil, got.taken || out.taken
 				}
 			}
 			if got != s.want {

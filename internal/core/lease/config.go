@@ -18,8 +18,8 @@ import (
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/issue"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/replica"
 )
 
 // Config is a generator's settings, checked and with the defaults filled in.
@@ -48,7 +48,7 @@ type Config struct {
 	Policy   issue.Policy
 	// MaxSkew is negative to accept a clock however far ahead.
 	MaxSkew time.Duration
-	News    *namespace.News
+	News    *replica.News
 	Logger  *slog.Logger
 	Alert   func(alert.Event)
 }
@@ -74,5 +74,5 @@ func (c Config) Fit(l layout.Layout) (layout.Range, error) {
 
 // traits are what this holder's records tell a changer.
 func (c Config) traits(witness bool) record.Traits {
-	return record.Traits{Level: record.Level, Witness: witness, Layout: c.Layout != layout.Layout{}, Workers: c.Range, Lanes: c.MaxLanes > 1}
+	return record.Traits{Witness: witness, Layout: c.Layout != layout.Layout{}, Workers: c.Range, Lanes: c.MaxLanes > 1}
 }

@@ -20,14 +20,20 @@ var errChanging = errors.New("the namespace's layout or floor is being changed; 
 // confirms. It is the only place where a window grows. A nil error also means
 // that the namespace takes new claims.
 func (k *Keeper) confirm(ctx context.Context) error {
-	if err := k.readNamespace(ctx); err != nil {
-		return err
+	k.namespaceErr = k.readNamespace(ctx)
+	if k.namespaceErr != nil {
+		return k.namespaceErr
 	}
 	withdrawErr := k.withdrawProposal(ctx)
-	now, quarantine := k.now(), k.guard.Quarantine()
-	check := checked{generation: k.view.Generation, changing: k.view.Changing(), quarantined: quarantine > 0, limit: layout.MaxMillis}
-	if p := k.view.Proposal; p.Token != "" {
-		check.limit = p.At
+	now, quarantine := k.now(), k.stores.Quarantine()
+	check := checked{
+		version:     k.view.Version(),
+		changing:    k.view.Pending.Kind == record.StoppedLayout,
+		quarantined: quarantine > 0,
+		limit:       layout.MaxMillis,
+	}
+	if k.view.Pending.Kind == record.LiveLayout {
+		check.limit = k.view.Pending.At
 	}
 	terms := k.terms(now.logical)
 	for _, t := range k.claims {
@@ -42,7 +48,8 @@ func (k *Keeper) confirm(ctx context.Context) error {
 		check.usable, t.outgoing = slices.ContainsFunc(terms, allows), !allows(terms[len(terms)-1])
 		t.early = !allows(terms[0])
 		var out outcome
-		switch t.claim, out = t.step(check); {
+		t.claim, out = t.step(check)
+		switch {
 		case out.open != nil:
 			k.openWindow(t, out.open, now)
 		case out.again:
@@ -65,17 +72,16 @@ func (k *Keeper) confirm(ctx context.Context) error {
 // withdrawProposal ends a live change that is in this holder's way, so that a
 // dead changer stops nobody. A live one proposes again, or names this holder.
 func (k *Keeper) withdrawProposal(ctx context.Context) error {
-	p := k.view.Proposal
-	if p.Token == "" || k.cfg.traits(false).Objection(k.view.Last().Layout, p.Layout) == nil &&
-		!slices.ContainsFunc(k.claims, func(t *tenure) bool { return t.unconfirmed != nil && t.acked > p.At }) {
+	p := k.view.Pending
+	if p.Kind != record.LiveLayout {
 		return nil
 	}
-	if _, err := k.guard.Edit(ctx, func(s *record.Settings) error {
-		if s.Proposal == p {
-			s.Proposal = record.Proposal{}
-		}
+	objects := k.cfg.traits(false).Objection(k.view.Last().Layout, p.Layout) != nil
+	heldUp := slices.ContainsFunc(k.claims, func(t *tenure) bool { return t.unconfirmed != nil && t.acked > p.At })
+	if !objects && !heldUp {
 		return nil
-	}); err != nil {
+	}
+	if err := k.stores.Withdraw(ctx, p); err != nil {
 		return fmt.Errorf("withdrawing a live change that was never confirmed: %w", err)
 	}
 	k.cfg.Logger.Warn("withdrew a live change that was not confirmed in time", "layout", p.Layout.String())

@@ -12,8 +12,8 @@ import (
 
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/replica"
 )
 
 // If every claim listed every worker, a fleet's start would be quadratic. So in
@@ -34,6 +34,11 @@ type crowd struct {
 	glimpsed int
 	// full says that the last listing showed too few free workers for a draw to find.
 	full bool
+	// hints are the namespace's as last read, and hintsCopy is where they were found.
+	hints     record.Hints
+	hintsCopy replica.Copy
+	// newHints, unless they are zero, are to be written after the claim or renewal.
+	newHints record.Hints
 	// recount has the next renewal count the crowd.
 	recount bool
 }
@@ -47,7 +52,11 @@ var (
 // look reads a few workers if that will do, and otherwise all.
 func (k *Keeper) look(ctx context.Context) (now instant, c *choice, err error) {
 	if k.staying() == 0 && !k.crowd.full {
-		if err = errCrowded; !k.crowded() {
+		if err := k.readHints(ctx); err != nil {
+			return now, nil, err
+		}
+		err = errCrowded
+		if !k.crowded() {
 			now, c, err = k.consider(ctx, k.glance)
 		}
 		if errors.Is(err, errCrowded) {
@@ -66,13 +75,13 @@ func (k *Keeper) look(ctx context.Context) (now instant, c *choice, err error) {
 // crowded reports whether many workers are known to have records. After a lost
 // swap many are starting, though the namespace may not say so yet.
 func (k *Keeper) crowded() bool {
-	return k.view.Crowd.At != 0 || k.crowd.glimpsed > 0 || k.losses > 0 && k.allowed.Size() > k.cfg.Crowd
+	return k.crowd.hints.At != 0 || k.crowd.glimpsed > 0 || k.losses > 0 && k.allowed.Size() > k.cfg.Crowd
 }
 
-// glance lists the workers unless they are a crowd. The namespace's note of that
-// comes too late for a fleet that starts at once, whose listings are already queued.
+// glance lists the workers unless they are a crowd. The hints
+// come too late for a fleet that starts at once, whose listings are already queued.
 func (k *Keeper) glance(ctx context.Context) (survey, error) {
-	roll, err := k.guard.Roll(ctx, k.cfg.Crowd+1)
+	roll, err := k.stores.Roll(ctx, k.cfg.Crowd+1)
 	if err != nil {
 		return survey{}, err
 	}
@@ -142,8 +151,8 @@ func (k *Keeper) draw(open layout.Ranges, round int) (drawn layout.Ranges) {
 // sample reads the workers of a draw, which has at least one.
 func (k *Keeper) sample(ctx context.Context, drawn layout.Ranges) (survey, error) {
 	s, n := survey{drawn: drawn}, drawn.Size()
-	workers, clocks, failures := make([]namespace.Worker, n), make([]time.Time, n), make([]error, n)
-	host.Each(k.host, n, func(i int) { workers[i], clocks[i], failures[i] = k.guard.Worker(ctx, s.drawn.Nth(i)) })
+	workers, clocks, failures := make([]replica.Worker, n), make([]time.Time, n), make([]error, n)
+	host.Each(k.host, n, func(i int) { workers[i], clocks[i], failures[i] = k.stores.Worker(ctx, s.drawn.Nth(i)) })
 	if err := cmp.Or(failures...); err != nil {
 		return s, err
 	}
@@ -151,7 +160,7 @@ func (k *Keeper) sample(ctx context.Context, drawn layout.Ranges) (survey, error
 		return s, errUnvouched
 	}
 	s.storeNow = clocks[0]
-	s.workers = slices.DeleteFunc(workers, func(w namespace.Worker) bool { return !slices.ContainsFunc(w.Copies, namespace.Copy.Exists) })
+	s.workers = slices.DeleteFunc(workers, func(w replica.Worker) bool { return !slices.ContainsFunc(w.Copies, replica.Copy.Exists) })
 	return s, nil
 }
 
@@ -164,7 +173,7 @@ func (k *Keeper) vouchedFor(now instant, storeNow time.Time) bool {
 	if !storeNow.IsZero() {
 		return layout.At(storeNow).Sub(now.wall) <= k.cfg.Policy.MaxWait
 	}
-	age := now.wall.Sub(k.view.Crowd.At)
+	age := now.wall.Sub(k.crowd.hints.At)
 	return age >= -k.cfg.Policy.MaxWait && (k.cfg.MaxSkew < 0 || age <= k.cfg.MaxSkew/2)
 }
 
@@ -179,22 +188,37 @@ func (k *Keeper) noteCrowd(found survey, now instant) {
 	if len(found.workers) <= k.cfg.Crowd {
 		return
 	}
-	held := found.held()
-	k.guard.Vouch(func(c *record.Crowd) {
-		if now.wall.Sub(c.At).Abs() > k.cfg.TTL/10 {
-			*c = record.Crowd{At: now.wall, Held: held}
-		}
-	})
+	k.crowd.newHints = record.Hints{At: now.wall, Held: found.held()}
 }
 
-// tendCrowd keeps the note's time recent, from a clock that has just been vetted.
+func (k *Keeper) readHints(ctx context.Context) error {
+	hints, found, err := k.stores.Hints(ctx)
+	if err == nil {
+		k.crowd.hints, k.crowd.hintsCopy = hints, found
+	}
+	return err
+}
+
+// writeHints records what a listing has shown, unless another process has just done so.
+func (k *Keeper) writeHints(ctx context.Context) {
+	hints := k.crowd.newHints
+	k.crowd.newHints = record.Hints{}
+	if hints.At == 0 || k.readHints(ctx) != nil || hints.At.Sub(k.crowd.hints.At).Abs() <= k.cfg.TTL/10 {
+		return
+	}
+	if k.stores.SwapOne(ctx, k.crowd.hintsCopy, hints.Encode()) == nil {
+		k.crowd.hints = hints
+	}
+}
+
+// tendCrowd keeps the hints' time recent, from a clock that has just been vetted.
 func (k *Keeper) tendCrowd(ctx context.Context) {
 	now := k.now()
-	k.guard.Vouch(func(c *record.Crowd) {
-		if c.At != 0 && now.wall.Sub(c.At) > k.view.LongestTTL/2 {
-			c.At = now.wall
-		}
-	})
+	stale := func() bool { return k.crowd.hints.At != 0 && now.wall.Sub(k.crowd.hints.At) > k.view.LongestTTL/2 }
+	// In a crowd, another holder has usually written them since they were read.
+	if stale() && k.readHints(ctx) == nil && stale() {
+		k.crowd.newHints = record.Hints{At: now.wall, Held: k.crowd.hints.Held}
+	}
 	if k.crowd.recount {
 		k.crowd.recount = false
 		if found, err := k.survey(ctx); err == nil {
@@ -203,4 +227,5 @@ func (k *Keeper) tendCrowd(ctx context.Context) {
 			k.note(func(r *Report) { r.WorkersHeld = held })
 		}
 	}
+	k.writeHints(ctx)
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/issue"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/replica"
 )
 
 // Keeper is the leasing half of a generator.
@@ -19,18 +19,20 @@ type Keeper struct {
 	// Issuer hands out the IDs of the windows that the keeper wins.
 	Issuer *issue.Issuer
 
-	cfg   Config
-	host  host.Host
-	guard *namespace.Guard
+	cfg    Config
+	host   host.Host
+	stores *replica.Set
 	// self begins each of this generator's holder tokens.
 	self string
 	wake host.Signal
 
 	// view is the namespace as last found to fit the settings.
-	view    namespace.View
+	view    replica.View
 	allowed layout.Range
 	// rangeLayout is the layout in which the settings' worker range was meant.
 	rangeLayout layout.Layout
+	// namespaceErr is why the last read of the namespace failed, if it did.
+	namespaceErr error
 	// namespaceLost says that the namespace's loss has been reported.
 	namespaceLost bool
 
@@ -83,8 +85,8 @@ type tenure struct {
 	// written is the time in the last record sent, and failure the error of that write.
 	written layout.Millis
 	failure error
-	// breakAt is the namespace's latest break as of the last acknowledged write.
-	breakAt layout.Millis
+	// revision is the namespace's as of the last acknowledged write.
+	revision int64
 	// reported is the acknowledged ceiling whose loss has been reported.
 	reported layout.Millis
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/issue"
-	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/store"
 )
 
@@ -28,10 +28,10 @@ func Open(ctx context.Context, st store.Store, cfg Config) (*Keeper, error) {
 		lossPause: host.Backoff{First: 4 * time.Millisecond, Limit: min(512*time.Millisecond, cfg.TTL/3)},
 		demand:    demand{lanes: cfg.Lanes},
 	}
-	k.guard = namespace.New(st, namespace.Options{
+	k.stores = replica.New(st, replica.Options{
 		Host: h, Name: cfg.Namespace, Logger: cfg.Logger, Alert: k.alert, News: cfg.News, Timeout: k.timeout, Life: life,
 	})
-	k.guard.NoteTTL(cfg.TTL)
+	k.stores.NoteTTL(cfg.TTL)
 	options := issue.Options{Host: h, ExactWall: cfg.ExactWall, Policy: cfg.Policy, Logger: cfg.Logger, Alert: cfg.Alert, Renew: k.wake}
 	if cfg.MaxLanes > cfg.Lanes {
 		options.Crowded = k.wake
@@ -60,7 +60,7 @@ func Open(ctx context.Context, st store.Store, cfg Config) (*Keeper, error) {
 	return k, nil
 }
 
-// alert counts and passes on what the keeper and its guard find.
+// alert counts and passes on what the keeper and its stores find.
 func (k *Keeper) alert(e alert.Event) {
 	k.note(func(r *Report) {
 		switch e.Kind {
@@ -131,7 +131,7 @@ func incurable(err error) bool {
 
 // awaitsOthers reports the errors that other holders end, or their leases do.
 func awaitsOthers(err error) bool {
-	return errors.Is(err, errs.ErrNoWorker) || errors.Is(err, errPeersMayBeDead) || errors.Is(err, namespace.ErrMendable)
+	return errors.Is(err, errs.ErrNoWorker) || errors.Is(err, errPeersMayBeDead) || errors.Is(err, replica.ErrMendable)
 }
 
 // narrate keeps a slow Open from hanging in silence.

@@ -90,23 +90,30 @@ func (k *Keeper) release(ctx context.Context, t *tenure, used layout.Millis) (er
 	seen := t.seen
 	for range releaseAttempts {
 		if seen == nil {
-			found, _, readErr := k.guard.Worker(ctx, t.worker)
-			if err = readErr; err != nil {
+			found, _, readErr := k.stores.Worker(ctx, t.worker)
+			if readErr != nil {
+				err = readErr
 				continue
 			}
 			seen = &found
 		}
+		if t.cloned || t.judge(*seen).cloned {
+			return nil // The clone may have used more of the window than this process.
+		}
 		err = nil
 		for i, rec := range seen.Records {
-			if over := seen.Copies[i]; rec.Holder == t.token && !over.Frozen() {
-				rec = k.released(t, rec, used)
-				writeErr := k.guard.SwapOne(ctx, over, rec.Encode())
-				if err = cmp.Or(err, writeErr); err == nil && i == len(seen.Records)-1 {
-					k.cfg.Logger.Info("released a worker", "worker", t.worker, "window_start", rec.Start.Time(), "ceiling", rec.Ceiling.Time())
-				}
+			if rec.Holder != t.token {
+				continue
+			}
+			rec = k.released(t, rec, used)
+			err = cmp.Or(err, k.stores.SwapOne(ctx, seen.Copies[i], rec.Encode()))
+			if err == nil && i == len(seen.Records)-1 {
+				k.cfg.Logger.Info("released a worker",
+					"worker", t.worker, "window_start", rec.Start.Time(), "ceiling", rec.Ceiling.Time())
 			}
 		}
-		if seen = nil; err == nil || errors.Is(err, store.ErrUnusable) {
+		seen = nil
+		if err == nil || errors.Is(err, store.ErrUnusable) {
 			break
 		}
 	}

@@ -13,8 +13,9 @@ import (
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/issue"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/membership"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/store"
 )
 
@@ -23,6 +24,17 @@ func (k *Keeper) renew(ctx context.Context, due []*tenure) error {
 	doubted := slices.ContainsFunc(due, func(t *tenure) bool { return t.seen == nil })
 	for _, t := range due {
 		t.renewAt = min(t.renewAt, k.host.Mono())
+	}
+	if k.namespaceErr != nil {
+		// A write could not be confirmed, and would hold the worker in stores that may no longer be the members.
+		_ = k.confirm(ctx) // It sets namespaceErr. Its other errors concern only new claims.
+		if k.namespaceErr != nil {
+			for _, t := range due {
+				k.putOff(ctx, t, k.namespaceErr)
+			}
+			return k.namespaceErr
+		}
+		return nil
 	}
 	err := k.reread(ctx, due)
 	writable := slices.DeleteFunc(slices.Clone(due), func(t *tenure) bool { return t.seen == nil || t.state > holding })
@@ -35,14 +47,15 @@ func (k *Keeper) renew(ctx context.Context, due []*tenure) error {
 		}
 	}
 	acked := slices.DeleteFunc(writable, func(t *tenure) bool { return t.unconfirmed == nil })
-	if len(acked) > 0 {
-		k.tendCrowd(ctx)
-	}
 	// With a witness, the store that fails may be one that has been dropped.
-	if len(acked) > 0 || doubted && k.guard.HasWitness() && ctx.Err() == nil {
-		if confirmErr := k.confirm(ctx); slices.ContainsFunc(acked, func(t *tenure) bool { return t.unconfirmed != nil || t.state != holding }) {
+	if len(acked) > 0 || doubted && k.stores.GivenTwo() && ctx.Err() == nil {
+		confirmErr := k.confirm(ctx)
+		if slices.ContainsFunc(acked, func(t *tenure) bool { return t.unconfirmed != nil || t.state != holding }) {
 			err = cmp.Or(confirmErr, err)
 		}
+	}
+	if len(acked) > 0 && err == nil {
+		k.tendCrowd(ctx)
 	}
 	if err == nil || !doubted && errors.Is(err, store.ErrConflict) {
 		return nil // What is still due is tried at once, after a read if it needs one.
@@ -75,10 +88,10 @@ func (k *Keeper) putOff(ctx context.Context, t *tenure, err error) {
 // write raises each claim's ceiling to a TTL from now, and takes its lease.
 func (k *Keeper) write(ctx context.Context, claims []*tenure, now instant) error {
 	type request struct {
-		over  []namespace.Copy
+		over  []replica.Copy
 		rec   record.Worker
 		sent  host.Mono
-		reply namespace.Reply
+		reply replica.Reply
 		err   error
 	}
 	requests := make([]request, len(claims))
@@ -89,32 +102,39 @@ func (k *Keeper) write(ctx context.Context, claims []*tenure, now instant) error
 		}
 		// Rounding up makes a tick usable even if it is longer than the TTL.
 		l := k.layoutAt(ceiling)
-		rec := t.next(k.cfg.Node, k.cfg.traits(k.view.Witnessed), l.Finish(l.TickAt(ceiling)), now.logical)
+		ceiling = l.Finish(l.TickAt(ceiling))
+		rec := t.next(k.cfg.Node, k.cfg.traits(k.stores.GivenTwo()), ceiling, now.logical, host.Token(k.host))
 		requests[i], t.written = request{over: t.seen.Copies, rec: rec}, rec.Written
-		t.claim, _ = t.step(sending{rec.Ceiling})
+		t.claim, _ = t.step(sending{rec.Ceiling, rec.Write.Nonce})
 	}
 	host.Each(k.host, len(requests), func(i int) {
 		r := &requests[i]
 		r.sent = k.host.Mono()
-		r.reply, r.err = k.guard.Swap(ctx, r.over, r.rec.Encode(), k.cfg.TTL)
+		r.reply, r.err = k.stores.Swap(ctx, r.over, r.rec.Encode(), k.cfg.TTL)
 	})
 
 	var err error
 	for i, r := range requests {
 		t := claims[i]
-		if t.failure, err = r.err, cmp.Or(err, r.err); r.err != nil {
+		t.failure = r.err
+		if r.err != nil {
+			err = cmp.Or(err, r.err)
 			continue
 		}
-		written := namespace.Worker{Worker: r.rec, Number: t.worker, Copies: r.reply.Copies, Records: slices.Repeat([]record.Worker{r.rec}, len(r.reply.Copies))}
-		t.claim, _ = t.step(wrote{written, r.sent, r.reply.TTL, k.view.Generation})
-		t.lowAt, t.ttl, t.breakAt, k.progressAt = t.acked.Add(-t.ttl/2), r.reply.TTL, k.view.Break.At, k.host.Mono()
+		written := replica.Worker{Worker: r.rec, Number: t.worker, Copies: r.reply.Copies}
+		written.Records = slices.Repeat([]record.Worker{r.rec}, len(r.reply.Copies))
+		t.claim, _ = t.step(wrote{written, r.sent, r.reply.TTL, k.view.Version()})
+		t.lowAt = t.acked.Add(-t.ttl / 2)
+		t.ttl, t.revision = r.reply.TTL, k.view.Revision
+		k.progressAt = k.host.Mono()
 		if t.coasts {
 			// A renewal must come before the coast would, also after the clock has stepped.
 			t.lowAt = t.acked.Add(-t.ttl * 3 / 5)
 		}
-		k.guard.NoteTTL(t.ttl)
+		k.stores.NoteTTL(t.ttl)
 		k.note(func(report *Report) {
-			if report.TTL = t.ttl; !r.reply.Now.IsZero() {
+			report.TTL = t.ttl
+			if !r.reply.Now.IsZero() {
 				report.ClockOffset = now.wall.Sub(layout.At(r.reply.Now))
 			}
 		})
@@ -125,8 +145,8 @@ func (k *Keeper) write(ctx context.Context, claims []*tenure, now instant) error
 // reread learns what became of the writes that failed.
 func (k *Keeper) reread(ctx context.Context, claims []*tenure) (err error) {
 	claims = slices.DeleteFunc(slices.Clone(claims), func(t *tenure) bool { return t.seen != nil })
-	found, failures := make([]namespace.Worker, len(claims)), make([]error, len(claims))
-	host.Each(k.host, len(claims), func(i int) { found[i], _, failures[i] = k.guard.Worker(ctx, claims[i].worker) })
+	found, failures := make([]replica.Worker, len(claims)), make([]error, len(claims))
+	host.Each(k.host, len(claims), func(i int) { found[i], _, failures[i] = k.stores.Worker(ctx, claims[i].worker) })
 	for i, t := range claims {
 		if failures[i] == nil {
 			failures[i] = k.settle(t, found[i])
@@ -138,17 +158,21 @@ func (k *Keeper) reread(ctx context.Context, claims []*tenure) (err error) {
 }
 
 // settle steps a claim by its record, and reports why it is over, if it is.
-func (k *Keeper) settle(t *tenure, w namespace.Worker) (err error) {
+func (k *Keeper) settle(t *tenure, w replica.Worker) (err error) {
 	was := t.state
 	var out outcome
 	t.claim, out = t.step(read{w, k.now(), k.cfg.Policy.MaxWait})
-	if out.lost {
-		err = k.reportLoss(t)
+	if len(out.lostIn) > 0 || out.lostForGood {
+		err = k.reportLoss(t, out)
 	}
 	switch {
 	case t.state <= holding:
 		return nil
 	case err != nil:
+	case t.cloned:
+		err = fmt.Errorf("a clone of this process has renewed worker %d, so its window is given up; "+
+			"IDs that both made since the cloning may be the same", t.worker)
+		k.alert(alert.New(alert.Cloned, t.worker, err))
 	case was == claiming:
 		err = fmt.Errorf("the claim on worker %d did not hold: %w", t.worker, store.ErrConflict)
 	case out.taken:
@@ -166,15 +190,15 @@ func (k *Keeper) settle(t *tenure, w namespace.Worker) (err error) {
 	return err
 }
 
-// reportLoss alerts, and has the next read of the namespace write a break.
-func (k *Keeper) reportLoss(t *tenure) error {
+// reportLoss alerts, and has the next read of the namespace start a refill or record a break.
+func (k *Keeper) reportLoss(t *tenure, out outcome) error {
 	cause := fmt.Sprintf("the record of worker %d was missing, damaged or older than one that was acknowledged", t.worker)
-	outlook := "IDs may repeat, so find out whether the store was restored or edited"
-	if k.view.Witnessed {
-		outlook = "the other store makes up for it"
+	outlook := "the other store makes up for it"
+	if out.lostForGood || !k.view.Paired() {
+		outlook = "IDs may repeat, so find out whether the store was restored or edited"
 	}
 	err := fmt.Errorf("%w: %s; %s", errs.ErrSetBack, cause, outlook)
-	k.guard.Lost(cause, t.breakAt)
+	k.stores.ReportLoss(membership.Loss{Stores: out.lostIn, Certain: out.lostForGood, Since: t.revision, Cause: cause})
 	if t.reported != t.acked {
 		t.reported = t.acked
 		k.alert(alert.New(alert.StoreSetBack, t.worker, err))

@@ -11,26 +11,27 @@ import (
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/issue"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/remedy"
+	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/store"
 )
 
 // readNamespace brings the view up to date. If the namespace no longer allows
 // this generator at all, it ends every claim.
 func (k *Keeper) readNamespace(ctx context.Context) error {
-	view, err := k.guard.Read(ctx)
+	view, err := k.stores.Sync(ctx)
 	if errors.Is(err, errs.ErrNoNamespace) && !k.cfg.MustExist {
 		view, err = k.createNamespace(ctx)
 	}
 	switch {
 	case errors.Is(err, errs.ErrNoNamespace):
-		return fmt.Errorf("%w, and this process may not create it; check the name with `firn namespace list`, or create it with `firn layout set`", err)
+		return err
 	case errors.Is(err, errs.ErrSetBack) && !k.namespaceLost:
 		k.namespaceLost = true
 		k.setTrouble(err)
 		k.alert(alert.New(alert.StoreSetBack, alert.NoWorker, err))
-	case err != nil && !k.guard.Ends(err):
+	case err != nil && !k.stores.Ends(err):
 		return err
 	case err == nil:
 		k.namespaceLost = false
@@ -43,29 +44,29 @@ func (k *Keeper) readNamespace(ctx context.Context) error {
 	return err
 }
 
-func (k *Keeper) createNamespace(ctx context.Context) (namespace.View, error) {
+func (k *Keeper) createNamespace(ctx context.Context) (replica.View, error) {
 	l := cmp.Or(k.cfg.Layout, layout.Default)
 	// A call that cannot work must not settle the namespace's layout.
 	if _, err := k.cfg.Fit(l); err != nil {
-		return namespace.View{}, err
+		return replica.View{}, err
 	}
 	if err := issue.CheckClock(l, k.now().wall); err != nil {
-		return namespace.View{}, err
+		return replica.View{}, err
 	}
-	if err := k.guard.Create(ctx, l, 0); err != nil && !errors.Is(err, store.ErrConflict) {
-		return namespace.View{}, err
+	if err := k.stores.Create(ctx, l, 0); err != nil && !errors.Is(err, store.ErrConflict) {
+		return replica.View{}, err
 	}
-	return k.guard.Read(ctx)
+	return k.stores.Sync(ctx)
 }
 
 // adopt takes on a view, if the generator's settings fit it.
-func (k *Keeper) adopt(view namespace.View) error {
-	if view.Generation == k.view.Generation {
+func (k *Keeper) adopt(view replica.View) error {
+	if view.Version() == k.view.Version() {
 		k.view = view
 		return nil
 	}
 	if view.Retired {
-		return fmt.Errorf("namespace %q is %w; `firn namespace revive` brings it back", k.cfg.Namespace, errs.ErrRetired)
+		return fmt.Errorf("namespace %q is %w; to bring it back, %v", k.cfg.Namespace, errs.ErrRetired, remedy.ReviveNamespace)
 	}
 	last := view.Last()
 	allowed, err := k.cfg.Fit(last.Layout)
@@ -85,7 +86,7 @@ func (k *Keeper) adopt(view namespace.View) error {
 		k.Issuer.Begin(issue.Era{Layout: present.Layout, Floor: present.Floor})
 	}
 	k.note(func(r *Report) {
-		r.Identity, r.Eras, r.Witnessed, r.Allowed = view.Identity, view.Eras, view.Witnessed, allowed
+		r.Identity, r.Eras, r.Witnessed, r.Allowed = view.Identity, view.Eras, view.Paired(), allowed
 	})
 	return nil
 }

@@ -12,19 +12,19 @@ import (
 
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/replica"
 )
 
 // survey is one reading of a namespace's workers, in order of number.
 type survey struct {
-	workers  []namespace.Worker
+	workers  []replica.Worker
 	storeNow time.Time
 	// drawn has the workers that were read, if not all were.
 	drawn layout.Ranges
 }
 
 func (k *Keeper) survey(ctx context.Context) (survey, error) {
-	roll, err := k.guard.Roll(ctx, 0)
+	roll, err := k.stores.Roll(ctx, 0)
 	if err != nil {
 		return survey{}, err
 	}
@@ -32,14 +32,10 @@ func (k *Keeper) survey(ctx context.Context) (survey, error) {
 }
 
 // review notes what a listing says of the holders.
-func (k *Keeper) review(roll namespace.Roll) survey {
+func (k *Keeper) review(roll replica.Roll) survey {
 	holders := fnv.New64a()
 	for _, w := range roll.Workers {
 		_, _ = io.WriteString(holders, w.Holder)
-		if w.Held && w.Err == nil && w.Traits.Level == 0 {
-			// A holder of the first release does not record its TTL itself.
-			k.guard.NoteTTL(min(w.Ceiling.Sub(w.Written), 24*time.Hour))
-		}
 	}
 	if sum := holders.Sum64(); sum != k.holders && !roll.Partial {
 		if k.holders != 0 {
@@ -94,7 +90,7 @@ func (s survey) reference(self string) reference {
 	}
 	var written, due []layout.Millis
 	if s.drawn != nil {
-		return reference{} // The note of the crowd has vouched for the clock.
+		return reference{} // The hints have vouched for the clock.
 	}
 	seen := map[string]bool{self: true}
 	for _, w := range s.workers {

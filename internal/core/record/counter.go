@@ -4,20 +4,27 @@ import (
 	"errors"
 	"math"
 	"strconv"
-	"strings"
 
 	"github.com/firnid/firn/internal/core/layout"
 )
 
 // Counter is what the store keeps of a counter, or of a family of counters.
 type Counter struct {
-	// Ceiling is the highest ID that may have been handed out. In a new
+	// Ceiling is the highest number that may have been handed out. In a new
 	// counter it is one below the start, as it always is in a family.
 	Ceiling int64
-	// Stamp is random, and new each time the counter is created or raised. It
-	// tells a write of one's own from another's, and a repair from leases that
-	// have merely passed the point to which a store was set back.
+	// After is the At of the latest break that the ceiling makes up for.
+	After layout.Millis
+	// Lease is the latest block, for as long as nothing else has moved the ceiling.
+	Lease Lease
+	// Turns has the processes that have lately leased from a strict counter,
+	// separated by spaces. The one whose turn is next comes first.
+	Turns string
+	Usage Usage
+	// Stamp is random, and new each time that the counter is created or raised. By it
+	// a command knows its own write after the reply was lost.
 	Stamp string
+
 	// Name is set where the key is a hash of it.
 	Name string
 	// Strict counters are not leased in blocks.
@@ -26,18 +33,22 @@ type Counter struct {
 	Format string
 	// A family has started Keys counters, and may start MaxKeys.
 	Keys, MaxKeys int
-	// Retired says what was retired: this counter, its family or its namespace.
+	// Retired says whether this counter was retired, or its whole family.
 	Retired Retirement
-	// Copied says that the last write went to two stores, and Witness refuses a
-	// process that has only one.
-	Copied, Witness bool
-	// Frozen is as in [IsFrozen].
-	Frozen bool
-	// Usage and Lineage are as of the last lease.
-	Usage   Usage
-	Lineage string
+	// Retirements counts the changes of Retired, so that a merge keeps the latest.
+	Retirements int64
+
+	// Legacy says that the record was stored in an earlier format.
+	Legacy bool
 
 	rest unknown
+}
+
+// Lease tells a writer that the numbers above From and up to the ceiling are its own.
+// Only that writer's compare-and-swap in this very store proves so, and so a lease is never copied.
+type Lease struct {
+	Token string `json:"token"`
+	From  int64  `json:"from,string"`
 }
 
 // Retirement names what was retired, so that bringing it back undoes no more.
@@ -45,77 +56,71 @@ type Retirement string
 
 // The kinds of [Retirement].
 const (
-	InUse            Retirement = ""
-	RetiredCounter   Retirement = "counter"
-	RetiredFamily    Retirement = "family"
-	RetiredNamespace Retirement = "namespace"
+	InUse          Retirement = ""
+	RetiredCounter Retirement = "counter"
+	RetiredFamily  Retirement = "family"
 )
 
 // Usage is how fast a counter has been used, from which a margin is worked out after a break.
 type Usage struct {
 	Written layout.Millis `json:"written_ms"`
-	// Block is the largest recent block, and Pace the IDs leased in a second.
+	// Block is the largest recent block, and Pace the numbers leased in a second.
 	Block int64   `json:"block"`
 	Pace  float64 `json:"pace"`
 }
 
-// NewStamp ends a stamp with the break that it makes up for. There it survives
-// the first release, which strips every field that it does not know.
-func NewStamp(random string, after Break) string {
-	if after.At == 0 {
-		return random
-	}
-	return random + "-" + strconv.FormatInt(int64(after.At), 10)
-}
+// Follows reports whether the ceiling makes up for a break.
+func (c Counter) Follows(b Break) bool { return b.At == 0 || c.After >= b.At }
 
-// Follows reports whether the counter has been created or raised since a break.
-func (c Counter) Follows(b Break) bool {
-	_, digits, _ := strings.Cut(c.Stamp, "-")
-	at, _ := strconv.ParseInt(digits, 10, 64) // none means zero
-	return b.At == 0 || layout.Millis(at) >= b.At
-}
-
-// Exhausted reports whether no ID is left.
+// Exhausted reports whether no number is left.
 func (c Counter) Exhausted() bool { return c.Ceiling == math.MaxInt64 }
 
-// Merge returns the one record that is safe in place of two copies.
+// Merge returns c, raised so that it covers other too. It never takes on other's
+// lease, and keeps c's only if other gives none of those numbers to anybody else.
 func (c Counter) Merge(other Counter) Counter {
-	if other.Ceiling > c.Ceiling || other.Ceiling == c.Ceiling && other.Copied && !c.Copied {
-		c, other = other, c
+	merged := c
+	if other.Ceiling > c.Ceiling {
+		merged = other
+		merged.Lease, merged.Legacy = Lease{}, c.Legacy
+	} else if other.Lease != c.Lease && other.Ceiling > c.Lease.From {
+		merged.Lease = Lease{}
 	}
-	c.Strict, c.Witness, c.Frozen = c.Strict || other.Strict, c.Witness || other.Witness, false
-	c.Keys = max(c.Keys, other.Keys)
-	if c.Retired == InUse {
-		c.Retired = other.Retired
+	merged.After = max(c.After, other.After)
+	merged.Strict = c.Strict || other.Strict
+	merged.Keys = max(c.Keys, other.Keys)
+	merged.MaxKeys = max(c.MaxKeys, other.MaxKeys)
+
+	merged.Retired, merged.Retirements = c.Retired, c.Retirements
+	if other.Retirements > c.Retirements || other.Retirements == c.Retirements && c.Retired == InUse {
+		merged.Retired, merged.Retirements = other.Retired, other.Retirements
 	}
-	return c
+	return merged
 }
 
 type counterJSON struct {
 	Format int `json:"format"`
 	// Ceiling is a string because JSON tools round large numbers.
-	Ceiling string     `json:"ceiling"`
-	Stamp   string     `json:"stamp"`
-	Name    string     `json:"name,omitempty"`
-	Strict  bool       `json:"strict,omitempty"`
-	Keys    int        `json:"keys,omitempty"`
-	MaxKeys int        `json:"max_keys,omitempty"`
-	Retired Retirement `json:"retired,omitempty"`
-	Copied  bool       `json:"copied,omitempty"`
-	Witness bool       `json:"witness,omitempty"`
-	Frozen  bool       `json:"frozen,omitempty"`
-	Usage   Usage      `json:"usage,omitzero"`
-	Lineage string     `json:"lineage,omitempty"`
-
-	NumberFormat string `json:"number_format,omitempty"`
+	Ceiling      string        `json:"ceiling"`
+	Stamp        string        `json:"stamp"`
+	After        layout.Millis `json:"after_break_ms,omitempty"`
+	Name         string        `json:"name,omitempty"`
+	Strict       bool          `json:"strict,omitempty"`
+	NumberFormat string        `json:"number_format,omitempty"`
+	Keys         int           `json:"keys,omitempty"`
+	MaxKeys      int           `json:"max_keys,omitempty"`
+	Retired      Retirement    `json:"retired,omitempty"`
+	Retirements  int64         `json:"retirements,omitempty"`
+	Lease        Lease         `json:"lease,omitzero"`
+	Turns        string        `json:"turns,omitempty"`
+	Usage        Usage         `json:"usage,omitzero"`
 }
 
 // Encode returns the stored form.
 func (c Counter) Encode() []byte {
 	return encode(counterJSON{
-		formatFor(c.Name != "" || c.Strict || c.Retired != InUse || c.Witness || c.Frozen),
-		strconv.FormatInt(c.Ceiling, 10), c.Stamp, c.Name, c.Strict, c.Keys, c.MaxKeys, c.Retired, c.Copied, c.Witness, c.Frozen, c.Usage, c.Lineage,
-		c.Format,
+		Format: format, Ceiling: strconv.FormatInt(c.Ceiling, 10), Stamp: c.Stamp, After: c.After,
+		Name: c.Name, Strict: c.Strict, NumberFormat: c.Format, Keys: c.Keys, MaxKeys: c.MaxKeys,
+		Retired: c.Retired, Retirements: c.Retirements, Lease: c.Lease, Turns: c.Turns, Usage: c.Usage,
 	}, c.rest)
 }
 
@@ -123,17 +128,26 @@ func (c Counter) Encode() []byte {
 func DecodeCounter(key string, value []byte) (Counter, error) {
 	var j counterJSON
 	rest, err := decode(value, &j)
-	ceiling, _ := strconv.ParseInt(j.Ceiling, 10, 64)
-	switch err = checkFormat(j.Format, counterFormat, err); {
-	case err != nil:
-	case ceiling < -1 || strconv.FormatInt(ceiling, 10) != j.Ceiling:
-		err = errors.New("its ceiling is missing or is not an ID")
-	case j.Stamp == "":
-		err = errors.New("it has no stamp")
-	case j.Usage.Block < 0 || j.Usage.Pace < 0 || j.Usage.Pace > math.MaxInt64 || !isTime(j.Usage.Written):
-		err = errors.New("its usage is out of bounds")
-	default:
-		return Counter{ceiling, j.Stamp, j.Name, j.Strict, j.NumberFormat, j.Keys, j.MaxKeys, j.Retired, j.Copied, j.Witness, j.Frozen, j.Usage, j.Lineage, rest}, nil
+	legacy := isLegacy(j.Format)
+	if legacy {
+		j, rest, err = decodeLegacyCounter(value)
 	}
-	return Counter{}, unreadable(key, err)
+	if err := checkFormat(j.Format, err); err != nil {
+		return Counter{}, unreadable(key, err)
+	}
+	ceiling, _ := strconv.ParseInt(j.Ceiling, 10, 64) // The comparison below catches an error.
+	switch {
+	case ceiling < -1 || strconv.FormatInt(ceiling, 10) != j.Ceiling:
+		return Counter{}, unreadable(key, errors.New("its ceiling is missing or is not an ID"))
+	case j.Stamp == "":
+		return Counter{}, unreadable(key, errors.New("it has no stamp"))
+	case j.Usage.Block < 0 || j.Usage.Pace < 0 || j.Usage.Pace > math.MaxInt64 || !isTime(j.Usage.Written, j.After):
+		return Counter{}, unreadable(key, errors.New("its usage or its break is out of bounds"))
+	}
+	return Counter{
+		Ceiling: ceiling, Stamp: j.Stamp, After: j.After,
+		Name: j.Name, Strict: j.Strict, Format: j.NumberFormat, Keys: j.Keys, MaxKeys: j.MaxKeys,
+		Retired: j.Retired, Retirements: j.Retirements, Lease: j.Lease, Turns: j.Turns, Usage: j.Usage,
+		Legacy: legacy, rest: rest,
+	}, nil
 }

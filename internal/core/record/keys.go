@@ -126,6 +126,9 @@ func NodeName(name string) (string, error) {
 // NamespaceKey is the key of a namespace's record.
 func NamespaceKey(namespace string) string { return namespace + "/namespace" }
 
+// HintsKey is the key of a namespace's [Hints].
+func HintsKey(namespace string) string { return namespace + "/hints" }
+
 // WorkerPrefix lists a namespace's worker records.
 func WorkerPrefix(namespace string) string { return namespace + "/workers/" }
 

@@ -3,7 +3,6 @@ package record
 import (
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/firnid/firn/internal/core/layout"
@@ -12,143 +11,141 @@ import (
 // Namespace is one store's record of a namespace.
 type Namespace struct {
 	Settings
-	Notes
+	// Store is the ID of the store that holds this record.
+	Store string
+	// Lineage is the one that this store had when the record was written.
+	Lineage string
 }
 
-// Settings are what all processes of a namespace agree on. With a witness they
-// take effect only once they are the same in both stores.
+// Settings are the same in every member, except while an edit is being written.
 type Settings struct {
 	// Identity is random, and tells this namespace from another of its name.
 	Identity string
-	// Revision rises with each edit, and is zero before the first. The first release strips it.
+	// Revision rises by one with each edit.
 	Revision int64
+	// Edits are the latest, oldest first, and end with this one. They show whether
+	// one record descends from another. A record in an earlier format has none.
+	Edits []Edit
+
+	// Members are the one or two stores in which every grant is won, in the order of writing.
+	Members []Member
+	// Membership rises each time that a store is added, dropped or replaced.
+	Membership int64
+	// Former are the latest stores to have been dropped.
+	Former []FormerMember
+	// Pending is the one change that has been announced and not committed.
+	Pending Change
+
 	// Eras is never empty, and has the oldest first.
 	Eras []Era
-	// Change is the token of a change under way, or "". It refuses new claims.
-	Change   string
-	Proposal Proposal
-	Retired  bool
-
-	// Stores has the IDs of the two stores, in the order in which they are
-	// written, or fewer if there is no witness.
-	Stores []string
-	// Required refuses a process that has only one of them.
-	Required bool
-	// Native says that the namespace was created with its witness, so that no
-	// process has had reason to run without it.
-	Native bool
-	// Dropping is the store that is on its way into Dropped.
-	Dropping string
-	Dropped  []string
+	// Readers name the databases that read the time from IDs, and must learn of a new layout.
+	Readers []string
+	Retired bool
+	Break   Break
+	// LongestTTL is the longest of any holder so far.
+	LongestTTL time.Duration
 
 	rest unknown
 }
 
-// Notes are what a record says of its own store. Any process may add to them.
-type Notes struct {
-	// Store is the ID of this store, once it has had a witness or been one.
-	Store   string
-	Lineage string
-	// LongestTTL is the longest of any holder so far.
-	LongestTTL time.Duration
-	// Break is the latest, and Uncovered the latest that no witness was there to make up for.
-	Break, Uncovered Break
-	Crowd            Crowd
+// Edit names one version of the settings.
+type Edit struct {
+	Revision int64 `json:"revision"`
+	// ID is random, since two edits have one revision if the first was lost.
+	ID string `json:"id"`
 }
 
-// Crowd is kept once a namespace has too many workers' records to list at each
-// claim. It is zero before.
-type Crowd struct {
-	// At is a recent time on a clock that has been checked against the others.
-	At layout.Millis `json:"at_ms"`
-	// Held is how many workers were held when they were last counted.
-	Held int `json:"held"`
+// Member is a store of the namespace.
+type Member struct {
+	ID string `json:"id"`
+	// Behind says that it may lack what the other member has, until the pending change is committed.
+	Behind bool `json:"behind,omitempty"`
 }
 
-// Break is the latest note that the store's history may have been cut.
+// FormerMember is a store that has been dropped.
+type FormerMember struct {
+	ID string `json:"id"`
+	// Dead says that an operator has given it up, so that its silence is no outage.
+	Dead bool `json:"dead,omitempty"`
+}
+
+// ChangeKind says what a [Change] does.
+type ChangeKind string
+
+// The kinds of change.
+const (
+	NoChange ChangeKind = ""
+	// These four bring the members' records level, which any process can finish.
+	AddStore  ChangeKind = "add"
+	DropStore ChangeKind = "drop"
+	Refill    ChangeKind = "refill"
+	Upgrade   ChangeKind = "upgrade"
+	// StoppedLayout refuses new claims.
+	StoppedLayout ChangeKind = "layout"
+	// LiveLayout keeps holders from adding time beyond At to their windows.
+	LiveLayout ChangeKind = "live_layout"
+	// Reserve has holders leave the workers of Reservation.
+	Reserve ChangeKind = "reserve"
+)
+
+// Change is a change that is under way.
+type Change struct {
+	Kind ChangeKind `json:"kind"`
+	// Revision is that of the announcement.
+	Revision int64 `json:"revision"`
+	// Store is the member that is being added or dropped.
+	Store string `json:"store,omitempty"`
+	// A live change proposes to cut over to Layout at the time At.
+	Layout      layout.Layout `json:"layout,omitzero"`
+	At          layout.Millis `json:"at_ms,omitempty"`
+	Reservation Reservation   `json:"reservation,omitzero"`
+}
+
+// LevelsStores reports whether the change's sweep brings the members' records level.
+func (c Change) LevelsStores() bool {
+	return c.Kind == AddStore || c.Kind == DropStore || c.Kind == Refill || c.Kind == Upgrade
+}
+
+// Break says that writes may have been lost which no member makes up for.
 type Break struct {
 	// At is when it was noticed, and is later than in any earlier break. Zero means none.
 	At layout.Millis `json:"at_ms"`
-	// Until is above any ceiling that the store may have lost.
+	// Until is above any worker's ceiling that may have been lost.
 	Until layout.Millis `json:"until_ms"`
-	Cause string        `json:"cause"`
-	// Recovered says that an operator has dealt with it.
+	// Revision is that of the edit which recorded it.
+	Revision int64  `json:"revision"`
+	Cause    string `json:"cause"`
+	// Certain says that a process has proof of a loss, or that an operator has said that there was one.
+	Certain bool `json:"certain,omitempty"`
+	// Recovered says that an operator has decided for every counter.
 	Recovered bool `json:"recovered,omitempty"`
 }
 
-// Proposal is a live change that is not yet confirmed. While it stands, no
-// holder adds time beyond At to its window.
-type Proposal struct {
-	Token  string        `json:"token"`
-	At     layout.Millis `json:"at_ms"`
-	Layout layout.Layout `json:"layout"`
-}
+// Open reports whether there is a break that awaits an operator.
+func (b Break) Open() bool { return b.At != 0 && !b.Recovered }
 
-// Era is a stretch of a namespace's history with one layout.
-type Era struct {
-	Layout layout.Layout
-	// Every ID of the era is above Above, and no earlier one is.
-	Above int64
-	// Floor is Above, unless it has been raised since.
-	Floor int64
-	// Start is the time after which the era began, or zero for the first.
-	Start layout.Millis
-	// Live says that the era before ran up to Start, and this one only after it.
-	Live         bool
-	Reservations []Reservation
-}
+// Legacy reports whether the settings were stored in an earlier format, and have not been edited since.
+func (s Settings) Legacy() bool { return len(s.Edits) == 0 }
 
-// Reservation keeps Firn's generators off some workers.
-type Reservation struct {
-	Workers layout.Range `json:"workers"`
-	For     string       `json:"for"`
-	// Token is set until the holders have left and Above is known.
-	Token string `json:"token,omitempty"`
-	// Above is the time above which the grantee may issue.
-	Above layout.Millis `json:"above_ms,omitempty"`
-	// Database marks a database's function, which has promised to issue no time
-	// beyond Stop if that is not zero.
-	Database bool          `json:"database,omitempty"`
-	Stop     layout.Millis `json:"stop_ms,omitempty"`
-	// Ended, if not zero, is the ceiling with which the workers were given back.
-	Ended layout.Millis `json:"ended_ms,omitempty"`
-}
-
-// UpgradeMark begins a change token that only keeps the first release from
-// claiming, while a newer feature is turned on.
-const UpgradeMark = "upgrade-"
-
-// Last returns the latest era, which may not have begun yet.
-func (s Settings) Last() Era { return s.Eras[len(s.Eras)-1] }
-
-// EraOf returns the era that an ID belongs to.
-func (s Settings) EraOf(id int64) Era {
-	for _, era := range slices.Backward(s.Eras) {
-		if id > era.Above {
-			return era
-		}
+// Version returns the edit that made these settings.
+func (s Settings) Version() Edit {
+	if s.Legacy() {
+		return Edit{Revision: s.Revision}
 	}
-	return s.Eras[0]
+	return s.Edits[len(s.Edits)-1]
 }
 
-// Changing reports whether a change refuses this release's claims.
-func (s Settings) Changing() bool { return s.Change != "" && !strings.HasPrefix(s.Change, UpgradeMark) }
+// Paired reports whether the namespace has two members.
+func (s Settings) Paired() bool { return len(s.Members) == 2 }
 
-// Paired reports whether the namespace has a witness.
-func (s Settings) Paired() bool { return len(s.Stores) == 2 }
-
-// Covered reports whether every process may be taken to have both stores.
-func (s Settings) Covered() bool { return s.Paired() && s.Dropping == "" && (s.Required || s.Native) }
-
-// ExcludesFirstRelease reports whether a feature is on that the first release must not ignore.
-func (s Settings) ExcludesFirstRelease() bool {
-	return s.Proposal.Token != "" || s.Retired || s.Required ||
-		slices.ContainsFunc(s.Eras, func(e Era) bool { return e.Live || len(e.Reservations) > 0 })
+// Witnessed reports whether either of two members could lose writes now without a break.
+func (s Settings) Witnessed() bool {
+	return s.Paired() && s.Pending.Kind != DropStore && !s.Members[0].Behind && !s.Members[1].Behind
 }
 
-// Leaving reports whether the record's store is being dropped, or has been.
-func (n Namespace) Leaving() bool {
-	return n.Store != "" && (n.Dropping == n.Store || slices.Contains(n.Dropped, n.Store))
+// HasMember reports whether a store is a member.
+func (s Settings) HasMember(id string) bool {
+	return slices.ContainsFunc(s.Members, func(m Member) bool { return m.ID == id })
 }
 
 // Equal reports whether two settings say the same.
@@ -156,51 +153,13 @@ func (s Settings) Equal(other Settings) bool { return reflect.DeepEqual(s, other
 
 // Clone returns settings that share nothing with s.
 func (s Settings) Clone() Settings {
-	s.Eras, s.Stores, s.Dropped = slices.Clone(s.Eras), slices.Clone(s.Stores), slices.Clone(s.Dropped)
+	s.Edits = slices.Clone(s.Edits)
+	s.Members = slices.Clone(s.Members)
+	s.Former = slices.Clone(s.Former)
+	s.Readers = slices.Clone(s.Readers)
+	s.Eras = slices.Clone(s.Eras)
 	for i := range s.Eras {
 		s.Eras[i].Reservations = slices.Clone(s.Eras[i].Reservations)
 	}
 	return s
-}
-
-// Term is an era with the times in which new windows may use it.
-type Term struct {
-	Era
-	// The times are above From and up to Until.
-	From, Until layout.Millis
-}
-
-// Terms returns the eras in which a window that starts above a time may issue, oldest first.
-func (s Settings) Terms(above layout.Millis) []Term {
-	var terms []Term
-	until := layout.MaxMillis
-	for _, era := range slices.Backward(s.Eras) {
-		term := Term{era, layout.MinMillis - 1, until}
-		if era.Live {
-			term.From = era.Start
-		}
-		terms = append(terms, term)
-		// A floor that was raised since is above all of the era before.
-		if until = era.Start; !era.Live || era.Floor > era.Above || until <= above {
-			break
-		}
-	}
-	slices.Reverse(terms)
-	return terms
-}
-
-// FreeAbove returns the time above which generators may use a worker, and
-// false while it is reserved.
-func (e Era) FreeAbove(worker int) (layout.Millis, bool) {
-	above := layout.MinMillis - 1
-	for _, r := range e.Reservations {
-		switch {
-		case !r.Workers.Has(worker):
-		case r.Ended == 0:
-			return 0, false
-		default:
-			above = max(above, r.Ended)
-		}
-	}
-	return above, true
 }

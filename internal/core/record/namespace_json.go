@@ -1,47 +1,33 @@
 package record
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/text/idtext"
-	"github.com/firnid/firn/store"
 )
 
-// maxLen leaves room in a value for the notes that are added to settings.
-const maxLen = store.MaxValueLen - 1024
-
-// namespaceJSON has the last era's layout and floor at the top, where the
-// first release reads them. IDs are strings because JSON tools round large numbers.
 type namespaceJSON struct {
-	Format   int       `json:"format"`
-	Identity string    `json:"identity"`
-	Layout   string    `json:"layout"`
-	Floor    string    `json:"floor"`
-	Change   string    `json:"change,omitempty"`
-	Revision int64     `json:"revision,omitempty"`
-	Eras     []eraJSON `json:"eras,omitempty"`
-	Proposal Proposal  `json:"proposal,omitzero"`
-	Retired  bool      `json:"retired,omitempty"`
-	Stores   []string  `json:"stores,omitempty"`
-	Required bool      `json:"witness_required,omitempty"`
-	Native   bool      `json:"witness_native,omitempty"`
-	Dropping string    `json:"dropping,omitempty"`
-	Dropped  []string  `json:"dropped,omitempty"`
-
-	Store      string `json:"store,omitempty"`
-	Lineage    string `json:"lineage,omitempty"`
-	LongestTTL int64  `json:"longest_ttl_ms,omitempty"`
-	Break      Break  `json:"break,omitzero"`
-	Uncovered  Break  `json:"uncovered_break,omitzero"`
-	Crowd      Crowd  `json:"crowd,omitzero"`
+	Format     int            `json:"format"`
+	Identity   string         `json:"identity"`
+	Revision   int64          `json:"revision"`
+	Members    []Member       `json:"members"`
+	Membership int64          `json:"membership,omitempty"`
+	Former     []FormerMember `json:"former,omitempty"`
+	Pending    Change         `json:"pending,omitzero"`
+	Eras       []eraJSON      `json:"eras"`
+	Readers    []string       `json:"readers,omitempty"`
+	Retired    bool           `json:"retired,omitempty"`
+	Break      Break          `json:"break,omitzero"`
+	LongestTTL int64          `json:"longest_ttl_ms,omitempty"`
+	Store      string         `json:"store"`
+	Lineage    string         `json:"lineage,omitempty"`
+	Edits      []Edit         `json:"edits"`
 }
 
+// eraJSON has IDs as strings, because JSON tools round large numbers.
 type eraJSON struct {
 	Layout       layout.Layout `json:"layout"`
 	Above        int64         `json:"above,string"`
@@ -53,28 +39,27 @@ type eraJSON struct {
 
 // Encode returns the stored form.
 func (n Namespace) Encode() []byte {
-	last := n.Last()
 	j := namespaceJSON{
-		formatFor(n.ExcludesFirstRelease() || n.Leaving()), n.Identity, last.Layout.String(), strconv.FormatInt(last.Floor, 10),
-		n.Change, n.Revision, nil, n.Proposal, n.Retired, n.Stores, n.Required, n.Native, n.Dropping, n.Dropped,
-		n.Store, n.Lineage, n.LongestTTL.Milliseconds(), n.Break, n.Uncovered, n.Crowd,
+		Format: format, Identity: n.Identity, Revision: n.Revision, Edits: n.Edits,
+		Members: n.Members, Membership: n.Membership, Former: n.Former, Pending: n.Pending,
+		Retired: n.Retired, Break: n.Break, LongestTTL: n.LongestTTL.Milliseconds(),
+		Readers: n.Readers, Store: n.Store, Lineage: n.Lineage,
 	}
-	if len(n.Eras) > 1 || len(last.Reservations) > 0 {
-		for _, era := range n.Eras {
-			if era.Floor == era.Above {
-				era.Floor = 0
-			}
-			j.Eras = append(j.Eras, eraJSON(era))
+	for _, era := range n.Eras {
+		if era.Floor == era.Above {
+			era.Floor = 0
 		}
+		j.Eras = append(j.Eras, eraJSON(era))
 	}
 	return encode(j, n.rest)
 }
 
-// CheckSize refuses settings that a store might not hold.
+// CheckSize refuses eras and reservations that might leave a store no room for the rest.
 func (s Settings) CheckSize() error {
-	if size := len(Namespace{Settings: s}.Encode()); size > maxLen {
-		return fmt.Errorf("the namespace's %d eras and their reservations would take %d bytes, and its record holds %d; reserve fewer and larger ranges",
-			len(s.Eras), size, maxLen)
+	size := len(Namespace{Settings: Settings{Eras: s.Eras, Readers: s.Readers}}.Encode())
+	if size > maxLen {
+		return fmt.Errorf("the namespace's %d eras and their reservations would take %d bytes, and its record holds %d; "+
+			"reserve fewer and larger ranges", len(s.Eras), size, maxLen)
 	}
 	return nil
 }
@@ -83,72 +68,95 @@ func (s Settings) CheckSize() error {
 func DecodeNamespace(key string, value []byte) (Namespace, error) {
 	var j namespaceJSON
 	rest, err := decode(value, &j)
-	if err := checkFormat(j.Format, namespaceFormat, err); err != nil {
+	if isLegacy(j.Format) {
+		j, rest, err = decodeLegacyNamespace(value)
+	} else if err == nil && (len(j.Edits) == 0 || j.Edits[len(j.Edits)-1].Revision != j.Revision) {
+		err = errors.New("its edits do not end with its revision")
+	}
+	if err := checkFormat(j.Format, err); err != nil {
 		return Namespace{}, unreadable(key, err)
 	}
-	eras, err := j.eras()
-	if err = cmp.Or(err, j.check()); err != nil {
+	n := Namespace{Store: j.Store, Lineage: j.Lineage, Settings: Settings{
+		Identity: j.Identity, Revision: j.Revision, Edits: j.Edits,
+		Members: j.Members, Membership: j.Membership, Former: orNil(j.Former), Pending: j.Pending,
+		Readers: orNil(j.Readers),
+		Retired: j.Retired, Break: j.Break, LongestTTL: time.Duration(j.LongestTTL) * time.Millisecond, rest: rest,
+	}}
+	for _, stored := range j.Eras {
+		era := Era(stored)
+		era.Floor = max(era.Floor, era.Above)
+		era.Reservations = orNil(era.Reservations)
+		n.Eras = append(n.Eras, era)
+	}
+	if j.Store == "" || j.LongestTTL < 0 || j.LongestTTL > maxTTL.Milliseconds() {
+		return Namespace{}, unreadable(key, errors.New("it does not name its store, or its longest TTL is out of bounds"))
+	}
+	if err := n.Check(); err != nil {
 		return Namespace{}, unreadable(key, err)
 	}
-	return Namespace{
-		Settings{j.Identity, j.Revision, eras, j.Change, j.Proposal, j.Retired, orNil(j.Stores), j.Required, j.Native, j.Dropping, orNil(j.Dropped), rest},
-		Notes{j.Store, j.Lineage, time.Duration(j.LongestTTL) * time.Millisecond, j.Break, j.Uncovered, j.Crowd},
-	}, nil
+	return n, nil
 }
 
-// orNil lets settings be compared whether or not an empty list was written.
-func orNil[T string | Reservation](list []T) []T {
-	if len(list) == 0 {
-		return nil
-	}
-	return list
-}
+// maxTTL is far above any TTL that a store grants.
+const maxTTL = 7 * 24 * time.Hour
 
-func (j namespaceJSON) check() error {
-	const week = 7 * 24 * time.Hour
+// Check reports which invariant the settings break, if they break one. It runs
+// on all that is read, and before and after each edit.
+func (s Settings) Check() error {
 	switch {
-	case j.Identity == "":
+	case s.Identity == "":
 		return errors.New("it has no identity")
-	case len(j.Stores) > 2 || len(j.Stores) == 2 && j.Stores[0] == j.Stores[1]:
-		return errors.New("it does not name two stores")
-	case len(j.Dropped) > 0 && len(j.Stores) == 0 || slices.Contains(j.Dropped, ""):
-		return errors.New("it has dropped a store, and names none")
-	case j.Proposal != Proposal{} && (j.Proposal.Token == "" || j.Proposal.Layout == layout.Layout{}):
-		return errors.New("its proposal has no token or no layout")
-	case j.Revision < 0 || j.LongestTTL < 0 || j.LongestTTL > week.Milliseconds() || !isTime(j.Proposal.At, j.Break.At, j.Break.Until, j.Uncovered.At, j.Uncovered.Until, j.Crowd.At):
-		return errors.New("its revision, its longest TTL or one of its times is out of bounds")
+	case s.Revision < 0 || s.Membership < 0 || s.LongestTTL < 0 || s.LongestTTL > maxTTL:
+		return errors.New("its revision or its longest TTL is out of bounds")
+	case !isTime(s.Pending.At, s.Break.At, s.Break.Until):
+		return errors.New("one of its times is out of bounds")
+	case len(s.Members) == 0 || len(s.Members) > 2 || s.HasMember(""):
+		return errors.New("it does not name one or two stores")
+	case s.Paired() && s.Members[0].ID == s.Members[1].ID:
+		return errors.New("it names one store twice")
+	}
+	if err := s.checkPending(); err != nil {
+		return err
+	}
+	return checkEras(s.Eras)
+}
+
+func (s Settings) checkPending() error {
+	p := s.Pending
+	if slices.ContainsFunc(s.Members, func(m Member) bool { return m.Behind }) && !(s.Paired() && p.LevelsStores()) {
+		return errors.New("a store is behind, and nothing refills it")
+	}
+	switch p.Kind {
+	case NoChange, Refill, Upgrade, StoppedLayout, Reserve:
+	case AddStore, DropStore:
+		if !s.Paired() || !s.HasMember(p.Store) {
+			return errors.New("the store that it adds or drops is not one of two members")
+		}
+	case LiveLayout:
+		if p.Layout == (layout.Layout{}) {
+			return errors.New("its live change has no layout")
+		}
+	default:
+		return fmt.Errorf("it has a change of the unknown kind %q: upgrade Firn", p.Kind)
 	}
 	return nil
 }
 
-func (j namespaceJSON) eras() ([]Era, error) {
-	l, err := layout.Parse(j.Layout)
-	if err != nil {
-		return nil, err
+func checkEras(eras []Era) error {
+	if len(eras) == 0 || eras[0].Above != 0 || eras[0].Live || eras[0].Start != 0 {
+		return errors.New("it has no first era")
 	}
-	floor, err := idtext.ParseDecimal(j.Floor)
-	if err != nil {
-		return nil, fmt.Errorf("floor: %w", err)
-	}
-	if len(j.Eras) == 0 {
-		return []Era{{Layout: l, Floor: floor}}, nil
-	}
-	eras, below := make([]Era, len(j.Eras)), int64(0)
-	for i, stored := range j.Eras {
-		era := Era(stored)
-		era.Floor, era.Reservations = max(era.Floor, era.Above), orNil(era.Reservations)
-		if era.Layout == (layout.Layout{}) || era.Above < below || !isTime(era.Start) || i == 0 && (era.Above != 0 || era.Live || era.Start != 0) {
-			return nil, fmt.Errorf("era %d has no layout, or is out of order", i+1)
+	var below int64
+	for i, era := range eras {
+		if era.Layout == (layout.Layout{}) || era.Above < below || !isTime(era.Start) {
+			return fmt.Errorf("era %d has no layout, or is out of order", i+1)
 		}
 		for _, r := range era.Reservations {
 			if r.Workers.Last >= era.Layout.Workers() || !isTime(r.Above, r.Stop, r.Ended) {
-				return nil, fmt.Errorf("the reservation of %v is out of bounds", r.Workers)
+				return fmt.Errorf("the reservation of %v is out of bounds", r.Workers)
 			}
 		}
-		eras[i], below = era, era.Floor
+		below = era.Floor
 	}
-	if last := eras[len(eras)-1]; last.Layout != l || last.Floor != floor {
-		return nil, errors.New("its layout and floor are not those of its last era")
-	}
-	return eras, nil
+	return nil
 }

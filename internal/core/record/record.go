@@ -2,9 +2,7 @@
 // under each. Every later release must read what this one writes; testdata
 // holds a fixture of each record.
 //
-// Each kind of record has its own format number. A record is written in the
-// lowest format that says all that a reader must not ignore, so that an older
-// release can share a namespace until an operator turns a newer feature on.
+// Records are written in format 3. Only legacy.go knows formats 1 and 2.
 package record
 
 import (
@@ -19,18 +17,18 @@ import (
 
 	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/layout"
+	"github.com/firnid/firn/store"
 )
 
-// The highest format of each kind that this release reads.
 const (
-	namespaceFormat = 2
-	workerFormat    = 2
-	counterFormat   = 2
+	format = 3
+	// maxLen leaves room in a value for what any process may add, such as a break.
+	maxLen = store.MaxValueLen - 3072
 )
 
 // stored is the JSON form of a record.
 type stored interface {
-	namespaceJSON | workerJSON | counterJSON
+	namespaceJSON | workerJSON | counterJSON | legacyNamespace | legacyWorker | legacyCounter
 }
 
 // unknown is the fields that a later release added, as a JSON object or "".
@@ -69,23 +67,16 @@ func decode[T stored](value []byte, fields *T) (unknown, error) {
 }
 
 // checkFormat puts a newer format before a decoding error, which it may have caused.
-func checkFormat(found, highest int, decodeErr error) error {
+func checkFormat(found int, decodeErr error) error {
 	switch {
-	case found > highest:
-		return fmt.Errorf("it has format %d, and this release reads up to format %d: upgrade Firn", found, highest)
+	case found > format:
+		return fmt.Errorf("it has format %d, and this release reads up to format %d: upgrade Firn", found, format)
 	case decodeErr != nil:
 		return decodeErr
 	case found < 1:
 		return errors.New("it has no format version")
 	}
 	return nil
-}
-
-func formatFor(newFeature bool) int {
-	if newFeature {
-		return 2
-	}
-	return 1
 }
 
 func isTime(times ...layout.Millis) bool {
@@ -97,15 +88,14 @@ func isTime(times ...layout.Millis) bool {
 	return true
 }
 
-func unreadable(key string, cause error) error {
-	return fmt.Errorf("%w at %s, left as it is: %w", errs.ErrBadRecord, key, cause)
+// orNil lets records be compared whether or not an empty list was written.
+func orNil[T any](list []T) []T {
+	if len(list) == 0 {
+		return nil
+	}
+	return list
 }
 
-// IsFrozen reports whether a worker's or a counter's record is the last that
-// its store will hold, because that store is being dropped.
-func IsFrozen(value []byte) bool {
-	var j struct {
-		Frozen bool `json:"frozen"`
-	}
-	return bytes.Contains(value, []byte(`"frozen"`)) && json.Unmarshal(value, &j) == nil && j.Frozen
+func unreadable(key string, cause error) error {
+	return fmt.Errorf("%w at %s, left as it is: %w", errs.ErrBadRecord, key, cause)
 }

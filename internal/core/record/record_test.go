@@ -25,58 +25,111 @@ func fixture(tb testing.TB, name string) []byte {
 	return bytes.TrimSpace(value)
 }
 
+const identity = "5f0c2a9e41d7b3868c1e07d4a2b9f635"
+
+var (
+	sonyflake, _ = layout.Parse("sonyflake")
+	wide, _      = layout.Parse("wide")
+	members      = []Member{{ID: "9b1f3c5d7e2a4860"}, {ID: "2c1b39570d8e6f4a"}}
+	twoEras      = []Era{
+		{Layout: layout.Default, Reservations: []Reservation{{Workers: layout.Range{Last: 511}, For: "old fleet", Above: 1770000000000, Ended: 1775000000000}}},
+		{Layout: wide, Above: 1 << 55, Floor: 1 << 55, Start: 1780000000000, Live: true, Reservations: []Reservation{
+			{Workers: layout.Range{First: 4095, Last: 4095}, For: "orders", Above: 1780000000001, Database: true, Stop: 1790000000000},
+		}},
+	}
+)
+
 // Never edit a fixture: stores hold these for good.
-func TestFixtures(t *testing.T) {
-	const identity = "5f0c2a9e41d7b3868c1e07d4a2b9f635"
-	sonyflake, _ := layout.Parse("sonyflake")
-	wide, _ := layout.Parse("wide")
-	stores := []string{"9b1f3c5d7e2a4860", "2c1b39570d8e6f4a"}
+func TestEarlierFormatsAreRead(t *testing.T) {
+	alone := func(eras ...Era) Namespace {
+		id := "first-" + identity
+		return Namespace{Store: id, Settings: Settings{Identity: identity, Members: []Member{{ID: id}}, Pending: Change{Kind: Upgrade}, Eras: eras}}
+	}
 	for name, want := range map[string]Namespace{
-		"namespace-v1":          {Settings: Settings{Identity: identity, Eras: []Era{{Layout: layout.Default, Floor: 1<<53 + 1}}}},
-		"namespace-changing-v1": {Settings: Settings{Identity: identity, Eras: []Era{{Layout: sonyflake}}, Change: "c41d9b0e7a3f5682"}},
-		"namespace-notes-v1": {
-			Settings{Identity: identity, Revision: 3, Stores: stores, Eras: []Era{{Layout: layout.Default}, {Layout: wide, Above: 1 << 55, Floor: 1 << 56, Start: 1780000000000}}},
-			Notes{stores[0], "7301/2/16401", 30 * time.Second, Break{1780000005000, 1780000035001, "the store was restored", true}, Break{1770000005000, 1770000035001, "a replica was promoted", false}, Crowd{1780000006000, 900}},
-		},
-		"namespace-v2": {Settings: Settings{
-			Identity: identity, Revision: 9, Stores: stores, Required: true, Native: true, Dropping: stores[1], Dropped: []string{"77aa01c3d9e4f582"}, Retired: true,
-			Proposal: Proposal{"c41d9b0e7a3f5682", 1790000000000, layout.Default},
-			Eras: []Era{
-				{Layout: layout.Default, Reservations: []Reservation{{Workers: layout.Range{Last: 511}, For: "old fleet", Above: 1770000000000, Ended: 1775000000000}}},
-				{Layout: wide, Above: 1 << 55, Floor: 1 << 55, Start: 1780000000000, Live: true, Reservations: []Reservation{
-					{Workers: layout.Range{First: 4095, Last: 4095}, For: "orders", Above: 1780000000001, Database: true, Stop: 1790000000000},
-					{Workers: layout.Range{First: 8, Last: 15}, For: "eu", Token: "0d8e6f4a2c1b3957"},
-				}},
-			},
+		"namespace-v1":          alone(Era{Layout: layout.Default, Floor: 1<<53 + 1}),
+		"namespace-changing-v1": alone(Era{Layout: sonyflake}),
+		"namespace-notes-v1": {Store: members[0].ID, Lineage: "7301/2/16401", Settings: Settings{
+			Identity: identity, Revision: 3, Membership: 1, LongestTTL: 30 * time.Second,
+			Members: []Member{{members[0].ID, true}, members[1]}, Pending: Change{Kind: AddStore, Store: members[0].ID},
+			Eras:  []Era{{Layout: layout.Default}, {Layout: wide, Above: 1 << 55, Floor: 1 << 56, Start: 1780000000000}},
+			Break: Break{At: 1770000005000, Until: 1770000035001, Cause: "a replica was promoted"},
+		}},
+		"namespace-v2": {Store: "first-" + identity, Settings: Settings{
+			Identity: identity, Revision: 9, Members: members, Membership: 3, Former: []FormerMember{{ID: "77aa01c3d9e4f582"}},
+			Pending: Change{Kind: DropStore, Store: members[1].ID}, Retired: true, Eras: twoEras,
 		}},
 	} {
-		if got, err := DecodeNamespace(name, fixture(t, name)); !reflect.DeepEqual(got, want) || !bytes.Equal(want.Encode(), fixture(t, name)) {
-			t.Errorf("%s: read %+v, %v; wrote %s", name, got, err, want.Encode())
+		if got, err := DecodeNamespace(name, fixture(t, name)); !reflect.DeepEqual(got, want) || !got.Legacy() {
+			t.Errorf("%s: read %+v, %v", name, got, err)
 		}
 	}
+	released := Worker{Node: "pod-a", Start: 1780000000000, Ceiling: 1780000004321, Written: 1780000004400}
 	for name, want := range map[string]Worker{
 		"worker-v1":          {Holder: "9b1f3c5d7e2a4860-0d8e6f4a2c1b3957", Node: "pod-a", Start: 1780000000000, Ceiling: 1780000030001, Written: 1780000000001},
-		"worker-released-v1": {Node: "pod-a", Start: 1780000000000, Ceiling: 1780000004321, Written: 1780000004400},
+		"worker-released-v1": released,
+		"worker-frozen-v2":   released,
 		"worker-traits-v1": {
 			Holder: "9b1f3c5d7e2a4860-0d8e6f4a2c1b3957", Node: "pod-b", Start: 1780000004321, Ceiling: 1780000034400, Written: 1780000004400,
-			Traits: Traits{2, true, true, &layout.Range{Last: 511}, true}, Past: []Tenure{{"pod-a", 1780000000000, 1780000004321}},
+			Traits: Traits{true, true, &layout.Range{Last: 511}, true}, Past: []Tenure{{"pod-a", 1780000000000, 1780000004321}},
 		},
-		"worker-frozen-v2": {Node: "pod-a", Start: 1780000000000, Ceiling: 1780000004321, Written: 1780000004400, Frozen: true},
 	} {
-		if got, err := DecodeWorker(name, fixture(t, name)); !reflect.DeepEqual(got, want) || !bytes.Equal(want.Encode(), fixture(t, name)) {
-			t.Errorf("%s: read %+v, %v; wrote %s", name, got, err, want.Encode())
+		want.Legacy = true
+		if got, err := DecodeWorker(name, fixture(t, name)); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: read %+v, %v", name, got, err)
 		}
 	}
 	for name, want := range map[string]Counter{
-		"counter-usage-v1": {Ceiling: 20000, Stamp: "5f0c2a91d47be308-1780000005000", Copied: true, Usage: Usage{1780000006000, 10000, 166.667}, Lineage: "7301/2/16401"},
-		"counter-family-v2": {
-			Stamp: "5f0c2a91d47be308", Name: "invoices:*", Strict: true, Keys: 3, MaxKeys: 10000, Retired: RetiredFamily, Witness: true, Frozen: true,
-		},
+		"counter":           {Ceiling: 1<<53 + 1, Stamp: "5f0c2a91d47be3086c1e9a7740b2d5f3"},
+		"counter-usage-v1":  {Ceiling: 20000, Stamp: "5f0c2a91d47be308", After: 1780000005000, Usage: Usage{1780000006000, 10000, 166.667}},
+		"counter-family-v2": {Stamp: "5f0c2a91d47be308", Name: "invoices:*", Strict: true, Keys: 3, MaxKeys: 10000, Retired: RetiredFamily},
 	} {
-		if got, err := DecodeCounter(name, fixture(t, name)); got != want || !bytes.Equal(want.Encode(), fixture(t, name)) {
-			t.Errorf("%s: read %+v, %v; wrote %s", name, got, err, want.Encode())
+		want.Legacy = true
+		if got, err := DecodeCounter(name, fixture(t, name)); got != want {
+			t.Errorf("%s: read %+v, %v", name, got, err)
 		}
 	}
+	if got := LegacyLineage(fixture(t, "counter-usage-v1")); got != "7301/2/16401" {
+		t.Errorf("the lineage is %q", got)
+	}
+}
+
+func TestFormat3IsReadAndWrittenUnchanged(t *testing.T) {
+	ns := Namespace{Store: members[1].ID, Lineage: "7301/2/16401", Settings: Settings{
+		Identity: identity, Revision: 9, Edits: []Edit{{8, "c41d9b0e7a3f5682"}, {9, "0d8e6f4a2c1b3957"}},
+		Members: []Member{members[0], {members[1].ID, true}}, Membership: 3, Former: []FormerMember{{"77aa01c3d9e4f582", true}},
+		Pending: Change{Kind: AddStore, Revision: 9, Store: members[1].ID}, Eras: twoEras, Readers: []string{"reports"}, Retired: true,
+		Break: Break{1780000005000, 1780000035001, 7, "the store was restored", true, true}, LongestTTL: 30 * time.Second,
+	}}
+	live, reserving := ns, ns
+	live.Members, live.Pending = members, Change{Kind: LiveLayout, Revision: 9, Layout: layout.Default, At: 1790000000000}
+	reserving.Members = members
+	reserving.Pending = Change{Kind: Reserve, Revision: 9, Reservation: Reservation{Workers: layout.Range{First: 8, Last: 15}, For: "eu"}}
+	for name, want := range map[string]Namespace{"namespace-v3": ns, "namespace-live-v3": live, "namespace-reserving-v3": reserving} {
+		wantFixture(t, name, want, want.Encode(), DecodeNamespace)
+	}
+	worker := Worker{
+		Holder: "9b1f3c5d7e2a4860-0d8e6f4a2c1b3957", Node: "pod-b", Start: 1780000004321, Ceiling: 1780000034400, Written: 1780000004400,
+		Write: Write{4, "c41d9b0e7a3f5682"}, Traits: Traits{true, true, &layout.Range{Last: 511}, true}, Past: []Tenure{{"pod-a", 1780000000000, 1780000004321}},
+	}
+	wantFixture(t, "worker-v3", worker, worker.Encode(), DecodeWorker)
+	counter := Counter{
+		Ceiling: 1<<53 + 1, After: 1780000005000, Lease: Lease{"c41d9b0e7a3f5682", 1 << 53}, Turns: "9b1f3c5d 2c1b3957",
+		Usage: Usage{1780000006000, 1, 0.5}, Stamp: "5f0c2a91d47be308", Name: "orders:*", Strict: true, Format: "{scope}-{N}",
+		Keys: 3, MaxKeys: 10000, Retired: RetiredFamily, Retirements: 3,
+	}
+	wantFixture(t, "counter-v3", counter, counter.Encode(), DecodeCounter)
+	hints := Hints{1780000006000, 900}
+	wantFixture(t, "hints-v3", hints, hints.Encode(), func(_ string, value []byte) (Hints, error) { return DecodeHints(value), nil })
+}
+
+func wantFixture[T any](t *testing.T, name string, want T, encoded []byte, decode func(string, []byte) (T, error)) {
+	t.Helper()
+	if got, err := decode(name, fixture(t, name)); !reflect.DeepEqual(got, want) || !bytes.Equal(encoded, fixture(t, name)) {
+		t.Errorf("%s: read %+v, %v; wrote %s", name, got, err, encoded)
+	}
+}
+
+func TestKeys(t *testing.T) {
 	plain, _ := CounterKey("a", "orders")
 	hashed, _ := CounterKey("a", "invoices:*")
 	if keys := strings.Join([]string{NamespaceKey("a"), WorkerKey("a", 17), plain, hashed}, " "); keys != "a/namespace a/workers/17 a/counters/orders a/named/243bb2a09b01544eef73018bb7599c4f" {
@@ -87,14 +140,14 @@ func TestFixtures(t *testing.T) {
 func TestDamageIsRefused(t *testing.T) {
 	worker := string(fixture(t, "worker-v1"))
 	for value, word := range map[string]string{
-		strings.Replace(worker, `"format":1`, `"format":3`, 1):   "upgrade",
+		strings.Replace(worker, `"format":1`, `"format":4`, 1):   "upgrade",
 		strings.Replace(worker, `"format":1,`, ``, 1):            "no format",
 		strings.Replace(worker, `ceiling_ms`, `other`, 1):        "missing",
 		strings.Replace(worker, `1780000030001`, `null`, 1):      "missing",
 		strings.Replace(worker, `1780000030001`, `1.78e12`, 1):   "ceiling_ms",
 		strings.Replace(worker, `030001`, `030001000000`, 1):     "not a time",
 		worker[:len(worker)-1]:                                   "unexpected end",
-		`{"format":3,"ceiling_ms":{"seconds":1},"holder":["a"]}`: "upgrade",
+		`{"format":4,"ceiling_ms":{"seconds":1},"holder":["a"]}`: "upgrade",
 	} {
 		if _, err := DecodeWorker("key", []byte(value)); !errors.Is(err, errs.ErrBadRecord) || !strings.Contains(err.Error(), word) {
 			t.Errorf("%s: got %v, want %q", value, err, word)
@@ -119,6 +172,9 @@ func checkDecode(t *testing.T, value []byte) {
 	}
 	n, errNamespace := DecodeNamespace("key", value)
 	if errNamespace == nil {
+		if n.Legacy() {
+			n.Edits = []Edit{{n.Revision, "upgrade"}}
+		}
 		if again, _ := DecodeNamespace("key", n.Encode()); !reflect.DeepEqual(again, n) {
 			t.Fatalf("%s gave %+v, then %+v", value, n, again)
 		}
@@ -132,7 +188,7 @@ func checkDecode(t *testing.T, value []byte) {
 
 func TestMutatedRecords(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
-	for _, name := range []string{"worker-v1", "worker-traits-v1", "namespace-changing-v1", "namespace-v2"} {
+	for _, name := range []string{"worker-v1", "worker-traits-v1", "worker-v3", "namespace-changing-v1", "namespace-v2", "namespace-v3"} {
 		sound := fixture(t, name)
 		for range 2000 {
 			value := bytes.Clone(sound)

@@ -8,10 +8,6 @@ import (
 	"github.com/firnid/firn/internal/core/layout"
 )
 
-// Level is what holders of this release can do: they obey format 2 of the
-// namespace, and read it before they use a renewal.
-const Level = 2
-
 // maxPast bounds a worker's history, which every renewal writes again.
 const maxPast = 16
 
@@ -25,21 +21,27 @@ type Worker struct {
 	// Written is the holder's clock at its last write, or its last tick if
 	// that was later.
 	Written layout.Millis
-	// Traits are zero for a holder of the first release, which strips them.
+	// Write tells the holder's own writes from those of a clone with its token.
+	Write  Write
 	Traits Traits
 	// Past is who had the worker before Start, oldest first.
 	Past []Tenure
-	// Frozen is as in [IsFrozen].
-	Frozen bool
+	// Legacy says that the record was stored in an earlier format.
+	Legacy bool
 
 	rest unknown
 }
 
-// Traits say what a holder can do and what it insists on, so that a change can
-// name whoever is in its way.
+// Write names one write of a holder.
+type Write struct {
+	// Serial counts the claim's writes, and Nonce is fresh randomness.
+	Serial int64  `json:"serial"`
+	Nonce  string `json:"nonce"`
+}
+
+// Traits say what a holder insists on, so that a change can name whoever is in its way.
 type Traits struct {
-	Level int `json:"level"`
-	// Witness says that the holder writes to two stores.
+	// Witness says that the holder was given two stores.
 	Witness bool `json:"witness,omitempty"`
 	// Layout says that the holder named its layout, and Workers is the range that it named.
 	Layout  bool          `json:"layout,omitempty"`
@@ -92,17 +94,22 @@ type workerJSON struct {
 	Start   *layout.Millis `json:"start_ms"`
 	Ceiling *layout.Millis `json:"ceiling_ms"`
 	Written *layout.Millis `json:"written_ms"`
+	Write   Write          `json:"write,omitzero"`
 	Traits  Traits         `json:"traits,omitzero"`
 	Past    []Tenure       `json:"past,omitempty"`
-	Frozen  bool           `json:"frozen,omitempty"`
 }
 
 // Encode returns the stored form.
 func (w Worker) Encode() []byte {
-	j := workerJSON{formatFor(w.Frozen), w.Holder, w.Node, &w.Start, &w.Ceiling, &w.Written, w.Traits, w.Past, w.Frozen}
+	j := workerJSON{
+		Format: format, Holder: w.Holder, Node: w.Node,
+		Start: &w.Start, Ceiling: &w.Ceiling, Written: &w.Written,
+		Write: w.Write, Traits: w.Traits, Past: w.Past,
+	}
 	for {
 		// JSON can make a node's name six times as long.
-		if value := encode(j, w.rest); len(value) <= maxLen || len(j.Past) == 0 {
+		value := encode(j, w.rest)
+		if len(value) <= maxLen || len(j.Past) == 0 {
 			return value
 		}
 		j.Past = j.Past[1:]
@@ -113,11 +120,19 @@ func (w Worker) Encode() []byte {
 func DecodeWorker(key string, value []byte) (Worker, error) {
 	var j workerJSON
 	rest, err := decode(value, &j)
-	if err := checkFormat(j.Format, workerFormat, err); err != nil {
+	legacy := isLegacy(j.Format)
+	if legacy {
+		j, rest, err = decodeLegacyWorker(value)
+	}
+	if err := checkFormat(j.Format, err); err != nil {
 		return Worker{}, unreadable(key, err)
 	}
 	if j.Start == nil || j.Ceiling == nil || j.Written == nil || !isTime(*j.Start, *j.Ceiling, *j.Written) {
 		return Worker{}, unreadable(key, errors.New("start_ms, ceiling_ms or written_ms is missing or is not a time"))
 	}
-	return Worker{j.Holder, j.Node, *j.Start, *j.Ceiling, *j.Written, j.Traits, j.Past, j.Frozen, rest}, nil
+	return Worker{
+		Holder: j.Holder, Node: j.Node,
+		Start: *j.Start, Ceiling: *j.Ceiling, Written: *j.Written,
+		Write: j.Write, Traits: j.Traits, Past: j.Past, Legacy: legacy, rest: rest,
+	}, nil
 }

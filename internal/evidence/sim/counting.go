@@ -2,41 +2,72 @@ package sim
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"time"
 
 	"github.com/firnid/firn/internal/core/block"
-	"github.com/firnid/firn/internal/core/errs"
-	"github.com/firnid/firn/internal/core/namespace"
 	"github.com/firnid/firn/store"
 )
 
-// count takes IDs from the counter, in blocks so small that it is always leasing.
+// counterName returns the name under which the counter or its family is created.
+func (w *world) counterName() string {
+	if w.family {
+		return "orders:*"
+	}
+	return "orders"
+}
+
+func (w *world) maxKeys() int {
+	if w.family {
+		return 10_000
+	}
+	return 0
+}
+
+// count takes numbers from the counter, in blocks so small that it is always leasing.
 func (p *process) count(st store.Store) {
 	w := p.world
-	for w.story == Move {
-		// A family's keys keep starting, as they do with one for each day.
-		today := int(8 * w.now / w.ttl)
-		name := fmt.Sprintf("orders:%d", oneOf(w, today+w.rng.IntN(8), w.rng.IntN(today+1)))
+	for w.family {
+		// A family's keys keep starting, as they do with one for each day. Some are used again much later.
+		today := int(w.now / w.ttl)
+		name := fmt.Sprintf("orders:%d", oneOf(w, today, today+1, w.rng.IntN(today+1)))
 		counter, closeLedger := p.openCounter(st, name)
-		p.takeNumbers(counter, name, 2, w.ttl/16)
+		p.takeNumbers(counter, name, oneOf(w, 2, 6), w.ttl/4)
 		counter.Close()
 		closeLedger()
 	}
-	counter, _ := p.openCounter(st, w.counter)
-	p.Go(func() { p.takeNumbers(counter, w.counter, math.MaxInt, 2*w.ttl) })
-	p.takeNumbers(counter, w.counter, math.MaxInt, 2*w.ttl)
+	counter, _ := p.openCounter(st, "orders")
+	rest := oneOf(w, w.ttl/2, 2*w.ttl)
+	p.Go(func() { p.takeNumbers(counter, "orders", math.MaxInt, 2*w.ttl) })
+	p.takeNumbers(counter, "orders", math.MaxInt, rest)
+}
+
+func (p *process) place(st store.Store, name string) block.Place {
+	place := block.Place{
+		Host: p, Store: st, Namespace: space, Name: name, Logger: p.logger(), Alert: p.alert, Timeout: p.world.ttl / 4,
+	}
+	if p.world.skips {
+		place.OnBreak = block.Skip
+	}
+	return place
 }
 
 func (p *process) openCounter(st store.Store, name string) (counter *block.Dispenser, closeLedger func()) {
 	w, counter := p.world, new(block.Dispenser)
-	ledger := block.NewLedger(block.Place{
-		Host: p, Store: st, Namespace: space, Name: name, Logger: p.logger(), Alert: p.alert, Timeout: w.ttl / 4, Doubt: counter.Discard,
-	})
-	counter.Init(block.Config{Host: p, Source: ledger.Lease, Name: name, MinSize: 2, MaxSize: 8, Timeout: w.ttl, Alert: p.alert})
-	counter.Start(w.chance(3), oneOf(w, 0, 0, 0, 4*w.ttl))
+	place := p.place(st, name)
+	place.Doubt = counter.Discard
+	ledger := block.NewLedger(place)
+	source := func(ctx context.Context, size int64) (block.Block, error) {
+		began := w.oracle.leasing(name)
+		b, err := ledger.Lease(ctx, size)
+		if err == nil {
+			w.oracle.leased(p, name, began, b)
+		}
+		return b, err
+	}
+	counter.Init(block.Config{Host: p, Source: source, Name: name, MinSize: 2, MaxSize: 8, Timeout: w.ttl, Alert: p.alert})
+	counter.Start(w.strict, oneOf(w, 0, 0, 0, 4*w.ttl))
 	return counter, ledger.Close
 }
 
@@ -54,8 +85,6 @@ func (p *process) takeNumbers(counter *block.Dispenser, name string, calls int, 
 		if err == nil {
 			w.oracle.counted(p, name, ids)
 			p.node.countedSinceHealing = p.node.countedSinceHealing || afterHealing
-		} else if errors.Is(err, errs.ErrWitness) && !errors.Is(err, namespace.ErrMendable) {
-			p.stopping.Notify()
 		}
 		p.sleep(w.upTo(oneOf(w, longestRest/4, longestRest)))
 	}

@@ -1,11 +1,7 @@
 package sim
 
 import (
-	"maps"
-	"slices"
 	"time"
-
-	"github.com/firnid/firn/internal/core/record"
 )
 
 // Fault is a kind of fault, and indexes [Stats].Faults.
@@ -23,17 +19,25 @@ const (
 	outage
 	longOutage
 	revocation
+	cloning
 	layoutChange
 	liveChange
 	reservation
 	backfill
+	raising
+	retiring
+	requiring
+	dropping
+	forcedDrop
+	moving
+	recovering
 	setBack
 	wipe
 	deletion
 	forking
 	refusal
-	witnessRequired
-	witnessDropped
+	failover
+	disaster
 	// The store and the scheduler draw the rest as they go.
 	lostRequest
 	lostReply
@@ -49,8 +53,10 @@ const (
 func (f Fault) String() string {
 	return [faultKinds]string{
 		"step back", "step forward", "repeated leap second", "drift", "pause", "crash", "restart",
-		"partition", "store outage", "outage of hours", "all leases revoked", "layout change", "live change", "reservation", "backfill",
-		"store set back", "store wiped", "record deleted", "store forked", "writes refused", "witness required", "witness dropped",
+		"partition", "store outage", "outage of hours", "all leases revoked", "clone",
+		"layout change", "live change", "reservation", "backfill", "raise", "retirement",
+		"witness required", "store dropped", "store dropped by force", "move", "recovery",
+		"store set back", "store wiped", "record deleted", "store forked", "writes refused", "lossy failover", "disaster",
 		"lost request", "lost reply", "late write", "slow reply",
 		"short grant", "lease ended early", "lease ended late", "stalled thread",
 	}[f]
@@ -94,20 +100,15 @@ func (w *world) inject() {
 		w.passHours()
 	case revocation:
 		w.revoke()
-	case layoutChange:
-		w.changeLayout()
-	case liveChange:
-		w.changeLive()
-	case reservation:
-		w.reserve()
-	case backfill:
-		w.backfill()
-	case witnessRequired:
-		w.requireWitness()
-	case witnessDropped:
-		w.dropWitness()
+	case setBack, wipe, deletion, forking:
+		w.damage(kind, oneOf(w, append(w.oracle.members(w.oracle.settings), w.rng.IntN(len(w.stores)))...))
 	default:
-		w.damage(kind)
+		map[Fault]func(){
+			cloning: w.clone, layoutChange: w.changeLayout, liveChange: w.changeLive, reservation: w.reserve,
+			backfill: w.backfill, raising: w.raise, retiring: w.retire,
+			requiring: w.require, dropping: w.drop, forcedDrop: w.forceDrop, moving: w.move, recovering: w.recoverStores,
+			refusal: w.refuseWrites, failover: w.failOver, disaster: w.disaster,
+		}[kind]()
 	}
 }
 
@@ -138,66 +139,6 @@ func (w *world) passHours() {
 			}
 		}
 	})
-}
-
-// damage has the lossy store lose writes, or refuse them. The promise begins once the witness has joined.
-func (w *world) damage(kind Fault) {
-	if w.lossy < 0 || !w.oracle.paired {
-		return
-	}
-	s := w.stores[w.lossy]
-	w.lost = w.lost || kind != refusal
-	switch kind {
-	case setBack:
-		w.stores[w.lossy] = s.at(len(s.log) - w.rng.IntN(min(len(s.log), oneOf(w, 3, 12, 1000))+1))
-	case wipe:
-		w.stores[w.lossy] = s.at(0)
-	case deletion:
-		if keys := slices.Sorted(maps.Keys(s.items)); len(keys) > 0 {
-			key := oneOf(w, keys...)
-			s.put(key, item{})
-			delete(s.items, key)
-		}
-	case forking:
-		w.fork = s.at(len(s.log))
-		for _, n := range w.nodes {
-			n.onFork = w.chance(2)
-		}
-		w.after(w.upTo(2*w.ttl), w.endFork)
-	default:
-		s = oneOf(w, w.stores...)
-		s.readOnly = true
-		w.after(w.upTo(2*w.ttl), func() { s.readOnly = false })
-	}
-}
-
-func (w *world) endFork() {
-	if w.fork != nil && w.chance(2) {
-		w.stores[w.lossy] = w.fork
-	}
-	w.fork = nil
-}
-
-// failOver sets the only store back, but not behind its namespace's record or its counter's start,
-// while some nodes lose their way to it and others restart.
-func (w *world) failOver() {
-	s := w.stores[0]
-	kept := 0
-	for at, entry := range s.log {
-		if entry.key == record.NamespaceKey(space) || entry.version == "start" {
-			kept = at + 1
-		}
-	}
-	w.count(setBack)
-	w.logf("fault", "fails over")
-	w.stores[0], w.lost, w.oracle.truth = s.at(kept+w.rng.IntN(len(s.log)-kept+1)), true, nil
-	for _, n := range w.nodes {
-		if n.ttl == w.ttl && w.chance(2) {
-			n.cut(w.upTo(2 * w.ttl))
-		} else if w.chance(2) {
-			n.end(n.process)
-		}
-	}
 }
 
 func (w *world) stepSize() time.Duration {
@@ -266,6 +207,9 @@ func (w *world) heal() {
 	w.healed = true
 	w.killOperators()
 	w.endFork()
+	if w.survivor == noStore {
+		w.silent = [3]bool{}
+	}
 	for _, n := range w.nodes {
 		n.wake()
 		n.cutOff = false
@@ -279,7 +223,9 @@ func (w *world) heal() {
 // clock that ran ahead unchecked has rightly stranded its worker until that
 // time comes, so true time moves on to the latest that was written.
 func (w *world) repair() {
-	w.skew += max(0, w.oracle.latest.Time().Sub(w.trueWall()))
+	if w.story != Calm {
+		w.skew += max(0, w.oracle.latest.Time().Sub(w.trueWall()))
+	}
 	w.logf("world", "heals, with true time %v on", w.skew)
 	for _, n := range w.nodes {
 		n.clock.set(n.clock.mono(), w.trueWall(), 0)

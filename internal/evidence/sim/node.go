@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,7 +15,6 @@ import (
 	"github.com/firnid/firn/internal/core/issue"
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/core/lease"
-	"github.com/firnid/firn/internal/core/namespace"
 )
 
 // node is a machine that runs one program, and restarts it when it ends.
@@ -40,7 +40,9 @@ type node struct {
 	pausedFor time.Duration
 	resume    func()
 	// nap is the length of a pause that is to begin with a request, so that it falls between two steps of the protocol.
-	nap time.Duration
+	// Each request has one chance in napOdds of being that one.
+	nap     time.Duration
+	napOdds int
 	// downUntil keeps the node from restarting.
 	downUntil time.Duration
 
@@ -51,13 +53,13 @@ type node struct {
 // newNode gives fixed lanes only to a node that names its workers, where there are enough for all.
 func (w *world) newNode(index int, named bool) *node {
 	ttl := oneOf(w, w.ttl, w.ttl, w.ttl/2)
-	if w.story.bestEffort() && index > 0 {
+	if w.story == Lossy && index > 0 {
 		ttl = oneOf(w, w.ttl, w.ttl/5)
 	}
 	n := &node{
 		world: w, name: string(rune('a' + index)), clock: clock{world: w}, ttl: ttl, lanes: 1,
 		policy:  issue.Policy{Borrow: w.chance(3), MaxWait: oneOf(w, ttl/15, ttl/3), MaxBorrow: oneOf(w, 2*w.ttl, time.Hour)},
-		maxSkew: oneOf(w, 2*w.ttl, 2*w.ttl, -1), exact: w.chance(5), counting: w.chance(2) || w.story == Move,
+		maxSkew: oneOf(w, 2*w.ttl, 2*w.ttl, -1), exact: w.chance(5), counting: !w.chance(3), napOdds: 6,
 		maxCoast: oneOf(w, 0, 0, w.ttl, 12*time.Hour),
 	}
 	if n.hint = n.name; w.chance(4) {
@@ -120,8 +122,8 @@ func (p *process) main() {
 	if n.counting {
 		p.Go(func() { p.count(st) })
 	}
-	// A drop refuses a holder that has only the dropped store, but cannot see a process that only counts.
-	if p.lone && w.story == Move && !w.chance(4) || w.countersFirst && !w.lost {
+	// An operator cannot see a process that only counts.
+	if n.counting && w.story != Calm && !w.healed && w.chance(5) {
 		_, _ = p.Wait(context.Background(), p.stopping, w.upTo(3*w.ttl))
 		return
 	}
@@ -132,16 +134,15 @@ func (p *process) main() {
 	if w.workers > 0 {
 		cfg.Range = &layout.Range{Last: w.workers - 1}
 	}
-	if cfg.MustExist = len(w.oracle.eras) > 0; !cfg.MustExist || w.rough && !w.healed && w.chance(12) {
-		// Whoever may be first names the layout, and so is in the way of a change.
+	cfg.MustExist = true
+	if w.rough && !w.healed && w.chance(12) {
+		// Whoever names the layout is in the way of a change.
 		cfg.Layout = w.layouts[0]
 	}
 	p.ledger.floor = w.oracle.floor()
 	var keeper *lease.Keeper
 	if p.timed("Open", 2*w.ttl, func(ctx context.Context) (err error) {
-		p.opening = w.running
 		keeper, err = lease.Open(ctx, st, cfg)
-		p.opening = nil
 		return err
 	}) != nil {
 		p.sleep(w.ttl / 4)
@@ -161,16 +162,21 @@ func (p *process) main() {
 	w.logf(p.name, "closed: %v", keeper.Close())
 }
 
-// sides returns the stores that a new process is given.
+// sides returns the stores that a new process is given. Now and then they are the wrong ones.
 func (w *world) sides() []int {
-	switch {
-	case len(w.stores) == 1, w.story == Joining && w.chance(2):
-		return []int{0}
-	case w.oracle.paired && w.rough && !w.healed && w.oracle.truth != nil && (w.chance(8) || w.story == Move && w.chance(2)):
-		// This is safe on the store that keeps its writes, until the witness is required.
-		return []int{1 - w.lossy}
+	sides := slices.Clone(w.given)
+	if w.story != Calm && !w.healed && w.oracle.created() && w.chance(6) {
+		sides = w.rng.Perm(len(w.stores))[:1+w.rng.IntN(2)]
 	}
-	return oneOf(w, w.given, []int{w.given[1], w.given[0]})
+	// A store that has lost writes may be back at a time when these were all the members.
+	damaged := func(side int) bool { return w.oracle.lostAt[side] != 0 }
+	if w.oracle.lacks(sides) && slices.ContainsFunc(sides, damaged) {
+		sides = w.oracle.members(w.oracle.settings)
+	}
+	if w.oracle.created() && w.chance(2) {
+		slices.Reverse(sides)
+	}
+	return sides
 }
 
 // request asks for IDs, in bursts that use up ticks, until the generator is closed.
@@ -196,16 +202,13 @@ func (p *process) request(issuer *issue.Issuer) {
 			p.node.issuedSinceHealing = p.node.issuedSinceHealing || afterHealing
 		case errors.Is(err, errs.ErrClosed):
 			return
-		case w.drop != nil && w.story == Calm && strings.Contains(err.Error(), "requires its witness"):
-			// It has had one store since a drop, and the other has been emptied and has joined again.
-			p.stopping.Notify()
-		case w.drop != nil && w.lost && w.story == Calm && strings.Contains(err.Error(), "new claims wait"):
-			// A loss just before a drop has no witness any more to make up for it.
+		case w.story == Calm && w.oracle.settings.Break.At != 0 && strings.Contains(err.Error(), "new claims wait"):
+			// A loss that is noticed only after a drop has begun is a break.
 		case w.story == Calm && began.highest > 0 && (p.node.maxCoast > 0 || !w.outages):
 			if errors.Is(err, errs.ErrFenced) || limit > time.Millisecond && paused == p.node.pausedFor {
 				w.fail(FailedCall, "%s: %v", p.name, err)
 			}
-		case errors.Is(err, errs.ErrLayoutMismatch), errors.Is(err, errs.ErrWitness) && !errors.Is(err, namespace.ErrMendable):
+		case errors.Is(err, errs.ErrLayoutMismatch):
 			p.stopping.Notify()
 		case strings.Contains(err.Error(), "coasted to the end"):
 			w.stats.ReservesUsedUp++
@@ -238,9 +241,8 @@ func (p *process) timed(what string, limit time.Duration, call func(context.Cont
 func (p *process) alert(a alert.Event) {
 	p.world.logf(p.name, "alert %s: %s", a.Kind, a.Message)
 	switch w := p.world; {
-	case a.Kind == alert.StoreSetBack && p.lone && w.drop != nil:
-		// A drop can merge in a claim that was only half written, which looks like an intruder to a process that never saw it.
-		w.lost = true
+	case a.Kind == alert.Cloned && w.stats.Clones == 0:
+		w.fail(FalseAlarm, "%s: %s", p.name, a.Message)
 	case (a.Kind == alert.StoreSetBack || a.Kind == alert.Break) && !w.lost:
 		w.fail(FalseAlarm, "%s: %s", p.name, a.Message)
 	case a.Kind == alert.Break:

@@ -3,12 +3,12 @@ package sim
 import (
 	"context"
 	"errors"
-	"math"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/firnid/firn/internal/core/admin"
-	"github.com/firnid/firn/internal/core/errs"
+	"github.com/firnid/firn/internal/core/block"
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/core/record"
 )
@@ -18,25 +18,109 @@ const (
 	outsiderName = "outsider"
 )
 
-// operate runs job on a machine of its own, with a true clock and every store.
+// operate runs job on a machine of its own, with a true clock. In a rough run
+// it is often held up, between any two requests, for as long as other commands take.
 func (w *world) operate(job func(*process, admin.Target)) *process {
-	n := &node{world: w, name: operatorName, clock: clock{world: w}, onFork: w.chance(2)}
+	n := &node{world: w, name: operatorName, clock: clock{world: w}, onFork: w.chance(2), napOdds: 16}
 	n.clock.set(0, w.trueWall(), 0)
-	p, sides := n.newProcess(), slices.Clone(w.given)
-	if w.chance(2) {
-		slices.Reverse(sides)
+	if w.rough && w.chance(3) {
+		n.nap = w.upTo(4 * w.ttl)
 	}
+	p := n.newProcess()
+	w.operators++
+	p.name = fmt.Sprintf("op#%d", w.operators)
+	st := p.connect(w.sides()...)
 	p.Go(func() {
-		job(p, admin.Target{Host: p, Store: p.connect(sides...), Namespace: space, Logger: p.logger()})
+		job(p, admin.Target{Host: p, Store: st, Namespace: space, Logger: p.logger(), Timeout: w.ttl / 2})
 	})
 	return p
+}
+
+// setUp creates the namespace and the counter, and is safe to run twice at once.
+func (w *world) setUp(p *process, t admin.Target) {
+	t.Store = p.connect(w.given...)
+	if w.ready || !p.try("creating the namespace", 12, t, func(ctx context.Context, t admin.Target) error {
+		_, err := t.Create(ctx, w.layouts[0], 0)
+		return err
+	}) {
+		return
+	}
+	created := p.try("creating the counter", 12, t, func(ctx context.Context, t admin.Target) error {
+		spec := block.Spec{Start: 1, Strict: w.strict, MaxKeys: w.maxKeys()}
+		_, err := p.manage(t).Create(ctx, w.ttl, spec)
+		if errors.Is(err, block.ErrExists) {
+			return nil
+		}
+		return err
+	})
+	w.ready = w.ready || created
+}
+
+// manage returns the ledger of the counter or its family, for one command.
+func (p *process) manage(t admin.Target) *block.Ledger {
+	ledger := block.NewLedger(p.place(t.Store, p.world.counterName()))
+	ledger.Close()
+	return ledger
+}
+
+// raise moves the counter up, often by so little that a lease gets there first.
+func (w *world) raise() {
+	if !w.ready || w.family {
+		return
+	}
+	p := w.attempt("raising", 2, func(ctx context.Context, t admin.Target) error {
+		facts := w.oracle.counter("orders")
+		next := facts.leased + oneOf[int64](w, 1, 2, 50)
+		if w.story == Lossy {
+			next += 50 // A block that is on its way to a process may be lost too.
+		}
+		_, err := t.Host.(*process).manage(t).Raise(ctx, w.ttl, next)
+		if err == nil {
+			facts.next = max(facts.next, next)
+		}
+		return count(&w.stats.Raises, err)
+	})
+	p.advises = true
+	w.mayDie(p)
+}
+
+// retire retires the counter or the namespace, and brings it back.
+func (w *world) retire() {
+	if !w.ready || w.retired {
+		return
+	}
+	w.retired = true
+	whole := w.family || w.chance(3)
+	w.mayDie(w.operate(func(p *process, t admin.Target) {
+		if p.try("retiring", 2, t, func(ctx context.Context, t admin.Target) error {
+			if whole {
+				return t.Retire(ctx)
+			}
+			_, err := p.manage(t).Retire(ctx, w.ttl, true)
+			return err
+		}) {
+			w.stats.Retirements++
+			w.oracle.retirement = w.stats.Retirements
+		}
+		p.sleep(w.upTo(2 * w.ttl))
+		p.try("reviving", 4, t, w.revive)
+	}))
+}
+
+func (w *world) revive(ctx context.Context, t admin.Target) error {
+	w.oracle.retirement = 0
+	if err := t.Revive(ctx); err != nil {
+		return err
+	}
+	_, err := t.Host.(*process).manage(t).Retire(ctx, w.ttl, false)
+	return err
 }
 
 // try runs a command until it has worked.
 func (p *process) try(what string, attempts int, t admin.Target, command func(context.Context, admin.Target) error) bool {
 	for range attempts {
 		p.sleep(p.world.upTo(p.world.ttl / 8))
-		if p.timed(what, 3*p.world.ttl, func(ctx context.Context) error { return command(ctx, t) }) == nil {
+		if p.timed(what, 8*p.world.ttl, func(ctx context.Context) error { return command(ctx, t) }) == nil {
 			p.world.logf(p.name, "%s has worked", what)
 			return true
 		}
@@ -85,7 +169,7 @@ func (w *world) changeLive() {
 }
 
 func (w *world) change(c admin.Change, attempts int) {
-	if len(w.oracle.eras) == 0 {
+	if !w.ready {
 		return
 	}
 	if w.chance(3) {
@@ -100,10 +184,10 @@ func (w *world) change(c admin.Change, attempts int) {
 // reserve gives a worker to an outside generator, which keeps the layout that
 // it began with, and may stop and give the worker back.
 func (w *world) reserve() {
-	if len(w.oracle.eras) == 0 || w.oracle.outsider != nil {
+	if !w.ready || w.oracle.outsider != nil {
 		return
 	}
-	out := &outsider{worker: w.rng.IntN(4), until: layout.MaxMillis, highest: math.MaxInt64}
+	out := &outsider{worker: w.rng.IntN(4), until: layout.MaxMillis, highest: highestID}
 	w.oracle.outsider = out
 	w.mayDie(w.operate(func(p *process, t admin.Target) {
 		if !p.try("reserving", 2, t, func(ctx context.Context, t admin.Target) error {
@@ -118,14 +202,16 @@ func (w *world) reserve() {
 			return
 		}
 		p.sleep(w.upTo(2 * w.ttl))
-		p.try("unreserving", 2, t, w.unreserve)
+		if p.try("unreserving", 2, t, w.unreserve) && w.rough {
+			w.backfill()
+		}
 	}))
 }
 
 func (w *world) unreserve(ctx context.Context, t admin.Target) error {
 	out := w.oracle.outsider
 	lead := w.ttl / 2
-	if w.workers == 0 && w.chance(2) {
+	if w.rough && w.workers == 0 && w.chance(2) {
 		lead = time.Hour // The nodes can do without the worker, unless they have named it.
 	}
 	out.until = min(out.until, layout.At(w.trueWall()).Add(lead))
@@ -133,7 +219,11 @@ func (w *world) unreserve(ctx context.Context, t admin.Target) error {
 	if err != nil {
 		return err
 	}
-	for _, r := range view.Last().Reservations {
+	reservations := slices.Clone(view.Last().Reservations)
+	if view.Pending.Kind == record.Reserve {
+		reservations = append(reservations, view.Pending.Reservation)
+	}
+	for _, r := range reservations {
 		if r.Ended == 0 {
 			_, err = t.Unreserve(ctx, r.Workers, out.until)
 		}
@@ -143,7 +233,7 @@ func (w *world) unreserve(ctx context.Context, t admin.Target) error {
 
 // backfill wins a worker's past, and is taken to use all of it.
 func (w *world) backfill() {
-	if len(w.oracle.eras) == 0 {
+	if !w.ready {
 		return
 	}
 	w.mayDie(w.attempt("a backfill", 2, func(ctx context.Context, t admin.Target) error {
@@ -151,7 +241,7 @@ func (w *world) backfill() {
 		if err == nil {
 			w.stats.Backfills++
 			for i, era := range past.Eras {
-				out := &outsider{era.Layout, past.Worker, layout.MinMillis, past.Ceiling, era.Floor, math.MaxInt64}
+				out := &outsider{era.Layout, past.Worker, layout.MinMillis, past.Ceiling, era.Floor, highestID}
 				if i+1 < len(past.Eras) {
 					out.highest = past.Eras[i+1].Above
 				}
@@ -160,113 +250,4 @@ func (w *world) backfill() {
 		}
 		return err
 	}))
-}
-
-func (w *world) requireWitness() {
-	if !w.oracle.paired {
-		return
-	}
-	w.mayDie(w.attempt("requiring the witness", 3, func(ctx context.Context, t admin.Target) error {
-		err := t.RequireWitness(ctx)
-		if err == nil {
-			w.stats.Requires++
-		}
-		return err
-	}))
-}
-
-// dropWitness drops the lossy store, by force or not, or else moves to it: from
-// then on it keeps its writes, but it may still lack what it lost before.
-func (w *world) dropWitness() {
-	if !w.oracle.paired || w.drop != nil {
-		return
-	}
-	keep, force := 1-w.lossy, w.rough && w.chance(3)
-	if w.lost = w.lost || force; !force && w.chance(2) {
-		w.endFork()
-		keep, w.lossy, w.oracle.truth = w.lossy, -1, nil
-	}
-	w.planDrop(keep, 1-keep, force)
-	w.mayDie(w.attempt("dropping a store", 3, w.drop))
-}
-
-func (w *world) planDrop(keep, drop int, force bool) {
-	w.survivor = keep
-	w.drop = func(ctx context.Context, t admin.Target) (err error) {
-		if t.Store = t.Host.(*process).connect(keep, drop); force {
-			err = t.DropDeadWitness(ctx)
-		} else {
-			err = t.DropWitness(ctx)
-		}
-		if err == nil {
-			w.stats.Drops++
-		}
-		return err
-	}
-}
-
-// move drops a store. Often the operator then replaces it and moves on to the new
-// one, while nodes that know only the first two sleep through it all.
-func (w *world) move() {
-	if !w.oracle.paired || w.chance(2) {
-		w.dropWitness()
-		return
-	}
-	keep := w.rng.IntN(2)
-	w.lossy, w.oracle.truth = -1, nil
-	w.planDrop(keep, 1-keep, false)
-	for _, n := range w.nodes[1:] {
-		n.nap = 2*w.ttl + w.upTo(w.ttl)
-	}
-	w.operate(func(p *process, t admin.Target) {
-		if p.sleep(w.ttl / 4); !p.try("dropping a store", 8, t, w.drop) {
-			return
-		}
-		p.sleep(w.ttl / 2)
-		w.stores, w.given = append(w.stores, newStore(w)), []int{keep, 2}
-		w.nodes[0].stop()
-		w.planDrop(2, keep, false)
-		p.try("moving on", 12, t, w.drop)
-	})
-}
-
-// tidy does what the docs ask of an operator after the faults: refill a store
-// that nobody remembers, and finish whatever was interrupted.
-func (w *world) tidy() {
-	if len(w.oracle.eras) == 0 {
-		return
-	}
-	w.operate(func(p *process, t admin.Target) {
-		var settings record.Settings
-		var refused bool
-		p.try("looking", 1, t, func(ctx context.Context, t admin.Target) error {
-			view, _, err := t.Inspect(ctx)
-			settings, refused = view.Settings, errors.Is(err, errs.ErrWitness)
-			return err
-		})
-		if (settings.Paired() || refused) && w.lost {
-			p.try("recovering", 1, t, func(ctx context.Context, t admin.Target) error {
-				_, err := t.Recover(ctx, admin.Recovery{})
-				if errors.Is(err, errs.ErrWitness) && w.drop != nil {
-					// A store that has joined twice may be back at what it was before it was dropped.
-					t.Store = p.connect(w.survivor)
-					err = t.DropDeadWitness(ctx)
-				}
-				return err
-			})
-		}
-		if settings.Dropping != "" {
-			p.try("finishing a drop", 2, t, w.drop)
-		}
-		if settings.Changing() {
-			p.try("finishing a change", 1, t, func(ctx context.Context, t admin.Target) error {
-				_, err := t.Change(ctx, admin.Change{})
-				return err
-			})
-		}
-		if w.oracle.outsider != nil && w.workers > 0 {
-			// A dead changer's proposal refuses this until a holder withdraws it.
-			p.try("unreserving", 120, t, w.unreserve)
-		}
-	})
 }

@@ -3,6 +3,7 @@ package sim
 import (
 	"bytes"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,19 +18,14 @@ import (
 // under test believes.
 type oracle struct {
 	world *world
-	// truth is the store that keeps its writes. Once there is none, only the
-	// IDs and the acknowledgements are judged.
-	truth      *simStore
-	ids        map[int64]string
-	counterIDs map[string]map[int64]string
-	highest    int64
+	promise
+	ids      map[int64]string
+	highest  int64
+	counters map[string]*counterFacts
+	// retirement numbers the one that is in force, or is zero.
+	retirement int
 	eras       []record.Era
-	// paired says that both stores have named each other, and named holds which have.
-	paired bool
-	named  [2]bool
-	// records, used and windows hold each worker's stored record, its last used
-	// millisecond and every window that was acknowledged.
-	records map[int]record.Worker
+	// used and windows hold each worker's last used millisecond and every window that was acknowledged.
 	used    map[int]layout.Millis
 	windows map[int][]*window
 	// latest is the latest time that any process has tried to write.
@@ -41,16 +37,13 @@ type oracle struct {
 
 func (o *oracle) init(w *world) {
 	*o = oracle{
-		world: w, truth: w.stores[0], ids: map[int64]string{}, counterIDs: map[string]map[int64]string{}, records: map[int]record.Worker{},
+		world: w, ids: map[int64]string{}, counters: map[string]*counterFacts{},
 		used: map[int]layout.Millis{}, windows: map[int][]*window{},
-	}
-	if len(w.stores) == 2 && !w.story.bestEffort() {
-		o.truth = w.stores[1-w.lossy]
+		promise: promise{reached: map[record.Edit][]string{}, firstWritten: map[record.Edit]int{}, sides: map[string]int{}},
 	}
 }
 
-// trusts reports whether a store's acknowledgement counts.
-func (o *oracle) trusts(side int) bool { return o.truth == nil || o.truth == o.world.stores[side] }
+const highestID = math.MaxInt64
 
 // ledger is what one process has handed out.
 type ledger struct {
@@ -72,7 +65,7 @@ type window struct {
 func (o *oracle) acknowledge(p *process, worker int, rec record.Worker, fence host.Mono) {
 	for _, w := range o.windows[worker] {
 		// A lossy store may have forgotten a successor who came in between.
-		if w.token == rec.Holder && rec.Start <= w.ceiling && (!o.world.story.bestEffort() || rec.Written <= w.ceiling) {
+		if w.token == rec.Holder && rec.Start <= w.ceiling && (o.world.story != Lossy || rec.Written <= w.ceiling) {
 			// A shorter grant cannot take back an earlier one before the holder has read it.
 			w.ceiling, w.fence = max(w.ceiling, rec.Ceiling), max(w.fence, fence)
 			return
@@ -114,25 +107,32 @@ func (o *oracle) skim(value []byte) record.Worker {
 }
 
 // written checks a write as it lands: no record may give away time that has been, or may yet be, used.
-func (o *oracle) written(s *simStore, req store.SwapRequest) {
+func (o *oracle) written(s *simStore, req store.SwapRequest, before []byte) {
+	w := o.world
 	if req.Key == record.NamespaceKey(space) {
-		o.namespaceWritten(s, req)
+		ns, err := record.DecodeNamespace(req.Key, req.Value)
+		if err != nil {
+			w.fail(SettingsLost, "%v", err)
+			return
+		}
+		o.settingsWritten(s, ns)
 	}
 	worker, ok := workerOf(req.Key)
-	if !ok || s != o.truth {
+	if !ok {
 		return
 	}
-	w, rec, used := o.world, o.skim(req.Value), o.used[worker]
-	old, existed := o.records[worker]
-	o.records[worker] = rec
-	if rec.Ceiling < used {
-		w.fail(Uncovered, "worker %d has been used up to %d, and its ceiling fell to %d", worker, used, rec.Ceiling)
+	if slices.Contains(o.wholeStores(), s) {
+		o.checkWorkerCovered(s, worker)
+	}
+	rec, old := o.skim(req.Value), record.Worker{Ceiling: layout.MinMillis}
+	if before != nil {
+		old = o.skim(before)
 	}
 	if rec.Holder == "" || rec.Holder == old.Holder {
 		return
 	}
 	w.stats.Claims++
-	if existed {
+	if before != nil {
 		w.stats.Reuses++
 	}
 	if rec.Start < old.Ceiling {
@@ -140,22 +140,23 @@ func (o *oracle) written(s *simStore, req store.SwapRequest) {
 	}
 }
 
-func (o *oracle) namespaceWritten(s *simStore, req store.SwapRequest) {
+func (o *oracle) checkWorkerCovered(s *simStore, worker int) {
+	used, ceiling := o.used[worker], layout.Millis(0)
+	if value := s.items[record.WorkerKey(space, worker)].value; value != nil {
+		ceiling = o.skim(value).Ceiling
+	}
+	if ceiling < used && used != 0 && !o.void {
+		o.world.fail(Uncovered, "worker %d has been used up to %d, and %s has the ceiling %d", worker, used, s.name(), ceiling)
+	}
+}
+
+// eraChanged checks the eras of settings that have come into force.
+func (o *oracle) eraChanged(settings record.Settings) {
 	w := o.world
-	ns, err := record.DecodeNamespace(req.Key, req.Value)
-	if err != nil {
-		w.fail(BelowFloor, "%v", err)
-		return
-	}
-	if side := slices.Index(w.stores, s); side >= 0 && ns.Paired() && !o.paired {
-		o.named[side] = true
-		o.paired = o.named[0] && o.named[1]
-	}
 	if len(o.eras) == 0 {
-		o.eras = ns.Eras
+		o.eras = settings.Eras
 	}
-	// With no store to trust, the highest floor is the latest.
-	last, before := ns.Last(), o.eras[len(o.eras)-1]
+	last, before := settings.Last(), o.eras[len(o.eras)-1]
 	// A cut-over, a floor and a reservation lie beyond a break, whose writer's clock may have been far ahead.
 	beyond := max(last.Start, last.Layout.Start(last.Layout.FirstTickAbove(last.Floor)))
 	for _, r := range last.Reservations {
@@ -163,25 +164,25 @@ func (o *oracle) namespaceWritten(s *simStore, req store.SwapRequest) {
 	}
 	o.latest = max(o.latest, beyond.Add(-recoveryTTLs/2*w.ttl))
 	switch {
-	case o.truth != nil && s != o.truth, o.truth == nil && last.Floor < before.Floor:
-		return
+	case o.void:
 	case last.Floor < before.Floor:
-		w.fail(BelowFloor, "the namespace went from floor %d to %s", before.Floor, req.Value)
+		w.fail(BelowFloor, "the namespace went from floor %d to %d", before.Floor, last.Floor)
 	case last.Layout != before.Layout || last.Above != before.Above:
-		if w.stats.LayoutChanges++; last.Live {
+		w.stats.LayoutChanges++
+		if last.Live {
 			w.stats.LiveChanges++
 		}
-		if last.Above < o.highest && o.truth != nil {
+		if last.Above < o.highest {
 			w.fail(BelowFloor, "an era began above %d, below ID %d", last.Above, o.highest)
 		}
 	}
-	o.eras = ns.Eras
+	o.eras = settings.Eras
 }
 
 // floor returns the ID above which a process that starts now must issue.
 func (o *oracle) floor() int64 {
 	for _, era := range slices.Backward(o.eras) {
-		if !era.Live && o.truth != nil {
+		if !era.Live {
 			return era.Floor
 		}
 	}
@@ -210,9 +211,7 @@ func (o *oracle) issued(p *process, began callStart, ids []int64) {
 			w.fail(BelowFloor, "%s issued %d, and the floor was %d", p.name, id, p.ledger.floor)
 		}
 		o.checkOutsiders(id)
-		if o.truth != nil || w.story.bestEffort() {
-			o.checkWindow(p, began, id)
-		}
+		o.checkWindow(p, began, id)
 		previous, p.ledger.highest, o.highest = id, max(p.ledger.highest, id), max(o.highest, id)
 	}
 }
@@ -226,9 +225,11 @@ func (o *oracle) checkWindow(p *process, began callStart, id int64) {
 	}
 	tick, worker, _, err := era.Layout.Split(id)
 	from, to := era.Layout.Start(tick), era.Layout.Finish(tick)
-	o.used[worker] = max(o.used[worker], to)
-	if stored := o.records[worker].Ceiling; to > stored && o.truth != nil {
-		w.fail(Uncovered, "%s issued %d on worker %d at %d, and the stored ceiling is %d", p.name, id, worker, to, stored)
+	if to > o.used[worker] {
+		o.used[worker] = to
+		for _, s := range o.wholeStores() {
+			o.checkWorkerCovered(s, worker)
+		}
 	}
 	// A later claim may cover time that an earlier one gave back.
 	var own *window
@@ -248,7 +249,7 @@ func (o *oracle) checkWindow(p *process, began callStart, id int64) {
 	}
 	own.first, own.last = min(own.first, from), max(own.last, to)
 	for _, other := range o.windows[worker] {
-		if w.story.bestEffort() && other.owner != p && other.first <= own.last && own.first <= other.last {
+		if w.story == Lossy && other.owner != p && other.first <= own.last && own.first <= other.last {
 			w.fail(Overlap, "on worker %d, %s has used %d to %d and %s %d to %d", worker, p.name, own.first, own.last, other.owner.name, other.first, other.last)
 		}
 	}
@@ -265,6 +266,13 @@ type outsider struct {
 
 // watch keeps Firn's IDs, earlier and later, apart from an outsider's.
 func (o *oracle) watch(out *outsider) {
+	for _, other := range o.watched {
+		sameWorker := other.layout == out.layout && other.worker == out.worker
+		from, until := max(other.above, out.above), min(other.until, out.until)
+		if sameWorker && from < until && max(other.floor, out.floor) < min(other.highest, out.highest) {
+			o.world.fail(Reserved, "two outside generators have worker %d from %d to %d", out.worker, from, until)
+		}
+	}
 	o.watched = append(o.watched, out)
 	for _, id := range slices.Sorted(maps.Keys(o.ids)) {
 		o.checkOutsiders(id)
@@ -277,17 +285,6 @@ func (o *oracle) checkOutsiders(id int64) {
 		if worker == out.worker && out.floor < id && id <= out.highest && out.layout.Start(tick) > out.above && out.layout.Finish(tick) <= out.until {
 			o.world.fail(Reserved, "%s issued %d, on worker %d at %d, which is another's from %d to %d", o.ids[id], id, worker, out.layout.Start(tick), out.above, out.until)
 		}
-	}
-}
-
-func (o *oracle) counted(p *process, name string, ids []int64) {
-	o.world.logf(p.name, "counted %v on %s", ids, name)
-	if o.counterIDs[name] == nil {
-		o.counterIDs[name] = map[int64]string{}
-	}
-	for _, id := range ids {
-		o.world.stats.CounterIDs++
-		o.remember(o.counterIDs[name], p, id)
 	}
 }
 

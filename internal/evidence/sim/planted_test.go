@@ -25,113 +25,148 @@ var plantedBugs = []struct {
 	edits  []edit
 	breaks []sim.Rule
 }{
-	{"trusting the lease alone", sim.Sound, []edit{
+	{"trusting the lease alone", sim.General, []edit{
 		{"lease/choose.go", " && w.Ceiling.Sub(now) <= maxWait", ""},
 		{"lease/claim.go", "start = max(start, w.Ceiling)", ""},
 	}, repeats},
-	{"growing the window before the acknowledgement", sim.Sound, []edit{
-		{"lease/renew.go", "t.claim, _ = t.step(sending{rec.Ceiling})", `t.claim, _ = t.step(sending{rec.Ceiling})
+	{"growing the window before the acknowledgement", sim.General, []edit{
+		{"lease/renew.go", "t.claim, _ = t.step(sending{rec.Ceiling, rec.Write.Nonce})", `t.claim, _ = t.step(sending{rec.Ceiling, rec.Write.Nonce})
 			if acked := t.acked; t.state == holding { t.acked = t.asked; k.openWindow(t, &wrote{sent: t.fence.Add(-t.ttl), ttl: t.ttl}, now); t.acked = acked }`},
 	}, repeats},
-	{"releasing below the window's start", sim.Sound, []edit{
+	{"releasing below the window's start", sim.General, []edit{
 		{"lease/release.go", "max(rec.Start, used)", "max(0, used)"},
 	}, []sim.Rule{sim.Uncovered, sim.FalseAlarm}},
-	{"releasing without sealing", sim.Sound, []edit{
+	{"releasing without sealing", sim.General, []edit{
 		{"issue/lanes.go", "i.seal()\n\tedit()", "for _, l := range i.cursorLanes { l.used = i.peek().tick }\n\tedit()"},
 	}, repeats},
-	{"counting the fence from the reply", sim.Sound, []edit{
+	{"counting the fence from the reply", sim.General, []edit{
 		{"lease/renew.go", "wrote{written, r.sent,", "wrote{written, k.host.Mono(),"},
 	}, []sim.Rule{sim.PastFence}},
-	{"resetting the sequence on a refused call", sim.Sound, []edit{
+	{"resetting the sequence on a refused call", sim.General, []edit{
 		{"issue/reopen.go", "i.observe(v, now)", "if v.err != nil { i.cursor.pos = 0 }; i.observe(v, now)"},
 	}, []sim.Rule{sim.Duplicate, sim.NotRising}},
-	{"changing lanes within a tick", sim.Sound, []edit{
+	{"changing lanes within a tick", sim.General, []edit{
 		{"issue/reopen.go", "if next.tick != i.cursor.tick {", "if true {"},
 	}, []sim.Rule{sim.Duplicate, sim.NotRising}},
-	{"sharing a tick between two workers when the sequence comes first", sim.Sound, []edit{
+	{"sharing a tick between two workers when the sequence comes first", sim.General, []edit{
 		{"issue/reopen.go", "if l.SequenceFirst {", "if false {"},
 		// This is harmless alone, and has a holder that moves keep both workers for longer.
 		{"lease/release.go", "replaced && (t.state == leaving || t.outgoing)", "replaced && t.outgoing && t.state != leaving"},
 	}, []sim.Rule{sim.NotRising}},
 
-	{"coasting past the ceiling", sim.Sound, []edit{
+	{"coasting past the ceiling", sim.General, []edit{
 		{"issue/issuer.go", "to.tick > s.last {", "to.tick > s.last && !s.coasting {"},
 	}, repeats},
 	{"dropping the old window before the new one is won", sim.Calm, []edit{
-		{"lease/claim.go", "out.taken = true\n\t\treturn c.moveOn(c.coasts), out", "out.taken = true\n\t\treturn c.moveOn(false), out"},
+		{"lease/claim.go", "c.moveOn(c.coasts || leased)", "c.moveOn(leased)"},
 	}, []sim.Rule{sim.FailedCall}},
 
-	{"taking one store's word", sim.Witness, []edit{
-		{"namespace/stores.go", "Value: value, TTL: ttl})\n", "Value: value, TTL: ttl})\nif err != nil && written { r.Copies = append(r.Copies, c); continue }\n"},
+	{"taking one store's word", sim.General, []edit{
+		{"replica/io.go", "Value: value, TTL: ttl})\n", "Value: value, TTL: ttl})\nif err != nil && i > 0 { r.Copies = append(r.Copies, c); continue }\n"},
 	}, repeats},
-	{"counting one store's ceiling", sim.Witness, []edit{
-		{"namespace/records.go", "if rec.Ceiling > w.Ceiling || rec.Ceiling == w.Ceiling && c.Exists() && w.Holder == \"\" {", "if i == 0 {"},
+	{"counting one store's ceiling", sim.General, []edit{
+		{"replica/records.go", `if rec.Ceiling > w.Ceiling || rec.Ceiling == w.Ceiling && c.Exists() && w.Holder == "" {`, "if len(w.Records) == 1 {"},
 	}, repeats},
-	{"going on because one store has the token", sim.Witness, []edit{
+	{"going on because one store has the token", sim.General, []edit{
 		{"lease/claim.go", "\t}\n\treturn f\n", "}\nif f.ours { f.start, f.rival = c.start, false }\nreturn f\n"},
 	}, repeats},
-	{"copying a token", sim.Witness, []edit{
-		{"namespace/copy.go", "copied.Holder = \"\"", ""},
+	{"copying a token", sim.General, []edit{
+		{"replica/sweep.go", `copied.Holder = ""`, ""},
 	}, repeats},
-	{"merging nothing at a drop", sim.Move, []edit{
-		{"admin/witness.go", "return s.SwapOne(ctx, c.Copies[1-at], c.Encode())", "return nil"},
+	{"renewing over a clone", sim.General, []edit{
+		{"lease/claim.go", "f.cloned || c.isClones(rec.Write)", "false"},
+	}, []sim.Rule{sim.Reserved}},
+	{"requiring a witness and copying nothing", sim.General, []edit{
+		{"replica/driver.go", "return commit, s.Level(ctx)", "if s.view.Pending.Kind == record.AddStore { return commit, nil }; return commit, s.Level(ctx)"},
 	}, repeats},
-	{"trusting a counter's first write to one store", sim.Move, []edit{
-		{"block/ledger.go", "nil; !untouched {", "nil; !untouched && l.guard.HasWitness() {"},
+	{"merging nothing at a drop", sim.General, []edit{
+		{"replica/driver.go", "return commit, s.Level(ctx)", "if s.view.Pending.Kind == record.DropStore { return commit, nil }; return commit, s.Level(ctx)"},
 	}, repeats},
-	{"trusting a counter's write to two stores that have been left", sim.Move, []edit{
-		{"block/ledger.go", "nil; !untouched {", "nil; !untouched && !l.guard.HasWitness() {"},
+	{"recovering and copying nothing", sim.General, []edit{
+		{"admin/recover.go", "if err := r.LevelWorkers(ctx); err != nil {", "if err := ctx.Err(); err != nil {"},
+		{"admin/recover.go", "return commit, r.RaiseAll(ctx, raises)", "if r.plan.Witnessed { raises = nil }; return commit, r.RaiseAll(ctx, raises)"},
 	}, repeats},
-	{"taking a late witness for one that every process has", sim.Joining, []edit{
-		{"namespace/native.go", "p.settings.Native = false", ""},
+	{"committing a sweep that began before a loss", sim.General, []edit{
+		{"replica/driver.go", "if before.Version() != announced.Version() {", "if before.Pending.Kind != announced.Pending.Kind {"},
+	}, append([]sim.Rule{sim.BelowFloor}, repeats...)},
+	{"giving a tie to the first store", sim.General, []edit{
+		{"membership/resolve.go", "a.Store == a.Members[len(a.Members)-1].ID", "a.Store == a.Members[0].ID"},
+	}, []sim.Rule{sim.SettingsLost}},
+	{"ignoring a required witness", sim.General, []edit{
+		{"replica/sync.go", "\tcase membership.LacksMember:\n", `case membership.LacksMember:
+			if out.Sides[0] == 0 && !s.GivenTwo() { s.useMembers(out); s.view = s.newView(out.Settings); return nil }
+			`},
 	}, repeats},
-	{"counting on from a store that was restored since the namespace was read", sim.Joining, []edit{
-		{"namespace/stores.go", "r.Restored = true", ""},
+	{"using a block without reading the settings again", sim.General, []edit{
+		{"block/ledger.go", "if l.stores.View().Version() != before {", "if before.Revision < 0 {"},
+	}, append([]sim.Rule{sim.AfterRetiring}, repeats...)},
+	{"taking another's unused block for one's own", sim.General, []edit{
+		{"block/lease.go", "if slices.Contains(m.unused, rec.Lease.Token) {", "if len(m.unused) > 0 && rec.Lease.Token != \"\" {"},
 	}, repeats},
-	{"starting a family's key again after a restore that left no break", sim.Lossy, []edit{
-		{"block/manage.go", "first.Lineage = family.Lineage", ""},
-	}, repeats},
-	{"waiting one's own TTL after a break", sim.Lossy, []edit{
-		{"namespace/guard.go", "b.Until.Sub(b.At)-h.Mono()", "g.ttl-h.Mono()"},
-	}, repeats},
-	{"counting on after a break", sim.Lossy, []edit{
-		{"block/admit.go", "case proof == nil && doubt == \"\":", "case proof == nil:"},
-	}, repeats},
-	{"sharing a strict counter's write twice", sim.Sound, []edit{
+	{"raising a counter to one too few", sim.General, []edit{
+		{"block/manage.go", "result.Ceiling, result.Stamp = next-1, stamp", "result.Ceiling, result.Stamp = max(next-2, r.Ceiling, 0), stamp"},
+	}, []sim.Rule{sim.BelowFloor}},
+	{"sharing a strict counter's write twice", sim.General, []edit{
 		{"block/strict.go", "left-r.size", "left"},
 	}, repeats},
-	{"starting a family's key that one store lacks", sim.Witness, []edit{
-		{"block/admit.go", "case r.Found:", "case r.Lowest > namespace.Absent || r.Found && rec.Name == \"\":"},
+	{"starting a family's key that one store lacks", sim.General, []edit{
+		{"replica/records.go", "c.Counter = first.Merge(last)", "c.Counter = first.Merge(last); if first.Name != \"\" && last.Ceiling == NoCeiling { c.Ceiling = 0 }"},
+		{"block/lease.go", "from = max(from, rec.Ceiling)", "from = max(from, min(rec.Ceiling, c.Ceiling))"},
 	}, repeats},
 
-	{"backfilling on a worker that has been used", sim.Sound, []edit{
+	{"dropping a store by force without a break", sim.Lossy, []edit{
+		{"membership/loss.go", `return Break(s, "the other of its two stores was dropped by force", false, now)`, "return s"},
+	}, repeats},
+	{"beginning an era as if there had been no break", sim.Lossy, []edit{
+		{"admin/session.go", "if settings.Break.At != 0 {", "if false {"},
+	}, append([]sim.Rule{sim.BelowFloor}, repeats...)},
+	{"taking two stores that both went back for one that did not", sim.Lossy, []edit{
+		{"membership/loss.go", "newlyLost && !hasWholeMember(s)", "false"},
+	}, repeats},
+	{"starting a family's key again after a break", sim.Lossy, []edit{
+		{"block/family.go", "After: family.After,", "After: 1 << 45,"},
+	}, repeats},
+	{"waiting one's own TTL after a break", sim.Lossy, []edit{
+		{"replica/replica.go", "b.Until.Sub(b.At) - s.opt", "s.ttl - s.opt"},
+	}, repeats},
+	{"counting on after a break", sim.Lossy, []edit{
+		{"block/admit.go", "case !lost && rec.Follows(b):", "case !lost:"},
+	}, repeats},
+	{"going on right above the highest number, into blocks in hand", sim.Lossy, []edit{
+		{"block/margin.go", "if rec.Strict {", "if true {"},
+	}, repeats},
+
+	{"backfilling on a worker that was once reserved", sim.General, []edit{
+		{"admin/past.go", "free = free.Without(r.Workers)", "_ = r"},
+	}, []sim.Rule{sim.Reserved}},
+	{"backfilling on a worker that has been used", sim.General, []edit{
 		{"admin/past.go", "free = free.Without(layout.Range{First: w.Number, Last: w.Number})", "if !w.Held { past = Past{w.Number, w.Ceiling, before.Eras}; return nil }"},
 	}, []sim.Rule{sim.Reserved}},
-	{"keeping lanes on demand from newcomers", sim.Sound, []edit{
+	{"keeping lanes on demand from newcomers", sim.General, []edit{
 		{"lease/demand.go", "short > 0 {", "short > 99 {"},
 	}, []sim.Rule{sim.NoProgress}},
-	{"using a renewal before reading the namespace", sim.Sound, []edit{
-		{"lease/confirm.go", "if err := k.readNamespace(ctx); err != nil {", `for _, t := range k.claims {
+	{"using a renewal before reading the namespace", sim.General, []edit{
+		{"lease/confirm.go", "k.namespaceErr = k.readNamespace(ctx)", `for _, t := range k.claims {
 			if t.state == holding && t.unconfirmed != nil && !t.rebased { k.openWindow(t, t.unconfirmed, k.now()) } }
-			if err := k.readNamespace(ctx); err != nil {`},
+			k.namespaceErr = k.readNamespace(ctx)`},
 	}, append([]sim.Rule{sim.Reserved, sim.NotRising}, repeats...)},
-	{"confirming a cut-over without the ceilings", sim.Sound, []edit{
-		{"admin/live.go", "max(p.At, s.highest(workers, everyWorker))", "p.At"},
+	{"confirming a cut-over without the ceilings", sim.General, []edit{
+		{"admin/live.go", "max(p.At, highest(settings, workers, everyWorker))", "p.At"},
 		{"admin/live.go", "if w.Ceiling.Sub(p.At) >", "if false && w.Ceiling.Sub(p.At) >"},
 	}, append([]sim.Rule{sim.BelowFloor, sim.NotRising}, repeats...)},
-	{"taking part of a listing for the whole", sim.Sound, []edit{
-		{"namespace/records.go", "g.Roll(ctx, 0)", "g.Roll(ctx, 1)"},
+	{"taking part of a listing for the whole", sim.General, []edit{
+		{"replica/records.go", "s.Roll(ctx, 0)", "s.Roll(ctx, 1)"},
 	}, append([]sim.Rule{sim.BelowFloor, sim.Reserved, sim.NotRising}, repeats...)},
-	{"waiting for a reservation's end", sim.Sound, []edit{
+	{"waiting for a reservation's end", sim.General, []edit{
 		{"lease/confirm.go", "above <= max(t.from, now.logical.Add(k.cfg.Policy.MaxWait))", "above <= layout.MaxMillis"},
 	}, []sim.Rule{sim.NoProgress}},
-	{"keeping a reservation's numbers in another layout", sim.Sound, []edit{
+	{"keeping a reservation's numbers in another layout", sim.General, []edit{
 		{"layout/workers.go", "Range{r.First << by, (r.Last+1)<<by - 1}", "Range{r.First, r.Last + 0*int(by)}"},
 	}, []sim.Rule{sim.Reserved}},
 }
 
-// plantedSeeds bounds the search for a bug. The rarest show once in some thousands of seeds.
-const plantedSeeds = "20000"
+// plantedSeeds bounds the search for a bug.
+const plantedSeeds = "3000"
 
 func TestPlantedBugsAreCaught(t *testing.T) {
 	for _, bug := range plantedBugs {

@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/firnid/firn/internal/core/layout"
@@ -14,27 +16,16 @@ type Story string
 const (
 	// Any draws one of the others.
 	Any Story = "any"
-	// Sound has every fault, and one store that keeps its writes.
-	Sound Story = "sound"
-	// Witness has every fault, and two stores of which one does not.
-	Witness Story = "witness"
+	// General has every fault and every command. Any store loses writes whenever the promise allows it to.
+	General Story = "general"
 	// Calm has only what Firn promises to ride out, and allows no failed call.
 	Calm Story = "calm"
-	// Lossy has one store, which is set back once and says so by its lineage.
-	// Clocks and leases are true, as that best effort needs.
+	// Lossy loses writes that no other store has. Clocks and leases are true, as that best effort needs.
 	Lossy Story = "lossy"
-	// Joining is Lossy while a witness is rolled out, so that only some nodes have it.
-	Joining Story = "joining"
-	// Move drops one of two stores under busy counters, some of whose processes have only that store.
-	// It may then move on to a third.
-	Move Story = "move"
 )
 
 // Stories lists the kinds of run.
-var Stories = []Story{Any, Sound, Witness, Calm, Lossy, Joining, Move}
-
-// bestEffort reports whether the story loses writes that no other store has.
-func (s Story) bestEffort() bool { return s == Lossy || s == Joining }
+var Stories = []Story{Any, General, Calm, Lossy}
 
 // plot is what may happen in a run.
 type plot struct {
@@ -44,63 +35,41 @@ type plot struct {
 	rough bool
 	// outages says that even a calm run may fence a node that does not coast.
 	outages bool
-	// countersFirst keeps generators back until the loss, so that the namespace has no record then.
-	countersFirst bool
+	// strict says that the counter is, and family that it is a family whose keys keep starting.
+	strict, family bool
+	// skips says that counters guess by themselves after a break.
+	skips bool
 }
 
 var (
-	machineFaults = []Fault{stepBack, stepForward, leapSecond, drift, pause, crash, restart, partition, outage, longOutage, revocation}
-	changes       = []Fault{layoutChange, liveChange, liveChange, reservation, backfill}
-	witnessFaults = []Fault{setBack, setBack, setBack, wipe, deletion, forking, refusal, witnessRequired, witnessDropped}
+	machineFaults = []Fault{
+		stepBack, stepForward, leapSecond, drift, pause, crash, restart, partition, outage, longOutage, revocation, cloning,
+	}
+	workerCommands  = []Fault{layoutChange, liveChange, liveChange, reservation, backfill}
+	counterCommands = []Fault{raising, retiring}
+	storeCommands   = []Fault{requiring, requiring, dropping, forcedDrop, moving, recovering}
+	storeFaults     = []Fault{setBack, setBack, setBack, setBack, wipe, deletion, forking, forking, refusal}
 )
 
 // build draws a world with few workers and short sequences, so that reuse and
 // exhaustion happen all the time.
 func (w *world) build(story Story) {
-	if w.story = story; story == Any {
-		w.story = oneOf(w, Sound, Sound, Witness, Witness, Witness, Calm, Calm, Lossy, Joining, Move)
+	w.story = story
+	if story == Any {
+		w.story = oneOf(w, General, General, General, General, General, General, Calm, Calm, Lossy, Lossy)
 	}
-	w.ttl, w.lossy = oneOf[time.Duration](w, 300, 450, 600)*time.Millisecond, -1
-	w.stores = []*simStore{newStore(w)}
-	first := layout.Layout{
-		TimeBits: 41, WorkerBits: 2, SequenceBits: oneOf[uint8](w, 1, 2, 4), SequenceFirst: w.chance(8),
-		TickMillis: oneOf[layout.Millis](w, 1, 1, 4, 20, 50), Epoch: layout.Default.Epoch,
-	}
-	named := w.chance(3)
-	switch w.story {
-	case Calm:
-		w.faults = []Fault{restart, crash, liveChange, liveChange, reservation}
-		if w.outages = w.chance(2); w.outages {
-			w.faults = append(w.faults, partition, partition, partition, outage, longOutage, layoutChange)
-		}
-		first.SequenceBits, first.SequenceFirst, first.TickMillis, named = 12, false, 1, false
-		if !w.outages {
-			first.WorkerBits = 4 // A node that fences needs a free worker to move to.
-		}
-	case Move:
-		w.faults, w.rough = []Fault{pause, crash, restart, restart, partition, revocation, setBack, wipe, deletion}, true
-		w.after(w.ttl/2+w.upTo(w.ttl), w.move)
-	case Lossy, Joining:
-		w.faults, w.lossy, named = []Fault{restart, crash, partition}, 0, true
-		w.stores[0].lineage, w.countersFirst = 1, w.story == Lossy && w.chance(6)
-		w.after(w.ttl+w.upTo(3*w.ttl), w.failOver)
-	default:
-		w.faults, w.rough = append(append(w.faults, machineFaults...), changes...), true
-	}
-	switch {
-	case w.story == Joining:
+	w.ttl = oneOf[time.Duration](w, 300, 450, 600) * time.Millisecond
+	w.strict, w.family = w.chance(3), w.chance(3)
+	for range 3 {
 		w.stores = append(w.stores, newStore(w))
-	case w.story == Witness || w.story == Move || w.story == Calm && w.chance(2):
-		w.stores, w.lossy = append(w.stores, newStore(w)), w.rng.IntN(2)
-		w.stores[w.lossy].lineage = w.rng.IntN(2)
-		if w.story != Move {
-			w.faults = append(w.faults, setBack, wipe, witnessRequired, witnessDropped)
-		}
-		if w.story == Witness {
-			w.faults = append(w.faults, witnessFaults...)
-		}
 	}
-	w.given = []int{0, 1}[:len(w.stores)]
+	w.given, w.forked = []int{0, 1}[:oneOf(w, 1, 2, 2, 2)], noStore
+	first, named := w.drawPlot()
+	legacy := w.story == General && w.chance(8)
+	onlyCounters := legacy && w.chance(3)
+	if onlyCounters {
+		first, named = layout.Default, false
+	}
 	if named {
 		first.WorkerBits, w.workers = 4, w.rng.IntN(2)
 	}
@@ -114,35 +83,80 @@ func (w *world) build(story Story) {
 
 	for i := range 2 + w.rng.IntN(2) {
 		n := w.newNode(i, named)
-		if w.nodes = append(w.nodes, n); named {
+		w.nodes = append(w.nodes, n)
+		if named {
 			w.workers += n.lanes
 		}
 		w.after(w.upTo(w.ttl/4), n.boot)
 	}
-	if w.story == Calm || len(w.stores) == 2 {
-		// A creation that raced with a wipe would make two ID spaces, which only an operator can part.
-		ns := record.Namespace{Settings: record.Settings{Identity: "first", Native: len(w.stores) == 2 && (!w.rough || w.chance(2)), Eras: []record.Era{{Layout: first}}}, Notes: record.Notes{LongestTTL: w.ttl / 2}}
-		homes, ids := []*simStore{oneOf(w, w.stores...)}, []string{"", ""}
-		if w.story == Joining {
-			homes = w.stores[:1]
-		} else if ns.Native && (!w.rough || w.chance(2)) {
-			// Otherwise the counter below is older than the witness, which then has to be required.
-			homes, ids, w.oracle.paired = w.stores, []string{"one", "two"}, true
-			ns.Stores, ns.Revision = ids, 1
-		}
-		for side, s := range homes {
-			ns.Store = ids[side]
-			s.put(record.NamespaceKey(space), item{value: ns.Encode(), version: "first"})
-		}
-		w.oracle.eras = ns.Eras
+	if legacy {
+		w.seedLegacy(onlyCounters)
 	}
-	seeded, counter := "orders", record.Counter{Stamp: "start", Strict: w.chance(4)}
-	if w.counter = seeded; w.chance(3) || w.story == Move {
-		seeded, w.counter, counter.MaxKeys = "orders:*", "orders:today", 1000
+	w.mayDie(w.operate(w.setUp))
+	w.after(w.ttl/2, func() { w.operate(w.setUp) })
+	w.logf("world", "%s: %d nodes, range of %d, TTL %v, layout %v, given %v, %+v",
+		w.story, len(w.nodes), w.workers, w.ttl, first, w.given, w.plot)
+}
+
+// drawPlot returns the first layout, and whether nodes name their workers.
+func (w *world) drawPlot() (first layout.Layout, named bool) {
+	first = layout.Layout{
+		TimeBits: 41, WorkerBits: 2, SequenceBits: oneOf[uint8](w, 1, 2, 4), SequenceFirst: w.chance(8),
+		TickMillis: oneOf[layout.Millis](w, 1, 1, 4, 20, 50), Epoch: layout.Default.Epoch,
 	}
-	key, name := record.CounterKey(space, seeded)
-	counter.Name, counter.Lineage = name, w.oracle.truth.lineageText()
-	w.oracle.truth.put(key, item{value: counter.Encode(), version: "start"})
-	w.logf("world", "%s: %d nodes, range of %d, TTL %v, layout %v, %d stores, lossy %d, outages %t",
-		w.story, len(w.nodes), w.workers, w.ttl, first, len(w.stores), w.lossy, w.outages)
+	switch w.story {
+	case Calm:
+		w.faults = []Fault{restart, crash, liveChange, liveChange, reservation}
+		if len(w.given) == 2 {
+			w.faults = append(w.faults, setBack, wipe, requiring, dropping)
+		}
+		first.SequenceBits, first.SequenceFirst, first.TickMillis = 12, false, 1
+		w.outages = w.chance(2)
+		if w.outages {
+			w.faults = append(w.faults, partition, partition, partition, outage, longOutage, layoutChange)
+		} else {
+			first.WorkerBits = 4 // A node that fences needs a free worker to move to.
+		}
+		return first, false
+	case Lossy:
+		w.faults = []Fault{
+			restart, crash, partition, failover, failover, disaster, requiring, dropping, layoutChange, liveChange, raising,
+		}
+		w.skips = w.chance(3)
+		for _, s := range w.stores {
+			s.lineage = 1
+		}
+		return first, true
+	}
+	// Leaving whole groups out now and then lets the others get further.
+	w.rough = true
+	for _, group := range [][]Fault{machineFaults, workerCommands, counterCommands, storeCommands, storeFaults} {
+		if !w.chance(4) {
+			w.faults = append(w.faults, group...)
+		}
+	}
+	if len(w.faults) == 0 {
+		w.faults = slices.Concat(storeCommands, storeFaults)
+	}
+	w.skips = w.chance(4)
+	return first, w.chance(3)
+}
+
+// seedLegacy gives the first store a counter as an earlier release left it, and perhaps a namespace and a worker.
+func (w *world) seedLegacy(onlyCounters bool) {
+	s := w.stores[0]
+	put := func(key, format string, args ...any) {
+		s.put(key, item{value: fmt.Appendf(nil, format, args...), version: "legacy"})
+	}
+	key, name := record.CounterKey(space, w.counterName())
+	put(key, `{"format":2,"ceiling":"0","stamp":"old","name":%q,"strict":%t,"max_keys":%d}`, name, w.strict, w.maxKeys())
+	if onlyCounters {
+		return
+	}
+	put(record.NamespaceKey(space), `{"format":1,"identity":"old","layout":%q,"floor":"0"}`, w.layouts[0].String())
+	now := layout.At(w.trueWall())
+	ceiling := now.Add(w.ttl / 2)
+	put(record.WorkerKey(space, 0), `{"format":1,"holder":"old-old","node":"old","start_ms":%d,"ceiling_ms":%d,"written_ms":%[1]d}`,
+		now, ceiling)
+	w.oracle.watch(&outsider{layout: w.layouts[0], above: now, until: ceiling, highest: highestID})
 }

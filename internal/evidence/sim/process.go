@@ -46,16 +46,16 @@ type process struct {
 	node  *node
 	name  string
 	dead  bool
-	// lone says that it was given one store.
-	lone bool
+	// given has the indexes of its stores.
+	given []int
+	// advises says that it is an operator who tells the namespace what is true.
+	advises bool
 	// locks counts those held. Tasks do not switch under one, as nothing
 	// could then make them wait for it.
 	locks int
 	// stopping asks for a clean stop.
 	stopping host.Signal
 	ledger   ledger
-	// opening is the task that is in Open, which waits for the requests that it makes side by side.
-	opening *task
 }
 
 func (p *process) Mono() host.Mono {
@@ -88,14 +88,16 @@ func (p *process) preempt() {
 		stall = w.upTo(w.ttl * 3 / 2)
 		w.count(stalledThread)
 	}
-	w.running.excused += stall
-	if p.opening != nil && p.opening != w.running {
-		p.opening.excused += stall
+	// A task may be waiting for those that it has started.
+	for t := w.running; t != nil; t = t.parent {
+		t.excused += stall
 	}
 	w.block(context.Background(), nil, p.node.clock.mono().Add(stall))
 }
 
 func (p *process) Uint64() uint64 { return p.world.rng.Uint64() }
+
+func (p *process) Fresh() uint64 { return p.world.rng.Uint64() }
 
 func (p *process) Go(task func()) { p.world.spawn(p, task) }
 

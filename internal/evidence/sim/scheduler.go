@@ -2,7 +2,9 @@ package sim
 
 import (
 	"context"
+	"fmt"
 	"iter"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -25,7 +27,7 @@ type scheduler struct {
 	// events is sorted by time.
 	events      []event
 	stepsAtOnce int
-	ready       []*task
+	runnable    []*task
 	spare       []*thread
 }
 
@@ -37,6 +39,8 @@ type event struct {
 // task is a goroutine of a simulated process.
 type task struct {
 	process *process
+	// parent is the task of the same process that started it, if one did.
+	parent *task
 	// body is nil once the task has begun, and thread is nil until then.
 	body   func()
 	thread *thread
@@ -65,7 +69,11 @@ func (s *scheduler) after(delay time.Duration, do func()) {
 }
 
 func (s *scheduler) spawn(p *process, body func()) {
-	s.tasks = append(s.tasks, &task{process: p, body: body, awake: true})
+	t := &task{process: p, body: body, awake: true}
+	if s.running != nil && s.running.process == p {
+		t.parent = s.running
+	}
+	s.tasks = append(s.tasks, t)
 }
 
 // thread is a coroutine that runs one task after another, since growing a new
@@ -93,7 +101,8 @@ func newThread() *thread {
 func (th *thread) runBody() {
 	defer func() {
 		if r := recover(); r != nil && r != (killed{}) {
-			panic(r)
+			// The panic comes up again in the scheduler, whose stack says nothing.
+			panic(fmt.Sprintf("%v\n%s", r, debug.Stack()))
 		}
 	}()
 	th.body()
@@ -108,9 +117,12 @@ func (s *scheduler) resume(t *task) bool {
 		t.thread, s.spare = s.spare[len(s.spare)-1], s.spare[:len(s.spare)-1]
 		t.thread.body, t.body = t.body, nil
 	}
+	// An operator's task may be ending another process.
+	outer := s.running
 	s.running = t
 	ended, _ := t.thread.next()
-	if s.running = nil; ended {
+	s.running = outer
+	if ended {
 		s.spare = append(s.spare, t.thread)
 	}
 	return ended
@@ -156,7 +168,7 @@ func (w *world) step() {
 		return
 	}
 	next := w.events[0].at // The run ends before its last event has passed.
-	w.ready = w.ready[:0]
+	w.runnable = w.runnable[:0]
 	for _, t := range w.tasks {
 		if t.process.node.paused {
 			continue
@@ -165,14 +177,14 @@ func (w *world) step() {
 			next = min(next, t.poll())
 		}
 		if t.awake {
-			w.ready = append(w.ready, t)
+			w.runnable = append(w.runnable, t)
 		}
 	}
-	if len(w.ready) == 0 {
+	if len(w.runnable) == 0 {
 		w.now, w.stepsAtOnce = next, 0
 		return
 	}
-	t := oneOf(w, w.ready...)
+	t := oneOf(w, w.runnable...)
 	at := slices.Index(w.tasks, t)
 	if w.tasks = slices.Delete(w.tasks, at, at+1); !w.resume(t) {
 		w.tasks = append(w.tasks, t)

@@ -1,5 +1,5 @@
 // Package sim runs the real generator, lease and counter code in a simulated
-// world: one or two stores, a clock for each node, and a scheduler that a seed drives.
+// world: three stores, a clock for each node, and a scheduler that a seed drives.
 // It injects faults, heals them, demands progress, and checks every ID against
 // what the store really acknowledged.
 //
@@ -7,21 +7,21 @@
 package sim
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"strconv"
 	"time"
 
-	"github.com/firnid/firn/internal/core/admin"
 	"github.com/firnid/firn/internal/core/layout"
+	"github.com/firnid/firn/store"
 )
 
 const (
 	space = "sim"
 
 	// The length of the faults, and the time allowed to recover, in TTLs.
-	faultTTLs    = 5
+	faultTTLs    = 7
 	recoveryTTLs = 12
 )
 
@@ -39,6 +39,8 @@ const (
 	Reserved      Rule = "an ID was one of an outside generator's"
 	FailedCall    Rule = "a call failed that should have been served"
 	BelowFloor    Rule = "an ID was at or below the floor"
+	SettingsLost  Rule = "settings that were in force were lost"
+	AfterRetiring Rule = "a block was leased after the counter was retired"
 	PastDeadline  Rule = "a call outlived its deadline"
 	FalseAlarm    Rule = "a sound store was reported as set back"
 	NoProgress    Rule = "a node did not issue after the faults healed"
@@ -56,10 +58,15 @@ func (v *Violation) Error() string { return fmt.Sprintf("seed %d: %s: %s", v.See
 
 // Stats say how much a run, or many, exercised.
 type Stats struct {
-	IDs, CounterIDs, Refusals, Claims, Reuses, LayoutChanges                                             int
-	LiveChanges, Reservations, Coasts, ReservesUsedUp, Requires, Drops, Breaks, LanesOnDemand, Backfills int
-	Faults                                                                                               [faultKinds]int
-	Simulated                                                                                            time.Duration
+	IDs, CounterIDs, Refusals, Claims, Reuses                                int
+	LayoutChanges, LiveChanges, Reservations, Backfills, Raises, Retirements int
+	Coasts, ReservesUsedUp, LanesOnDemand, Clones                            int
+	Requires, Drops, Recoveries, Breaks                                      int
+	// Voids counts the runs that ended early, because an operator gave up the only store that had everything.
+	Voids     int
+	Faults    [faultKinds]int
+	States    [stateCount]int
+	Simulated time.Duration
 }
 
 // Add adds another's counts.
@@ -79,6 +86,14 @@ func (s *Stats) Add(other Stats) {
 	s.Breaks += other.Breaks
 	s.LanesOnDemand += other.LanesOnDemand
 	s.Backfills += other.Backfills
+	s.Raises += other.Raises
+	s.Retirements += other.Retirements
+	s.Clones += other.Clones
+	s.Recoveries += other.Recoveries
+	s.Voids += other.Voids
+	for state, n := range other.States {
+		s.States[state] += n
+	}
 	s.Simulated += other.Simulated
 	for kind, n := range other.Faults {
 		s.Faults[kind] += n
@@ -101,23 +116,23 @@ type world struct {
 	// workers is the size of the range that every node names, or zero if none names one.
 	workers int
 	nodes   []*node
-	// stores has the store and any witness. Only the one at the index lossy ever
-	// loses writes, and none does if that is negative.
-	stores []*simStore
-	lossy  int
+	stores  []*simStore
+	// silent says that a store answers nothing.
+	silent [3]bool
 	// given has the indexes of the stores for new processes and commands.
 	given []int
-	// fork is a second primary of the lossy store, or nil.
-	fork *simStore
-	// lost says that some store has lost a write.
-	lost     bool
-	versions int
-	// counter is the name of the counter, which may be a family's key.
-	counter string
-	// drop is the command that drops a store, once one has been chosen.
-	drop     func(context.Context, admin.Target) error
+	// fork is a second primary of the store at the index forked.
+	fork   *simStore
+	forked int
+	// survivor is the store that is left after a disaster.
 	survivor int
-	oracle   oracle
+	// ready says that the namespace and the counter have been created, and retired that an operator has set out to retire one.
+	ready, retired bool
+	// lost says that some store has lost a write, and losses counts those that no other store had.
+	lost                bool
+	losses              int
+	versions, operators int
+	oracle              oracle
 
 	// skew is how far healing has moved the true wall time ahead.
 	skew      time.Duration
@@ -127,22 +142,33 @@ type world struct {
 
 // Run plays one seed. It writes what happens to trace, unless that is nil.
 func Run(seed uint64, story Story, trace io.Writer) (Stats, *Violation) {
-	w := &world{seed: seed, rng: rand.New(rand.NewPCG(seed, 0x6669726e)), trace: trace}
+	w := &world{seed: seed, rng: rand.New(rand.NewPCG(seed, 0x6669726e)), trace: trace, survivor: noStore}
 	w.build(story)
 	faultsEnd := faultTTLs * w.ttl
-	for range 4 + w.rng.IntN(14) {
+	for range 5 + w.rng.IntN(20) {
 		w.after(w.upTo(faultsEnd), w.inject)
 	}
 	w.after(faultsEnd, w.heal)
 	w.after(faultsEnd+recoveryTTLs*w.ttl, w.reportStuck)
-	for w.violation == nil && !w.recovered() {
+	for w.violation == nil && !w.recovered() && !w.oracle.void {
 		w.step()
+	}
+	if w.oracle.void {
+		w.stats.Voids++
 	}
 	w.stats.Simulated = w.now
 	w.trace = nil
 	w.killAll()
 	return w.stats, w.violation
 }
+
+// nextVersion returns a number that orders it among all writes and losses.
+func (w *world) nextVersion() int {
+	w.versions++
+	return w.versions
+}
+
+func (w *world) newVersion() store.Version { return store.Version(strconv.Itoa(w.nextVersion())) }
 
 // trueWall is the time on a perfect clock.
 func (w *world) trueWall() time.Time {

@@ -10,7 +10,8 @@ import (
 	"time"
 
 	"github.com/firnid/firn/internal/core/host"
-	"github.com/firnid/firn/internal/core/namespace"
+	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/store"
 )
 
@@ -23,6 +24,7 @@ var (
 // All else about it can go wrong.
 type simStore struct {
 	world *world
+	side  int
 	items map[string]item
 	// log has every write, so that any earlier state can be made again.
 	log []write
@@ -45,10 +47,17 @@ type item struct {
 type write struct {
 	key string
 	item
+	byOperator bool
 }
 
 func (s *simStore) put(key string, it item) {
-	s.items[key], s.log = it, append(s.log, write{key, it})
+	s.items[key], s.log = it, append(s.log, write{key: key, item: it})
+}
+
+// namespace returns the namespace's record, or the zero one.
+func (s *simStore) namespace() record.Namespace {
+	ns, _ := record.DecodeNamespace("", s.items[record.NamespaceKey(space)].value)
+	return ns
 }
 
 // at returns the store as it was after some writes, or as one of its earlier set-backs left it.
@@ -62,11 +71,10 @@ func (s *simStore) at(writes int) *simStore {
 	}
 	// The set-back is itself history, to which a later one may return.
 	for _, key := range slices.Sorted(maps.Keys(s.items)) {
-		earlier.log = append(earlier.log, write{key, earlier.items[key]})
+		earlier.log = append(earlier.log, write{key: key, item: earlier.items[key]})
 	}
 	if s.lineage > 0 {
-		s.world.versions++
-		earlier.lineage = s.lineage + s.world.versions
+		earlier.lineage = s.lineage + s.world.nextVersion()
 	}
 	return &earlier
 }
@@ -79,7 +87,10 @@ func (s *simStore) lineageText() string {
 }
 
 func newStore(w *world) *simStore {
-	return &simStore{world: w, items: map[string]item{}, hasClock: w.chance(2), flakiness: oneOf(w, 5, 15, 60), shortGrants: w.chance(6)}
+	return &simStore{
+		world: w, side: len(w.stores), items: map[string]item{}, lineage: w.rng.IntN(2),
+		hasClock: w.chance(2), flakiness: oneOf(w, 8, 30, 100, 300), shortGrants: w.chance(6),
+	}
 }
 
 func (s *simStore) faulty() bool {
@@ -131,13 +142,13 @@ func (s *simStore) swap(from *process, req store.SwapRequest) (store.SwapResult,
 			w.count(leaseEndedLate)
 		}
 	}
-	w.versions++
-	it := item{req.Value, store.Version(strconv.Itoa(w.versions)), w.now + lasts}
+	before, it := s.items[req.Key], item{req.Value, w.newVersion(), w.now + lasts}
 	s.put(req.Key, it)
+	s.log[len(s.log)-1].byOperator = from.node.name == operatorName
 	if w.trace != nil {
 		w.logf(s.name(), "%s: %s = %s, granted %v, held for %v", from.name, req.Key, req.Value, granted, lasts)
 	}
-	w.oracle.written(s, req)
+	w.oracle.written(s, req, before.value)
 	return store.SwapResult{Version: it.version, TTL: granted, Now: s.clock(), Lineage: s.lineageText()}, nil
 }
 
@@ -161,15 +172,16 @@ type connection struct {
 
 // connect returns the stores as a process is given them.
 func (p *process) connect(sides ...int) store.Store {
-	if p.lone = len(sides) == 1; p.lone {
+	p.given = sides
+	if len(sides) == 1 {
 		return connection{p, sides[0]}
 	}
-	return &namespace.Pair{connection{p, sides[0]}, connection{p, sides[1]}}
+	return &replica.Pair{connection{p, sides[0]}, connection{p, sides[1]}}
 }
 
 // reached returns the store at which a request arrives now.
 func (c connection) reached() *simStore {
-	if w := c.process.world; c.side == w.lossy && w.fork != nil && c.process.node.onFork {
+	if w := c.process.world; c.side == w.forked && c.process.node.onFork {
 		return w.fork
 	}
 	return c.process.world.stores[c.side]
@@ -199,7 +211,7 @@ func (c connection) Swap(ctx context.Context, req store.SwapRequest) (store.Swap
 	sent := p.node.clock.mono()
 	rec, worker, isWorker := o.sent(req)
 	res, err := call(ctx, c, func(s *simStore) (store.SwapResult, error) { return s.swap(p, req) })
-	if err == nil && isWorker && req.TTL > 0 && o.trusts(c.side) {
+	if err == nil && isWorker && req.TTL > 0 {
 		fence := sent.Add(res.TTL - res.TTL/10)
 		if coast := p.node.maxCoast; coast > 0 {
 			fence = max(fence, sent.Add(res.TTL/2+coast))
@@ -218,14 +230,14 @@ func call[R any](ctx context.Context, c connection, apply func(*simStore) (R, er
 	if err := ctx.Err(); err != nil {
 		return result, err
 	}
-	if n := p.node; n.nap > 0 && !w.healed && w.chance(6) {
+	if n := p.node; n.nap > 0 && !w.healed && w.chance(n.napOdds) {
 		n.pause(n.nap)
 		n.nap = 0
 	}
 	there, back := w.upTo(time.Millisecond), w.upTo(time.Millisecond)
-	arrives, returns := !p.node.cutOff, !p.node.cutOff
-	// A drop of many counters would seldom get through.
-	if spared := w.story == Move && p.node.name == operatorName; arrives && !spared && c.reached().faulty() {
+	arrives := !p.node.cutOff && !w.silent[c.side]
+	returns := arrives
+	if arrives && c.reached().faulty() {
 		kind := oneOf(w, lostRequest, lostReply, lateWrite, slowReply)
 		w.count(kind)
 		w.logf(p.name, "%v", kind)
@@ -242,6 +254,9 @@ func call[R any](ctx context.Context, c connection, apply func(*simStore) (R, er
 	var replyErr error
 	if arrives {
 		w.after(there, func() {
+			if w.silent[c.side] {
+				return
+			}
 			if reply, replyErr = apply(c.reached()); returns {
 				w.after(back, replied.Notify)
 			}

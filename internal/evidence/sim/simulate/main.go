@@ -50,8 +50,15 @@ func main() {
 	fmt.Printf("%d seeds, no violation, in %v (%v simulated)\n", *seeds, time.Since(began).Round(time.Second), stats.Simulated.Round(time.Second))
 	fmt.Printf("%d IDs, %d counter IDs, %d refused calls, %d claims (%d of a used worker), %d layout changes\n",
 		stats.IDs, stats.CounterIDs, stats.Refusals, stats.Claims, stats.Reuses, stats.LayoutChanges)
-	fmt.Printf("%d of them live, %d reservations, %d coasts, %d calls past a reserve, %d witnesses required and %d dropped, %d breaks seen, %d generators closed with lanes on demand\n",
-		stats.LiveChanges, stats.Reservations, stats.Coasts, stats.ReservesUsedUp, stats.Requires, stats.Drops, stats.Breaks, stats.LanesOnDemand)
+	fmt.Printf("%d of them live, %d reservations, %d backfills, %d raises, %d retirements, %d clones\n",
+		stats.LiveChanges, stats.Reservations, stats.Backfills, stats.Raises, stats.Retirements, stats.Clones)
+	fmt.Printf("%d coasts, %d calls past a reserve, %d generators closed with lanes on demand\n",
+		stats.Coasts, stats.ReservesUsedUp, stats.LanesOnDemand)
+	fmt.Printf("%d witnesses required, %d stores dropped, %d recoveries, %d breaks seen, %d runs left the promise\n",
+		stats.Requires, stats.Drops, stats.Recoveries, stats.Breaks, stats.Voids)
+	for _, state := range stats.Unreached() {
+		fmt.Printf("not reached: %v\n", state)
+	}
 	total := 0
 	for kind, n := range stats.Faults {
 		fmt.Printf("%12d %v\n", n, sim.Fault(kind))

@@ -1,9 +1,11 @@
-package namespace
+package replica
 
 import (
 	"maps"
 	"slices"
 	"sync"
+
+	"github.com/firnid/firn/internal/core/record"
 )
 
 // News passes a break from whoever finds it to the other users of that
@@ -18,11 +20,11 @@ var Process = new(News)
 
 type listener struct {
 	identity string
-	hear     func()
+	hear     func(record.Break)
 }
 
 // Listen calls hear after each break in a namespace, until stop is called.
-func (n *News) Listen(identity string, hear func()) (stop func()) {
+func (n *News) Listen(identity string, hear func(record.Break)) (stop func()) {
 	if n == nil {
 		return func() {}
 	}
@@ -40,7 +42,7 @@ func (n *News) Listen(identity string, hear func()) (stop func()) {
 	}
 }
 
-func (n *News) announce(identity string) {
+func (n *News) announce(identity string, b record.Break) {
 	if n == nil {
 		return
 	}
@@ -49,7 +51,7 @@ func (n *News) announce(identity string) {
 	n.mu.Unlock()
 	for _, l := range listeners {
 		if l.identity == identity {
-			l.hear()
+			l.hear(b)
 		}
 	}
 }

@@ -1,0 +1,113 @@
+package admin
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/firnid/firn/internal/core/block"
+	"github.com/firnid/firn/internal/core/errs"
+	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/remedy"
+	"github.com/firnid/firn/internal/core/replica"
+)
+
+// decideAll returns what each counter must be raised to after a break, and puts that in the plan.
+func (r *recovery) decideAll(counters []replica.Counter, b record.Break) ([]replica.Raise, error) {
+	counters, err := r.withLostKeys(counters)
+	if err != nil {
+		return nil, err
+	}
+	if r.targets == nil {
+		r.targets = map[string]int64{}
+	}
+	r.plan.Counters, r.plan.Undecided = nil, nil
+	guesses := r.guessFamilies(counters)
+
+	raises := make([]replica.Raise, len(counters))
+	for i, c := range counters {
+		if c.Err != nil {
+			return nil, c.Err
+		}
+		target := c.Counter
+		behind := !c.Follows(b)
+		ceiling, told := r.told(c, behind, guesses[c.Called])
+		switch {
+		case told:
+			if _, known := r.targets[c.Called]; !known {
+				r.targets[c.Called] = ceiling
+			}
+			// Numbers that a process has leased and not used may be among those that were lost.
+			target.Lease = record.Lease{}
+			target.Ceiling = max(c.Ceiling, r.targets[c.Called])
+		case behind && r.NothingLost && b.Certain:
+			return nil, fmt.Errorf("%w for certain: %s; so name each counter's highest number, or guess", errs.ErrSetBack, b.Cause)
+		case behind && !r.NothingLost && c.Retired == record.InUse:
+			r.plan.Undecided = append(r.plan.Undecided, c.Called)
+		}
+		if told || behind && r.NothingLost {
+			target.After = max(c.After, b.At)
+			r.plan.Counters = append(r.plan.Counters, Move{c.Called, c.Ceiling, target.Ceiling})
+		}
+		raises[i] = replica.Raise{Counter: c, Target: target}
+	}
+	return raises, nil
+}
+
+// told returns the ceiling that follows from the operator's words, if they move the counter.
+func (r *recovery) told(c replica.Counter, behind bool, familyGuess int64) (int64, bool) {
+	for _, name := range append([]string{c.Called}, record.Families(c.Called)...) {
+		highest, named := r.Highest[name]
+		if !named {
+			continue
+		}
+		// A counter that nothing has happened to, and that covers the number, stays as it is.
+		needed := behind || r.assumesLoss || highest > c.Ceiling
+		return block.Above(c.Counter, highest), needed
+	}
+	if r.Guess {
+		return max(block.Guess(c.Ceiling, c.Usage, r.now()), familyGuess), true
+	}
+	return 0, false
+}
+
+// guessFamilies returns for each family the highest guess for any of its keys. A lost key may have come as far.
+func (r *recovery) guessFamilies(counters []replica.Counter) map[string]int64 {
+	guesses := map[string]int64{}
+	for _, c := range counters {
+		if !r.Guess || record.IsFamily(c.Called) {
+			continue
+		}
+		guess := block.Guess(c.Ceiling, c.Usage, r.now())
+		for _, family := range record.Families(c.Called) {
+			guesses[family] = max(guesses[family], guess)
+		}
+	}
+	return guesses
+}
+
+// withLostKeys adds each counter that the operator names, that no member has, and that a family can start.
+func (r *recovery) withLostKeys(counters []replica.Counter) ([]replica.Counter, error) {
+	byName := make(map[string]replica.Counter, len(counters))
+	for _, c := range counters {
+		byName[c.Called] = c
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Highest)) {
+		if byName[name].Found {
+			continue
+		}
+		families := record.Families(name)
+		at := slices.IndexFunc(families, func(family string) bool { return byName[family].Found })
+		if at < 0 || record.IsFamily(name) {
+			return nil, fmt.Errorf("%w: %q in namespace %q; check the name, or if the store has lost it, %v with a start far above %d",
+				block.ErrNotFound, name, r.Namespace, remedy.CreateCounter, r.Highest[name])
+		}
+		key, _ := record.CounterKey(r.Namespace, name)
+		lost := replica.NewCounter(r.Absent(key))
+		lost.Called = name
+		lost.Counter = block.FirstOfFamily(byName[families[at]].Counter, name, host.Token(r.Host))
+		counters = append(counters, lost)
+	}
+	return counters, nil
+}

@@ -1,0 +1,282 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/firnid/firn/internal/core/admin"
+	"github.com/firnid/firn/internal/core/record"
+)
+
+// rollOut gives new processes other stores, and restarts most of those that run.
+func (w *world) rollOut(given ...int) {
+	w.logf("world", "rolls out the stores %v", given)
+	w.given = given
+	for _, n := range w.nodes {
+		if n.process != nil && !containsAll(n.process.given, given) && !(w.rough && w.chance(4)) {
+			n.stop()
+		}
+	}
+}
+
+func containsAll(sides, wanted []int) bool {
+	return !slices.ContainsFunc(wanted, func(side int) bool { return !slices.Contains(sides, side) })
+}
+
+// require adds a witness. It is often the one that was dropped, as it is or emptied.
+func (w *world) require() {
+	if w.oracle.created() {
+		w.mayDie(w.operate(func(p *process, t admin.Target) { p.require(t) }))
+	}
+}
+
+func (p *process) require(t admin.Target) bool {
+	w := p.world
+	members := w.oracle.members(w.oracle.settings)
+	if len(members) == 1 && (len(w.given) == 1 || w.rough && w.chance(3)) {
+		w.rollOut(members[0], (members[0]+1+w.rng.IntN(2))%len(w.stores))
+	}
+	if len(w.given) == 1 {
+		return false
+	}
+	if newcomer := w.given[1]; len(members) == 1 && members[0] != newcomer && w.rough && w.chance(3) {
+		w.damage(wipe, newcomer)
+	}
+	t.Store = p.connect(w.given...)
+	return p.try("requiring the witness", 8, t, func(ctx context.Context, t admin.Target) error {
+		return count(&w.stats.Requires, t.RequireWitness(ctx))
+	})
+}
+
+func count(total *int, err error) error {
+	if err == nil {
+		*total++
+	}
+	return err
+}
+
+// drop drops either store, and may then take it from the processes' settings.
+func (w *world) drop() {
+	if members := w.oracle.members(w.oracle.settings); len(members) == 2 {
+		at := w.rng.IntN(2)
+		w.mayDie(w.operate(func(p *process, t admin.Target) {
+			if p.drop(t, members[at], members[1-at]) && w.story != Calm && w.chance(2) {
+				w.rollOut(members[at])
+			}
+		}))
+	}
+}
+
+func (p *process) drop(t admin.Target, keep, drop int) bool {
+	w := p.world
+	w.endFork()
+	t.Store = p.connect(keep, drop)
+	return p.try("dropping a store", 4, t, func(ctx context.Context, t admin.Target) error {
+		return count(&w.stats.Drops, t.DropWitness(ctx, admin.Drop{}))
+	})
+}
+
+// move drops a store, adds another and drops the first survivor, while some nodes sleep through it all.
+func (w *world) move() {
+	if !w.oracle.created() {
+		return
+	}
+	for _, n := range w.nodes[1:] {
+		n.nap = 2*w.ttl + w.upTo(w.ttl)
+	}
+	w.operate(func(p *process, t admin.Target) {
+		for range 3 {
+			p.sleep(w.upTo(w.ttl / 3))
+			if members := w.oracle.members(w.oracle.settings); len(members) == 2 {
+				at := oneOf(w, 0, 1, 1)
+				p.drop(t, members[at], members[1-at])
+			} else {
+				p.require(t)
+			}
+		}
+	})
+}
+
+// forceDrop gives up a store that has gone silent. It comes back later, as a dead store may.
+func (w *world) forceDrop() {
+	members := w.oracle.members(w.oracle.settings)
+	at := slices.IndexFunc(members, func(side int) bool { return w.oracle.whole[side] })
+	if len(members) < 2 || at < 0 {
+		return
+	}
+	dead := members[1-at]
+	w.silent[dead] = true
+	w.after(w.ttl+w.upTo(3*w.ttl), func() { w.silent[dead] = false })
+	w.giveUp(members[at])
+}
+
+func (w *world) giveUp(survivor int) {
+	w.lost = true
+	w.mayDie(w.operate(func(p *process, t admin.Target) {
+		t.Store = p.connect(survivor)
+		if !p.try("dropping a store by force", 3, t, func(ctx context.Context, t admin.Target) error {
+			return count(&w.stats.Drops, t.DropWitness(ctx, admin.Drop{Force: true}))
+		}) {
+			return
+		}
+		if w.story == Lossy || w.chance(2) {
+			w.rollOut(survivor)
+		}
+		w.after(w.upTo(w.ttl), w.recoverStores)
+	}))
+}
+
+// recoverStores has an operator run a recovery with the namespace's own stores.
+func (w *world) recoverStores() {
+	if !w.oracle.created() || w.healed {
+		return
+	}
+	p := w.operate(func(p *process, t admin.Target) { p.recover(t, 3) })
+	p.advises = true
+	w.mayDie(p)
+}
+
+// recover says only what is true.
+func (p *process) recover(t admin.Target, attempts int) {
+	w := p.world
+	t.Store = p.connect(w.oracle.members(w.oracle.settings)...)
+	// A number that was leased just before a loss is in use a moment later.
+	p.sleep(20 * time.Millisecond)
+	p.try("recovering", attempts, t, func(ctx context.Context, t admin.Target) error {
+		r := admin.Recovery{}
+		if w.story == Lossy || !w.oracle.settings.Witnessed() || w.oracle.settings.Break.Open() {
+			r = w.whatIsTrue()
+		}
+		_, err := t.Recover(ctx, r)
+		return count(&w.stats.Recoveries, err)
+	})
+}
+
+func (w *world) whatIsTrue() admin.Recovery {
+	// A recovery of a single store is itself a break.
+	w.lost = true
+	switch {
+	case w.story != Lossy && !w.oracle.settings.Break.Certain && w.chance(2):
+		return admin.Recovery{NothingLost: true}
+	case w.story != Lossy && w.chance(2), w.story == Lossy && (w.skips || w.losses == 1 && w.chance(3)):
+		// A guess from the same record twice is the same guess.
+		return admin.Recovery{Guess: true}
+	}
+	highest := map[string]int64{}
+	var highestOfAll int64
+	for _, name := range slices.Sorted(maps.Keys(w.oracle.counters)) {
+		highest[name] = w.oracle.counters[name].highest
+		highestOfAll = max(highestOfAll, highest[name])
+	}
+	if w.family && w.chance(2) {
+		clear(highest)
+	}
+	highest[w.counterName()] = highestOfAll
+	return admin.Recovery{Highest: highest}
+}
+
+// tidy does what the docs ask of an operator after the faults: recover, and finish whatever was interrupted.
+func (w *world) tidy() {
+	w.killOperators()
+	w.operate(func(p *process, t admin.Target) {
+		if !w.oracle.created() {
+			w.setUp(p, t)
+		}
+		if !w.oracle.created() {
+			return
+		}
+		p.finishStores(t)
+		t.Store = p.connect(w.given...)
+		if !w.ready {
+			w.setUp(p, t)
+		}
+		if w.oracle.settings.Pending.Kind == record.StoppedLayout {
+			p.try("finishing a change", 2, t, func(ctx context.Context, t admin.Target) error {
+				_, err := t.Change(ctx, admin.Change{})
+				return err
+			})
+		}
+		if w.oracle.outsider != nil && (w.workers > 0 || w.oracle.settings.Pending.Kind == record.Reserve) {
+			p.try("unreserving", 120, t, w.unreserve)
+		}
+	})
+}
+
+// finishStores leaves the namespace with members that every process has.
+func (p *process) finishStores(t admin.Target) {
+	w := p.world
+	for range 40 {
+		if slices.Contains(w.silent[:], true) && w.oracle.settings.Paired() && w.survivor != noStore {
+			t.Store = p.connect(w.survivor)
+			p.try("dropping a store by force", 1, t, func(ctx context.Context, t admin.Target) error {
+				return t.DropWitness(ctx, admin.Drop{Force: true})
+			})
+		}
+		members := w.latestMembers()
+		w.restartStragglers(members)
+		t.Store = p.connect(members...)
+		if p.try("tidying", 1, t, w.tidyStores) {
+			w.restartStragglers(w.latestMembers())
+			return
+		}
+	}
+}
+
+func (w *world) tidyStores(ctx context.Context, t admin.Target) error {
+	if w.retired {
+		if err := w.revive(ctx, t); err != nil && !w.lost {
+			return err
+		}
+	}
+	if !w.lost && !w.oracle.settings.Pending.LevelsStores() && len(w.latestMembers()) == len(w.oracle.settings.Members) {
+		return nil
+	}
+	recoverWith := func(r admin.Recovery) error {
+		// A break that came before the first generator has assumed a TTL of its own.
+		r.LongestTTL = w.ttl
+		_, err := t.Recover(ctx, r)
+		return err
+	}
+	err := recoverWith(admin.Recovery{NothingLost: w.story != Lossy})
+	if err != nil && !errors.Is(err, context.DeadlineExceeded) && (w.story == Lossy || w.oracle.settings.Break.Certain) {
+		err = recoverWith(w.whatIsTrue())
+	}
+	if err == nil && w.retired {
+		err = w.revive(ctx, t)
+	}
+	return err
+}
+
+// latestMembers returns the stores that the latest edit names, even if that is half written.
+func (w *world) latestMembers() []int {
+	latest := w.oracle.settings
+	for _, s := range w.stores {
+		if ns := s.namespace(); ns.Membership > latest.Membership {
+			latest = ns.Settings
+		}
+	}
+	return w.oracle.members(latest)
+}
+
+// restartStragglers restarts, with the members, each process that lacks one, or whose other store is dead or damaged.
+func (w *world) restartStragglers(members []int) {
+	if w.story == Calm {
+		return
+	}
+	w.given = members
+	for _, n := range w.nodes {
+		p := n.process
+		if p == nil {
+			continue
+		}
+		useless := func(side int) bool {
+			return !slices.Contains(members, side) && (w.silent[side] || w.oracle.lostAt[side] != 0)
+		}
+		if !containsAll(p.given, members) || slices.ContainsFunc(p.given, useless) {
+			n.end(p)
+		}
+	}
+}
