@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	ownPatience = 100 * time.Millisecond // for a generator that makes a call wait
-	ownChunk    = 10_000
+	maxGeneratorWait = 100 * time.Millisecond // then the service is asked
+	fillChunk        = 10_000                 // IDs that a generator can make within that wait
 )
 
 var errNoFallback = errors.New("the Fallback did not come from client.NewFallback")
@@ -40,10 +40,10 @@ type Fallback struct {
 	service *Client
 	log     *slog.Logger
 
-	gen     atomic.Pointer[firn.Generator] // nil until it is open
-	openErr atomic.Pointer[error]
-	outage  atomic.Pointer[outage] // nil while the generator issues
-	began   host.Signal
+	gen         atomic.Pointer[firn.Generator] // nil until it is open
+	openErr     atomic.Pointer[error]
+	outage      atomic.Pointer[outage] // nil while the generator issues
+	outageBegan host.Signal
 
 	ctx      context.Context // ends when the Fallback is closed
 	cancel   context.CancelFunc
@@ -70,7 +70,9 @@ func newOutage() *outage {
 //
 // The generator never creates its namespace, even in an empty local store,
 // because the IDs of a new one could collide with the service's.
-func NewFallback(service *Client, openStore func(context.Context) (store.Store, error), cfg firn.Config) (*Fallback, error) {
+func NewFallback(
+	service *Client, openStore func(context.Context) (store.Store, error), cfg firn.Config,
+) (*Fallback, error) {
 	if err := cmp.Or(service.usable(context.Background()), cfg.Validate()); err != nil {
 		return nil, err
 	}
@@ -79,9 +81,9 @@ func NewFallback(service *Client, openStore func(context.Context) (store.Store, 
 	}
 	cfg.Namespace = cmp.Or(cfg.Namespace, service.cfg.Namespace)
 	cfg.MustExist = true
-	f := &Fallback{service: service, log: cmp.Or(cfg.Logger, slog.Default()), began: host.NewSignal()}
+	f := &Fallback{service: service, log: cmp.Or(cfg.Logger, slog.Default()), outageBegan: host.NewSignal()}
 	f.ctx, f.cancel = context.WithCancel(context.Background())
-	f.notOpen(errors.New("it is waiting for the store or for a free worker"))
+	f.setOpenErr(errors.New("it is waiting for the store or for a free worker"))
 	f.outage.Store(newOutage())
 	f.running.Go(func() { f.closeErr = f.run(openStore, cfg) })
 	return f, nil
@@ -98,7 +100,7 @@ func (f *Fallback) Next(ctx context.Context) (firn.ID, error) {
 		}
 	}
 	var id firn.ID
-	err := f.either(ctx, func(ctx context.Context, from firn.Source) (err error) {
+	err := f.fromEither(ctx, func(ctx context.Context, from firn.Source) (err error) {
 		id, err = from.Next(ctx)
 		return err
 	})
@@ -108,11 +110,11 @@ func (f *Fallback) Next(ctx context.Context) (firn.ID, error) {
 // Fill is [Fallback.Next] for many IDs. After an error, ids is zeroed.
 func (f *Fallback) Fill(ctx context.Context, ids []firn.ID) error {
 	err := f.usable(ctx)
-	for chunk := range slices.Chunk(ids, ownChunk) {
+	for chunk := range slices.Chunk(ids, fillChunk) {
 		if err != nil {
 			break
 		}
-		err = f.either(ctx, func(ctx context.Context, from firn.Source) error { return from.Fill(ctx, chunk) })
+		err = f.fromEither(ctx, func(ctx context.Context, from firn.Source) error { return from.Fill(ctx, chunk) })
 	}
 	if err != nil {
 		clear(ids)
@@ -153,21 +155,21 @@ func (f *Fallback) usable(ctx context.Context) error {
 	return f.service.usable(ctx)
 }
 
-// either runs take on the generator, or on the service during an outage.
-func (f *Fallback) either(ctx context.Context, take func(context.Context, firn.Source) error) error {
+// fromEither runs take on the generator, or on the service during an outage.
+func (f *Fallback) fromEither(ctx context.Context, take func(context.Context, firn.Source) error) error {
 	down := f.outage.Load()
 	if down == nil {
-		err := f.briefly(ctx, take)
+		err := f.fromGenerator(ctx, take)
 		if err == nil || ctx.Err() != nil {
 			return err
 		}
 		down = f.beginOutage(err)
 	}
 	// The service may be down too, and must not hold the call once the generator is back.
-	meanwhile, cancel := context.WithCancel(ctx)
+	serviceCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(down.over, cancel)()
-	err := take(meanwhile, f.service)
+	err := take(serviceCtx, f.service)
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
@@ -175,8 +177,8 @@ func (f *Fallback) either(ctx context.Context, take func(context.Context, firn.S
 		return err
 	}
 	if down.over.Err() == nil {
-		if own := f.Status().Err; own != nil {
-			return fmt.Errorf("%w; nor can this process: %w", err, own)
+		if generatorErr := f.Status().Err; generatorErr != nil {
+			return fmt.Errorf("%w; nor can this process: %w", err, generatorErr)
 		}
 	}
 	// The generator is back, or was merely busy.
@@ -186,19 +188,22 @@ func (f *Fallback) either(ctx context.Context, take func(context.Context, firn.S
 	return take(ctx, f.service)
 }
 
-// briefly asks the generator, and leaves time for the service.
-func (f *Fallback) briefly(ctx context.Context, take func(context.Context, firn.Source) error) error {
-	patience := ownPatience
+// fromGenerator asks the generator, and leaves time for the service.
+func (f *Fallback) fromGenerator(ctx context.Context, take func(context.Context, firn.Source) error) error {
+	wait := maxGeneratorWait
 	if deadline, ok := ctx.Deadline(); ok {
-		patience = min(patience, time.Until(deadline)/2)
+		wait = min(wait, time.Until(deadline)/2)
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	return take(ctx, f.gen.Load())
 }
 
+// beginOutage returns the present outage, which another call may have begun.
+// The background loop may end that one at any moment, so this tries again.
 func (f *Fallback) beginOutage(cause error) *outage {
-	for fresh := newOutage(); ; {
+	fresh := newOutage()
+	for {
 		if down := f.outage.Load(); down != nil {
 			return down
 		}
@@ -207,7 +212,7 @@ func (f *Fallback) beginOutage(cause error) *outage {
 			if !errors.Is(cause, context.DeadlineExceeded) {
 				f.log.Warn("taking IDs from the service", "error", cause)
 			}
-			f.began.Notify()
+			f.outageBegan.Notify()
 			return fresh
 		}
 	}

@@ -12,47 +12,50 @@ import (
 )
 
 const (
-	ownPoll     = 20 * time.Millisecond
-	openTimeout = 30 * time.Second
+	generatorPoll = 20 * time.Millisecond
+	openTimeout   = 30 * time.Second
 )
 
 // run owns the store and the generator, and ends each outage.
 func (f *Fallback) run(openStore func(context.Context) (store.Store, error), cfg firn.Config) (err error) {
-	st, ok := persist(f, openStore)
+	st, ok := retryOpen(f, openStore)
 	if !ok {
 		return nil
 	}
 	if st != nil { // firn.Open reports a nil one
 		defer func() { err = errors.Join(err, st.Close()) }()
 	}
-	gen, ok := persist(f, func(ctx context.Context) (*firn.Generator, error) { return firn.Open(ctx, st, cfg) })
+	gen, ok := retryOpen(f, func(ctx context.Context) (*firn.Generator, error) {
+		return firn.Open(ctx, st, cfg)
+	})
 	if !ok {
 		return nil
 	}
 	if err := f.service.checkIdentity("this process's store", gen.Status().Identity); err != nil {
-		f.notOpen(err)
+		f.setOpenErr(err)
 		f.log.Error("the generator will not be used", "error", err)
 		return gen.Close()
 	}
 	f.gen.Store(gen)
 	for f.ctx.Err() == nil {
-		if down := f.outage.Load(); down != nil && issues(gen) {
+		down := f.outage.Load()
+		if down != nil && canIssue(gen) {
 			f.outage.Store(nil)
 			down.end()
 		}
 		if f.outage.Load() == nil {
 			select {
-			case <-f.began:
+			case <-f.outageBegan:
 			case <-f.ctx.Done():
 			}
 		}
-		host.Sleep(f.ctx, ownPoll)
+		host.Sleep(f.ctx, generatorPoll)
 	}
 	return gen.Close()
 }
 
-// issues asks Status first, so that looking does not count as a refused call.
-func issues(gen *firn.Generator) bool {
+// canIssue asks Status first, so that looking does not count as a refused call.
+func canIssue(gen *firn.Generator) bool {
 	if gen.Status().Err != nil {
 		return false
 	}
@@ -60,8 +63,8 @@ func issues(gen *firn.Generator) bool {
 	return err == nil
 }
 
-// persist calls open until it succeeds or f is closed.
-func persist[T any](f *Fallback, open func(context.Context) (T, error)) (opened T, ok bool) {
+// retryOpen calls open until it succeeds or f is closed.
+func retryOpen[T any](f *Fallback, open func(context.Context) (T, error)) (opened T, ok bool) {
 	pause := host.Backoff{First: 100 * time.Millisecond, Limit: 10 * time.Second}
 	for {
 		ctx, cancel := context.WithTimeout(f.ctx, openTimeout)
@@ -70,7 +73,7 @@ func persist[T any](f *Fallback, open func(context.Context) (T, error)) (opened 
 		if err == nil || f.ctx.Err() != nil {
 			return opened, err == nil
 		}
-		f.notOpen(err)
+		f.setOpenErr(err)
 		f.log.Warn("cannot open the generator; taking IDs from the service", "error", err)
 		if pause.Wait(f.ctx, f.service.pool.host) != nil {
 			return opened, false
@@ -78,7 +81,7 @@ func persist[T any](f *Fallback, open func(context.Context) (T, error)) (opened 
 	}
 }
 
-func (f *Fallback) notOpen(cause error) {
+func (f *Fallback) setOpenErr(cause error) {
 	err := fmt.Errorf("the generator is not open: %w", cause)
 	f.openErr.Store(&err)
 }
