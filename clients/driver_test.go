@@ -29,6 +29,7 @@ import (
 //	open NAME=VALUE...   close
 //	next [COUNTER]       buffered COUNTER      batch N [COUNTER]
 //	uuid7 [N]            ulid [N]
+//	formatted COUNTER N SCOPE DATE             (prints the numbers between bars)
 //	time ID [FLOOR LAYOUT]...
 //	encode KEYS PREFIX ID                      decode KEYS PREFIX TEXT
 //	fake COUNTER START   fail [CODE]           (not Go, which has firntest)

@@ -28,6 +28,10 @@ func TestFake(t *testing.T) {
 				}
 			}
 		}
+		numbers := d.value("formatted", "orders", "1", "", "") + "|" + d.value("formatted", "orders", "2", "acme", "")
+		if numbers != "orders-1|orders-acme-1|orders-acme-2" {
+			d.Errorf("formatted: %s", numbers)
+		}
 		d.expect("bad_argument", once, "next", "two words")
 		d.value("fail", "fenced")
 		d.expect("fenced", once, "next")

@@ -77,6 +77,8 @@ func (g *goDriver) call(ctx context.Context, op string, args []string) (string, 
 		return id.String(), err
 	case op == "next":
 		return g.call(ctx, "batch", []string{"1", args[0]})
+	case op == "formatted":
+		return g.formatted(ctx, args[0], number(args[1]), counter.Document{Scope: args[2], Date: args[3]})
 	case op == "buffered":
 		return g.nextBuffered(ctx, args[0])
 	case op == "batch" && len(args) == 1:
@@ -101,6 +103,16 @@ func (g *goDriver) call(ctx context.Context, op string, args []string) (string, 
 	}
 	id, err := codec.Decode(args[2])
 	return id.String(), err
+}
+
+func (g *goDriver) formatted(ctx context.Context, name string, count int64, doc counter.Document) (string, error) {
+	formatted := g.client.Formatted(name)
+	if count == 1 {
+		return formatted.Next(ctx, doc)
+	}
+	numbers := make([]string, count)
+	err := formatted.Fill(ctx, doc, numbers)
+	return strings.Join(numbers, "|"), err
 }
 
 func (g *goDriver) nextBuffered(ctx context.Context, name string) (_ string, err error) {

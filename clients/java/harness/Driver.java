@@ -2,6 +2,7 @@ import firn.Client;
 import firn.Eras;
 import firn.FakeClient;
 import firn.FirnException;
+import firn.Formatted;
 import firn.IdSource;
 import firn.Keys;
 import firn.Pem;
@@ -14,6 +15,7 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.time.LocalDate;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -95,6 +97,13 @@ final class Driver {
       case "batch":
         IdSource source = args.size() == 1 ? client : client.counter(args.get(1));
         return join(Arrays.stream(source.batch(count(args))).boxed().toList());
+      case "formatted":
+        Formatted counter = client.formatted(args.get(0)).scope(args.get(2));
+        if (!args.get(3).isEmpty()) {
+          counter = counter.date(LocalDate.parse(args.get(3)));
+        }
+        int count = Integer.parseInt(args.get(1));
+        return count == 1 ? counter.next() : String.join("|", counter.batch(count));
       case "time":
         List<Eras.Era> given = new ArrayList<>();
         for (int i = 1; i < args.size(); i += 2) {

@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 import firn
@@ -65,6 +65,12 @@ async def call(op, *args):
         case "batch":
             source = client.counter(args[1]) if args[1:] else client
             return " ".join(map(str, await settle(source.batch(int(args[0])))))
+        case "formatted":
+            counter, count = client.formatted(args[0]), int(args[1])
+            document = {"scope": args[2], "date": date.fromisoformat(args[3]) if args[3] else None}
+            if count == 1:
+                return await settle(counter.next(**document))
+            return "|".join(await settle(counter.batch(count, **document)))
         case "time":
             given = list(zip(map(int, args[1::2]), args[2::2], strict=True))
             eras = firn.Eras(given) if given else await settle(client.eras())

@@ -2,7 +2,15 @@ import { IdBuffer } from "./buffer.js";
 import type { Eras } from "./eras.js";
 import { Fleet } from "./fleet.js";
 import type { Options } from "./options.js";
-import { erasOrder, idsOrder, textsOrder, type Order, type TextKind } from "./order.js";
+import {
+  erasOrder,
+  formattedOrder,
+  idsOrder,
+  textsOrder,
+  type DocumentDetails,
+  type Order,
+  type TextKind,
+} from "./order.js";
 
 /** IDs that were fetched ahead. `Client` describes the calls. */
 export interface Buffered {
@@ -15,6 +23,7 @@ export interface Buffered {
 export interface Backend {
   buffer(counter: string | undefined, maxAgeMs: number): Buffered;
   ids(counter: string | undefined, count: number): Promise<bigint[]>;
+  formatted(counter: string, document: DocumentDetails, count: number): Promise<string[]>;
   texts(kind: TextKind, count: number): Promise<string[]>;
   eras(): Promise<Eras>;
   close(): void;
@@ -37,6 +46,10 @@ export class Remote implements Backend {
 
   ids(counter: string | undefined, count: number): Promise<bigint[]> {
     return this.#gather(count, (missing) => idsOrder(counter, missing));
+  }
+
+  formatted(counter: string, document: DocumentDetails, count: number): Promise<string[]> {
+    return this.#gather(count, (missing) => formattedOrder(counter, document, missing));
   }
 
   texts(kind: TextKind, count: number): Promise<string[]> {

@@ -1,8 +1,10 @@
 import { BACKEND, Remote, type Backend, type Buffered } from "./backend.js";
 import type { Eras } from "./eras.js";
 import { checkCount, checkDuration, checkName, type Options } from "./options.js";
+import type { DocumentDetails } from "./order.js";
 
 const MAX_BATCH = 1_000_000;
+const MAX_FORMATTED_BATCH = 1000;
 const MAX_RESERVE = 10_000;
 
 /** Where IDs come from: a client, or one of its counters. */
@@ -11,6 +13,14 @@ export interface Source {
   next(): Promise<bigint>;
   /** Returns up to 1,000,000 IDs, fresh from the servers. */
   batch(count: number): Promise<bigint[]>;
+}
+
+/** A counter with a format. Each call asks a server, which dates the number. */
+export interface Formatted {
+  /** Returns a number such as `ORD-20261229-0042`. */
+  next(document?: DocumentDetails): Promise<string>;
+  /** Returns up to 1,000 numbers. */
+  batch(count: number, document?: DocumentDetails): Promise<string[]>;
 }
 
 /**
@@ -61,6 +71,14 @@ export class Client implements Source {
     const buffer = buffered ? this.#backend.buffer(counter, Infinity) : undefined;
     const batch = async (count: number) => this.#backend.ids(counter, checkCount(count, MAX_BATCH));
     return { next: () => buffer?.next() ?? only(batch(1)), batch };
+  }
+
+  /** Returns a counter that was created with a format, and so gives text such as `ORD-20261229-0042`. */
+  formatted(name: string): Formatted {
+    const counter = checkName("counter", name);
+    const batch = async (count: number, document: DocumentDetails = {}) =>
+      this.#backend.formatted(counter, document, checkCount(count, MAX_FORMATTED_BATCH));
+    return { next: (document) => only(batch(1, document)), batch };
   }
 
   /** Asks a server for a version 7 UUID. */

@@ -4,7 +4,7 @@ import { Eras } from "./eras.js";
 import { FirnError } from "./error.js";
 import { checkId, MAX_ID } from "./id.js";
 import { checkName } from "./options.js";
-import type { TextKind } from "./order.js";
+import type { DocumentDetails, TextKind } from "./order.js";
 
 /** Odd and above 2^53, so that code which passes an ID through a number fails at once, as it would in production. */
 const FIRST_ID = 100_000_000_000_000_001n;
@@ -61,6 +61,12 @@ class Memory implements Backend {
 
   ids(counter: string | undefined, count: number): Promise<bigint[]> {
     return this.#answer(() => Array.from({ length: count }, () => this.#take(seriesOf(counter))));
+  }
+
+  formatted(counter: string, { scope }: DocumentDetails, count: number): Promise<string[]> {
+    const series = scope ? `${counter.toLowerCase()}-${scope}` : counter.toLowerCase();
+    const next = () => `${series}-${this.#take(`formatted ${series}`)}`;
+    return this.#answer(() => Array.from({ length: count }, next));
   }
 
   texts(kind: TextKind, count: number): Promise<string[]> {

@@ -9,6 +9,14 @@ const TEXT_FORMS: Record<TextKind, RegExp> = {
   ulid: /^[0-7][0-9A-HJKMNP-TV-Z]{25}$/,
 };
 
+/** What a formatted number is for. */
+export interface DocumentDetails {
+  /** The text for the format's `{scope}`, which has a series of its own. */
+  scope?: string | undefined;
+  /** That of a late document, as YYYY-MM-DD. The default is today, in the counter's time zone. */
+  date?: string | undefined;
+}
+
 /** What to ask a server for, and how to read its answer. */
 export interface Order<T> {
   kind: "snowflake" | "counter" | "text" | "layout";
@@ -28,6 +36,21 @@ export function idsOrder(counter: string | undefined, count: number, buffered = 
   if (counter === undefined) return { kind: "snowflake", path: "/v1/ids", count, read: readIds };
   const path = `/v1/counters/${encodeURIComponent(counter)}/ids`;
   return { kind: "counter", path, count, affinity: counter.toLowerCase(), buffered, read: readIds };
+}
+
+export function formattedOrder(counter: string, { scope, date }: DocumentDetails, count: number): Order<string[]> {
+  const query: Record<string, string> = {};
+  if (scope) query.scope = scope;
+  if (date) query.date = date;
+  return {
+    kind: "counter",
+    path: `/v1/counters/${encodeURIComponent(counter)}/numbers`,
+    count,
+    query,
+    // Each scope is a series of its own, so different scopes need not meet at one server.
+    affinity: counter.toLowerCase() + (scope ?? ""),
+    read: ({ numbers }, asked) => readStrings(numbers, asked),
+  };
 }
 
 export function textsOrder(kind: TextKind, count: number): Order<string[]> {

@@ -11,6 +11,7 @@ const IDLE_MS = 60_000;
 /** The JSON of a reply, before it has been checked. */
 export interface Body {
   ids?: unknown;
+  numbers?: unknown;
   eras?: unknown;
   identity?: unknown;
   error?: { code?: unknown; message?: unknown; limit?: unknown } | null;

@@ -53,6 +53,10 @@ async function call([op, ...args]: string[]): Promise<string | number | bigint> 
       return (buffered[first] ??= client.counter(first, { buffered: true })).next();
     case "batch":
       return (await (second ? client.counter(second) : client).batch(Number(first))).join(" ");
+    case "formatted": {
+      const [counter, document] = [client.formatted(first), { scope: third, date: args[3] }];
+      return second === "1" ? counter.next(document) : (await counter.batch(Number(second), document)).join("|");
+    }
     case "time": {
       const given = args.flatMap((floor, i) => (i % 2 ? [{ floor, layout: args[i + 1] ?? "" }] : []));
       return (given.length > 0 ? new Eras(given) : await client.eras()).timeOf(parseId(first)).getTime();

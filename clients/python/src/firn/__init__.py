@@ -4,12 +4,14 @@ from ._client import AsyncClient, AsyncCounter, Client, Counter
 from ._eras import Era, Eras
 from ._errors import FirnError
 from ._fake import FakeAsyncClient, FakeClient
+from ._formatted import AsyncFormatted, Formatted
 from ._json import json_safe
 from ._publicid import Keys, PublicIds
 
 __all__ = [
     "AsyncClient",
     "AsyncCounter",
+    "AsyncFormatted",
     "Client",
     "Counter",
     "Era",
@@ -17,6 +19,7 @@ __all__ = [
     "FakeAsyncClient",
     "FakeClient",
     "FirnError",
+    "Formatted",
     "Keys",
     "PublicIds",
     "json_safe",

@@ -11,7 +11,7 @@ from ._buffer import Buffer
 from ._eras import Eras
 from ._fleet import Fleet
 from ._options import Options
-from ._order import Order, TextKind, eras_order, ids_order, texts_order
+from ._order import Document, Order, TextKind, eras_order, formatted_order, ids_order, texts_order
 
 T = TypeVar("T")
 Take = Callable[[], int | Future[int]]  # returns an ID, or a place in the queue for one
@@ -22,6 +22,7 @@ class Backend(Protocol):
 
     def buffer(self, counter: str | None, max_age: float) -> Take: ...
     def ids(self, counter: str | None, count: int) -> Future[list[int]]: ...
+    def formatted(self, counter: str, document: Document, count: int) -> Future[list[str]]: ...
     def texts(self, kind: TextKind, count: int) -> Future[list[str]]: ...
     def eras(self) -> Future[Eras]: ...
     def wait(self, future: Future[T]) -> T: ...
@@ -55,6 +56,9 @@ class Remote:
 
     def ids(self, counter: str | None, count: int) -> Future[list[int]]:
         return self._gather(count, lambda missing: ids_order(counter, missing))
+
+    def formatted(self, counter: str, document: Document, count: int) -> Future[list[str]]:
+        return self._gather(count, lambda missing: formatted_order(counter, document, missing))
 
     def texts(self, kind: TextKind, count: int) -> Future[list[str]]:
         return self._gather(count, lambda missing: texts_order(kind, missing))

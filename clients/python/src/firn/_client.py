@@ -6,6 +6,7 @@ from uuid import UUID
 
 from ._backend import Backend, Remote, Take
 from ._eras import Eras
+from ._formatted import AsyncFormatted, Formatted
 from ._options import (
     Options,
     check_count,
@@ -130,6 +131,10 @@ class Client(_Client, _BlockingSource):
         """
         return Counter(*self._open_counter(name, buffered))
 
+    def formatted(self, name: str) -> Formatted:
+        """Returns a counter that was created with a format, and so gives text such as ORD-20261229-0042."""
+        return Formatted(self._backend, name)
+
     def uuid7(self) -> UUID:
         """Asks a server for a version 7 UUID."""
         return self.uuid7_batch(1)[0]
@@ -164,6 +169,10 @@ class AsyncClient(_Client, _AsyncSource):
     def counter(self, name: str, *, buffered: bool = False) -> AsyncCounter:
         """See `Client.counter`."""
         return AsyncCounter(*self._open_counter(name, buffered))
+
+    def formatted(self, name: str) -> AsyncFormatted:
+        """See `Client.formatted`."""
+        return AsyncFormatted(self._backend, name)
 
     async def uuid7(self) -> UUID:
         """See `Client.uuid7`."""

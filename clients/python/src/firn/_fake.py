@@ -10,7 +10,7 @@ from ._client import AsyncClient, Client, _Source
 from ._eras import Eras
 from ._errors import FirnError
 from ._options import MAX_ID, check_id, check_name
-from ._order import TextKind
+from ._order import Document, TextKind
 
 T = TypeVar("T")
 
@@ -38,6 +38,10 @@ class _Memory:
     def ids(self, counter: str | None, count: int) -> Future[list[int]]:
         series = ("snowflake", "") if counter is None else ("counter", counter.lower())
         return _done(list(self._take(series, count)))
+
+    def formatted(self, counter: str, document: Document, count: int) -> Future[list[str]]:
+        series = f"{counter.lower()}-{document.scope}" if document.scope else counter.lower()
+        return _done([f"{series}-{number}" for number in self._take(("formatted", series), count)])
 
     def texts(self, kind: TextKind, count: int) -> Future[list[str]]:
         return _done([_TEXT_FORMS[kind].format(number) for number in self._take((kind, ""), count)])

@@ -90,9 +90,9 @@ def check_seconds(name: str, seconds: float) -> float:
     return seconds
 
 
-def check_count(count: int) -> int:
-    if not isinstance(count, int) or not 0 <= count <= _MAX_BATCH:
-        raise ValueError(f"count must be a whole number from 0 to {_MAX_BATCH}, not {count!r}")
+def check_count(count: int, most: int = _MAX_BATCH) -> int:
+    if not isinstance(count, int) or not 0 <= count <= most:
+        raise ValueError(f"count must be a whole number from 0 to {most}, not {count!r}")
     return count
 
 

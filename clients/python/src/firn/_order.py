@@ -1,5 +1,6 @@
 """What to ask a server for, and how to read its answer."""
 
+import datetime
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -17,6 +18,14 @@ _TEXT_FORMS = {
     "uuid7": re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}"),
     "ulid": re.compile(r"[0-7][0-9A-HJKMNP-TV-Z]{25}"),
 }
+
+
+@dataclass(frozen=True)
+class Document:
+    """What a formatted number is for."""
+
+    scope: str
+    date: datetime.date | None
 
 
 @dataclass
@@ -38,6 +47,13 @@ def ids_order(counter: str | None, count: int, *, buffered: bool = False) -> Ord
     return Order("counter", path, count, _read_ids, affinity=counter.lower(), buffered=buffered)
 
 
+def formatted_order(counter: str, document: Document, count: int) -> Order[list[str]]:
+    path = f"/v1/counters/{quote(counter, safe=':')}/numbers"
+    query = {"scope": document.scope, "date": document.date.isoformat() if document.date else ""}
+    # Each scope is a series of its own, so different scopes need not meet at one server.
+    return Order("counter", path, count, _read_numbers, query, affinity=counter.lower() + document.scope)
+
+
 def texts_order(kind: TextKind, count: int) -> Order[list[str]]:
     return Order("text", "/v1/ids", count, partial(_read_texts, kind), {"kind": kind})
 
@@ -57,6 +73,10 @@ def _read_ids(body: dict[str, object], count: int) -> list[int]:
     check_id(min(ids))
     check_id(max(ids))
     return ids
+
+
+def _read_numbers(body: dict[str, object], count: int) -> list[str]:
+    return _read_strings(body.get("numbers"), count)
 
 
 def _read_texts(kind: TextKind, body: dict[str, object], count: int) -> list[str]:

@@ -9,6 +9,8 @@ interface Backend {
 
   long[] ids(String counter, int count);
 
+  List<String> formatted(String counter, Formatted.Document document, int count);
+
   List<String> texts(TextKind kind, int count);
 
   Eras eras();

@@ -57,8 +57,11 @@ final class Checks {
   }
 
   static int count(int count) {
-    require(
-        count >= 0 && count <= MAX_BATCH, "count must be from 0 to %d, not %d", MAX_BATCH, count);
+    return count(count, MAX_BATCH);
+  }
+
+  static int count(int count, int most) {
+    require(count >= 0 && count <= most, "count must be from 0 to %d, not %d", most, count);
     return count;
   }
 

@@ -67,6 +67,11 @@ public class Client implements IdSource, AutoCloseable {
     return new Counter(Checks.name("counter", name), true);
   }
 
+  /** Returns a counter that was created with a format, and so gives text such as ORD-0042. */
+  public Formatted formatted(String name) {
+    return new Formatted(backend, Checks.name("counter", name), new Formatted.Document("", null));
+  }
+
   /** Asks a server for a version 7 UUID. */
   public UUID uuid7() {
     return uuid7Batch(1).get(0);

@@ -68,6 +68,13 @@ public final class FakeClient extends Client {
     }
 
     @Override
+    public List<String> formatted(String counter, Formatted.Document document, int count) {
+      String name = counter.toLowerCase(Locale.ROOT);
+      String series = document.scope().isEmpty() ? name : name + "-" + document.scope();
+      return take("formatted " + series, count).mapToObj(n -> series + "-" + n).toList();
+    }
+
+    @Override
     public List<String> texts(TextKind kind, int count) {
       String form = TEXT_FORMS.get(kind);
       return take(kind.name(), count).mapToObj(n -> String.format(Locale.ROOT, form, n)).toList();

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.net.URLEncoder;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -34,6 +35,20 @@ record Order<T>(
     String path = "/v1/counters/" + URLEncoder.encode(counter, UTF_8) + "/ids";
     String affinity = counter.toLowerCase(Locale.ROOT);
     return new Order<>(Kind.COUNTER, path, Map.of(), affinity, buffered, Order::readIds);
+  }
+
+  static Order<List<String>> formatted(String counter, Formatted.Document document) {
+    Map<String, String> query = new HashMap<>();
+    if (!document.scope().isEmpty()) {
+      query.put("scope", document.scope());
+    }
+    if (document.date() != null) {
+      query.put("date", document.date().toString());
+    }
+    String path = "/v1/counters/" + URLEncoder.encode(counter, UTF_8) + "/numbers";
+    // Each scope is a series of its own, so different scopes need not meet at one server.
+    String affinity = counter.toLowerCase(Locale.ROOT) + document.scope();
+    return new Order<>(Kind.COUNTER, path, query, affinity, false, Order::readNumbers);
   }
 
   static Order<List<String>> texts(TextKind kind) {
@@ -74,6 +89,10 @@ record Order<T>(
 
   private static long readId(Object text) {
     return Checks.id(Long.parseLong(String.valueOf(text)));
+  }
+
+  private static List<String> readNumbers(Map<?, ?> body, int count) {
+    return readStrings(body.get("numbers"), count);
   }
 
   private static List<String> readTexts(TextKind kind, Map<?, ?> body, int count) {

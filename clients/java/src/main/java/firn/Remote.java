@@ -23,6 +23,11 @@ record Remote(Fleet fleet) implements Backend {
   }
 
   @Override
+  public List<String> formatted(String counter, Formatted.Document document, int count) {
+    return gather(Order.formatted(counter, document), count);
+  }
+
+  @Override
   public List<String> texts(TextKind kind, int count) {
     return gather(Order.texts(kind), count);
   }
