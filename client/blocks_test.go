@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"errors"
 	"log/slog"
 	"slices"
 	"strings"
@@ -109,6 +110,26 @@ func TestACounterPassesOverNumbersBelowItsOwn(t *testing.T) {
 			t.Fatalf("got %d after %d", number, last)
 		}
 		last = number
+	}
+}
+
+func TestASlowRefusalCostsAStrictCounterNoNumber(t *testing.T) {
+	t.Parallel()
+	ctx, st := t.Context(), memstore.New()
+	if _, err := counter.Define(ctx, st, "", "orders", counter.Definition{Start: 1, Strict: true}); err != nil {
+		t.Fatal(err)
+	}
+	link := proxy.New(t, idserver.StartReady(t, st, server.Config{}).GRPC)
+	c := connect(t, patient, link.Addr())
+	nextWorker(t, c)
+	link.DelayReplies(time.Second) // long enough for a draw to be sent too
+	if _, err := openOrders(t, c).Next(ctx); !errors.Is(err, counter.ErrInvalid) {
+		t.Errorf("buffered: %v", err)
+	}
+	link.Heal()
+	var number [1]int64
+	if err := c.FillCounter(ctx, "orders", number[:]); err != nil || number[0] != 1 {
+		t.Errorf("got %d, %v", number[0], err)
 	}
 }
 

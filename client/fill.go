@@ -135,6 +135,7 @@ func (c *Client) issue(ctx context.Context, options callOptions, o order, wanted
 				Count:     int32(count),
 				Kind:      o.kind,
 				Counter:   o.counter,
+				Buffered:  o.buffered,
 			})
 			if err == nil {
 				return reply, c.checkReply(o, reply, count)

@@ -41,7 +41,8 @@ func (f Formatted) Fill(ctx context.Context, doc counter.Document, numbers []str
 		return err
 	}
 	if len(numbers) > maxFormattedBatch {
-		return fmt.Errorf("%w: %d formatted numbers; the limit is %d", counter.ErrInvalid, len(numbers), maxFormattedBatch)
+		return fmt.Errorf("%w: asked for %d formatted numbers; the limit is %d",
+			counter.ErrInvalid, len(numbers), maxFormattedBatch)
 	}
 
 	request := &firnv1.IssueNumbersRequest{

@@ -78,6 +78,7 @@ public final class Pem {
     return found.toArray(Certificate[]::new);
   }
 
+  /** Java 17 has no reader of PEM keys, nor of a file that holds both a key and certificates. */
   private static List<byte[]> blocks(Path file, String label, String advice) throws IOException {
     if (Files.size(file) > MAX_BYTES) {
       throw new IOException(file + " is over the limit of " + MAX_BYTES + " bytes");
