@@ -74,7 +74,8 @@ func (all spans) check(t, now layout.Millis) error {
 	case i == 0 && t < s.Epoch:
 		return fmt.Errorf("%v is %w, whose epoch is %v; %s", t, ErrTooEarly, s.Epoch, advice(s.Layout, t, now))
 	default:
-		return fmt.Errorf("%v is %w: its ID would not be above the floor %d, which is passed at %v; %s", t, ErrTooEarly, s.floor, start, advice(s.Layout, t, now))
+		return fmt.Errorf("%v is %w: its ID would not be above the floor %d, which is passed at %v; %s",
+			t, ErrTooEarly, s.floor, start, advice(s.Layout, t, now))
 	}
 }
 
@@ -132,7 +133,8 @@ func (p *placer) place(t layout.Millis) (int64, error) {
 		p.shifted, p.largestShift = p.shifted+1, max(p.largestShift, shift)
 	}
 	if p.last() > p.now {
-		return 0, fmt.Errorf("a row of %v needs the time up to %v, which is %w; run the backfill again after that", t, p.last(), ErrFuture)
+		return 0, fmt.Errorf("a row of %v needs the time up to %v, which is %w; run the backfill again after that",
+			t, p.last(), ErrFuture)
 	}
 	return s.Lowest(p.tick) | int64(p.sequence)<<s.SequenceShift(), nil
 }

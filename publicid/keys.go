@@ -78,7 +78,8 @@ func GenerateKey(number int) (string, error) {
 	return fmt.Sprintf("%d:%x", number, s), nil
 }
 
-// LoadKeys reads a file in the form that [ParseKeys] takes, saved as UTF-8 or UTF-16.
+// LoadKeys reads a file in the form that [ParseKeys] takes, saved as UTF-8,
+// or as UTF-16 with a byte order mark.
 func LoadKeys(path string) (Keys, error) {
 	if _, err := os.Stat(path); err != nil && looksSecret(path) {
 		return Keys{}, fmt.Errorf("%w: a key was given where the name of a key file belongs", ErrBadKey)
@@ -119,7 +120,8 @@ func looksSecret(name string) bool {
 // comment.
 func ParseKeys(text string) (Keys, error) {
 	if len(text) > secretfile.MaxSize {
-		return Keys{}, fmt.Errorf("%w: the keys take %d bytes, more than the limit of %d", ErrBadKey, len(text), secretfile.MaxSize)
+		return Keys{}, fmt.Errorf("%w: the keys take %d bytes, more than the limit of %d",
+			ErrBadKey, len(text), secretfile.MaxSize)
 	}
 	var keys Keys
 	for _, line := range secretfile.Split(text) {

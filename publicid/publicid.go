@@ -61,7 +61,8 @@ type Codec struct {
 func New(prefix string, keys Keys) (*Codec, error) {
 	prefix = strings.TrimSuffix(prefix, "_")
 	if !validPrefix(prefix) {
-		return nil, fmt.Errorf("prefix %.40q must be 1 to %d of lower-case a-z, 0-9 and inner '_', starting with a letter", prefix, maxPrefixLen)
+		return nil, fmt.Errorf("prefix %.40q must be 1 to %d of lower-case a-z, 0-9 and inner '_', starting with a letter",
+			prefix, maxPrefixLen)
 	}
 	if len(keys.list) == 0 {
 		return nil, fmt.Errorf("%w: there is no key; get them from LoadKeys, KeysFromEnv or ParseKeys", ErrBadKey)
@@ -69,7 +70,8 @@ func New(prefix string, keys Keys) (*Codec, error) {
 	c := &Codec{prefix: prefix, current: keys.list[0].number, ciphers: new([maxKeys]cipher.Block)}
 	for _, key := range keys.list {
 		secret := key.secret()
-		derived, err := hkdf.Key(sha256.New, secret[:], nil, fmt.Sprintf("firn/publicid/v1/%d/%s", key.number, prefix), 32)
+		info := fmt.Sprintf("firn/publicid/v1/%d/%s", key.number, prefix)
+		derived, err := hkdf.Key(sha256.New, secret[:], nil, info, 32)
 		if err == nil {
 			c.ciphers[key.number], err = aes.NewCipher(derived)
 		}
@@ -153,7 +155,8 @@ func Prefix(s string) (string, error) {
 func split(s string) (prefix string, number int, sealed block, err error) {
 	cut := len(s) - bodyLen - 1
 	if cut < 0 || s[cut] != '_' || !validPrefix(s[:cut]) {
-		return "", 0, sealed, fmt.Errorf("%w %.64q: it is not a lower-case prefix, '_' and %d characters", ErrInvalid, s, bodyLen)
+		return "", 0, sealed, fmt.Errorf("%w %.64q: it is not a lower-case prefix, '_' and %d characters",
+			ErrInvalid, s, bodyLen)
 	}
 	body := s[cut+1:]
 	// Of the characters in a ULID, only upper-case letters lack this bit.
@@ -172,7 +175,8 @@ func split(s string) (prefix string, number int, sealed block, err error) {
 func explain(s string, from int) error {
 	for i, r := range s[from:] {
 		if !strings.ContainsRune(alphabet, r) {
-			return fmt.Errorf("%w %q: character %d is %q, not one of the lower-case %s", ErrInvalid, s, from+i+1, r, alphabet)
+			return fmt.Errorf("%w %q: character %d is %q, not one of the lower-case %s",
+				ErrInvalid, s, from+i+1, r, alphabet)
 		}
 	}
 	return fmt.Errorf("%w %q: character %d is at most 7 in a public ID", ErrInvalid, s, from+2)

@@ -32,7 +32,8 @@ func (p position) unixMilli() uint64 { return p.hi >> 16 }
 func begin(unixMilli uint64) position {
 	var random [10]byte
 	rand.Read(random[:])
-	return position{unixMilli<<16 | uint64(binary.LittleEndian.Uint16(random[8:])), binary.LittleEndian.Uint64(random[:])}
+	hi := unixMilli<<16 | uint64(binary.LittleEndian.Uint16(random[8:]))
+	return position{hi, binary.LittleEndian.Uint64(random[:])}
 }
 
 // add returns the position n further on.

@@ -63,7 +63,8 @@ func (p *position) advance(now, random uint64) {
 func (p *position) begin(unixMilli, random uint64) {
 	var start [2]byte
 	rand.Read(start[:])
-	*p = position{unixMilli, uint64(binary.LittleEndian.Uint16(start[:]) >> (16 - startBits)), random >> (64 - tailBits)}
+	counter := binary.LittleEndian.Uint16(start[:]) >> (16 - startBits)
+	*p = position{unixMilli, uint64(counter), random >> (64 - tailBits)}
 }
 
 func (p *position) halves() (hi, lo uint64) {

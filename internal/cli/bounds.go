@@ -53,8 +53,10 @@ that is the server or the local store that gen uses.`,
 	b := bounder{kind: kindSnowflake}
 	cmd.Flags().Var(flags.Value(&from, "TIME", parseMoment), "from", "the start of the range")
 	cmd.Flags().Var(flags.Value(&to, "TIME", parseMoment), "to", "the end of the range, which is not included")
-	cmd.Flags().Var(flags.Value(&every, "PERIOD", parsePeriod), "every", "print a partition for each hour, day, week, month, quarter or year")
-	cmd.Flags().Var(flags.Value(&b.kind, "KIND", parseTimedKind), "kind", "snowflake, uuid7 or ulid (default: snowflake)")
+	cmd.Flags().Var(flags.Value(&every, "PERIOD", parsePeriod), "every",
+		"print a partition for each hour, day, week, month, quarter or year")
+	cmd.Flags().Var(flags.Value(&b.kind, "KIND", parseTimedKind), "kind",
+		"snowflake, uuid7 or ulid (default: snowflake)")
 	flags.Complete(cmd, "from")
 	flags.Complete(cmd, "to", "now")
 	flags.Complete(cmd, "every", periods...)
@@ -88,11 +90,15 @@ that is the server or the local store that gen uses.`,
 		case every != "":
 			t := table{{"FROM", "TO", "SQL"}}
 			for _, r := range ranges {
-				t.add(r.From, r.To, fmt.Sprintf("FOR VALUES FROM (%s) TO (%s)", b.literal(r.Lowest), b.literal(r.Below)))
+				t.add(r.From, r.To,
+					fmt.Sprintf("FOR VALUES FROM (%s) TO (%s)", b.literal(r.Lowest), b.literal(r.Below)))
 			}
 			return t.print(a.stdout)
 		}
-		t := table{{"lowest", whole.Lowest}, {"highest", whole.Highest}, {"from", from.describe("included")}, {"to", to.describe("not included")}}
+		t := table{
+			{"lowest", whole.Lowest}, {"highest", whole.Highest},
+			{"from", from.describe("included")}, {"to", to.describe("not included")},
+		}
 		if whole.Layout != "" {
 			t.add("layout", whole.Layout)
 		}
@@ -156,7 +162,8 @@ func (b bounder) between(from, to time.Time) (r boundsJSON, err error) {
 // partitions returns the whole periods that cover a range.
 func (b bounder) partitions(from, to time.Time, every period) ([]boundsJSON, error) {
 	if every.start(from, maxPartitions).Before(to) {
-		return nil, fmt.Errorf("that is over the limit of %s partitions; choose a longer --every or a shorter range", human.Grouped(maxPartitions))
+		return nil, fmt.Errorf("that is over the limit of %s partitions; choose a longer --every or a shorter range",
+			human.Grouped(maxPartitions))
 	}
 	var all []boundsJSON
 	var eras firn.Eras

@@ -48,7 +48,8 @@ func (a *app) decoder(cmd *cobra.Command, shared *flags.Shared) (decode.Decoder,
 	}
 	used := slices.ContainsFunc(ns.Eras, func(era firn.Era) bool { return era.Layout == layout })
 	if layoutNamed && !used && layoutTyped == storeTyped {
-		return decode.Decoder{}, fmt.Errorf("namespace %q has the layout %s, not %s; name either the store or the layout",
+		return decode.Decoder{}, fmt.Errorf("namespace %q has the layout %s, not %s; "+
+			"name either the store or the layout",
 			ns.Name, decode.LayoutName(ns.Layout), decode.LayoutName(layout))
 	}
 	// The IDs may come from anywhere, so a store that nobody named speaks only for those that it made.

@@ -36,7 +36,8 @@ move it to the top once every instance has it.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	number := 1
-	cmd.Flags().Var(flags.Value(&number, "N", flags.Number(0, 31)), "number", "the key's number, from 0 to 31, never used for another key (default: 1)")
+	cmd.Flags().Var(flags.Value(&number, "N", flags.Number(0, 31)), "number",
+		"the key's number, from 0 to 31, never used for another key (default: 1)")
 	flags.Complete(cmd, "number")
 	cmd.RunE = func(*cobra.Command, []string) error {
 		key, err := publicid.GenerateKey(number)
@@ -108,7 +109,8 @@ func (a *app) publicEncodeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "encode --prefix PREFIX [ID...]",
 		Short: "Print the public form of 64-bit IDs",
-		Long:  "Print the public form of each 64-bit ID. Without arguments, read a list from\nstandard input.\n\n" + keysHelp,
+		Long: "Print the public form of each 64-bit ID. Without arguments, read a list from\n" +
+			"standard input.\n\n" + keysHelp,
 		Example: `  firn public encode --key-file public.keys --prefix ord 1541815603606036480
   firn public encode --key-file public.keys --prefix ord --column id < orders.csv`,
 	}
@@ -142,7 +144,8 @@ func (a *app) publicDecodeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "decode [PUBLIC-ID...]",
 		Short: "Print the IDs behind public IDs",
-		Long:  "Print the ID behind each public ID. Without arguments, read a list from\nstandard input.\n\n" + keysHelp,
+		Long: "Print the ID behind each public ID. Without arguments, read a list from\n" +
+			"standard input.\n\n" + keysHelp,
 		Example: `  firn public decode --key-file public.keys < public-ids.txt
   firn public decode --key-file public.keys --prefix ord < public-ids.txt | firn decode`,
 	}

@@ -137,7 +137,7 @@ func (t *seriesTable) add(n *Number) (index int, err error) {
 	index, known := t.indexes[lookup]
 	if !known {
 		if len(t.list) == MaxSeries {
-			return 0, fmt.Errorf("there are over %s series; check the column, give --format, or split the input by series",
+			return 0, fmt.Errorf("there are over %s series; check the column, give --format, or split the input",
 				human.Grouped(MaxSeries))
 		}
 		if t.indexes == nil {

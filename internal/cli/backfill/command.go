@@ -63,7 +63,8 @@ rows of one midnight get times from 00:00:00.000 to 00:00:00.244.`,
 	set := cmd.Flags()
 	set.Var(flags.Value(&o.column, "COLUMN", rows.ParseColumn), "column",
 		"read one column of a table, by name or by number from 1, or one field of JSON")
-	set.Var(flags.Value(&o.add, "NAME", parseName), "add", "write the table, with the IDs in a last column of this name")
+	set.Var(flags.Value(&o.add, "NAME", parseName), "add",
+		"write the table, with the IDs in a last column of this name")
 	set.Var(flags.Value(&o.times.Zone, "ZONE", times.ParseZone), "zone",
 		"the zone of times that have none, such as UTC, +02:00 or Europe/Berlin")
 	set.Var(flags.Value(&o.maxShift, "DURATION", parseShift), maxShiftFlag,

@@ -56,7 +56,9 @@ func (o *options) snowflakes(cmd *cobra.Command, in *input, w *bufio.Writer) err
 		return err
 	}
 	defer st.Close()
-	job, err := backfill.Start(ctx, st, backfill.Config{Namespace: o.shared.Namespace(), MaxShift: o.maxShift, AfterBreak: o.afterBreak, Logger: logger})
+	job, err := backfill.Start(ctx, st, backfill.Config{
+		Namespace: o.shared.Namespace(), MaxShift: o.maxShift, AfterBreak: o.afterBreak, Logger: logger,
+	})
 	if errors.Is(err, firn.ErrNoNamespace) {
 		return fmt.Errorf("%w; check the name, or if it is new, create it with `firn namespace create` "+
 			"and a --layout whose epoch is before the oldest row", err)

@@ -166,7 +166,7 @@ func LayoutName(l firn.Layout) string {
 // MarshalJSON implements [json.Marshaler].
 func (r Result) MarshalJSON() ([]byte, error) { return r.AppendJSON(nil), nil }
 
-// AppendJSON appends r as one JSON object. With encoding/json, decoding a log would take twice as long.
+// AppendJSON appends r as one JSON object. Unlike encoding/json it allocates nothing, which a long log needs.
 func (r Result) AppendJSON(b []byte) []byte {
 	b = appendString(append(b, `{"id":`...), r.ID)
 	b = appendString(append(b, `,"kind":`...), r.Kind)

@@ -75,7 +75,9 @@ func (id ID) String() string {
 	return id.Int64().String()
 }
 
-var formKinds = [...]string{Int64: KindSnowflake, ULID: KindULID, TypeID: KindTypeID, KSUID: KindKSUID, ObjectID: KindObjectID, XID: KindXID}
+var formKinds = [...]string{
+	Int64: KindSnowflake, ULID: KindULID, TypeID: KindTypeID, KSUID: KindKSUID, ObjectID: KindObjectID, XID: KindXID,
+}
 
 var uuidKinds = [...]string{KindUUID, "uuid1", "uuid2", "uuid3", "uuid4", "uuid5", "uuid6", "uuid7", "uuid8"}
 

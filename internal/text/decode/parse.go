@@ -180,7 +180,8 @@ func explain(text []byte) error {
 	case scientific.Match(text):
 		return fmt.Errorf("is in scientific notation, so its last digits are already lost; %w", ErrReformatted)
 	case grouped.Match(text):
-		return fmt.Errorf("has thousands separators, so it was treated as a quantity and may have been rounded; %w", ErrReformatted)
+		return fmt.Errorf("has thousands separators, so it was treated as a quantity and may have been rounded; %w",
+			ErrReformatted)
 	case fraction.Match(text):
 		return fmt.Errorf("has a fraction, so it was held as a float and may have been rounded; %w", ErrReformatted)
 	case negative.Match(text):

@@ -25,7 +25,8 @@ func (c Choice[T]) Name(value T) string {
 func (c Choice[T]) Parse(value *T, text []byte) error {
 	at, last := slices.Index(c.Names, strings.ToLower(Trim(string(text)))), len(c.Names)-1
 	if at < 0 {
-		return fmt.Errorf("unknown %s %.40q: use %s or %s", c.What, text, strings.Join(c.Names[:last], ", "), c.Names[last])
+		return fmt.Errorf("unknown %s %.40q: use %s or %s",
+			c.What, text, strings.Join(c.Names[:last], ", "), c.Names[last])
 	}
 	*value = T(at)
 	return nil

@@ -38,7 +38,11 @@ func (l *list) readRow(line []byte) error {
 		if isAside(line) || isComment(line) {
 			return nil
 		}
-		row.Value = decode.Clean(redisItem.ReplaceAll(trimFrame(line), nil))
+		value := trimFrame(line)
+		if bytes.IndexByte(value, ')') >= 0 { // Most lines are spared the slow match.
+			value = redisItem.ReplaceAll(value, nil)
+		}
+		row.Value = decode.Clean(value)
 		row.Null = isNull(row.Value)
 	}
 	if len(l.name) > 0 && bytes.EqualFold(row.Value, l.name) {

@@ -41,7 +41,11 @@ type Reader struct {
 // Read returns the time in text, in its own zone.
 func (r *Reader) Read(text string) (time.Time, error) {
 	if r.Unit != "" && isNumber(text) {
-		return r.readNumber(text)
+		// Digits that cannot be a time in the unit may still be a date, such as 20240305.
+		t, err := r.readNumber(text)
+		if !errors.Is(err, ErrScale) || !isCompactDate(text) {
+			return t, err
+		}
 	}
 	date, clock, zoneName := split(tidy(text))
 	wall, err := readDate(date, r.Order)
@@ -128,6 +132,11 @@ func readDate(text string, order Order) (time.Time, error) {
 		return time.Time{}, ErrNoSuch
 	}
 	return time.Time{}, ErrNoTime
+}
+
+func isCompactDate(text string) bool {
+	_, err := readDate(text, "")
+	return err == nil
 }
 
 // threeNumbers matches what is meant as a date, such as 2023-02-29 or MySQL's 0000-00-00.

@@ -54,6 +54,7 @@ func TestReadingTimes(t *testing.T) {
 		{r: bare, text: "2024-03-05 14:07 GMT +01:00", want: "2024-03-05T13:07:00Z"},
 		{r: bare, text: "20240305T140709Z", want: "2024-03-05T14:07:09Z"},
 		{r: utc, text: "20240305", want: "2024-03-05T00:00:00Z"},
+		{r: Reader{Zone: time.UTC, Unit: Spreadsheet}, text: "20240305", want: "2024-03-05T00:00:00Z"},
 		{r: utc, text: "20240305140709", want: "2024-03-05T14:07:09Z"},
 		{r: utc, text: "Mar  5 2024  2:07PM", want: "2024-03-05T14:07:00Z"},
 		{r: utc, text: "5. 3. 2024", want: "2024-03-05T00:00:00Z"},
@@ -91,4 +92,21 @@ func TestReadingTimes(t *testing.T) {
 			t.Errorf("%q is %v, %v; want %s, %v", c.text, got.UTC(), err, c.want, c.err)
 		}
 	}
+}
+
+// Whatever is read must come out the same when it is written as RFC 3339 and read again.
+func FuzzRead(f *testing.F) {
+	for _, seed := range []string{"2024-03-05T14:07:09.1+01:00", "05-MAR-24 02.07.09 PM", "3/5/24 1:07pm UTC", "45356.5"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		r := Reader{Zone: time.UTC, Order: MonthFirst, Unit: Spreadsheet}
+		first, err := r.Read(text)
+		if year := first.UTC().Year(); err != nil || year < 0 || year > 9999 {
+			return
+		}
+		if again, err := r.Read(first.UTC().Format(time.RFC3339Nano)); err != nil || !again.Equal(first) {
+			t.Errorf("%q is %v, which reads back as %v, %v", text, first, again, err)
+		}
+	})
 }

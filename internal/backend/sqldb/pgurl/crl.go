@@ -34,10 +34,11 @@ func readRevocations(path string) ([]*x509.RevocationList, error) {
 // checkRevocations reads the file for each handshake, since such lists are renewed often.
 func checkRevocations(path string, state tls.ConnectionState) error {
 	lists, err := readRevocations(path)
-	for _, cert := range slices.Concat(append([][]*x509.Certificate{state.PeerCertificates}, state.VerifiedChains...)...) {
+	for _, cert := range append(slices.Concat(state.VerifiedChains...), state.PeerCertificates...) {
 		for _, list := range lists {
 			revoked := func(e x509.RevocationListEntry) bool { return e.SerialNumber.Cmp(cert.SerialNumber) == 0 }
-			if bytes.Equal(list.RawIssuer, cert.RawIssuer) && slices.ContainsFunc(list.RevokedCertificateEntries, revoked) {
+			if bytes.Equal(list.RawIssuer, cert.RawIssuer) &&
+				slices.ContainsFunc(list.RevokedCertificateEntries, revoked) {
 				return errors.New("x509: sslcrl lists the server's certificate as revoked")
 			}
 		}

@@ -25,7 +25,8 @@ type preparingConn struct {
 
 func (c preparingConn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
 	if !c.unprepared.Load() && strings.Contains(query, sqldb.StalePlan) {
-		rows, err := c.Conn.QueryContext(ctx, query, append([]driver.NamedValue{{Value: pgx.QueryExecModeCacheStatement}}, args...))
+		withMode := append([]driver.NamedValue{{Value: pgx.QueryExecModeCacheStatement}}, args...)
+		rows, err := c.Conn.QueryContext(ctx, query, withMode)
 		if !planFailed(err) {
 			return rows, err
 		}
@@ -38,5 +39,6 @@ func (c preparingConn) QueryContext(ctx context.Context, query string, args []dr
 // missing or there already, as behind a pooler that passes for the server.
 func planFailed(err error) bool {
 	e, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && (e.Code == "26000" || e.Code == "42P05" || e.Code == "22P02" && strings.Contains(e.Message, sqldb.StalePlan))
+	return ok && (e.Code == "26000" || e.Code == "42P05" ||
+		e.Code == "22P02" && strings.Contains(e.Message, sqldb.StalePlan))
 }
