@@ -26,8 +26,8 @@ import (
 	"github.com/firnid/firn/internal/core/admin"
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/internal/extsort"
 	"github.com/firnid/firn/store"
 )
@@ -135,8 +135,9 @@ func Start(ctx context.Context, st store.Store, cfg Config) (*Job, error) {
 	case cfg.MaxShift < 0:
 		return nil, fmt.Errorf("MaxShift is %v, and must not be negative", cfg.MaxShift)
 	}
+	logger := cmp.Or(cfg.Logger, slog.Default())
 	j := &Job{
-		target:     admin.Target{Host: host.NewSystem(), Store: st, Namespace: name, Logger: cmp.Or(cfg.Logger, slog.Default())},
+		target:     admin.Target{Host: host.NewSystem(), Store: st, Namespace: name, Logger: logger},
 		maxShift:   cmp.Or(cfg.MaxShift, time.Minute),
 		afterBreak: cfg.AfterBreak,
 		now:        layout.MinMillis - 1,
@@ -157,7 +158,8 @@ func Start(ctx context.Context, st store.Store, cfg Config) (*Job, error) {
 func (j *Job) inspect(ctx context.Context) (replica.View, error) {
 	view, _, err := j.target.Inspect(ctx)
 	if b := view.Break; err == nil && b.At != 0 && !j.afterBreak {
-		err = fmt.Errorf("%w, or may have been, at %v (%s), so a worker that looks unused may have issued the same IDs; if they go into a unique index that has the earlier ones, accept that with AfterBreak",
+		err = fmt.Errorf("%w, or may have been, at %v (%s), so a worker that looks unused may have issued "+
+			"the same IDs; if they go into a unique index that has the earlier ones, accept that with AfterBreak",
 			firn.ErrSetBack, b.At, b.Cause)
 	}
 	return view, err
@@ -175,7 +177,8 @@ func (j *Job) Add(t time.Time) error {
 	at := layout.At(t)
 	if at > j.now {
 		if j.now = max(j.now, layout.At(j.target.Host.Wall())); at > j.now {
-			return fmt.Errorf("%v is %w: the time is %v; check its zone, and this machine's clock", at, ErrFuture, j.now)
+			return fmt.Errorf("%v is %w: the time is %v; check its zone, and this machine's clock",
+				at, ErrFuture, j.now)
 		}
 	}
 	if err := j.spans.check(at, j.now); err != nil {
@@ -253,7 +256,8 @@ func (j *Job) claim(ctx context.Context, last layout.Millis) (worker int, err er
 	case !j.spans.equal(newSpans(past.Eras)):
 		return 0, errChanged
 	case past.Ceiling < last:
-		return 0, fmt.Errorf("%v is %w: the clock went back to %v; run the backfill again", last, ErrFuture, past.Ceiling)
+		return 0, fmt.Errorf("%v is %w: the clock went back to %v; run the backfill again",
+			last, ErrFuture, past.Ceiling)
 	default:
 		return past.Worker, nil
 	}
