@@ -179,6 +179,9 @@ func TestASeriesAndWhoMayDrawFromIt(t *testing.T) {
 		_, err = b.commit("invoices", strings.Repeat("x", 10_000), time.Time{}, someDay)
 		wantError(t, err, "1 to 128 bytes")
 
+		b.exec(b.create, "quoted", `"DD"\{YY}{YY}TH\"{N}\`, "", 0)
+		b.wantNext("quoted", "", `"DD"\2626TH\"1\`)
+
 		b.exec(b.resume, "invoices", 41, "a", nil)
 		b.wantNext("invoices", "a", "a-42")
 		b.exec(b.resume, "invoices", 7, "a", nil)

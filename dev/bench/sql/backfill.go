@@ -31,9 +31,8 @@ func (s settings) backfill(ctx context.Context, w io.Writer, storeURL, dir strin
 		return err
 	}
 	var lines lineCounter
-	cmd := backfill.Command()
+	cmd := backfill.Command(func() *bufio.Writer { return bufio.NewWriter(&lines) })
 	cmd.SetArgs([]string{"--store", storeURL, "--column", "created_at", "--add", "id", path})
-	cmd.SetOut(&lines)
 	cmd.SetErr(io.Discard)
 	start := time.Now()
 	if err := cmd.ExecuteContext(ctx); err != nil {

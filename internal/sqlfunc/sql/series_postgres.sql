@@ -10,8 +10,9 @@
       -- The format with its fields in upper case and {N} without its width.
       template text NOT NULL,
       width integer NOT NULL,
-      -- The template's date fields alone. Their digits tell one date's numbers from another's.
-      date_fields text NOT NULL,
+      -- For to_char(): the date fields alone, whose digits tell one date's numbers from
+      -- another's, and then the template. No format has the control character between them.
+      pattern text NOT NULL,
       -- The roles whose members may draw numbers.
       roles name[] NOT NULL
     );
@@ -63,26 +64,21 @@
       END IF;
     END $$;
 
-    -- Returns the series' date key, and its template with the date filled in.
-    CREATE FUNCTION firn.fill_date(s firn.series, day date) RETURNS text[] LANGUAGE plpgsql STABLE AS $$
+    CREATE FUNCTION firn.fill_fiscal_year(filled text, day timestamp, fiscal_start integer) RETURNS text
+    LANGUAGE plpgsql STABLE AS $$
     DECLARE
-      -- No format has a control character, so one can stand between the two.
-      filled text := s.date_fields || chr(1) || s.template;
-      -- The transaction's start, so that the date agrees with a column whose default is now().
-      midnight timestamp := coalesce(day, (now() AT TIME ZONE s.zone)::date);
-      ymd text := to_char(midnight, 'YYYYMMDD');
-      first_year text;
-      last_year text;
+      first_year text := to_char(day - make_interval(months => fiscal_start - 1), 'YYYY');
+      last_year text := first_year::integer + (fiscal_start > 1)::integer;
     BEGIN
-      IF s.fiscal_start > 0 THEN
-        first_year := to_char(midnight - make_interval(months => s.fiscal_start - 1), 'YYYY');
-        last_year := first_year::integer + (s.fiscal_start > 1)::integer;
-        filled := replace(replace(filled, '{FY}', first_year), '{FY:2}', right(first_year, 2));
-        filled := replace(replace(filled, '{FYEND}', last_year), '{FYEND:2}', right(last_year, 2));
-      END IF;
-      RETURN string_to_array(replace(replace(replace(replace(filled,
-        '{YYYY}', left(ymd, 4)), '{YY}', substr(ymd, 3, 2)), '{MM}', substr(ymd, 5, 2)), '{DD}', right(ymd, 2)), chr(1));
+      filled := replace(replace(filled, '{FY}', first_year), '{FY:2}', right(first_year, 2));
+      RETURN replace(replace(filled, '{FYEND}', last_year), '{FYEND:2}', right(last_year, 2));
     END $$;
+
+    -- Returns the date key, and the template with its date filled in. Its callers inline it.
+    CREATE FUNCTION firn.fill_date(pattern text, fiscal_start integer, day timestamp) RETURNS text[] LANGUAGE sql STABLE AS $$
+      SELECT string_to_array(CASE fiscal_start WHEN 0 THEN to_char(day, pattern)
+        ELSE firn.fill_fiscal_year(to_char(day, pattern), day, fiscal_start) END, chr(1))
+    $$;
 
     CREATE FUNCTION firn.check_caller(s firn.series, caller name) RETURNS void LANGUAGE plpgsql AS $$
     BEGIN
@@ -95,24 +91,28 @@
     CREATE FUNCTION firn.number(series text, scope text DEFAULT NULL, day date DEFAULT NULL) RETURNS text
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     DECLARE
-      s firn.series := firn.find_series(series);
       -- In here, current_user is the function's owner.
       caller name := coalesce(nullif(current_setting('role'), 'none'), session_user);
-      dated text[] := firn.fill_date(s, day);
+      series_key text;
+      least_width integer;
+      granted boolean;
+      dated text[];
       drawn bigint;
     BEGIN
-      IF caller <> ALL (s.roles) THEN
-        PERFORM firn.check_caller(s, caller);
+      SELECT name, width, caller = ANY (roles), firn.fill_date(pattern, fiscal_start, {{template "day" "zone"}})
+      INTO series_key, least_width, granted, dated FROM firn.series WHERE name = lower(number.series COLLATE "C");
+      IF granted IS NOT TRUE THEN
+        PERFORM firn.check_caller(firn.find_series(series), caller);
       END IF;
       -- The row stays locked until the transaction ends, and a rollback takes the number back.
-      INSERT INTO firn.series_last AS l VALUES (s.name, dated[1], coalesce(left(scope, {{maxScope}} + 1), ''), 1)
+      INSERT INTO firn.series_last AS l VALUES (series_key, dated[1], coalesce(left(scope, {{maxScope}} + 1), ''), 1)
       ON CONFLICT ON CONSTRAINT series_last_pkey DO UPDATE SET last = l.last + 1 RETURNING l.last INTO drawn;
       -- A scope that has had a number has passed the check before.
       IF drawn = 1 OR day IS NOT NULL THEN
-        PERFORM firn.check_call(s, coalesce(scope, ''), day);
+        PERFORM firn.check_call(firn.find_series(series), coalesce(scope, ''), day);
       END IF;
       -- The scope comes last, so that it stays text.
-      RETURN replace(replace(dated[2], '{N}', repeat('0', s.width - length(drawn::text)) || drawn::text),
+      RETURN replace(replace(dated[2], '{N}', repeat('0', least_width - length(drawn::text)) || drawn::text),
         '{SCOPE}', coalesce(scope, ''));
     END $$;
 
@@ -123,6 +123,7 @@
       known firn.series;
       part text;
       field text;
+      date_fields text := '';
     BEGIN
       IF (series COLLATE "C" ~ '^[A-Za-z0-9_-]{1,63}$') IS NOT TRUE THEN
         PERFORM firn.refuse('a series is named with 1 to 63 letters, digits, underscores and hyphens');
@@ -142,7 +143,7 @@
         ELSIF left(field, 3) = '{N:' THEN
           PERFORM firn.refuse('a number is padded to a width from 1 to 19');
         ELSIF field IN ({{template "date fields"}}) THEN
-          s.date_fields := s.date_fields || field;
+          date_fields := date_fields || field;
         ELSIF field NOT IN ('{N}', '{SCOPE}') THEN
           PERFORM firn.refuse('the format has the unknown field ' || part);
         END IF;
@@ -161,6 +162,9 @@
           THEN 'the time zone is not known here. Use an IANA name such as Europe/Berlin'
         END) AS fault (reason) WHERE reason IS NOT NULL;
 
+      -- to_char() copies what stands in double quotes, where a backslash escapes the next character.
+      s.pattern := '"' || regexp_replace(date_fields || chr(1) || s.template, E'["\\\\]', E'\\\\\\&', 'g') || '"';
+      s.pattern := regexp_replace(s.pattern, '[{](YYYY|YY|MM|DD)[}]', E'"\\1"', 'g');
       INSERT INTO firn.series SELECT s.* ON CONFLICT DO NOTHING;
       known := firn.find_series(series);
       IF (known.template, known.width, known.zone, known.fiscal_start) <> (s.template, s.width, s.zone, s.fiscal_start) THEN
@@ -178,7 +182,8 @@
         PERFORM firn.refuse('the last number must be 0 or more');
       END IF;
       PERFORM firn.check_call(s, coalesce(scope, ''), day);
-      INSERT INTO firn.series_last AS l VALUES (s.name, (firn.fill_date(s, day))[1], coalesce(scope, ''), last)
+      INSERT INTO firn.series_last AS l
+      VALUES (s.name, (firn.fill_date(s.pattern, s.fiscal_start, {{template "day" "s.zone"}}))[1], coalesce(scope, ''), last)
       ON CONFLICT ON CONSTRAINT series_last_pkey DO UPDATE SET last = greatest(l.last, excluded.last);
     END $$;
 
@@ -201,6 +206,9 @@
   END IF;
   GRANT EXECUTE ON FUNCTION firn.number TO PUBLIC;
 {{end}}
+
+{{- /* Today is the transaction's start, so that the date agrees with a column whose default is now(). */}}
+{{define "day"}}coalesce(day, now() AT TIME ZONE {{.}}){{end}}
 
 {{define "date fields"}}'{YYYY}', '{YY}', '{MM}', '{DD}', '{FY}', '{FY:2}', '{FYEND}', '{FYEND:2}'{{end}}
 

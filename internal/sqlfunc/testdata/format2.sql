@@ -10,7 +10,7 @@ SET xmloption = content;
 SET client_min_messages = warning;
 SET row_security = off;
 CREATE SCHEMA firn;
-CREATE FUNCTION firn.advance_06a6aae7d8db(final boolean) RETURNS bigint
+CREATE FUNCTION firn.advance_7ceba589dcd0(final boolean) RETURNS bigint
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
@@ -25,17 +25,17 @@ CREATE FUNCTION firn.advance_06a6aae7d8db(final boolean) RETURNS bigint
       LOOP
         BEGIN
           IF pg_try_advisory_xact_lock(7379555281195237377) THEN
-            tick := pg_sequence_last_value('firn.tick_06a6aae7d8db');
-            id := nextval('firn.ids_06a6aae7d8db');
-            age := date_part('epoch', clock_timestamp()) * 1000 - pg_sequence_last_value('firn.stale_06a6aae7d8db');
-            IF tick = pg_sequence_last_value('firn.open_06a6aae7d8db') # firn.run() THEN
+            tick := pg_sequence_last_value('firn.tick_7ceba589dcd0');
+            id := nextval('firn.ids_7ceba589dcd0');
+            age := date_part('epoch', clock_timestamp()) * 1000 - pg_sequence_last_value('firn.stale_7ceba589dcd0');
+            IF tick = pg_sequence_last_value('firn.open_7ceba589dcd0') # firn.run() THEN
               IF age < 0 AND id & -4096 = tick THEN
                 RAISE SQLSTATE 'FN000'; -- Another caller has opened one meanwhile.
               END IF;
-            ELSIF firn.location() = '7724725548099138815:16883:16890' THEN
+            ELSIF firn.location() = '7724725548099138815:17064:17071' THEN
               -- This is a new run, or the tick was closed.
               tick := (tick & ~4190208::bigint)
-                | ((1008 + firn.slot('firn.pool_d6e3bf79fc8c', 16))::bigint << 12);
+                | ((1008 + firn.slot('firn.pool_9938b611b5cd', 16))::bigint << 12);
               age := NULL;
             ELSE
               RAISE 'firn: this database was copied, restored or upgraded, and has no workers of its own'
@@ -45,16 +45,16 @@ CREATE FUNCTION firn.advance_06a6aae7d8db(final boolean) RETURNS bigint
             IF next_tick <= tick >> 22 THEN
               -- A tick that is used up costs its length, so the IDs never gain on the clock.
               PERFORM pg_sleep(least((tick >> 22) + (1767225600000::bigint + 1) - date_part('epoch', clock_timestamp()) * 1000, 1) / 1000.0)
-              WHERE (tick >> 22) + (1767225600000::bigint + 1) <= pg_sequence_last_value('firn.stop_06a6aae7d8db');
+              WHERE (tick >> 22) + (1767225600000::bigint + 1) <= pg_sequence_last_value('firn.stop_7ceba589dcd0');
               next_tick := greatest((tick >> 22) + 1, floor((date_part('epoch', clock_timestamp()) * 1000 - 1767225600000))::bigint);
             END IF;
-            IF next_tick + (1767225600000::bigint + 1) - 1 <= pg_sequence_last_value('firn.stop_06a6aae7d8db') THEN
-              tick := setval('firn.tick_06a6aae7d8db', (next_tick << 22) | (tick & 4190208));
+            IF next_tick + (1767225600000::bigint + 1) - 1 <= pg_sequence_last_value('firn.stop_7ceba589dcd0') THEN
+              tick := setval('firn.tick_7ceba589dcd0', (next_tick << 22) | (tick & 4190208));
               -- A quiet tick starts at a scattered count, so that IDs spread evenly over shards.
-              id := setval('firn.ids_06a6aae7d8db', tick | ((hashint8(next_tick) & 1023)::bigint << 0));
-              tick := setval('firn.open_06a6aae7d8db', tick # firn.run());
+              id := setval('firn.ids_7ceba589dcd0', tick | ((hashint8(next_tick) & 1023)::bigint << 0));
+              tick := setval('firn.open_7ceba589dcd0', tick # firn.run());
               -- While calls follow closely on each other, a tick serves a little longer.
-              tick := setval('firn.stale_06a6aae7d8db', next_tick + (1767225600000::bigint + 1) + CASE WHEN age < 1 THEN 5 ELSE 0 END);
+              tick := setval('firn.stale_7ceba589dcd0', next_tick + (1767225600000::bigint + 1) + CASE WHEN age < 1 THEN 5 ELSE 0 END);
             ELSIF final THEN
               RAISE 'firn: firn.next() has reached its stop time, or the end of its layout'
                 USING ERRCODE = '55000', HINT = 'Check the clock, and run `firn sql install` to go on.';
@@ -68,8 +68,8 @@ CREATE FUNCTION firn.advance_06a6aae7d8db(final boolean) RETURNS bigint
           RETURN id;
         END;
         -- While another caller opens the next tick, one that has just ended will do.
-        tick := pg_sequence_last_value('firn.open_06a6aae7d8db') # firn.run();
-        id := nextval('firn.ids_06a6aae7d8db');
+        tick := pg_sequence_last_value('firn.open_7ceba589dcd0') # firn.run();
+        id := nextval('firn.ids_7ceba589dcd0');
         IF id & -4096 = tick AND date_part('epoch', clock_timestamp()) * 1000 < (tick >> 22) + (1767225600000::bigint + 1) + 9 THEN
           RETURN id;
         END IF;
@@ -87,7 +87,7 @@ CREATE TABLE firn.series (
     fiscal_start integer NOT NULL,
     template text NOT NULL,
     width integer NOT NULL,
-    date_fields text NOT NULL,
+    pattern text NOT NULL,
     roles name[] NOT NULL
 );
 CREATE FUNCTION firn.check_call(s firn.series, scope text, day date) RETURNS void
@@ -124,23 +124,23 @@ CREATE FUNCTION firn.check_text(what text, given text, max_bytes integer) RETURN
         PERFORM firn.refuse(what || ' must not have control characters, or begin or end with a space');
       END IF;
     END $_$;
-CREATE FUNCTION firn.confine_06a6aae7d8db(above bigint, stop bigint, extend boolean) RETURNS bigint
+CREATE FUNCTION firn.confine_7ceba589dcd0(above bigint, stop bigint, extend boolean) RETURNS bigint
     LANGUAGE plpgsql
     AS $$
     DECLARE
       tick bigint;
     BEGIN
       PERFORM pg_advisory_xact_lock(7379555281195237377);
-      tick := greatest(pg_sequence_last_value('firn.tick_06a6aae7d8db'), above << 22);
-      PERFORM setval('firn.open_06a6aae7d8db', ~firn.run());
-      PERFORM setval('firn.tick_06a6aae7d8db', tick);
+      tick := greatest(pg_sequence_last_value('firn.tick_7ceba589dcd0'), above << 22);
+      PERFORM setval('firn.open_7ceba589dcd0', ~firn.run());
+      PERFORM setval('firn.tick_7ceba589dcd0', tick);
       IF extend THEN
         -- The run draws now, so that a clone that is made before the first insert draws another.
-        PERFORM firn.slot('firn.pool_d6e3bf79fc8c', 16);
+        PERFORM firn.slot('firn.pool_9938b611b5cd', 16);
       ELSE
-        stop := least(stop, pg_sequence_last_value('firn.stop_06a6aae7d8db'));
+        stop := least(stop, pg_sequence_last_value('firn.stop_7ceba589dcd0'));
       END IF;
-      PERFORM setval('firn.stop_06a6aae7d8db', stop);
+      PERFORM setval('firn.stop_7ceba589dcd0', stop);
       RAISE SQLSTATE 'FN000';
     EXCEPTION WHEN SQLSTATE 'FN000' THEN
       RETURN greatest((tick >> 22) + (1767225600000::bigint + 1) - 1, stop);
@@ -155,7 +155,8 @@ CREATE FUNCTION firn.continue_series(series text, last bigint, scope text DEFAUL
         PERFORM firn.refuse('the last number must be 0 or more');
       END IF;
       PERFORM firn.check_call(s, coalesce(scope, ''), day);
-      INSERT INTO firn.series_last AS l VALUES (s.name, (firn.fill_date(s, day))[1], coalesce(scope, ''), last)
+      INSERT INTO firn.series_last AS l
+      VALUES (s.name, (firn.fill_date(s.pattern, s.fiscal_start, coalesce(day, now() AT TIME ZONE s.zone)))[1], coalesce(scope, ''), last)
       ON CONFLICT ON CONSTRAINT series_last_pkey DO UPDATE SET last = greatest(l.last, excluded.last);
     END $$;
 CREATE FUNCTION firn.create_series(series text, format text, zone text DEFAULT 'UTC'::text, fiscal_start integer DEFAULT NULL::integer) RETURNS void
@@ -166,6 +167,7 @@ CREATE FUNCTION firn.create_series(series text, format text, zone text DEFAULT '
       known firn.series;
       part text;
       field text;
+      date_fields text := '';
     BEGIN
       IF (series COLLATE "C" ~ '^[A-Za-z0-9_-]{1,63}$') IS NOT TRUE THEN
         PERFORM firn.refuse('a series is named with 1 to 63 letters, digits, underscores and hyphens');
@@ -185,7 +187,7 @@ CREATE FUNCTION firn.create_series(series text, format text, zone text DEFAULT '
         ELSIF left(field, 3) = '{N:' THEN
           PERFORM firn.refuse('a number is padded to a width from 1 to 19');
         ELSIF field IN ('{YYYY}', '{YY}', '{MM}', '{DD}', '{FY}', '{FY:2}', '{FYEND}', '{FYEND:2}') THEN
-          s.date_fields := s.date_fields || field;
+          date_fields := date_fields || field;
         ELSIF field NOT IN ('{N}', '{SCOPE}') THEN
           PERFORM firn.refuse('the format has the unknown field ' || part);
         END IF;
@@ -202,32 +204,30 @@ CREATE FUNCTION firn.create_series(series text, format text, zone text DEFAULT '
         WHEN s.zone = 'localtime' OR NOT EXISTS (SELECT FROM pg_timezone_names WHERE name = s.zone)
           THEN 'the time zone is not known here. Use an IANA name such as Europe/Berlin'
         END) AS fault (reason) WHERE reason IS NOT NULL;
+      -- to_char() copies what stands in double quotes, where a backslash escapes the next character.
+      s.pattern := '"' || regexp_replace(date_fields || chr(1) || s.template, E'["\\\\]', E'\\\\\\&', 'g') || '"';
+      s.pattern := regexp_replace(s.pattern, '[{](YYYY|YY|MM|DD)[}]', E'"\\1"', 'g');
       INSERT INTO firn.series SELECT s.* ON CONFLICT DO NOTHING;
       known := firn.find_series(series);
       IF (known.template, known.width, known.zone, known.fiscal_start) <> (s.template, s.width, s.zone, s.fiscal_start) THEN
         PERFORM firn.refuse('the series ' || s.name || ' exists with another format, zone or fiscal year');
       END IF;
     END $_$;
-CREATE FUNCTION firn.fill_date(s firn.series, day date) RETURNS text[]
+CREATE FUNCTION firn.fill_date(pattern text, fiscal_start integer, day timestamp without time zone) RETURNS text[]
+    LANGUAGE sql STABLE
+    AS $$
+      SELECT string_to_array(CASE fiscal_start WHEN 0 THEN to_char(day, pattern)
+        ELSE firn.fill_fiscal_year(to_char(day, pattern), day, fiscal_start) END, chr(1))
+    $$;
+CREATE FUNCTION firn.fill_fiscal_year(filled text, day timestamp without time zone, fiscal_start integer) RETURNS text
     LANGUAGE plpgsql STABLE
     AS $$
     DECLARE
-      -- No format has a control character, so one can stand between the two.
-      filled text := s.date_fields || chr(1) || s.template;
-      -- The transaction's start, so that the date agrees with a column whose default is now().
-      midnight timestamp := coalesce(day, (now() AT TIME ZONE s.zone)::date);
-      ymd text := to_char(midnight, 'YYYYMMDD');
-      first_year text;
-      last_year text;
+      first_year text := to_char(day - make_interval(months => fiscal_start - 1), 'YYYY');
+      last_year text := first_year::integer + (fiscal_start > 1)::integer;
     BEGIN
-      IF s.fiscal_start > 0 THEN
-        first_year := to_char(midnight - make_interval(months => s.fiscal_start - 1), 'YYYY');
-        last_year := first_year::integer + (s.fiscal_start > 1)::integer;
-        filled := replace(replace(filled, '{FY}', first_year), '{FY:2}', right(first_year, 2));
-        filled := replace(replace(filled, '{FYEND}', last_year), '{FYEND:2}', right(last_year, 2));
-      END IF;
-      RETURN string_to_array(replace(replace(replace(replace(filled,
-        '{YYYY}', left(ymd, 4)), '{YY}', substr(ymd, 3, 2)), '{MM}', substr(ymd, 5, 2)), '{DD}', right(ymd, 2)), chr(1));
+      filled := replace(replace(filled, '{FY}', first_year), '{FY:2}', right(first_year, 2));
+      RETURN replace(replace(filled, '{FYEND}', last_year), '{FYEND:2}', right(last_year, 2));
     END $$;
 CREATE FUNCTION firn.find_series(series text) RETURNS firn.series
     LANGUAGE plpgsql STABLE
@@ -299,35 +299,39 @@ CREATE FUNCTION firn.next() RETURNS bigint
     AS $$
     BEGIN
       RETURN coalesce(
-        CASE WHEN clock_timestamp() < to_timestamp(pg_sequence_last_value('firn.stale_06a6aae7d8db') / 1000::float8) THEN
-          CASE pg_sequence_last_value('firn.open_06a6aae7d8db') # firn.run()
-            WHEN nextval('firn.ids_06a6aae7d8db') & -4096 THEN lastval() END
+        CASE WHEN clock_timestamp() < to_timestamp(pg_sequence_last_value('firn.stale_7ceba589dcd0') / 1000::float8) THEN
+          CASE pg_sequence_last_value('firn.open_7ceba589dcd0') # firn.run()
+            WHEN nextval('firn.ids_7ceba589dcd0') & -4096 THEN lastval() END
         END,
-        firn.advance_06a6aae7d8db(true));
+        firn.advance_7ceba589dcd0(true));
     END $$;
 CREATE FUNCTION firn.number(series text, scope text DEFAULT NULL::text, day date DEFAULT NULL::date) RETURNS text
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
     DECLARE
-      s firn.series := firn.find_series(series);
       -- In here, current_user is the function's owner.
       caller name := coalesce(nullif(current_setting('role'), 'none'), session_user);
-      dated text[] := firn.fill_date(s, day);
+      series_key text;
+      least_width integer;
+      granted boolean;
+      dated text[];
       drawn bigint;
     BEGIN
-      IF caller <> ALL (s.roles) THEN
-        PERFORM firn.check_caller(s, caller);
+      SELECT name, width, caller = ANY (roles), firn.fill_date(pattern, fiscal_start, coalesce(day, now() AT TIME ZONE zone))
+      INTO series_key, least_width, granted, dated FROM firn.series WHERE name = lower(number.series COLLATE "C");
+      IF granted IS NOT TRUE THEN
+        PERFORM firn.check_caller(firn.find_series(series), caller);
       END IF;
       -- The row stays locked until the transaction ends, and a rollback takes the number back.
-      INSERT INTO firn.series_last AS l VALUES (s.name, dated[1], coalesce(left(scope, 128 + 1), ''), 1)
+      INSERT INTO firn.series_last AS l VALUES (series_key, dated[1], coalesce(left(scope, 128 + 1), ''), 1)
       ON CONFLICT ON CONSTRAINT series_last_pkey DO UPDATE SET last = l.last + 1 RETURNING l.last INTO drawn;
       -- A scope that has had a number has passed the check before.
       IF drawn = 1 OR day IS NOT NULL THEN
-        PERFORM firn.check_call(s, coalesce(scope, ''), day);
+        PERFORM firn.check_call(firn.find_series(series), coalesce(scope, ''), day);
       END IF;
       -- The scope comes last, so that it stays text.
-      RETURN replace(replace(dated[2], '{N}', repeat('0', s.width - length(drawn::text)) || drawn::text),
+      RETURN replace(replace(dated[2], '{N}', repeat('0', least_width - length(drawn::text)) || drawn::text),
         '{SCOPE}', coalesce(scope, ''));
     END $$;
 CREATE FUNCTION firn.record(changes jsonb) RETURNS void
@@ -551,7 +555,7 @@ CREATE FUNCTION firn.worker(id bigint) RETURNS integer
       SELECT CASE
         WHEN id > -1 THEN (id >> 12) & 1023 END::integer
     $$;
-CREATE SEQUENCE firn.ids_06a6aae7d8db
+CREATE SEQUENCE firn.ids_7ceba589dcd0
     START WITH 0
     INCREMENT BY 1
     MINVALUE 0
@@ -559,13 +563,13 @@ CREATE SEQUENCE firn.ids_06a6aae7d8db
     CACHE 1;
 CREATE VIEW firn.installation AS
  SELECT 2 AS format;
-CREATE SEQUENCE firn.open_06a6aae7d8db
+CREATE SEQUENCE firn.open_7ceba589dcd0
     START WITH -9223372036854775808
     INCREMENT BY 1
     MINVALUE -9223372036854775808
     NO MAXVALUE
     CACHE 1;
-CREATE SEQUENCE firn.pool_d6e3bf79fc8c
+CREATE SEQUENCE firn.pool_9938b611b5cd
     START WITH 1
     INCREMENT BY 1
     NO MINVALUE
@@ -583,35 +587,35 @@ CREATE TABLE firn.series_last (
     scope text NOT NULL COLLATE pg_catalog."C",
     last bigint NOT NULL
 );
-CREATE SEQUENCE firn.stale_06a6aae7d8db
+CREATE SEQUENCE firn.stale_7ceba589dcd0
     START WITH 0
     INCREMENT BY 1
     MINVALUE 0
     NO MAXVALUE
     CACHE 1;
 CREATE VIEW firn.state AS
- SELECT '{"name": "shop@0850729bebb3-16883-fae3c6", "pool": "firn.pool_d6e3bf79fc8c", "terms": ["06a6aae7d8db"], "reader": "", "serial": 1, "sandbox": false, "workers": "1008-1023", "location": "7724725548099138815:16883:16890", "stopping": false, "era_above": 0, "namespace": "5725cd957cbd9d0f153dee12708fd6ab"}'::jsonb AS state;
-CREATE SEQUENCE firn.stop_06a6aae7d8db
+ SELECT '{"name": "shop@0850729bebb3-17064-f4be90", "pool": "firn.pool_9938b611b5cd", "terms": ["7ceba589dcd0"], "reader": "", "serial": 1, "sandbox": false, "workers": "1008-1023", "location": "7724725548099138815:17064:17071", "stopping": false, "era_above": 0, "namespace": "f1feac4a9d1dd5a53fa79690e4e61d72"}'::jsonb AS state;
+CREATE SEQUENCE firn.stop_7ceba589dcd0
     START WITH 0
     INCREMENT BY 1
     MINVALUE 0
     NO MAXVALUE
     CACHE 1;
-CREATE SEQUENCE firn.tick_06a6aae7d8db
+CREATE SEQUENCE firn.tick_7ceba589dcd0
     START WITH 0
     INCREMENT BY 1
     MINVALUE 0
     NO MAXVALUE
     CACHE 1;
-INSERT INTO firn.series VALUES ('invoices', 'INV-{scope}-{YYYY}-{N:6}', 'UTC', 0, 'INV-{SCOPE}-{YYYY}-{N}', 6, '{YYYY}', '{postgres}');
+INSERT INTO firn.series VALUES ('invoices', 'INV-{scope}-{YYYY}-{N:6}', 'UTC', 0, 'INV-{SCOPE}-{YYYY}-{N}', 6, '""YYYY"INV-{SCOPE}-"YYYY"-{N}"', '{postgres}');
 INSERT INTO firn.series_last VALUES ('invoices', '2026', 'm42', 41);
-SELECT pg_catalog.setval('firn.ids_06a6aae7d8db', 131399603567182479, true);
-SELECT pg_catalog.setval('firn.open_06a6aae7d8db', 131744361302863419, true);
-SELECT pg_catalog.setval('firn.pool_d6e3bf79fc8c', 1981523201971776524, true);
+SELECT pg_catalog.setval('firn.ids_7ceba589dcd0', 131402415235617043, true);
+SELECT pg_catalog.setval('firn.open_7ceba589dcd0', 132357355897508794, true);
+SELECT pg_catalog.setval('firn.pool_9938b611b5cd', 1422700822655854597, true);
 SELECT pg_catalog.setval('firn.sandboxed', 1, false);
-SELECT pg_catalog.setval('firn.stale_06a6aae7d8db', 1798553706777, true);
-SELECT pg_catalog.setval('firn.stop_06a6aae7d8db', 3966248855551, true);
-SELECT pg_catalog.setval('firn.tick_06a6aae7d8db', 131399603567181824, true);
+SELECT pg_catalog.setval('firn.stale_7ceba589dcd0', 1798554377131, true);
+SELECT pg_catalog.setval('firn.stop_7ceba589dcd0', 3966248855551, true);
+SELECT pg_catalog.setval('firn.tick_7ceba589dcd0', 131402415235616768, true);
 ALTER TABLE ONLY firn.series_last
     ADD CONSTRAINT series_last_pkey PRIMARY KEY (series, date_key, scope);
 ALTER TABLE ONLY firn.series
@@ -619,14 +623,14 @@ ALTER TABLE ONLY firn.series
 CREATE RULE unchanged AS
     ON INSERT TO firn.installation DO INSTEAD NOTHING;
 GRANT USAGE ON SCHEMA firn TO PUBLIC;
-REVOKE ALL ON FUNCTION firn.confine_06a6aae7d8db(above bigint, stop bigint, extend boolean) FROM PUBLIC;
+REVOKE ALL ON FUNCTION firn.confine_7ceba589dcd0(above bigint, stop bigint, extend boolean) FROM PUBLIC;
 REVOKE ALL ON FUNCTION firn.halt(reservation text, stop bigint, stopping boolean) FROM PUBLIC;
 REVOKE ALL ON FUNCTION firn.record(changes jsonb) FROM PUBLIC;
 REVOKE ALL ON FUNCTION firn.retire() FROM PUBLIC;
 REVOKE ALL ON FUNCTION firn.sandbox(clone boolean) FROM PUBLIC;
 REVOKE ALL ON FUNCTION firn.slot(pool regclass, size integer) FROM PUBLIC;
-GRANT USAGE ON SEQUENCE firn.ids_06a6aae7d8db TO PUBLIC;
-GRANT SELECT ON SEQUENCE firn.open_06a6aae7d8db TO PUBLIC;
-GRANT SELECT ON SEQUENCE firn.stale_06a6aae7d8db TO PUBLIC;
+GRANT USAGE ON SEQUENCE firn.ids_7ceba589dcd0 TO PUBLIC;
+GRANT SELECT ON SEQUENCE firn.open_7ceba589dcd0 TO PUBLIC;
+GRANT SELECT ON SEQUENCE firn.stale_7ceba589dcd0 TO PUBLIC;
 GRANT SELECT ON TABLE firn.state TO PUBLIC;
-GRANT SELECT ON SEQUENCE firn.stop_06a6aae7d8db TO PUBLIC;
+GRANT SELECT ON SEQUENCE firn.stop_7ceba589dcd0 TO PUBLIC;
