@@ -25,7 +25,7 @@ func TestFormattedCounters(t *testing.T) {
 			mentions("format {scope}/{FY}/{N:3}", "zone Asia/Kolkata", "fiscal year from April")
 		const acme = "gen --counter orders --scope Acme --date 2027-03-31"
 		firn(acme + " -n 2").prints("Acme/2026/001\nAcme/2026/002\n")
-		firn(acme + " -n 2500").mentions("Acme/2026/003\n", "Acme/2026/2502\n")
+		firn(acme+" -n 2500").mentions("Acme/2026/003\n", "Acme/2026/2502\n")
 		firn("gen --counter orders --scope acme --date 2027-04-01").prints("acme/2027/001\n")
 		firn("counter limit orders 200000").mentions("2 of 200,000 keys")
 

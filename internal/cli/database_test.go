@@ -59,6 +59,19 @@ func TestOperatingADatabase(t *testing.T) {
 	run(t, "", "sql forget "+first).ok()
 	install("")
 	run(t, "", "doctor --json"+database).finds(doctor.OK, "issues IDs")
+
+	if err := server.Exec(`CREATE DATABASE reports`); err != nil {
+		t.Fatal(err)
+	}
+	reports := " --database " + postgres.URL(server.Addr(), "reports")
+	run(t, "", "sql install --read-only"+reports).ok()
+	run(t, "", "layout set wide"+database).fails(1, "reports@")
+	old := next()
+	run(t, "", "layout set wide"+database+reports).ok()
+	run(t, "", "doctor --json"+database+reports).finds(doctor.OK, "issues IDs").finds(doctor.OK, "reads IDs").ok()
+	for _, id := range []string{old, next()} {
+		run(t, "", "decode "+id).mentions("postgres@")
+	}
 }
 
 // This follows "Give old rows new keys" in docs/sql-tables.md.

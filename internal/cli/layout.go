@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -11,6 +12,10 @@ import (
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/cli/flags"
+	"github.com/firnid/firn/internal/cli/sqlcmd"
+	"github.com/firnid/firn/internal/core/admin"
+	"github.com/firnid/firn/internal/core/layout"
+	"github.com/firnid/firn/internal/sqlfunc"
 	"github.com/firnid/firn/internal/text/decode"
 	"github.com/firnid/firn/internal/text/human"
 	"github.com/firnid/firn/internal/text/report"
@@ -73,8 +78,12 @@ floor, and above every ID issued before.
 With --live, running generators cross over at a time a little over the longest
 TTL ahead, and the command returns then. The first release cannot open the
 namespace afterwards. Without it, the change is refused while a worker is held.
-If a change is interrupted, run it again.`,
+If a change is interrupted, run it again.
+
+Name each database that has Firn's SQL functions with --database. The command
+checks them all first, and gives them the new layout in time for the cut-over.`,
 		Example: `  firn layout set wide --live
+  firn layout set wide --live --database postgres://app@db/shop
   firn layout set --floor 48213977
   firn layout set twitter --floor 1541815603606036480 --namespace orders`,
 		Args:              arguments(1),
@@ -86,6 +95,7 @@ If a change is interrupted, run it again.`,
 	cmd.Flags().Var(flags.Value(&floor, "ID", parseID), "floor", "issue only IDs above this one, such as a table's MAX(id)")
 	flags.Complete(cmd, "floor")
 	live := cmd.Flags().Bool("live", false, "make the change while generators run")
+	databases := sqlcmd.AddDatabases(cmd, "update the SQL functions of the database at this `URL` too; repeat it for each")
 	asJSON := cmd.Flags().Bool("json", false, "print the outcome as a JSON object")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -111,12 +121,33 @@ If a change is interrupted, run it again.`,
 				decode.LayoutName(change.Layout), ns.Name, decode.LayoutName(ns.Layout))
 		}
 
+		if err := a.changeWithDatabases(cmd, shared, change, databases); err != nil {
+			return err
+		}
 		if ns, err = a.setLayout(cmd, shared, change); err != nil {
 			return err
 		}
 		return a.printLayout(ns, *asJSON)
 	}
 	return cmd
+}
+
+// changeWithDatabases makes the change if databases are named. That leaves setLayout to wait for the cut-over.
+func (a *app) changeWithDatabases(cmd *cobra.Command, shared *flags.Shared, change firn.LayoutChange, named *sqlcmd.Databases) error {
+	databases, closeAll, err := named.Open()
+	defer closeAll()
+	if err != nil || len(databases) == 0 {
+		return err
+	}
+	request := admin.Change{Floor: int64(change.Floor), Live: change.Live}
+	if change.Layout != (firn.Layout{}) {
+		if request.Layout, err = layout.Parse(change.Layout.String()); err != nil {
+			return err
+		}
+	}
+	return a.change(cmd, shared, func(ctx context.Context, t admin.Target) error {
+		return sqlfunc.Change(ctx, t, request, databases)
+	})
 }
 
 func (a *app) setLayout(cmd *cobra.Command, shared *flags.Shared, change firn.LayoutChange) (ns firn.Namespace, err error) {

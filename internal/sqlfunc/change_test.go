@@ -1,13 +1,18 @@
 package sqlfunc
 
 import (
+	"bytes"
+	"context"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/internal/backend/sqldb"
 	"github.com/firnid/firn/internal/core/admin"
 	"github.com/firnid/firn/internal/core/layout"
+	"github.com/firnid/firn/store"
 )
 
 func TestNoIDPassesTheStop(t *testing.T) {
@@ -176,4 +181,79 @@ func TestWorkersThatWereGivenBack(t *testing.T) {
 		t.Errorf("the database has the workers %v again, which are not free until %v", old.Workers, ended.Ended)
 	}
 	wantError(t, Forget(t.Context(), target, old.Name), "knows no database")
+}
+
+func TestOneCommandChangesTheLayout(t *testing.T) {
+	target, db, reports := newNamespace(t, "default"), newDatabase(t), newDatabase(t)
+	db.install(target)
+	reader, err := reports.tryInstall(target, Options{ReadOnly: true})
+	check(t, err)
+	reports.refuses("has no workers")
+	var l ledger
+	done := db.busy(db.drawInto(&l))
+	change := func(spec string, databases ...database) error {
+		var all []Database
+		for _, d := range databases {
+			all = append(all, Database{d.DB, sqldb.Postgres})
+		}
+		return Change(t.Context(), target, admin.Change{Layout: parse(t, spec), Live: true}, all)
+	}
+	wantNoStop := func() {
+		t.Helper()
+		status, err := Database{db.DB, sqldb.Postgres}.Status(t.Context())
+		check(t, err)
+		view, _, err := target.Inspect(t.Context())
+		check(t, err)
+		if r, _ := reservation(view.Last(), status.Name); r.Stop != 0 || status.Until != view.Last().Layout.End()-1 {
+			t.Fatalf("the function ends at %v, and the store has the stop %v", status.Until, r.Stop)
+		}
+	}
+
+	wantError(t, change("twitter", db), reader.Name)
+	wantError(t, change("twitter", reports), "stop time")
+	wantError(t, change("twitter", db, reports, newDatabase(t)), "database 3 of 3")
+	if change("js53", db, reports) == nil {
+		t.Fatal("a layout whose IDs are lower was accepted")
+	}
+	wantNoStop()
+
+	// This change passes every check, and then a reader turns up while the function is being stopped.
+	intruded := target
+	intruded.Store = &afterStop{Store: target.Store, do: func() {
+		_, err := target.SetReader(t.Context(), "late", true)
+		check(t, err)
+	}}
+	both := []Database{{db.DB, sqldb.Postgres}, {reports.DB, sqldb.Postgres}}
+	wantError(t, Change(t.Context(), intruded, admin.Change{Layout: parse(t, "twitter"), Live: true}, both), "late")
+	wantNoStop()
+	check(t, Forget(t.Context(), target, "late"))
+
+	for range 2 {
+		check(t, change("twitter", db, reports))
+		wantNoStop()
+	}
+	done()
+	eras := erasOf(t, target)
+	at := eras[1].Start.Add(time.Second)
+	db.fakeClock(at)
+	id := db.mustDraw(1)[0]
+	if got := value[time.Time](reports, `SELECT firn.time($1)`, id); id <= eras[1].Floor || !got.Equal(at) {
+		t.Errorf("after the cut-over the reader dates %d at %v, want %v", id, got, at)
+	}
+	l.wantUnique(t, 1200)
+}
+
+// afterStop is a store that does something once, when a stop time has been written.
+type afterStop struct {
+	store.Store
+	once sync.Once
+	do   func()
+}
+
+func (s *afterStop) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResult, error) {
+	result, err := s.Store.Swap(ctx, req)
+	if err == nil && bytes.Contains(req.Value, []byte(`"stop_ms"`)) {
+		s.once.Do(s.do)
+	}
+	return result, err
 }

@@ -68,7 +68,7 @@ func newNamespace(t *testing.T, spec string) admin.Target {
 	t.Helper()
 	target := admin.Target{Host: host.NewSystem(), Store: memstore.New(), Namespace: "shop", Logger: quiet}
 	t.Cleanup(func() { target.Store.Close() })
-	_, err := target.Change(t.Context(), admin.Change{Layout: parse(t, spec)})
+	_, err := target.Create(t.Context(), parse(t, spec), 0)
 	check(t, err)
 	return target
 }

@@ -165,7 +165,7 @@ func installIssuer(ctx context.Context, target admin.Target, db *sql.DB, s site,
 		return result, fmt.Errorf("the new workers are installed, but the old ones may still be in use; run this again: %w", err)
 	}
 	if s.atHome() && s.Reader != "" {
-		if err := dropReader(ctx, target, s.Reader); err != nil {
+		if _, err := target.SetReader(ctx, s.Reader, false); err != nil {
 			return result, err
 		}
 	}

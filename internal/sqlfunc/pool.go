@@ -155,8 +155,9 @@ func Forget(ctx context.Context, target admin.Target, name string) error {
 	if r, ok := reservation(view.Last(), name); ok {
 		return giveBack(ctx, target, view.Last(), r, layout.At(target.Host.Wall()))
 	}
-	if slices.Contains(Readers(view.Settings), name) {
-		return dropReader(ctx, target, name)
+	if slices.Contains(view.Readers, name) {
+		_, err := target.SetReader(ctx, name, false)
+		return err
 	}
 	return fmt.Errorf("namespace %q knows no database %q; `firn doctor` lists those that it knows", target.Namespace, name)
 }

@@ -20,11 +20,11 @@ func installReader(ctx context.Context, target admin.Target, db *sql.DB, s site,
 	if name == "" || !s.atHome() || opt.Label != "" && opt.Label != parseName(name).label {
 		name = s.newName(opt.Label)
 	}
-	set, err := addReader(ctx, target, name)
+	view, err := target.SetReader(ctx, name, true)
 	if err != nil {
 		return Result{}, err
 	}
-	if err := s.apply(ctx, db, set, newScript(set), state{Reader: name}); err != nil {
+	if err := s.apply(ctx, db, view.Settings, newScript(view.Settings), state{Reader: name}); err != nil {
 		return Result{}, err
 	}
 	return Result{Name: name, Reader: true}, retire(ctx, db, false)
@@ -48,10 +48,11 @@ func installMySQL(ctx context.Context, target admin.Target, db *sql.DB, set reco
 			return Result{}, err
 		}
 	}
-	if set, err = addReader(ctx, target, s.Reader); err != nil {
+	view, err := target.SetReader(ctx, s.Reader, true)
+	if err != nil {
 		return Result{}, err
 	}
-	return Result{Name: s.Reader, Reader: true}, runMySQL(ctx, db, "mysql eras", newScript(set))
+	return Result{Name: s.Reader, Reader: true}, runMySQL(ctx, db, "mysql eras", newScript(view.Settings))
 }
 
 // surveyMySQL fills in what a MySQL database with Firn's tables has of a site.
@@ -90,13 +91,3 @@ func splitMySQL(script string) []string {
 	statements := slices.Concat(strings.Split(before, ";\n"), strings.Split(routines, ";\n//\n"), strings.Split(after, ";\n"))
 	return slices.DeleteFunc(statements, func(s string) bool { return strings.TrimSpace(s) == "" })
 }
-
-// Readers returns the names of the databases that only read IDs.
-func Readers(record.Settings) []string { return nil }
-
-func addReader(ctx context.Context, target admin.Target, _ string) (record.Settings, error) {
-	view, _, err := target.Inspect(ctx)
-	return view.Settings, err
-}
-
-func dropReader(context.Context, admin.Target, string) error { return nil }

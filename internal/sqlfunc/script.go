@@ -191,7 +191,7 @@ func reservation(e record.Era, name string) (record.Reservation, bool) {
 
 // newIssuer returns the function of a database at a location, with no stop time.
 func newIssuer(set record.Settings, name, location string, now layout.Millis) (*issuer, error) {
-	if r, ok := reservation(set.Last(), name); !ok || r.Stop != 0 || r.Above == 0 {
+	if r, ok := reservation(set.Last(), name); !ok || r.Stop != 0 {
 		return nil, fmt.Errorf("another command changed the reservation %q meanwhile; run this again", name)
 	}
 	quoted, err := literal(location)

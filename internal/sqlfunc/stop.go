@@ -57,8 +57,7 @@ func (s site) canStop(target admin.Target, view replica.View) error {
 	case !s.atHome():
 		return fmt.Errorf("%q is a copy or a restore, and cannot answer for the reservation %q; "+
 			"name the original, or run `firn sql install` here first", s.database, s.Name)
-	case view.Pending.Kind == record.StoppedLayout || view.Pending.Kind == record.LiveLayout,
-		last.Live && last.Start >= layout.At(target.Host.Wall()):
+	case last.Live && last.Start >= layout.At(target.Host.Wall()):
 		return errors.New("a change of layout or floor is under way; run this when it is in force")
 	case view.Refusal != nil:
 		return view.Refusal

@@ -77,7 +77,7 @@ func (e *exam) checkDatabase(set record.Settings, s sqlfunc.Status) {
 		problem(install, "does not know the namespace's latest layout, and misdates its IDs")
 	case s.Kind == sqlfunc.Issuer:
 		e.ok(databaseTopic, "%q issues IDs on the workers %v, as %q", s.Database, all[at].Workers, s.Name)
-	case !slices.Contains(sqlfunc.Readers(set), s.Name):
+	case !slices.Contains(set.Readers, s.Name):
 		problem(install, "is not among the namespace's readers, so a change of layout would not wait for it")
 	default:
 		e.ok(databaseTopic, "%q reads IDs, as %q", s.Database, s.Name)
@@ -108,7 +108,7 @@ func (e *exam) checkOtherDatabases(set record.Settings, seen []string, someGiven
 			e.ok(databaseTopic, "the workers %v are reserved for %q", r.Workers, r.For)
 		}
 	}
-	for _, name := range sqlfunc.Readers(set) {
+	for _, name := range set.Readers {
 		if !slices.Contains(seen, name) {
 			e.ok(databaseTopic, "%q reads IDs, so a change of layout waits for it", name)
 		}
