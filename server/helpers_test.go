@@ -3,8 +3,10 @@ package server_test
 import (
 	"crypto/tls"
 	"encoding/json"
+	"log/slog"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
@@ -96,5 +98,13 @@ func wantGRPCError(t *testing.T, err error, grpcCode string, code errcode.Code, 
 	sent := errcode.FromGRPC(err)
 	if sent == nil || status.Code(err).String() != grpcCode || sent.Code != code || !strings.Contains(sent.Message, says) {
 		t.Errorf("got %v (%#v); want %s, %s, %q", err, sent, grpcCode, code, says)
+	}
+}
+
+func recoverNamespace(t *testing.T, st store.Store, r firn.Recovery) {
+	t.Helper()
+	r.LongestTTL, r.Logger = 50*time.Millisecond, slog.New(slog.DiscardHandler)
+	if _, err := firn.Recover(t.Context(), st, r); err != nil {
+		t.Fatal(err)
 	}
 }

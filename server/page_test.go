@@ -172,6 +172,21 @@ func TestStatusPageForATeam(t *testing.T) {
 	}
 }
 
+func TestStatusPageIsRedUntilRecovery(t *testing.T) {
+	t.Parallel()
+	st := memstore.New()
+	s := idserver.StartReady(t, st, server.Config{Generator: firn.Config{TTL: time.Second, OnOutage: firn.Coast}})
+	st.Delete(fmt.Sprint("default/workers/", s.Worker(t)))
+	s.AwaitLog(t, "event=break")
+	idserver.Eventually(t, "the server has its lease again", func() bool {
+		return s.Metric(t, "firn_ready") == 1 && s.Metric(t, "firn_coasting") == 0
+	})
+	wantText(t, s.Get(t, "/").Body, "<title>The store may have lost writes", "firn recover --dry-run --namespace default")
+	wantText(t, s.Get(t, "/metrics").Body, `finding="awaits_recovery",firn_namespace="default",level="bad"} 1`)
+	recoverNamespace(t, st, firn.Recovery{Guess: true})
+	idserver.Eventually(t, "the page is green", func() bool { return strings.Contains(s.Get(t, "/").Body, "<title>Issuing IDs") })
+}
+
 func TestStatusPageSuitsEveryLayout(t *testing.T) {
 	t.Parallel()
 	for spec, want := range map[string]string{

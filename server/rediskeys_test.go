@@ -8,12 +8,15 @@ import (
 	"net"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/firnid/firn"
 	"github.com/firnid/firn/counter"
+	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/internal/testkit/idserver"
 	"github.com/firnid/firn/server"
 	"github.com/firnid/firn/store/memstore"
@@ -68,6 +71,30 @@ func TestOneSETNXWinsAmongServers(t *testing.T) {
 	slices.Sort(got)
 	if want := ":0 :0 :0 :0 :0 :0 :0 :1 :101 :102 :103 :104 :105 :106 :107 :108"; strings.Join(got, " ") != want {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestSETNXCannotStartALostKeyAgain(t *testing.T) {
+	t.Parallel()
+	st := memstore.New()
+	define(t, st, "day:*", counter.Definition{Start: 1, Strict: true})
+	knows, fresh := idserver.StartReady(t, st, server.Config{}), idserver.StartReady(t, st, server.Config{})
+	wantText(t, converse(t, knows, "SETNX day:1 0", "INCRBY day:1 500", "SETNX day:2 0", "INCRBY day:2 500"), ":1\n:500\n:1\n:500\n")
+	if family, err := counter.Inspect(t.Context(), st, "", "day:*"); family.Keys != 2 {
+		t.Errorf("the family counts %d keys, %v", family.Keys, err)
+	}
+	for _, name := range []string{"day:1", "day:2"} {
+		key, _ := record.CounterKey("default", name)
+		st.Delete(key)
+	}
+	wantText(t, converse(t, knows, "INCR day:1"), "(store_set_back)")
+	if got := converse(t, fresh, "SETNX day:2 0", "INCR day:2"); strings.Count(got, "(store_set_back)") != 2 {
+		t.Errorf("before the recovery: %s", got)
+	}
+	recoverNamespace(t, st, firn.Recovery{HighestCounters: map[string]int64{"day:*": 500}})
+	got := strings.Fields(converse(t, fresh, "SETNX day:2 0", "INCR day:2"))
+	if n, _ := strconv.Atoi(got[len(got)-1][1:]); got[0] != ":1" || n <= 500 {
+		t.Errorf("after the recovery: %s", got)
 	}
 }
 

@@ -3,8 +3,7 @@
 groups:
   - name: firn
     rules:
-      # In the next three, "unless ... offset" sees an event that came before the first scrape,
-      # and the last line asks whether every generator of the job has the witness.
+      # Below, "unless ... offset" sees an event that came before the first scrape.
       - alert: FirnStoreSetBack
         expr: |
           (
@@ -17,36 +16,46 @@ groups:
           summary: "The store of {{ $labels.instance }} lost acknowledged writes, so IDs can repeat."
 
       - alert: FirnBreak
+        # A loss that a witness makes up for is no break.
         expr: |
           count by (job) (
             increase(firn_breaks_total[1h]) > 0
             or (firn_breaks_total > 0 unless firn_breaks_total offset 1h)
           )
-          unless on (job) count by (job) (firn_witness_in_use == 1) == count by (job) (firn_info)
         labels: { severity: critical }
         annotations:
           summary: "The store of {{ $labels.job }} was restored, failed over or found behind, and no witness covers that."
+
+      - alert: FirnAwaitsRecovery
+        expr: max by (job, firn_namespace) (firn_server_namespace_finding{finding="awaits_recovery"}) == 1
+        labels: { severity: critical }
+        annotations:
+          summary: "The namespace {{ $labels.firn_namespace }} may have lost writes, and waits for firn recover."
+
+      - alert: FirnCloned
+        expr: increase(firn_server_clones_total[1h]) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "A second copy of {{ $labels.instance }} has been running, and may have issued the same IDs."
 
       - alert: FirnWitnessedLoss
         expr: |
           count by (job) (
             increase(firn_store_set_backs_total[1h]) > 0
             or (firn_store_set_backs_total > 0 unless firn_store_set_backs_total offset 1h)
-            or increase(firn_breaks_total[1h]) > 0
-            or (firn_breaks_total > 0 unless firn_breaks_total offset 1h)
           )
           and on (job) count by (job) (firn_witness_in_use == 1) == count by (job) (firn_info)
         labels: { severity: warning }
         annotations:
           summary: "A store of {{ $labels.job }} may have lost writes. No ID repeats if the other kept its own."
 
-      - alert: FirnWitnessPartial
-        # A rollout that adds the witness has half an hour.
-        expr: count by (job) (firn_info) - count by (job) (firn_witness_in_use == 1) > 0
+      - alert: FirnWitnessUnused
+        # A rollout that adds or removes a store has half an hour.
+        expr: max by (job, firn_namespace) (firn_server_namespace_finding{finding="witness_unused"}) == 1
         for: 30m
         labels: { severity: warning }
         annotations:
-          summary: "The witness of {{ $labels.job }} promises nothing, because {{ $value }} of its generators lack it."
+          summary: "Servers of {{ $labels.firn_namespace }} were given a witness that protects nothing."
 
       - alert: FirnIdentitiesDiffer
         # A program may have generators in several namespaces.

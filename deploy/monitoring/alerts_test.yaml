@@ -177,14 +177,13 @@ tests:
           - exp_labels: { severity: critical, job: firn }
             exp_annotations: { summary: "The store of firn was restored, failed over or found behind, and no witness covers that." }
       - { alertname: FirnWitnessedLoss, eval_time: 72m }
-      - { alertname: FirnWitnessPartial, eval_time: 72m }
       - { alertname: FirnBreak, eval_time: 135m }
 
-  - name: a witness turns a set-back and a break into one warning
+  - name: a witness turns a set-back into a warning
     interval: 1m
     input_series:
       - { series: 'firn_store_set_backs_total{job="firn",instance="a"}', values: "0 0 1x5" }
-      - { series: 'firn_breaks_total{job="firn",instance="a"}', values: "0 0 1x5" }
+      - { series: 'firn_breaks_total{job="firn",instance="a"}', values: "0x7" }
       - { series: 'firn_info{job="firn",instance="a"}', values: "1x7" }
       - { series: 'firn_witness_in_use{job="firn",instance="a"}', values: "1x7" }
     alert_rule_test:
@@ -197,35 +196,46 @@ tests:
       - { alertname: FirnStoreSetBack, eval_time: 3m }
       - { alertname: FirnBreak, eval_time: 3m }
 
-  - name: a witness that some lack covers no loss
+  - name: a break fires even with a witness, and awaits its recovery
     interval: 1m
     input_series:
-      - { series: 'firn_info{job="firn",instance="a"}', values: "1x40" }
-      - { series: 'firn_witness_in_use{job="firn",instance="a"}', values: "1x40" }
-      - { series: 'firn_info{job="firn",instance="b"}', values: "1x40" }
-      - { series: 'firn_witness_in_use{job="firn",instance="b"}', values: "0x40" }
-      - { series: 'firn_info{job="firn",instance="c"}', values: "1x40" }
-      - { series: 'firn_witness_in_use{job="firn",instance="c"}', values: "0x40" }
-      - { series: 'firn_breaks_total{job="firn",instance="a"}', values: "1x40" }
-      - { series: 'firn_store_set_backs_total{job="firn",instance="a"}', values: "1x40" }
+      - { series: 'firn_info{job="firn",instance="a"}', values: "1x10" }
+      - { series: 'firn_witness_in_use{job="firn",instance="a"}', values: "1x10" }
+      - { series: 'firn_breaks_total{job="firn",instance="a"}', values: "1x10" }
+      - series: 'firn_server_namespace_finding{job="firn",instance="a",firn_namespace="pay",finding="awaits_recovery"}'
+        values: "1x5 0x5"
     alert_rule_test:
-      - { alertname: FirnWitnessPartial, eval_time: 20m }
-      - alertname: FirnWitnessPartial
-        eval_time: 31m
-        exp_alerts:
-          - exp_labels: { severity: warning, job: firn }
-            exp_annotations: { summary: "The witness of firn promises nothing, because 2 of its generators lack it." }
       - alertname: FirnBreak
         eval_time: 1m
         exp_alerts:
           - exp_labels: { severity: critical, job: firn }
             exp_annotations: { summary: "The store of firn was restored, failed over or found behind, and no witness covers that." }
-      - alertname: FirnStoreSetBack
+      - alertname: FirnAwaitsRecovery
         eval_time: 1m
         exp_alerts:
+          - exp_labels: { severity: critical, job: firn, firn_namespace: pay }
+            exp_annotations: { summary: "The namespace pay may have lost writes, and waits for firn recover." }
+      - { alertname: FirnAwaitsRecovery, eval_time: 8m }
+
+  - name: a witness stays unused, and a server finds its twin
+    interval: 1m
+    input_series:
+      - series: 'firn_server_namespace_finding{job="firn",instance="a",firn_namespace="pay",finding="witness_unused"}'
+        values: "1x40"
+      - { series: 'firn_server_clones_total{job="firn",instance="a"}', values: "0x25 1x15" }
+    alert_rule_test:
+      - { alertname: FirnWitnessUnused, eval_time: 20m }
+      - { alertname: FirnCloned, eval_time: 20m }
+      - alertname: FirnWitnessUnused
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: firn, firn_namespace: pay }
+            exp_annotations: { summary: "Servers of pay were given a witness that protects nothing." }
+      - alertname: FirnCloned
+        eval_time: 31m
+        exp_alerts:
           - exp_labels: { severity: critical, job: firn, instance: a }
-            exp_annotations: { summary: "The store of a lost acknowledged writes, so IDs can repeat." }
-      - { alertname: FirnWitnessedLoss, eval_time: 1m }
+            exp_annotations: { summary: "A second copy of a has been running, and may have issued the same IDs." }
 
   - name: programs with two namespaces agree, until one mistypes a name
     interval: 1m

@@ -50,7 +50,10 @@ func TestDoctorOnPostgres(t *testing.T) {
 	run(t, "", "doctor --json").finds(doctor.Problem, "requires its witness")
 	run(t, "", "callers add shop --callers callers.yaml").ok()
 	recommended := "doctor --json --on-outage coast --callers callers.yaml" + both
-	run(t, "", recommended).finds(doctor.Advice, "fsync is off").finds(doctor.OK, "coast").finds(doctor.OK, "is valid").ok()
+	run(t, "", recommended).finds(doctor.OK, "fsync is off").finds(doctor.OK, "coast").finds(doctor.OK, "is valid").ok()
+	if r := run(t, "", "gen"+both); r.status != 0 || r.stderr != "" {
+		t.Errorf("with a witness, gen ends with %d and says: %s", r.status, r.stderr)
+	}
 
 	server.Kill()
 	run(t, "", recommended).finds(doctor.Problem, "cannot be read").finds(doctor.OK, "1,024 of 1,024")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/counter"
+	"github.com/firnid/firn/internal/service/health"
 	"github.com/firnid/firn/internal/sqlfunc"
 )
 
@@ -117,8 +118,8 @@ func (c stateCollector) Collect(ch chan<- prometheus.Metric) {
 			ns.listing.refresh(listingTimeout) // so that a later scrape sees the recovery
 		}
 		account := ns.account(status, func(string) bool { return true })
-		for _, finding := range account.Findings {
-			gauge(findingDesc, 1, ns.name, finding.Code, finding.Level.String())
+		for labels, value := range findingSeries(account) {
+			gauge(findingDesc, value, ns.name, labels.code, labels.level.String())
 		}
 		gauge(timeLeftDesc, account.TimeLeft.Seconds(), ns.name)
 		gauge(readyDesc, flag(account.Unready == nil), ns.name)
@@ -160,6 +161,24 @@ func databaseStates(reservations []firn.Reservation) (stop time.Time, spares int
 		labels[label] = true
 	}
 	return stop, spares
+}
+
+type findingLabels struct {
+	code  string
+	level health.Level
+}
+
+// findingSeries has a zero for each finding that an alert rule looks for, so
+// that a dashboard shows when it ended.
+func findingSeries(account health.Account) map[findingLabels]float64 {
+	series := map[findingLabels]float64{
+		{health.AwaitsRecovery, health.Bad}:    0,
+		{health.WitnessUnused, health.Warning}: 0,
+	}
+	for _, finding := range account.Findings {
+		series[findingLabels{finding.Code, finding.Level}] = 1
+	}
+	return series
 }
 
 func flag(b bool) float64 {

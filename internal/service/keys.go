@@ -97,7 +97,7 @@ func (s *Service) StartKey(ctx context.Context, call Call, key string, last int6
 	if !startsKey {
 		return false, nil
 	}
-	started, refusal := s.startAbove(ctx, call, ns, name, last)
+	started, refusal := s.startAbove(ctx, call, ns, c, last)
 	if !started {
 		call.Caller.RefundKey()
 	}
@@ -105,8 +105,9 @@ func (s *Service) StartKey(ctx context.Context, call Call, key string, last int6
 }
 
 func (s *Service) startAbove(
-	ctx context.Context, call Call, ns *namespace, name string, last int64,
+	ctx context.Context, call Call, ns *namespace, c *counter.Counter, last int64,
 ) (bool, *errcode.Error) {
+	name := c.Status().Name
 	family, refusal := ns.counters.family(ctx, name)
 	if family == nil {
 		return false, refusal
@@ -120,11 +121,8 @@ func (s *Service) startAbove(
 
 	writing, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	_, err := counter.Define(writing, s.store, ns.name, name, counter.Definition{Start: next, Strict: family.Strict})
-	if errors.Is(err, counter.ErrExists) {
-		return false, nil
-	}
-	if err != nil {
+	started, err := c.StartAt(writing, next)
+	if !started {
 		return false, refusalIn(ctx, err)
 	}
 	s.audit.record(call, "key_started",

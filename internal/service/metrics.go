@@ -101,6 +101,9 @@ func newServerMetrics(s *Service) *serverMetrics {
 		func() float64 { return flag(s.access.failing.Load()) })
 	gauge("firn_server_open_counters", "Counters that are open, in all namespaces.", nil,
 		func() float64 { return float64(s.cache.open.Load()) })
+	with.NewCounterFunc(
+		prometheus.CounterOpts{Name: "firn_server_clones_total", Help: "Times that a copy of this process was found."},
+		func() float64 { return float64(s.clones.Load()) })
 	ids := counter("firn_server_ids_total", "IDs handed out, those in blocks included.", "kind")
 	for k, name := range kindNames {
 		m.ids[k] = ids.WithLabelValues(name)

@@ -28,8 +28,11 @@ type heardBreak struct {
 
 // hear takes each alert of the generator and the counters.
 func (ns *namespace) hear(e firn.Event) {
-	if e.Kind == firn.EventBreak {
+	switch e.Kind {
+	case firn.EventBreak:
 		ns.lastBreak.Store(&heardBreak{time.Now(), e.Message})
+	case firn.EventCloned:
+		ns.s.clones.Add(1)
 	}
 	ns.s.raise(e)
 }
@@ -40,6 +43,9 @@ func (ns *namespace) loss() string {
 	listing := ns.listing.latest()
 	if heard := ns.lastBreak.Load(); heard != nil && heard.at.After(listing.BeganAt) {
 		return heard.message
+	}
+	if listing.Found != nil && listing.Found.AwaitsRecovery {
+		return listing.Found.LastBreakCause
 	}
 	return ""
 }
@@ -65,6 +71,7 @@ func (ns *namespace) account(status firn.Status, mayRead func(counter string) bo
 	facts := ns.readinessFacts(status)
 	facts.RenewalFailing = ns.renewalFailing.Load()
 	facts.Loss = ns.loss()
+	facts.TwoStores = ns.s.hasTwoStores()
 	names := slices.DeleteFunc(ns.counters.watchedNames(), func(name string) bool { return !mayRead(name) })
 	facts.Counters = ns.counters.statuses(names)
 	return health.Assess(facts)

@@ -63,6 +63,7 @@ type Service struct {
 	events    chan firn.Event
 	relayed   chan struct{} // closed when the relay has ended
 	setBacks  atomic.Uint64 // of counters
+	clones    atomic.Uint64 // twins of this process that were found
 	usageRows atomic.Int64
 	draining  atomic.Bool
 }

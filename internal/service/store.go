@@ -35,11 +35,12 @@ func (s *Service) readNamespace(ctx context.Context, name string) (namespaceReco
 
 // incurable reports whether a generator that failed to open would fail for ever.
 func incurable(err error) bool {
-	if errors.Is(err, firn.ErrWrongStores) {
-		return !errors.Is(err, replica.ErrMendable)
+	if errors.Is(err, replica.ErrMendable) {
+		return false
 	}
 	for _, cause := range []error{
 		store.ErrUnusable, firn.ErrLayoutMismatch, firn.ErrBadRecord, firn.ErrNoNamespace, firn.ErrRetired,
+		firn.ErrWrongStores,
 	} {
 		if errors.Is(err, cause) {
 			return true
@@ -47,3 +48,5 @@ func incurable(err error) bool {
 	}
 	return false
 }
+
+func (s *Service) hasTwoStores() bool { return len(replica.Sides(s.store)) > 1 }

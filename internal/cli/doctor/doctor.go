@@ -85,8 +85,10 @@ func Examine(ctx context.Context, setup Setup) []Finding {
 		state = e.read(ctx, readable)
 	}
 
+	// A witness makes up for the losses of one store, so one of the two must keep its writes.
+	covered := state.view.Witnessed() && slices.ContainsFunc(sides, side.keepsWrites)
 	for _, s := range sides {
-		e.checkStore(s, state.view)
+		e.checkStore(s, state.view, covered)
 	}
 	if readable != nil {
 		e.checkClock(sides, state)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -71,7 +72,12 @@ func probe(ctx context.Context, st store.Store) error {
 	return prober.Probe(ctx)
 }
 
-func (e *exam) checkStore(s side, view replica.View) {
+func (s side) keepsWrites() bool {
+	return !slices.ContainsFunc(s.findings, func(f store.Finding) bool { return f.Kind == store.FindingDurability })
+}
+
+// checkStore takes covered to say that the other store makes up for what this one loses.
+func (e *exam) checkStore(s side, view replica.View, covered bool) {
 	switch {
 	case s.err != nil:
 		e.add(Problem, s.topic, "check the URL, the account and the network; if one of two stores is gone for good, run `firn witness drop --force` on the other", "%s cannot be read: %v", s.name, s.err)
@@ -87,12 +93,15 @@ func (e *exam) checkStore(s side, view replica.View) {
 		e.ok(s.topic, "%s answers, and its settings and rights are sound", s.name)
 	}
 	for _, f := range s.findings {
-		level := levelOf(f)
-		// A witness makes up for the losses of one store.
-		if f.Kind == store.FindingDurability && view.Witnessed() {
-			level = Advice
+		lossy := f.Kind == store.FindingDurability
+		switch {
+		case lossy && covered:
+			e.ok(s.topic, "%s: %s; the other store makes up for that", s.name, f.Cause)
+		case lossy && view.Witnessed(): // both would have to lose writes at once
+			e.add(Advice, s.topic, f.Remedy, "%s: %s", s.name, f.Cause)
+		default:
+			e.add(levelOf(f), s.topic, f.Remedy, "%s: %s", s.name, f.Cause)
 		}
-		e.add(level, s.topic, f.Remedy, "%s: %s", s.name, f.Cause)
 	}
 	if strings.HasPrefix(s.name, "local:") {
 		e.add(Advice, s.topic, "for several hosts, name one that they share, such as postgres:// or kubernetes://", "%s serves only this host", s.name)

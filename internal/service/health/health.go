@@ -23,6 +23,8 @@ type Facts struct {
 	// RenewalFailing says that the last renewal of its lease failed.
 	RenewalFailing bool
 	Draining       bool
+	// TwoStores says that the server was given a witness.
+	TwoStores bool
 
 	// Counters are some of those in use, and Warm those that are kept warm.
 	Counters, Warm []counter.Status
@@ -53,6 +55,12 @@ type Finding struct {
 	Title, Detail, Advice string
 }
 
+// The codes of the findings that alert rules look for.
+const (
+	AwaitsRecovery = "awaits_recovery"
+	WitnessUnused  = "witness_unused"
+)
+
 // Account is the health of a namespace.
 type Account struct {
 	// Unready says why callers should go to another server, or is nil.
@@ -76,13 +84,20 @@ func Assess(f Facts) Account {
 	a.FirstToEnd, a.TimeLeft = firstToEnd(f)
 	if f.Loss != "" {
 		a.Findings = append(a.Findings, Finding{
-			Bad, "awaits_recovery", "The store may have lost writes",
+			Bad, AwaitsRecovery, "The store may have lost writes",
 			"IDs can repeat until that is dealt with. The cause: " + f.Loss,
 			fmt.Sprintf("Run `firn recover --dry-run --namespace %s` with this server's stores. "+
 				"It prints the command that recovers.", f.Status.Namespace),
 		})
 	}
 	a.Findings = append(a.Findings, generatorFinding(f, a.Unready))
+	if f.TwoStores && f.Status.Identity != "" && !f.Status.Witness {
+		a.Findings = append(a.Findings, Finding{
+			Warning, WitnessUnused, "The witness protects nothing",
+			"This server was given two stores, but the namespace has only one of them as a member.",
+			"Give both to every process and run `firn witness require`, or take a dropped store out of the settings.",
+		})
+	}
 	a.Findings = append(a.Findings, counterFindings(f.Counters)...)
 	slices.SortStableFunc(a.Findings, func(a, b Finding) int { return cmp.Compare(b.Level, a.Level) })
 	return a
