@@ -87,7 +87,7 @@ func TestCounters(t *testing.T) {
 	if _, err := counter.Create(ctx, st, "", "orders", 1); err != nil {
 		t.Fatal(err)
 	}
-	c := connect(t, patient, idserver.StartReady(t, st, server.Config{}).GRPC)
+	c := connect(t, patient, idserver.StartReady(t, st, server.Config{BlockSize: 10_000}).GRPC)
 	if block, err := c.LeaseBlock(ctx, " Orders ", 10); err != nil || block != (counter.Block{First: 1, Last: 10}) {
 		t.Errorf("block %v, %v", block, err)
 	}

@@ -30,9 +30,11 @@ import (
 const MaxBlockSize = 1_000_000_000
 
 const (
-	defaultBlockSize    = 10_000
+	defaultBlockSize    = 10
 	defaultMaxBlockSize = 1_000_000
-	// reserveMaxBlockSize is the default with a reserve, which the usual one would cut short.
+	// These are the defaults with a reserve. It must cover an outage that comes
+	// before the rate is known, and the usual largest block would cut it short.
+	reserveBlockSize    = 10_000
 	reserveMaxBlockSize = 100_000_000
 	maxReserve          = 30 * 24 * time.Hour
 	defaultTimeout      = 10 * time.Second
@@ -46,9 +48,9 @@ type Config struct {
 	Namespace string
 
 	// BlockSize is the size of the first block, and the least. The default is
-	// 10,000, or MaxBlockSize if that is less.
+	// 10, or 10,000 with a Reserve, but at most MaxBlockSize.
 	BlockSize int64
-	// MaxBlockSize is the size up to which blocks double, until one lasts a
+	// MaxBlockSize is the size up to which blocks grow, until one lasts a
 	// minute. The default is 1,000,000, or BlockSize if that is more. Larger
 	// blocks outlast longer outages and leave larger gaps.
 	MaxBlockSize int64
@@ -226,13 +228,13 @@ func (c *Counter) Close() error {
 
 // resolve fills in the defaults and checks the result.
 func (cfg Config) resolve() (Config, error) {
-	most := int64(defaultMaxBlockSize)
+	least, most := int64(defaultBlockSize), int64(defaultMaxBlockSize)
 	if cfg.Reserve > 0 {
-		most = reserveMaxBlockSize
+		least, most = reserveBlockSize, reserveMaxBlockSize
 	}
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	cfg.MaxBlockSize = cmp.Or(cfg.MaxBlockSize, max(most, min(cfg.BlockSize, MaxBlockSize)))
-	cfg.BlockSize = cmp.Or(cfg.BlockSize, min(defaultBlockSize, cfg.MaxBlockSize))
+	cfg.BlockSize = cmp.Or(cfg.BlockSize, min(least, cfg.MaxBlockSize))
 	cfg.Timeout = cmp.Or(cfg.Timeout, defaultTimeout)
 	err := cmp.Or(block.CheckSize("MaxBlockSize", cfg.MaxBlockSize), block.CheckSize("BlockSize", cfg.BlockSize))
 	switch {

@@ -225,7 +225,7 @@ func TestAnUnreadableRecordIsLeftAlone(t *testing.T) {
 }
 
 func TestNextAllocatesNothing(t *testing.T) {
-	c := open(t, newStore(t, 1), counter.Config{})
+	c := open(t, newStore(t, 1), counter.Config{BlockSize: 10_000})
 	wantNext(t, c, 1)
 	if allocs := testing.AllocsPerRun(500, func() { _, _ = c.Next(t.Context()) }); allocs != 0 {
 		t.Errorf("%v allocations", allocs)

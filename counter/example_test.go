@@ -26,11 +26,11 @@ func Example() {
 	}
 	defer orders.Close()
 
-	fmt.Println(orders.Next(ctx))
-	fmt.Println(orders.Next(ctx))
 	fmt.Println(orders.Lease(ctx, 500))
+	fmt.Println(orders.Next(ctx))
+	fmt.Println(orders.Next(ctx))
 	// Output:
-	// 1000 <nil>
-	// 1001 <nil>
-	// {11000 11499} <nil>
+	// {1000 1499} <nil>
+	// 1500 <nil>
+	// 1501 <nil>
 }

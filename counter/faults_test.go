@@ -76,11 +76,15 @@ func wantTook(t *testing.T, want time.Duration, call func()) {
 func TestNoCallerWaitsInTheSteadyState(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := open(t, &flaky{Store: newStore(t, 1), latency: 50 * time.Millisecond}, counter.Config{MaxBlockSize: 100})
-		wantNext(t, c, 1)
-		for id := int64(2); id <= 1000; id++ {
+		for id := int64(1); id <= 300; id++ { // The blocks grow meanwhile.
+			time.Sleep(time.Millisecond)
+			wantNext(t, c, id)
+		}
+		for id := int64(301); id <= 1300; id++ {
 			time.Sleep(time.Millisecond)
 			wantTook(t, 0, func() { wantNext(t, c, id) })
 		}
+		time.Sleep(time.Second) // The last fetch ends.
 	})
 }
 
@@ -258,7 +262,7 @@ func TestBlocksFollowDemand(t *testing.T) {
 			}
 		}
 		synctest.Wait()
-		if want := []int64{10, 10, 20, 40, 60, 60, 60, 30}; !slices.Equal(src.sizes, want) {
+		if want := []int64{10, 10, 10, 11, 16, 21, 30, 41, 56, 28, 14, 10, 10}; !slices.Equal(src.sizes, want) {
 			t.Errorf("sizes %v, want %v", src.sizes, want)
 		}
 	})

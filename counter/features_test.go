@@ -176,7 +176,7 @@ func TestALossThatAGeneratorFindsReachesTheCounters(t *testing.T) {
 		st := newStore(t, 1)
 		gen := must(firn.Open(t.Context(), st, firn.Config{WorkerRange: firn.Workers(0, 0), Logger: quiet}))
 		defer gen.Close()
-		c := open(t, st, counter.Config{})
+		c := open(t, st, counter.Config{BlockSize: 10_000})
 		wantNext(t, c, 1)
 		st.Delete("default/workers/0")
 		time.Sleep(11 * time.Second)

@@ -79,7 +79,7 @@ func asGRPC(t *testing.T, caller string) context.Context {
 
 func TestRightsHoldOnEveryProtocol(t *testing.T) {
 	t.Parallel()
-	s, _ := startCompany(t, server.Config{TokenFile: newFile(t, tokenOf("legacy"))})
+	s, _ := startCompany(t, server.Config{TokenFile: newFile(t, tokenOf("legacy")), BlockSize: 10_000})
 	ids := stub(t, s)
 	for _, c := range []struct{ caller, namespace, counter, refusal string }{
 		{"shop", "payments", "orders", ""},

@@ -28,7 +28,7 @@ func TestGRPCCalls(t *testing.T) {
 	t.Parallel()
 	st := memstore.New()
 	createCounter(t, st, "orders", 7)
-	s := idserver.StartReady(t, st, server.Config{Generator: firn.Config{WorkerRange: firn.Workers(17, 17)}})
+	s := idserver.StartReady(t, st, server.Config{BlockSize: 10_000, Generator: firn.Config{WorkerRange: firn.Workers(17, 17)}})
 	ctx, ids := t.Context(), stub(t, s)
 	identity := s.Get(t, "/v1/ids").Header.Get("Firn-Namespace-Identity")
 

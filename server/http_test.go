@@ -151,7 +151,7 @@ func TestHTTPDecodesWithTheServersLayout(t *testing.T) {
 func TestHTTPCounters(t *testing.T) {
 	t.Parallel()
 	st := memstore.New()
-	s := idserver.StartReady(t, st, server.Config{OnBreak: counter.Stop})
+	s := idserver.StartReady(t, st, server.Config{OnBreak: counter.Stop, BlockSize: 10_000})
 	post := func(path string) idserver.Reply { return s.Do(t, http.MethodPost, "/v1/counters/"+path, "") }
 
 	wantHTTPError(t, post("orders/ids"), 404, errcode.UnknownCounter, "orders")

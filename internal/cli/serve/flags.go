@@ -71,7 +71,7 @@ func addFlags(cmd *cobra.Command) *settings {
 		"how long an outage each counter's IDs in hand should outlast (default: none)")
 	blockSize := flags.Number[int64](1, counter.MaxBlockSize)
 	add("block-size", flags.Value(&c.BlockSize, "N", blockSize),
-		"smallest block that the server takes of a counter (default: 10000)")
+		"smallest block that the server takes of a counter (default: 10; 10000 with --counter-reserve)")
 	add("max-block-size", flags.Value(&c.MaxBlockSize, "N", blockSize),
 		"size to which those blocks grow (default: 1000000; 100000000 with --counter-reserve)")
 	add("max-count", flags.Value(&c.MaxCount, "N", flags.Number(1, 100_000)), "most IDs in one reply (default: 10000)")

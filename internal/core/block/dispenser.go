@@ -44,12 +44,17 @@ func newSpan(b Block) *span {
 	return &span{first: b.First, size: size, mark: size / 10}
 }
 
+// seal returns how many IDs were handed out. Callers that have loaded s already find it used up.
+func (s *span) seal() (taken uint64) { return min(s.taken.Add(s.size)-s.size, s.size) }
+
 // Dispenser hands out IDs from one block while it fetches the next.
 type Dispenser struct {
 	current atomic.Pointer[span] // nil when no block is in use
 
 	cfg    Config
 	strict bool
+	// reserve is how long the IDs in hand should last, or zero.
+	reserve time.Duration
 	// life ends at Close.
 	life context.Context
 	end  context.CancelFunc
@@ -63,6 +68,8 @@ type Dispenser struct {
 	// spent counts the IDs handed out from blocks before the current one.
 	spent uint64
 	rate  host.Rate
+	// keeping says that keepReserve is running.
+	keeping bool
 }
 
 // Init readies d, which must not be copied afterwards. It leases nothing.
@@ -76,8 +83,12 @@ func (d *Dispenser) Init(cfg Config) {
 // Start comes before the first call. A strict dispenser takes each call's IDs
 // straight from the source. Any other keeps enough in hand to outlast reserve.
 func (d *Dispenser) Start(strict bool, reserve time.Duration) {
-	if d.strict = strict; reserve > 0 && !strict {
-		d.cfg.Host.Go(func() { d.keepReserve(reserve) })
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.strict = strict
+	if !strict {
+		d.reserve = reserve
+		d.wakeKeeper()
 	}
 }
 
@@ -197,6 +208,7 @@ func (d *Dispenser) replace(ctx context.Context, used *span, demand int64) error
 
 // promote puts the spare block to use, or else returns the fetch to wait for.
 func (d *Dispenser) promote(used *span, demand int64) (*fetch, error) {
+	d.wakeKeeper()
 	switch current := d.current.Load(); {
 	case d.life.Err() != nil:
 		return nil, d.closed()
@@ -212,6 +224,7 @@ func (d *Dispenser) promote(used *span, demand int64) (*fetch, error) {
 	case d.fetch == nil:
 		d.startFetch(demand)
 	}
+	d.sizer.waited = true
 	return d.fetch, nil
 }
 
@@ -257,10 +270,10 @@ func (d *Dispenser) Discard(inFlight bool) {
 
 func (d *Dispenser) drop() {
 	if s := d.current.Swap(nil); s != nil {
-		// Callers that have loaded it already find it used up.
-		d.spent += min(s.taken.Add(s.size)-s.size, s.size)
+		d.spent += s.seal()
 	}
 	d.spares = nil
+	d.wakeKeeper()
 }
 
 var errClosed = errs.KindOf(errs.ErrClosed, "closed")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/firnid/firn/internal/core/alert"
 	"github.com/firnid/firn/internal/core/errs"
@@ -29,7 +28,10 @@ func (d *Dispenser) prefetch() {
 	}
 }
 
-func (d *Dispenser) startFetch(demand int64) { d.fetchBlock(d.sizer.next(d.cfg.Host.Mono(), demand)) }
+func (d *Dispenser) startFetch(demand int64) {
+	issued, _ := d.count()
+	d.fetchBlock(d.sizer.next(d.cfg.Host.Mono(), issued, demand))
+}
 
 func (d *Dispenser) fetchBlock(size int64) {
 	f := &fetch{began: d.cfg.Host.Mono(), done: make(chan struct{})}
@@ -161,29 +163,4 @@ func (w *watch) note(name string, b Block, low bool, err error) alert.Event {
 		return alert.Event{}
 	}
 	return alert.New(w.trouble, alert.NoWorker, err)
-}
-
-// blockLife is how long a block should last, and so how long an outage can.
-const blockLife = time.Minute
-
-// sizer fits the size of blocks to demand.
-type sizer struct {
-	least, most int64
-	size        int64
-	fetches     int
-	last        host.Mono
-}
-
-// next returns the size for a fetch at now, for a caller that lacks demand IDs.
-func (s *sizer) next(now host.Mono, demand int64) int64 {
-	switch lasted := now.Sub(s.last); {
-	case s.fetches < 2: // The second fetch comes after a mere tenth of a block.
-		s.fetches++
-	case lasted < blockLife:
-		s.size *= 2
-	case lasted > 4*blockLife:
-		s.size /= 2
-	}
-	s.size, s.last = min(max(s.size, s.least, demand), s.most), now
-	return s.size
 }

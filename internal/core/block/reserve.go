@@ -2,6 +2,7 @@ package block
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -38,15 +39,22 @@ func (d *Dispenser) Status() Status {
 
 // measure counts the IDs, and updates the rate. It needs the lock.
 func (d *Dispenser) measure() (issued, inHand uint64) {
-	if issued = d.spent; d.current.Load() != nil {
-		s := d.current.Load()
+	issued, inHand = d.count()
+	d.rate.Observe(d.cfg.Host.Mono(), issued)
+	return issued, inHand
+}
+
+// count needs the lock.
+func (d *Dispenser) count() (issued, inHand uint64) {
+	issued = d.spent
+	if s := d.current.Load(); s != nil {
 		taken := min(s.taken.Load(), s.size)
-		issued, inHand = issued+taken, s.size-taken
+		issued += taken
+		inHand = s.size - taken
 	}
 	for _, s := range d.spares {
 		inHand += s.size
 	}
-	d.rate.Observe(d.cfg.Host.Mono(), issued)
 	return issued, inHand
 }
 
@@ -61,20 +69,57 @@ func (d *Dispenser) Warm(ctx context.Context) error {
 	return d.replace(ctx, nil, 0)
 }
 
-// keepReserve tops up the IDs in hand, so that they would outlast an outage of
-// that length at the present rate.
-func (d *Dispenser) keepReserve(reserve time.Duration) {
-	for {
-		if _, err := d.cfg.Host.Wait(d.life, nil, min(time.Second, reserve/10)); err != nil {
+// wakeKeeper starts keepReserve if it is wanted and not running. It needs the lock.
+func (d *Dispenser) wakeKeeper() {
+	if d.reserve > 0 && !d.keeping && d.life.Err() == nil {
+		d.keeping = true
+		d.cfg.Host.Go(d.keepReserve)
+	}
+}
+
+// keepReserve tops up the IDs in hand, so that they would outlast an outage at the present rate. It ends when the
+// counter is idle, because a family may have 100,000 keys open of which few are in use.
+func (d *Dispenser) keepReserve() {
+	var before uint64
+	for idle := false; !idle; {
+		if _, err := d.cfg.Host.Wait(d.life, nil, min(time.Second, d.reserve/10)); err != nil {
 			return
 		}
 		d.mu.Lock()
-		_, inHand := d.measure()
-		// Half as much again keeps a steady rate from fetching at every look.
-		need := min(d.rate.Needs(reserve), float64(d.cfg.MaxSize))
-		if short := float64(inHand) < need*1.1 || inHand == 0; short && d.fetch == nil && !lasting(d.watch.failure) {
-			d.fetchBlock(min(max(int64(need*1.5)-int64(inHand), d.cfg.MinSize), d.cfg.MaxSize))
+		issued, inHand := d.measure()
+		d.topUp(inHand)
+		idle = issued == before && d.fetch == nil
+		if idle {
+			d.keeping = false
+			d.shelve()
 		}
 		d.mu.Unlock()
+		before = issued
 	}
+}
+
+func (d *Dispenser) topUp(inHand uint64) {
+	need := min(d.rate.Needs(d.reserve), float64(d.cfg.MaxSize))
+	short := float64(inHand) < need*1.1 || inHand == 0
+	if short && d.fetch == nil && !lasting(d.watch.failure) {
+		// Half as much again keeps a steady rate from fetching at every look.
+		lacking := int64(need*1.5) - int64(inHand)
+		d.fetchBlock(min(max(lacking, d.cfg.MinSize), d.cfg.MaxSize))
+	}
+}
+
+// shelve makes the rest of the current block the first spare. The next call then takes the lock to put it back,
+// and so wakes the keeper, with no check on the path of every call.
+func (d *Dispenser) shelve() {
+	s := d.current.Swap(nil)
+	if s == nil {
+		return
+	}
+	taken := s.seal()
+	d.spent += taken
+	if taken == s.size {
+		return
+	}
+	rest := &span{first: s.first + int64(taken), size: s.size - taken, mark: s.mark - min(s.mark, taken)}
+	d.spares = slices.Insert(d.spares, 0, rest)
 }
