@@ -104,6 +104,10 @@ type ListRequest struct {
 	// Limit, if positive, lets a store with that many keys or more return
 	// only some of them. A store may ignore it.
 	Limit int
+	// After, with a Limit, asks for a page: the first Limit keys that are above
+	// it in byte order. It begins with Prefix, and is Prefix for the first page.
+	// A store that cannot page ignores it.
+	After string
 }
 
 // ListResult is the reply to a [ListRequest].
@@ -111,6 +115,9 @@ type ListResult struct {
 	Entries []Entry
 	// Partial says that keys may have been left out because of the limit.
 	Partial bool
+	// Paged says that the store honoured After. Entries is then that page, in any
+	// order, and Partial says that another may follow.
+	Paged bool
 	// Now and Lineage are as in [GetResult].
 	Now     time.Time
 	Lineage string

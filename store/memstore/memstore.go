@@ -54,11 +54,20 @@ func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResu
 	if err := s.admit(ctx, req.Validate()); err != nil {
 		return store.ListResult{}, err
 	}
-	var res store.ListResult
+	res := store.ListResult{Paged: req.After != "" && req.Limit > 0}
+	var keys []string
 	for key := range s.items {
-		if name, ok := strings.CutPrefix(key, req.Prefix); ok && !strings.Contains(name, "/") {
-			res.Entries = append(res.Entries, s.entry(key))
+		name, below := strings.CutPrefix(key, req.Prefix)
+		if below && !strings.Contains(name, "/") && (!res.Paged || key > req.After) {
+			keys = append(keys, key)
 		}
+	}
+	if res.Paged && len(keys) > req.Limit {
+		slices.Sort(keys)
+		keys, res.Partial = keys[:req.Limit], true
+	}
+	for _, key := range keys {
+		res.Entries = append(res.Entries, s.entry(key))
 	}
 	return res, nil
 }
