@@ -42,7 +42,8 @@ func (s *Service) KeyValue(ctx context.Context, call Call, key string) (*int64, 
 	case info == nil:
 		return nil, refusal
 	case info.Format != counter.Format{}:
-		return nil, errcode.New(errcode.CounterFormatted, "counter %q has a format, and a last number in each series", name)
+		return nil, errcode.New(errcode.CounterFormatted,
+			"counter %q has a format, and a last number in each series", name)
 	case !info.Strict:
 		return nil, errcode.New(errcode.BadRequest,
 			"counter %q is not strict, so it has no one last number to read; use what INCR returned", name)

@@ -38,7 +38,9 @@ func (s *Service) RaiseCounter(ctx context.Context, call Call, name string, next
 }
 
 // RaiseKeyLimit lets a family start up to maxKeys counters.
-func (s *Service) RaiseKeyLimit(ctx context.Context, call Call, name string, maxKeys int) (counter.Info, *errcode.Error) {
+func (s *Service) RaiseKeyLimit(
+	ctx context.Context, call Call, name string, maxKeys int,
+) (counter.Info, *errcode.Error) {
 	raise := func(ctx context.Context, st store.Store, namespace, name string) (counter.Info, error) {
 		return counter.RaiseKeyLimit(ctx, st, namespace, name, maxKeys)
 	}

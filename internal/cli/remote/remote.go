@@ -96,7 +96,9 @@ type refusal struct {
 	code errcode.Code
 }
 
-func (r refusal) Is(target error) bool { return target == ErrRefused || errors.Is(r.code.Cause(), target) }
+func (r refusal) Is(target error) bool {
+	return target == ErrRefused || errors.Is(r.code.Cause(), target)
+}
 
 // call goes on to the next server only when one is unavailable.
 func call[T any](
