@@ -121,7 +121,8 @@ func TestRekeyingUnderAWriter(t *testing.T) {
 	writer.Go(func() {
 		for ; !done.Load() && written < 100_000; written++ {
 			_, err := db.Exec(fmt.Sprintf(`INSERT INTO orders DEFAULT VALUES;
-				INSERT INTO lines SELECT id, reference FROM orders WHERE reference = %d FOR KEY SHARE`, 1+written*37%2000))
+				INSERT INTO lines SELECT id, reference FROM orders WHERE reference = %d FOR KEY SHARE`,
+				1+written*37%2000))
 			if err != nil {
 				t.Errorf("the writer failed: %v", err)
 				return

@@ -61,7 +61,8 @@ func Change(ctx context.Context, target admin.Target, change admin.Change, datab
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), resumeTimeout)
 	defer cancel()
 	if err := installAll(ctx, target, members); err != nil {
-		return errors.Join(changeErr, fmt.Errorf("run `firn sql install` on each of these at once, or its inserts may fail: %w", err))
+		return errors.Join(changeErr, fmt.Errorf("run `firn sql install` on each of these at once, "+
+			"or its inserts may fail: %w", err))
 	}
 	return changeErr
 }
@@ -78,7 +79,8 @@ func join(ctx context.Context, set record.Settings, db Database) (member, error)
 	case s.Namespace != set.Identity:
 		err = fmt.Errorf("%q has the functions of another namespace; check --store and --namespace", s.Database)
 	case s.Kind == Issuer && !reserved:
-		err = fmt.Errorf("the namespace no longer has the reservation of %q; run `firn sql install` on it first", s.Database)
+		err = fmt.Errorf("the namespace no longer has the reservation of %q; run `firn sql install` on it first",
+			s.Database)
 	}
 	return member{db, s}, err
 }

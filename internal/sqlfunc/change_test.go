@@ -103,7 +103,8 @@ func TestALiveChangeFailsNoInsert(t *testing.T) {
 			t.Fatalf("%d has the time %v, and the cut-over is at %v", id, timeOf(t, eras, id), cut)
 		}
 	}
-	if last := ids[len(ids)-1]; !slices.IsSorted(ids) || ids[0] > eras[1].Floor || !value[time.Time](db, `SELECT firn.time($1)`, last).Equal((cut + 1000).Time()) {
+	if last := ids[len(ids)-1]; !slices.IsSorted(ids) || ids[0] > eras[1].Floor || !value[time.Time](db,
+		`SELECT firn.time($1)`, last).Equal((cut + 1000).Time()) {
 		t.Errorf("the IDs from %d to %d do not rise across %d", ids[0], last, eras[1].Floor)
 	}
 	l.add(ids...)

@@ -74,7 +74,8 @@ func findKey(ctx context.Context, db *sql.DB, table, column string) (keyColumn, 
 		return keyColumn{}, fmt.Errorf("looking for the table %s: %w", table, err)
 	}
 	if !exists {
-		return keyColumn{}, fmt.Errorf(`there is no table %s; name it as in SQL, such as billing.orders or '"Order"'`, table)
+		return keyColumn{}, fmt.Errorf(`there is no table %s; name it as in SQL, such as billing.orders or '"Order"'`,
+			table)
 	}
 	// A default depends on its sequence, and an identity's sequence on its column.
 	keys, err := collect(ctx, db, func(k *keyColumn) []any {
@@ -86,7 +87,8 @@ func findKey(ctx context.Context, db *sql.DB, table, column string) (keyColumn, 
 				WHERE classid = 'pg_attrdef'::regclass AND objid = pg_attrdef.oid AND relkind = 'S'), '')
 		FROM pg_attribute LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
 		WHERE attrelid = to_regclass($1) AND NOT attisdropped AND $2::text IN ('', attname::text)
-			AND (attidentity <> '' OR pg_get_expr(adbin, adrelid) ~ '^(nextval\(''.+''::regclass\)|(firn\.)?next\(\))$')`,
+			AND (attidentity <> ''
+				OR pg_get_expr(adbin, adrelid) ~ '^(nextval\(''.+''::regclass\)|(firn\.)?next\(\))$')`,
 		table, column)
 	if err != nil {
 		return keyColumn{}, fmt.Errorf("reading the table %s: %w", table, err)
@@ -100,13 +102,15 @@ func findKey(ctx context.Context, db *sql.DB, table, column string) (keyColumn, 
 	case column != "":
 		return keyColumn{}, fmt.Errorf("%s has no serial or identity column %q", table, column)
 	}
-	return keyColumn{}, fmt.Errorf("the primary key of %s has %d serial or identity columns; name one with --column", table, len(keys))
+	return keyColumn{}, fmt.Errorf("the primary key of %s has %d serial or identity columns; name one with --column",
+		table, len(keys))
 }
 
 // checkFloor refuses keys that Firn's IDs would not stay above.
 func (k keyColumn) checkFloor(ctx context.Context, db *sql.DB) error {
 	var highest, id int64
-	query := fmt.Sprintf(`SELECT greatest(max(%s), pg_sequence_last_value($1::text::regclass), 0)::bigint FROM %s`, k.name, k.table)
+	query := fmt.Sprintf(`SELECT greatest(max(%s), pg_sequence_last_value($1::text::regclass), 0)::bigint FROM %s`,
+		k.name, k.table)
 	if err := db.QueryRowContext(ctx, query, k.sequence).Scan(&highest); err != nil {
 		return fmt.Errorf("reading the highest key of %s: %w", k.table, err)
 	}
@@ -115,7 +119,8 @@ func (k keyColumn) checkFloor(ctx context.Context, db *sql.DB) error {
 	}
 	if id <= highest {
 		return fmt.Errorf("the keys of %s have reached %d, and firn.next() is at %d, so it could repeat one; "+
-			"first run `firn layout set --floor %[2]d --live --database URL`, with a layout that reaches so high", k.table, highest, id)
+			"first run `firn layout set --floor %[2]d --live --database URL`, "+
+			"with a layout that reaches so high", k.table, highest, id)
 	}
 	return nil
 }
@@ -126,8 +131,10 @@ func (k keyColumn) checkSequenceIsItsOwn(ctx context.Context, db *sql.DB) error 
 		WITH RECURSIVE family (member) AS (
 			SELECT $1::text::regclass::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = member
 		)
-		SELECT adrelid::regclass::text FROM pg_depend JOIN pg_attrdef ON classid = 'pg_attrdef'::regclass AND objid = oid
-		WHERE refobjid = $2::text::regclass AND adrelid NOT IN (SELECT member FROM family) ORDER BY 1`, k.table, k.sequence)
+		SELECT adrelid::regclass::text FROM pg_depend
+		JOIN pg_attrdef ON classid = 'pg_attrdef'::regclass AND objid = oid
+		WHERE refobjid = $2::text::regclass AND adrelid NOT IN (SELECT member FROM family) ORDER BY 1`, k.table,
+		k.sequence)
 	if err == nil && len(others) > 0 {
 		return fmt.Errorf("the sequence %s is also the default in %s; set the default there to firn.next() first",
 			k.sequence, strings.Join(others, ", "))
@@ -149,7 +156,8 @@ func (k keyColumn) widen(ctx context.Context, db *sql.DB) ([]string, error) {
 			ON contype = 'f' AND confrelid = rel AND num = ANY (confkey)
 		)
 		SELECT rel::regclass::text, quote_ident(attname), format_type(atttypid, atttypmod),
-			coalesce((SELECT sum(pg_total_relation_size(relid)) FROM pg_partition_tree(rel)), pg_total_relation_size(rel))::bigint
+			coalesce((SELECT sum(pg_total_relation_size(relid)) FROM pg_partition_tree(rel)),
+				pg_total_relation_size(rel))::bigint
 		FROM holder JOIN pg_attribute ON attrelid = rel AND attnum = num JOIN pg_type ON pg_type.oid = atttypid
 		WHERE attinhcount = 0 AND coalesce(nullif(typbasetype, 0), atttypid) <> 'bigint'::regtype
 			AND NOT (atttypid = 'numeric'::regtype AND (atttypmod < 0 OR (atttypmod - 4) >> 16 >= 19))

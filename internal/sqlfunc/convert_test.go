@@ -24,17 +24,20 @@ func TestConvertingEachKindOfKey(t *testing.T) {
 		CREATE TABLE grandchild (child smallint REFERENCES child);
 		CREATE TABLE parted (id serial, day date DEFAULT '2026-01-01', PRIMARY KEY (id, day)) PARTITION BY RANGE (day);
 		CREATE TABLE part PARTITION OF parted DEFAULT`)
-	for table, key := range map[string]string{"big": "id", `billing."O'dd; Name"`: `"Key"`, "always": "id", "parted": "id"} {
+	for table, key := range map[string]string{"big": "id", `billing."O'dd; Name"`: `"Key"`, "always": "id",
+		"parted": "id"} {
 		insert := `INSERT INTO ` + table + ` DEFAULT VALUES RETURNING ` + key
 		db.exec(insert)
 		check(t, db.convert(table, ""))
 		check(t, db.convert(table, ""))
-		if made := value[time.Time](db, `SELECT firn.time($1)`, value[int64](db, insert)); time.Since(made).Abs() > time.Hour {
+		if made := value[time.Time](db, `SELECT firn.time($1)`,
+			value[int64](db, insert)); time.Since(made).Abs() > time.Hour {
 			t.Errorf("a new key of %s has the time %v", table, made)
 		}
 	}
 	db.exec(`INSERT INTO child SELECT id FROM always; INSERT INTO grandchild SELECT id FROM child; INSERT INTO part DEFAULT VALUES`)
-	if left := value[string](db, `SELECT string_agg(sequencename, ',') FROM pg_sequences WHERE schemaname <> 'firn'`); left != "big_other_seq" {
+	if left := value[string](db, `SELECT string_agg(sequencename, ',') FROM pg_sequences
+		WHERE schemaname <> 'firn'`); left != "big_other_seq" {
 		t.Errorf("the sequences %s are left", left)
 	}
 }
@@ -72,7 +75,8 @@ func TestAConversionLetsWritersPassWhileItWaits(t *testing.T) {
 
 	converted := make(chan error, 1)
 	go func() { converted <- db.convert("orders", "") }()
-	for len(converted) == 0 && !value[bool](db, `SELECT count(*) > 0 FROM pg_locks WHERE relation = 'orders'::regclass AND NOT granted`) {
+	for len(converted) == 0 && !value[bool](db,
+		`SELECT count(*) > 0 FROM pg_locks WHERE relation = 'orders'::regclass AND NOT granted`) {
 		time.Sleep(time.Millisecond)
 	}
 	if id := value[int64](db, `INSERT INTO orders DEFAULT VALUES RETURNING id`); id != 1 {

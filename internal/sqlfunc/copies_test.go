@@ -31,7 +31,8 @@ func TestACopyRefusesUntilItHasItsOwnWorkers(t *testing.T) {
 		t.Errorf("the sandbox has worker %d of the original", copied.worker())
 	}
 	if own := copied.install(target); own.Workers.Meets(original.Workers) || !own.Workers.Has(copied.worker()) {
-		t.Errorf("the copy has worker %d of %v, and the original has %v", copied.worker(), own.Workers, original.Workers)
+		t.Errorf("the copy has worker %d of %v, and the original has %v", copied.worker(), own.Workers,
+			original.Workers)
 	}
 	copied.installAs(newNamespace(t, "default"), "staging")
 }
@@ -102,7 +103,8 @@ func TestAStagingServerThatBeganAsAClone(t *testing.T) {
 		}
 		wantNoRepeat()
 	}
-	if got := reserved(t, target); len(got) != 3 || !slices.Contains(got, installed.Name) || !slices.Contains(got, own.Name) {
+	if got := reserved(t, target); len(got) != 3 || !slices.Contains(got, installed.Name) || !slices.Contains(got,
+		own.Name) {
 		t.Errorf("the reservations are %q; want production's, and staging's last under each of its two labels", got)
 	}
 }
@@ -152,15 +154,18 @@ func TestACutOverByLogicalReplication(t *testing.T) {
 	publisher.exec(`INSERT INTO t SELECT FROM generate_series(1, 99)`)
 	_, err = Stop(t.Context(), target, publisher.DB, 0)
 	check(t, err)
-	const caughtUp = `SELECT count(*) = 100 AND NOT EXISTS (SELECT FROM pg_subscription_rel WHERE srsubstate NOT IN ('s', 'r')) FROM t`
-	for deadline := time.Now().Add(2 * time.Minute); !value[bool](subscriber, caughtUp); time.Sleep(20 * time.Millisecond) {
+	const caughtUp = `SELECT count(*) = 100 AND NOT EXISTS (SELECT FROM pg_subscription_rel
+		WHERE srsubstate NOT IN ('s', 'r')) FROM t`
+	for deadline := time.Now().Add(2 * time.Minute); !value[bool](subscriber,
+		caughtUp); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("the subscriber did not catch up")
 		}
 	}
 	subscriber.exec(`DROP SUBSCRIPTION move`)
 
-	setvals := value[string](publisher, `SELECT string_agg(format('SELECT setval(%L, %s)', schemaname || '.' || sequencename, last_value), ';')
+	setvals := value[string](publisher,
+		`SELECT string_agg(format('SELECT setval(%L, %s)', schemaname || '.' || sequencename, last_value), ';')
 		FROM pg_sequences WHERE last_value IS NOT NULL`)
 	if !strings.Contains(setvals, "firn.stop_") {
 		t.Fatalf("the cut-over copies only %s", setvals)

@@ -85,7 +85,8 @@ func prepare(ctx context.Context, db *sql.DB, set record.Settings, opt Options) 
 			return err
 		}
 		if stored > format {
-			return fmt.Errorf("the schema firn has format %d, and this release knows %d; use a later one", stored, format)
+			return fmt.Errorf("the schema firn has format %d, and this release knows %d; use a later one", stored,
+				format)
 		}
 		if s, err = survey(ctx, tx); err != nil {
 			return err
@@ -104,8 +105,9 @@ func (s site) suits(ctx context.Context, tx *sql.Tx, set record.Settings, opt Op
 		return errors.New("`firn sql stop` is running on this database, or was interrupted; " +
 			"let it finish, or run it again, and then run this")
 	case s.Namespace == set.Identity && s.EraAbove > set.Last().Above:
-		return errors.New("the database knows a later layout than the namespace, so the store may have been restored; " +
-			"run `firn recover`, make that change of layout again, and then run this")
+		return errors.New("the database knows a later layout than the namespace, " +
+			"so the store may have been restored; " +
+			"run `firn recover` and `firn sql stop`, make that change of layout again, and then run this")
 	case s.Namespace == set.Identity:
 		return nil
 	case s.Namespace != "" && opt.Label == "":
@@ -121,7 +123,8 @@ func (s site) suits(ctx context.Context, tx *sql.Tx, set record.Settings, opt Op
 		}
 	}
 	return fmt.Errorf("the database reads its IDs by other layouts than the namespace, which has %s, so new IDs could "+
-		"fall below old ones; check --store and --namespace, and the --layout of its migration", set.Last().Layout.Describe())
+		"fall below old ones; check --store and --namespace, and the --layout of its migration",
+		set.Last().Layout.Describe())
 }
 
 // readsAs reports whether the database's functions, if it has any, read an ID as a layout does.
@@ -138,7 +141,8 @@ func readsAs(ctx context.Context, tx *sql.Tx, l layout.Layout) (alike bool, err 
 	return alike, err
 }
 
-func installIssuer(ctx context.Context, target admin.Target, db *sql.DB, s site, before record.Settings, opt Options) (Result, error) {
+func installIssuer(ctx context.Context, target admin.Target, db *sql.DB, s site, before record.Settings,
+	opt Options) (Result, error) {
 	grant, err := s.reserve(ctx, target, opt)
 	if err != nil {
 		return Result{}, err
@@ -153,7 +157,8 @@ func installIssuer(ctx context.Context, target admin.Target, db *sql.DB, s site,
 		next.Terms = append(next.Terms, t.ID)
 	}
 	if err := s.apply(ctx, db, set, sc, next); err != nil {
-		return Result{}, fmt.Errorf("the workers %v are reserved as %q, but not installed: %w", grant.Workers, grant.For, err)
+		return Result{}, fmt.Errorf("the workers %v are reserved as %q, but not installed: %w", grant.Workers,
+			grant.For, err)
 	}
 
 	result := Result{Name: grant.For, Workers: grant.Workers}
@@ -162,7 +167,8 @@ func installIssuer(ctx context.Context, target admin.Target, db *sql.DB, s site,
 		result.Replaced = s.Name
 	}
 	if err := retire(ctx, db, replaced); err != nil {
-		return result, fmt.Errorf("the new workers are installed, but the old ones may still be in use; run this again: %w", err)
+		return result, fmt.Errorf("the new workers are installed, but the old ones may still be in use; "+
+			"run this again: %w", err)
 	}
 	if s.atHome() && s.Reader != "" {
 		if _, err := target.SetReader(ctx, s.Reader, false); err != nil {
@@ -184,7 +190,8 @@ func (s site) apply(ctx context.Context, db *sql.DB, set record.Settings, sc scr
 			return err
 		}
 		if current.Serial != s.Serial || current.location != s.location || current.server != s.server {
-			return errors.New("another install, a stop or a restart overtook this one; run it again if it is still wanted")
+			return errors.New("another install, a stop or a restart overtook this one; " +
+				"run it again if it is still wanted")
 		}
 		if err := run(ctx, tx, "install", sc); err != nil {
 			return err
@@ -214,12 +221,14 @@ func awaitTransactions(ctx context.Context, db *sql.DB) error {
 	const running = `FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE locktype = 'virtualxid' AND granted
 		AND datname = current_database() AND usesysid IS NOT NULL AND pid <> pg_backend_pid()`
 	var ids string
-	if err := db.QueryRowContext(ctx, `SELECT coalesce(array_agg(virtualxid), '{}')::text `+running).Scan(&ids); err != nil {
+	err := db.QueryRowContext(ctx, `SELECT coalesce(array_agg(virtualxid), '{}')::text `+running).Scan(&ids)
+	if err != nil {
 		return err
 	}
 	for deadline := time.Now().Add(drainTime); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		var left int
-		err := db.QueryRowContext(ctx, `SELECT count(*) `+running+` AND virtualxid = ANY ($1::text::text[])`, ids).Scan(&left)
+		err := db.QueryRowContext(ctx, `SELECT count(*) `+running+` AND virtualxid = ANY ($1::text::text[])`,
+			ids).Scan(&left)
 		if err != nil || left == 0 {
 			return err
 		}

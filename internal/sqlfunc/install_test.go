@@ -44,7 +44,8 @@ func TestThePoolSuitsTheLayout(t *testing.T) {
 		{"time=41,worker=2,sequence=12", layout.Range{}, 0, "2-3"},
 	} {
 		l := parse(t, c.spec)
-		if got, err := choosePool(l, layout.Ranges{l.AllWorkers()}.Without(c.taken), c.size); err != nil || got.String() != c.want {
+		if got, err := choosePool(l, layout.Ranges{l.AllWorkers()}.Without(c.taken),
+			c.size); err != nil || got.String() != c.want {
 			t.Errorf("%+v: got %v, %v", c, got, err)
 		}
 	}
@@ -73,8 +74,10 @@ func TestOneMigrationForEveryEnvironment(t *testing.T) {
 		t.Errorf("production has worker %d, want one of %v", production.worker(), installed.Workers)
 	}
 
-	laptop.exec(`SELECT firn.sandbox(); SELECT firn.sandbox();` + script + `INSERT INTO t SELECT FROM generate_series(1, 5000)`)
-	if n := value[int](laptop, `SELECT count(DISTINCT id) FROM t WHERE firn.time(id) > now() - interval '1 hour'`); n != 5000 {
+	laptop.exec(`SELECT firn.sandbox(); SELECT firn.sandbox();` + script + `INSERT INTO t SELECT
+		FROM generate_series(1, 5000)`)
+	if n := value[int](laptop, `SELECT count(DISTINCT id) FROM t
+		WHERE firn.time(id) > now() - interval '1 hour'`); n != 5000 {
 		t.Errorf("a sandbox gave %d distinct IDs of today, want 5000", n)
 	}
 	laptop.byTemplate().mustDraw(1) // as parallel tests do
@@ -112,12 +115,19 @@ func TestADumpOfTheSchemaAlone(t *testing.T) {
 func TestNewWorkersUnderLoad(t *testing.T) {
 	target, db := newNamespace(t, "default"), newDatabase(t)
 	old := db.install(target)
-	db.exec(strings.Replace(value[string](db, `SELECT pg_get_functiondef('firn.next'::regproc)`), "firn.next", "public.old_next", 1))
+	db.exec(strings.Replace(value[string](db, `SELECT pg_get_functiondef('firn.next'::regproc)`), "firn.next",
+		"public.old_next", 1))
 	var l ledger
 	done := db.busy(db.drawInto(&l))
+	// These statements are slow enough to be under way when the function is replaced.
+	slowDone := db.busy(func() error {
+		_, err := db.Exec(`SELECT firn.next(), pg_sleep(0.01) FROM generate_series(1, 30)`)
+		return err
+	})
 	wider, err := db.tryInstall(target, Options{Workers: 64})
 	check(t, err)
 	done()
+	slowDone()
 	l.wantUnique(t, 1200)
 	if wider.Workers.Size() != 64 || !wider.Workers.Has(db.worker()) || wider.Replaced != old.Name {
 		t.Errorf("got %+v and worker %d, after %+v", wider, db.worker(), old)
@@ -140,7 +150,8 @@ func TestWorkersThatTheStoreForgot(t *testing.T) {
 	before := db.mustDraw(1)[0]
 	current, err := target.Store.Get(t.Context(), store.GetRequest{Key: key})
 	check(t, err)
-	_, err = target.Store.Swap(t.Context(), store.SwapRequest{Key: key, Version: current.Entry.Version, Value: backup.Entry.Value})
+	_, err = target.Store.Swap(t.Context(),
+		store.SwapRequest{Key: key, Version: current.Entry.Version, Value: backup.Entry.Value})
 	check(t, err)
 
 	again := db.install(target)
@@ -153,7 +164,8 @@ func TestWorkersThatTheStoreForgot(t *testing.T) {
 func TestADatabaseWithAnAwkwardName(t *testing.T) {
 	newDatabase(t).exec(`CREATE DATABASE "o'k $$ ü@"`)
 	db := connect(t, postgres.URL(shared.Addr(), "o%27k%20%24%24%20%C3%BC%40"), "")
-	if r := db.install(newNamespace(t, "default")); !r.Workers.Has(db.worker()) || !strings.HasPrefix(r.Name, "o_k______@") {
+	if r := db.install(newNamespace(t, "default")); !r.Workers.Has(db.worker()) || !strings.HasPrefix(r.Name,
+		"o_k______@") {
 		t.Errorf("%q has worker %d, want one of %v", r.Name, db.worker(), r.Workers)
 	}
 }
@@ -200,7 +212,8 @@ func TestUpgradingFormat1UnderLoad(t *testing.T) {
 		if upgraded.Replaced != old || upgraded.Workers.Size() != 16 || !upgraded.Workers.Has(db.worker()) {
 			t.Errorf("%s: got %+v and worker %d", fixture, upgraded, db.worker())
 		}
-		if left := value[int](db, `SELECT count(*) FROM pg_sequences WHERE sequencename ~ '^(cursor_|home)'`); left != 0 {
+		if left := value[int](db, `SELECT count(*) FROM pg_sequences
+			WHERE sequencename ~ '^(cursor_|home)'`); left != 0 {
 			t.Errorf("%d sequences of format 1 are left", left)
 		}
 		// This is how a migration of format 1 begins. It ends at a later format.

@@ -46,7 +46,8 @@ func loadZones(t *testing.T, server *mariadb.Server) {
 		for kind := 0; at.Year() < 2029; kind++ {
 			_, offset := at.Zone()
 			statements = append(statements,
-				fmt.Sprintf(`INSERT INTO mysql.time_zone_transition_type VALUES (%d, %d, %d, 0, 'X')`, id, kind, offset),
+				fmt.Sprintf(`INSERT INTO mysql.time_zone_transition_type VALUES (%d, %d, %d, 0, 'X')`, id, kind,
+					offset),
 				fmt.Sprintf(`INSERT INTO mysql.time_zone_transition VALUES (%d, %d, %d)`, id, at.Unix(), kind))
 			_, at = at.ZoneBounds()
 		}

@@ -52,7 +52,8 @@ func TestOnlyABusyTickOutlivesItsTime(t *testing.T) {
 	db.install(target)
 	eras, at := erasOf(t, target), time.Now().Add(time.Hour).Truncate(time.Second)
 	db.fakeClock(at)
-	for _, call := range []struct{ clock, want time.Duration }{{0, 0}, {3, 3}, {4, 4}, {9, 4}, {10, 10}, {30, 30}, {32, 32}} {
+	for _, call := range []struct{ clock, want time.Duration }{{0, 0}, {3, 3}, {4, 4}, {9, 4}, {10, 10}, {30, 30},
+		{32, 32}} {
 		db.setClock(at.Add(call.clock * time.Millisecond))
 		if got := timeOf(t, eras, db.mustDraw(1)[0]).Sub(at); got != call.want*time.Millisecond {
 			t.Errorf("at %d ms an ID has the time %v, want %d ms", call.clock, got, call.want)
@@ -66,7 +67,8 @@ func TestUniqueBesideGenerators(t *testing.T) {
 	var l ledger
 	var wg sync.WaitGroup
 	for i := range 3 {
-		g, err := firn.Open(t.Context(), target.Store, firn.Config{Namespace: "shop", Node: fmt.Sprint("n", i), Logger: quiet})
+		g, err := firn.Open(t.Context(), target.Store,
+			firn.Config{Namespace: "shop", Node: fmt.Sprint("n", i), Logger: quiet})
 		check(t, err)
 		defer g.Close()
 		wg.Go(func() {
@@ -154,7 +156,8 @@ func TestCancelledStatementsLeaveNoLock(t *testing.T) {
 	defer tx.Rollback() //nolint:errcheck // Nothing was written.
 	_, err = tx.Exec(`SELECT firn.next() FROM generate_series(1, 200)`)
 	check(t, err)
-	if n := value[int](db, `SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND database = (SELECT oid FROM pg_database WHERE datname = $1)`, db.name); n != 0 {
+	if n := value[int](db, `SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND database = (SELECT oid
+		FROM pg_database WHERE datname = $1)`, db.name); n != 0 {
 		t.Errorf("%d advisory locks are held", n)
 	}
 	db.install(target) // It does not wait for that transaction.
@@ -200,7 +203,8 @@ func TestAnUnprivilegedOwnerAndAnotherRole(t *testing.T) {
 	as := func(role string) database {
 		role = db.name + role
 		db.exec(`CREATE ROLE ` + role + ` LOGIN PASSWORD '` + postgres.Password + `'`)
-		return connect(t, strings.Replace(postgres.URL(shared.Addr(), db.name), "//"+postgres.User, "//"+role, 1), db.name)
+		return connect(t, strings.Replace(postgres.URL(shared.Addr(), db.name), "//"+postgres.User, "//"+role, 1),
+			db.name)
 	}
 	owner, app := as("owner"), as("app")
 	db.exec(`ALTER DATABASE ` + db.name + ` OWNER TO ` + db.name + `owner; REVOKE ALL ON FUNCTION pg_control_system FROM PUBLIC`)

@@ -159,5 +159,6 @@ func Forget(ctx context.Context, target admin.Target, name string) error {
 		_, err := target.SetReader(ctx, name, false)
 		return err
 	}
-	return fmt.Errorf("namespace %q knows no database %q; `firn doctor` lists those that it knows", target.Namespace, name)
+	return fmt.Errorf("namespace %q knows no database %q; `firn doctor` lists those that it knows", target.Namespace,
+		name)
 }

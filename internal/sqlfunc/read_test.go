@@ -38,7 +38,8 @@ func (r reading) test(t *testing.T, db database) {
 	if at != "2025-01-01 00:00:01.000" || worker != 7 || sequence != 3 {
 		t.Errorf("after the migration alone, an ID reads as %s, %d, %d", at, worker, sequence)
 	}
-	for _, change := range []admin.Change{{Layout: parse(t, "default")}, {Layout: parse(t, "discord"), Live: true, Lead: time.Millisecond}} {
+	for _, change := range []admin.Change{{Layout: parse(t, "default")},
+		{Layout: parse(t, "discord"), Live: true, Lead: time.Millisecond}} {
 		g, err := firn.Open(ctx, target.Store, firn.Config{Namespace: "shop", TTL: time.Second, Logger: quiet})
 		check(t, err)
 		_, err = g.Next(ctx)
@@ -76,7 +77,8 @@ func (r reading) test(t *testing.T, db database) {
 		}
 	}
 
-	times := []time.Time{time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC), time.Date(2025, 3, 1, 0, 0, 0, 19_999_000, time.UTC), time.Date(2070, 1, 1, 0, 0, 0, 0, time.UTC)}
+	times := []time.Time{time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC),
+		time.Date(2025, 3, 1, 0, 0, 0, 19_999_000, time.UTC), time.Date(2070, 1, 1, 0, 0, 0, 0, time.UTC)}
 	for ms := range 3 {
 		times = append(times, eras[2].Start.Add(time.Duration(ms-1)*time.Millisecond))
 	}
@@ -91,7 +93,8 @@ func (r reading) test(t *testing.T, db database) {
 		t.Errorf("the lowest ID after the layout's end is %d", got)
 	}
 	var null sql.NullString
-	if check(t, db.QueryRow(r.fields, -1).Scan(&null, &null, &null)); null.Valid || value[sql.NullInt64](db, r.lowest, nil).Valid {
+	if check(t, db.QueryRow(r.fields, -1).Scan(&null, &null, &null)); null.Valid || value[sql.NullInt64](db, r.lowest,
+		nil).Valid {
 		t.Error("a negative ID or a NULL time does not give NULL")
 	}
 }
@@ -103,16 +106,19 @@ func TestReadingInPostgres(t *testing.T) {
 	db.SetMaxIdleConns(1)
 	reading{
 		sqldb.Postgres,
-		`SELECT to_char(firn.time($1) AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS.MS'), firn.worker($1), firn.sequence($1)`,
+		`SELECT to_char(firn.time($1) AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS.MS'), firn.worker($1),
+			firn.sequence($1)`,
 		`SELECT firn.lowest(($1::text || ' UTC')::timestamptz)`,
 	}.test(t, db)
 
 	db.exec(`CREATE TABLE t (id bigint DEFAULT firn.next(), made timestamptz GENERATED ALWAYS AS (firn.time(id)) STORED) PARTITION BY RANGE (id);
 		CREATE TABLE past PARTITION OF t FOR VALUES FROM (MINVALUE) TO (firn.lowest('2025-06-01 00:00Z'));
-		CREATE TABLE rest PARTITION OF t FOR VALUES FROM (firn.lowest('2025-06-01 00:00Z')) TO (firn.lowest('infinity'));
+		CREATE TABLE rest PARTITION OF t FOR VALUES FROM (firn.lowest('2025-06-01 00:00Z')) TO
+			(firn.lowest('infinity'));
 		CREATE INDEX ON t (firn.time(id), firn.worker(id));
 		INSERT INTO t DEFAULT VALUES; INSERT INTO t (id) VALUES (firn.lowest('-infinity'))`)
-	if past, rest := value[int](db, `SELECT count(*) FROM past`), value[int](db, `SELECT count(*) FROM rest`); past != 1 || rest != 1 {
+	if past, rest := value[int](db, `SELECT count(*) FROM past`), value[int](db,
+		`SELECT count(*) FROM rest`); past != 1 || rest != 1 {
 		t.Errorf("the partitions have %d and %d rows, want one each", past, rest)
 	}
 }

@@ -30,7 +30,8 @@ func installReader(ctx context.Context, target admin.Target, db *sql.DB, s site,
 	return Result{Name: name, Reader: true}, retire(ctx, db, false)
 }
 
-func installMySQL(ctx context.Context, target admin.Target, db *sql.DB, set record.Settings, opt Options) (Result, error) {
+func installMySQL(ctx context.Context, target admin.Target, db *sql.DB, set record.Settings,
+	opt Options) (Result, error) {
 	if err := runMySQL(ctx, db, "mysql schema", nil); err != nil {
 		return Result{}, err
 	}
@@ -57,8 +58,9 @@ func installMySQL(ctx context.Context, target admin.Target, db *sql.DB, set reco
 
 // surveyMySQL fills in what a MySQL database with Firn's tables has of a site.
 func surveyMySQL(ctx context.Context, db *sql.DB) (s site, err error) {
-	err = db.QueryRowContext(ctx, `SELECT DATABASE(), COALESCE(MAX(namespace), ''), GREATEST(COALESCE(MAX(above), 0), 0),
-		COALESCE((SELECT name FROM firn_reader), '') FROM firn_eras`).Scan(&s.database, &s.Namespace, &s.EraAbove, &s.Reader)
+	const query = `SELECT DATABASE(), COALESCE(MAX(namespace), ''), GREATEST(COALESCE(MAX(above), 0), 0),
+		COALESCE((SELECT name FROM firn_reader), '') FROM firn_eras`
+	err = db.QueryRowContext(ctx, query).Scan(&s.database, &s.Namespace, &s.EraAbove, &s.Reader)
 	if err != nil {
 		return s, fmt.Errorf("reading Firn's tables, which `firn sql install` creates: %w", err)
 	}
@@ -88,6 +90,7 @@ func runMySQL(ctx context.Context, db *sql.DB, name string, data any) error {
 func splitMySQL(script string) []string {
 	before, rest, _ := strings.Cut(script, "DELIMITER //\n")
 	routines, after, _ := strings.Cut(rest, "DELIMITER ;\n")
-	statements := slices.Concat(strings.Split(before, ";\n"), strings.Split(routines, ";\n//\n"), strings.Split(after, ";\n"))
+	statements := slices.Concat(strings.Split(before, ";\n"), strings.Split(routines, ";\n//\n"),
+		strings.Split(after, ";\n"))
 	return slices.DeleteFunc(statements, func(s string) bool { return strings.TrimSpace(s) == "" })
 }

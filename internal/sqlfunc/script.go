@@ -63,7 +63,8 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"maxPattern":  func() int { return numfmt.MaxPatternLen },
 	"maxScope":    func() int { return numfmt.MaxScopeLen },
 	"eraColumns": func() []string {
-		return strings.Fields("until_ms epoch_ms tick_ms time_shift worker_shift worker_mask sequence_shift sequence_mask")
+		return strings.Fields(`until_ms epoch_ms tick_ms time_shift
+			worker_shift worker_mask sequence_shift sequence_mask`)
 	},
 	"newestFirst": func(eras []era) []era {
 		eras = slices.Clone(eras)
@@ -162,7 +163,8 @@ func newFields(l layout.Layout) fields {
 }
 
 func newScript(set record.Settings) script {
-	s := script{Identity: set.Identity, Revision: set.Revision, Layout: set.Last().Layout, Sandbox: newSandbox(set.Last())}
+	s := script{Identity: set.Identity, Revision: set.Revision, Layout: set.Last().Layout}
+	s.Sandbox = newSandbox(set.Last())
 	for i, e := range set.Eras {
 		l := e.Layout
 		until := l.End() - 1

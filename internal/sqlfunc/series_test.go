@@ -59,7 +59,8 @@ func inEachDialect(t *testing.T, crashes bool, test func(*testing.T, books)) {
 			newUser: func() (database, string) {
 				// What is granted to a role holds for its members.
 				role := db.name + "clerks"
-				db.exec(fmt.Sprintf(`CREATE ROLE %s; CREATE ROLE %[1]s1 LOGIN PASSWORD '%s' IN ROLE %[1]s`, role, postgres.Password))
+				db.exec(fmt.Sprintf(`CREATE ROLE %s; CREATE ROLE %[1]s1 LOGIN PASSWORD '%s' IN ROLE %[1]s`, role,
+					postgres.Password))
 				url := strings.Replace(postgres.URL(server.Addr(), db.name), "//"+postgres.User, "//"+role+"1", 1)
 				return connect(t, url, db.name), role
 			},
@@ -153,7 +154,8 @@ func TestTheSharedVectors(t *testing.T) {
 			}
 		}
 		for _, v := range vectors.BadFormats {
-			if _, err := b.Exec(b.create, "bad", v.Pattern, v.Zone, v.FiscalStart); err == nil || !sqldb.Says(err, v.Error) {
+			if _, err := b.Exec(b.create, "bad", v.Pattern, v.Zone, v.FiscalStart); err == nil || !sqldb.Says(err,
+				v.Error) {
 				t.Errorf("%q: got %v, want an error with %q", v.Pattern, err, v.Error)
 			}
 		}
@@ -161,7 +163,8 @@ func TestTheSharedVectors(t *testing.T) {
 			name := fmt.Sprint("c", i)
 			b.exec(b.create, name, v.Pattern, v.Zone, v.FiscalStart)
 			if got, err := draw(name, v); err == nil || !sqldb.Says(err, v.Error) {
-				t.Errorf("%s for %q on %s: got %q, %v; want an error with %q", v.Pattern, v.Scope, v.Date, got, err, v.Error)
+				t.Errorf("%s for %q on %s: got %q, %v; want an error with %q", v.Pattern, v.Scope, v.Date, got, err,
+					v.Error)
 			}
 		}
 	})
@@ -326,5 +329,18 @@ func TestNoGapAndNoRepeatInAStorm(t *testing.T) {
 		if len(counts) != 6 {
 			t.Errorf("want three scopes on two days, and got %v", counts)
 		}
+	})
+}
+
+func TestTheStoredSeriesOfMySQL(t *testing.T) {
+	fixture, err := os.ReadFile("testdata/mysql-series.sql")
+	check(t, err)
+	script, err := Migration(sqldb.MySQL, layout.Default)
+	check(t, err)
+	onMySQL(t, func(t *testing.T, server *mariadb.Server) {
+		db := newMySQLDatabase(t, server)
+		db.run(sqldb.MySQL, string(fixture))
+		db.run(sqldb.MySQL, script)
+		books{database: db, series: gapless.MySQL}.wantNext("invoices", "m42", "INV-m42-2026-000042")
 	})
 }

@@ -48,7 +48,8 @@ func (db Database) Status(ctx context.Context) (Status, error) {
 		return Status{}, err
 	}
 	status := Status{
-		Database: s.database, Name: s.Name, Namespace: s.Namespace, EraAbove: s.EraAbove, Now: s.now, Stopping: s.Stopping,
+		Database: s.database, Name: s.Name, Namespace: s.Namespace, EraAbove: s.EraAbove, Now: s.now,
+		Stopping: s.Stopping,
 	}
 	switch {
 	case s.hasSchema && s.location == "", s.hasWorkers() && s.Pool == "":
@@ -60,7 +61,8 @@ func (db Database) Status(ctx context.Context) (Status, error) {
 	case s.hasWorkers():
 		status.Kind = Issuer
 		lastStop := "firn.stop_" + s.Terms[len(s.Terms)-1]
-		err = db.QueryRowContext(ctx, `SELECT coalesce(pg_sequence_last_value($1::text::regclass), 0)`, lastStop).Scan(&status.Until)
+		err = db.QueryRowContext(ctx, `SELECT coalesce(pg_sequence_last_value($1::text::regclass), 0)`,
+			lastStop).Scan(&status.Until)
 	case s.Name != "" || s.Reader != "":
 		status.Kind = Copy
 	}

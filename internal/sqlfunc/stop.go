@@ -35,8 +35,8 @@ func Stop(ctx context.Context, target admin.Target, db *sql.DB, after time.Durat
 	}
 	if _, ok := reservation(view.Last(), s.Name); !ok {
 		_, err := tell(ctx, db, s.Name, 0, false)
-		return none, errors.Join(fmt.Errorf("the namespace no longer has the reservation %q, so firn.next() stops at once; "+
-			"`firn sql install` gives it workers again", s.Name), err)
+		return none, errors.Join(fmt.Errorf("the namespace no longer has the reservation %q, "+
+			"so firn.next() stops at once; `firn sql install` gives it workers again", s.Name), err)
 	}
 	r, err := stopAt(ctx, target, db, s.Name, s.now.Add(after))
 	if err != nil {
@@ -51,7 +51,8 @@ func (s site) canStop(target admin.Target, view replica.View) error {
 	last := view.Last()
 	switch {
 	case s.Name == "" || s.Pool == "":
-		return fmt.Errorf("firn.next() in %q has no workers from this release; run `firn sql install` first", s.database)
+		return fmt.Errorf("firn.next() in %q has no workers from this release; run `firn sql install` first",
+			s.database)
 	case s.Namespace != view.Identity:
 		return fmt.Errorf("%q issues IDs for another namespace; check --store and --namespace", s.database)
 	case !s.atHome():
@@ -68,7 +69,8 @@ func (s site) canStop(target admin.Target, view replica.View) error {
 // stopAt tells the function, then the store, and then the function again. In
 // between, no install starts. One that had started fails, since the state has
 // changed. The second telling undoes an install that a rival stop let through.
-func stopAt(ctx context.Context, target admin.Target, db *sql.DB, name string, at layout.Millis) (record.Reservation, error) {
+func stopAt(ctx context.Context, target admin.Target, db *sql.DB, name string,
+	at layout.Millis) (record.Reservation, error) {
 	for range stopAttempts {
 		last, err := tell(ctx, db, name, at, true)
 		if err != nil {
@@ -90,7 +92,8 @@ func stopAt(ctx context.Context, target admin.Target, db *sql.DB, name string, a
 }
 
 // tell durably gives the function a stop time, and returns the last time that it can issue.
-func tell(ctx context.Context, db *sql.DB, name string, at layout.Millis, stopping bool) (last layout.Millis, err error) {
+func tell(ctx context.Context, db *sql.DB, name string, at layout.Millis,
+	stopping bool) (last layout.Millis, err error) {
 	const query = `SELECT firn.halt($1, $2, $3) WHERE ` + sqldb.Durable
 	err = sqldb.Do(ctx, db, func(conn *sql.Conn) error {
 		return sqldb.Returning(ctx, conn, []any{&last}, query, name, int64(at), stopping)

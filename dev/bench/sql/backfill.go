@@ -44,7 +44,8 @@ func (s settings) backfill(ctx context.Context, w io.Writer, storeURL, dir strin
 	}
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
-	_, err := fmt.Fprintf(w, "\nA backfill of %s rows of CSV took %.1f s, and the process at most %d MiB.\n", human.Grouped(s.pastRows), took.Seconds(), memory.Sys>>20)
+	_, err := fmt.Fprintf(w, "\nA backfill of %s rows of CSV took %.1f s, and the process at most %d MiB.\n",
+		human.Grouped(s.pastRows), took.Seconds(), memory.Sys>>20)
 	return err
 }
 

@@ -42,7 +42,8 @@ func (s settings) inserts(ctx context.Context, w io.Writer, storeURL string) err
 		return err
 	}
 	if err := server.Exec(`CREATE TABLE by_serial (id bigserial PRIMARY KEY, amount integer, note text)`,
-		`CREATE TABLE by_firn (id bigint DEFAULT firn.next() PRIMARY KEY, amount integer, note text)`, invoiceSchema); err != nil {
+		`CREATE TABLE by_firn (id bigint DEFAULT firn.next() PRIMARY KEY, amount integer, note text)`,
+		invoiceSchema); err != nil {
 		return err
 	}
 	db, err := server.Open("postgres")
@@ -93,7 +94,8 @@ func (s settings) hold(ctx context.Context, w io.Writer, db *sql.DB, c contest) 
 		}
 		shares = append(shares, rates[1][round]/rates[0][round])
 	}
-	_, err := fmt.Fprintf(w, "| %s | %.0f | %.0f | %.0f%% |\n", c.name, median(rates[0]), median(rates[1]), 100*median(shares))
+	_, err := fmt.Fprintf(w, "| %s | %.0f | %.0f | %.0f%% |\n", c.name, median(rates[0]), median(rates[1]),
+		100*median(shares))
 	return err
 }
 
@@ -129,7 +131,8 @@ func (s settings) single(connections int) workload {
 // bulk shares the rows among the connections, which run one statement each.
 func (s settings) bulk(connections int) workload {
 	return func(ctx context.Context, db *sql.DB, table string) (float64, error) {
-		query := "INSERT INTO " + table + " (amount, note) SELECT n, 'a payment' FROM generate_series(1, $1::integer) AS n"
+		query := "INSERT INTO " + table + ` (amount, note)
+			SELECT n, 'a payment' FROM generate_series(1, $1::integer) AS n`
 		each := max(s.bulkRows/connections, 1)
 		var group errgroup.Group
 		start := time.Now()

@@ -26,7 +26,8 @@ func ExamineDatabases(ctx context.Context, setup Setup, databases []sqlfunc.Data
 	defer cancel()
 	e := &exam{Setup: setup}
 	target := admin.Target{
-		Host: host.NewSystem(), Store: setup.Store, Namespace: setup.Config.Namespace, Logger: slog.New(slog.DiscardHandler),
+		Host: host.NewSystem(), Store: setup.Store, Namespace: setup.Config.Namespace,
+		Logger: slog.New(slog.DiscardHandler),
 	}
 	view, _, err := target.Inspect(ctx)
 	if err != nil {
@@ -36,7 +37,8 @@ func ExamineDatabases(ctx context.Context, setup Setup, databases []sqlfunc.Data
 	for i, db := range databases {
 		status, err := db.Status(ctx)
 		if err != nil {
-			e.add(Problem, databaseTopic, "check its URL, or "+install, "database %d of %d: %v", i+1, len(databases), err)
+			e.add(Problem, databaseTopic, "check its URL, or "+install, "database %d of %d: %v", i+1, len(databases),
+				err)
 			continue
 		}
 		if status.Kind == sqlfunc.Issuer || status.Kind == sqlfunc.Reader {
@@ -68,7 +70,8 @@ func (e *exam) checkDatabase(set record.Settings, s sqlfunc.Status) {
 	case s.Kind == sqlfunc.Issuer && at < 0:
 		problem(install+" at once", "has workers that the namespace no longer reserves for %q", s.Name)
 	case s.Stopping:
-		problem("run `firn sql stop` again, and then `firn sql install`", "has a stop that is running, or was interrupted")
+		problem("run `firn sql stop` again, and then `firn sql install`",
+			"has a stop that is running, or was interrupted")
 	case s.Kind == sqlfunc.Issuer && s.Until < s.Now:
 		problem(install, "has stopped: firn.next() has failed since %v", s.Until)
 	case s.Kind == sqlfunc.Issuer && (all[at].Stop != 0 || s.Until < set.Last().Layout.End()-1):
@@ -95,9 +98,11 @@ func (e *exam) checkOtherDatabases(set record.Settings, seen []string, someGiven
 		switch {
 		case slices.Contains(seen, r.For):
 		case r.Stop != 0 && r.Stop < layout.At(e.now()):
-			e.add(Problem, databaseTopic, install+"; or, "+remedy, "firn.next() of %q has failed since its stop at %v", r.For, r.Stop)
+			e.add(Problem, databaseTopic, install+"; or, "+remedy, "firn.next() of %q has failed since its stop at %v",
+				r.For, r.Stop)
 		case r.Stop != 0:
-			e.add(Problem, databaseTopic, install, "firn.next() of %q has a stop time, and fails after %v", r.For, r.Stop)
+			e.add(Problem, databaseTopic, install, "firn.next() of %q has a stop time, and fails after %v", r.For,
+				r.Stop)
 		case someGiven:
 			e.add(Advice, databaseTopic, remedy, "no database that was given has the workers %v of %q, "+
 				"which hold up a change of layout", r.Workers, r.For)

@@ -28,7 +28,8 @@ for half a second at a time, so a long transaction does not stall the others.`,
 	}
 	open := addDatabase(cmd)
 	var column string
-	cmd.Flags().Var(flags.Value(&column, "NAME", flags.Text), "column", "the column, if it is not the table's one serial key")
+	cmd.Flags().Var(flags.Value(&column, "NAME", flags.Text), "column",
+		"the column, if it is not the table's one serial key")
 	flags.Complete(cmd, "column")
 	dryRun := cmd.Flags().Bool("dry-run", false, "check everything and print the SQL, but change nothing")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

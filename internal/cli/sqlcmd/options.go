@@ -35,7 +35,8 @@ const (
 // addDatabase gives cmd the flag --database, and returns a function that opens what it names.
 func addDatabase(cmd *cobra.Command) func() (sqlfunc.Database, error) {
 	var url string
-	cmd.Flags().Var(flags.Value(&url, "URL", flags.Text), databaseFlag, "postgres:// or mysql://, written as for a store")
+	cmd.Flags().Var(flags.Value(&url, "URL", flags.Text), databaseFlag,
+		"postgres:// or mysql://, written as for a store")
 	flags.BindEnv(cmd, databaseFlag)
 	flags.Complete(cmd, databaseFlag)
 	return func() (sqlfunc.Database, error) { return openDatabase(url) }
@@ -133,7 +134,8 @@ func runOnNamespace(cmd *cobra.Command, job func(ctx context.Context, target adm
 			return err
 		}
 		defer st.Close()
-		err = job(ctx, admin.Target{Host: host.NewSystem(), Store: st, Namespace: shared.Namespace(), Logger: logger}, args)
+		err = job(ctx, admin.Target{Host: host.NewSystem(), Store: st, Namespace: shared.Namespace(), Logger: logger},
+			args)
 		switch {
 		case errors.Is(err, errs.ErrNoNamespace):
 			return firstuse.Refusal(ctx, replica.Sides(st), shared.Namespace())

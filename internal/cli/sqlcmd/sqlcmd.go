@@ -59,7 +59,8 @@ numbers of firn.number() work at once, and so do the functions that read IDs.`,
 		Args: noArguments,
 	}
 	shared := flags.Add(cmd, flags.Layout)
-	flags.Describe(cmd, flags.Layout, "your namespace's layout, as a preset's name or a spec; firn layout show prints it")
+	flags.Describe(cmd, flags.Layout,
+		"your namespace's layout, as a preset's name or a spec; firn layout show prints it")
 	var dialect sqldb.Dialect
 	cmd.Flags().Var(flags.Value(&dialect, "DIALECT", parseDialect), dialectFlag, "postgres, mysql or mariadb")
 	flags.Complete(cmd, dialectFlag, "postgres", "mysql", "mariadb")
@@ -72,7 +73,8 @@ numbers of firn.number() work at once, and so do the functions that read IDs.`,
 		}
 		// A guess would misdate the IDs of a namespace that has another.
 		if cmd.Flags().Lookup(flags.Layout).Value.String() == "" {
-			return flags.Usagef("give your namespace's layout, which `firn layout show` prints, or else --layout default")
+			return flags.Usagef("give your namespace's layout, which `firn layout show` prints, " +
+				"or else --layout default")
 		}
 		l, err := layout.Parse(shared.Layout().String())
 		if err != nil {
@@ -105,10 +107,12 @@ clone that is to stay in use a new --name, and with it a pool of its own.`,
 	open := addDatabase(cmd)
 	var opt sqlfunc.Options
 	cmd.Flags().Var(flags.Value(&opt.Label, "NAME", sqlfunc.CheckLabel), nameFlag,
-		"what the namespace calls the database; a new one takes new workers (default: the installed one, else the database's name)")
+		"what the namespace calls the database; a new one takes new workers (default: the installed one, "+
+			"else the database's name)")
 	cmd.Flags().Var(flags.Value(&opt.Workers, "N", flags.Number(2, sqlfunc.MaxWorkers)), workersFlag,
 		"the size of the pool (default: the installed one, else 16, or fewer in a small layout)")
-	cmd.Flags().BoolVar(&opt.ReadOnly, readOnlyFlag, false, "install only the functions that read IDs, and reserve no workers")
+	cmd.Flags().BoolVar(&opt.ReadOnly, readOnlyFlag, false,
+		"install only the functions that read IDs, and reserve no workers")
 	flags.Complete(cmd, nameFlag)
 	flags.Complete(cmd, workersFlag)
 	runOnNamespace(cmd, func(ctx context.Context, target admin.Target, _ []string) error {
@@ -143,9 +147,11 @@ func report(cmd *cobra.Command, namespace string, r sqlfunc.Result) error {
 	for _, name := range r.Alike {
 		note("%q has workers too. Only if that database is gone, run: firn sql forget %[1]s", name)
 	}
-	text := fmt.Sprintf("Installed firn.next() with the workers %v of namespace %q, reserved as %q.", r.Workers, namespace, r.Name)
+	text := fmt.Sprintf("Installed firn.next() with the workers %v of namespace %q, reserved as %q.", r.Workers,
+		namespace, r.Name)
 	if r.Reader {
-		text = fmt.Sprintf("Installed the functions that read the IDs of namespace %q, which knows this database as %q.", namespace, r.Name)
+		text = fmt.Sprintf("Installed the functions that read the IDs of namespace %q, "+
+			"which knows this database as %q.", namespace, r.Name)
 	}
 	_, err := fmt.Fprintln(cmd.OutOrStdout(), text)
 	return err
@@ -164,7 +170,8 @@ For a change of layout or floor, firn layout set --database does all of this.`,
 		Args:    noArguments,
 	}
 	open, notice := addDatabase(cmd), defaultNotice
-	cmd.Flags().Var(flags.Value(&notice, "DURATION", parseNotice), "in", "how long the function goes on, or 0s (default: 5m)")
+	cmd.Flags().Var(flags.Value(&notice, "DURATION", parseNotice), "in",
+		"how long the function goes on, or 0s (default: 5m)")
 	flags.Complete(cmd, "in")
 	runOnNamespace(cmd, func(ctx context.Context, target admin.Target, _ []string) error {
 		db, err := open()
@@ -173,13 +180,15 @@ For a change of layout or floor, firn layout set --database does all of this.`,
 		}
 		defer db.Close()
 		if db.Dialect != sqldb.Postgres {
-			return flags.Usagef("only PostgreSQL has a function to stop; name this database to `firn layout set` with --database")
+			return flags.Usagef("only PostgreSQL has a function to stop; " +
+				"name this database to `firn layout set` with --database")
 		}
 		r, err := sqlfunc.Stop(ctx, target, db.DB, notice)
 		if err != nil {
 			return err
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "firn.next() of %q fails after %v, unless `firn sql install` is run again.\n", r.For, r.Stop)
+		_, err = fmt.Fprintf(cmd.OutOrStdout(),
+			"firn.next() of %q fails after %v, unless `firn sql install` is run again.\n", r.For, r.Stop)
 		return err
 	})
 	return cmd

@@ -26,7 +26,8 @@ ON DUPLICATE KEY UPDATE
 {{end}}
 
 {{define "era" -}}
-{{.Until}}, {{.Epoch}}, {{.Tick}}, {{.TimeShift}}, {{.WorkerShift}}, {{.WorkerMask}}, {{.SequenceShift}}, {{.SequenceMask}}
+{{.Until}}, {{.Epoch}}, {{.Tick}}, {{.TimeShift}}, {{.WorkerShift}}, {{.WorkerMask}}, {{.SequenceShift}},
+  {{.SequenceMask}}
 {{- end}}
 
 {{define "mysql schema"}}
@@ -40,7 +41,8 @@ CREATE TABLE IF NOT EXISTS firn_eras (
 CREATE TABLE IF NOT EXISTS firn_reader (one TINYINT PRIMARY KEY, name VARCHAR(253) NOT NULL);
 
 CREATE FUNCTION IF NOT EXISTS firn_time(id BIGINT) RETURNS DATETIME(3) DETERMINISTIC READS SQL DATA
-RETURN (SELECT TIMESTAMPADD(MICROSECOND, (CAST(id >> time_shift AS SIGNED) * tick_ms + epoch_ms) * 1000, TIMESTAMP '1970-01-01 00:00:00')
+RETURN (SELECT TIMESTAMPADD(MICROSECOND, (CAST(id >> time_shift AS SIGNED) * tick_ms + epoch_ms) * 1000,
+  TIMESTAMP '1970-01-01 00:00:00')
   FROM firn_eras WHERE id > above ORDER BY above DESC LIMIT 1);
 
 CREATE FUNCTION IF NOT EXISTS firn_worker(id BIGINT) RETURNS INT DETERMINISTIC READS SQL DATA
@@ -51,7 +53,9 @@ RETURN (SELECT (id >> sequence_shift) & sequence_mask FROM firn_eras WHERE id > 
 
 CREATE FUNCTION IF NOT EXISTS firn_lowest(t DATETIME(6)) RETURNS BIGINT DETERMINISTIC READS SQL DATA
 RETURN IF(t IS NULL, NULL, COALESCE((SELECT GREATEST(above + 1,
-    CAST((GREATEST(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', t) - epoch_ms * 1000, 0) DIV (tick_ms * 1000)) << time_shift AS SIGNED))
-  FROM firn_eras WHERE TIMESTAMPDIFF(MICROSECOND, '1970-01-01', t) < (until_ms + 1) * 1000 ORDER BY above LIMIT 1), 9223372036854775807));
+    CAST((GREATEST(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', t) - epoch_ms * 1000, 0)
+      DIV (tick_ms * 1000)) << time_shift AS SIGNED))
+  FROM firn_eras WHERE TIMESTAMPDIFF(MICROSECOND, '1970-01-01', t) < (until_ms + 1) * 1000 ORDER BY above LIMIT 1),
+    9223372036854775807));
 {{template "mysql series"}}
 {{end}}

@@ -82,7 +82,8 @@
             IF {{template "next end" .}} - 1 <= pg_sequence_last_value('firn.stop_{{.ID}}') THEN
               tick := setval('firn.tick_{{.ID}}', (next_tick << {{.TimeShift}}) | (tick & {{.WorkerField}}));
               -- A quiet tick starts at a scattered count, so that IDs spread evenly over shards.
-              id := setval('firn.ids_{{.ID}}', tick | ((hashint8(next_tick) & {{.Scatter}})::bigint << {{.SequenceShift}}));
+              id := setval('firn.ids_{{.ID}}',
+                tick | ((hashint8(next_tick) & {{.Scatter}})::bigint << {{.SequenceShift}}));
               tick := setval('firn.open_{{.ID}}', tick # firn.run());
               -- While calls follow closely on each other, a tick serves a little longer.
               tick := setval('firn.stale_{{.ID}}', {{template "next end" .}} + CASE WHEN age < 1 THEN 5 ELSE 0 END);

@@ -213,7 +213,8 @@ END $firn$;
         WHEN id > {{.Above}} THEN (id >> {{.SequenceShift}}) & {{.SequenceMask}}
 {{- end}} END::integer
     $$;
-    CREATE OR REPLACE FUNCTION firn.lowest(t timestamptz) RETURNS bigint LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
+    CREATE OR REPLACE FUNCTION firn.lowest(t timestamptz) RETURNS bigint
+      LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
       SELECT CASE
 {{- range .Eras}}
         WHEN ms <= {{.Until}}

@@ -82,7 +82,8 @@ END;
 //
 -- It writes, but a server with a binary log refuses a function that says so.
 -- USER() marks it as unsafe to log as a statement, so replicas get its rows.
-CREATE FUNCTION IF NOT EXISTS firn_number_on(given_series {{template "utf8"}}, given_scope {{template "utf8"}}, given_day DATE)
+CREATE FUNCTION IF NOT EXISTS firn_number_on(given_series {{template "utf8"}}, given_scope {{template "utf8"}},
+  given_day DATE)
 RETURNS VARCHAR(255) CHARACTER SET utf8mb4 COLLATE utf8mb4_bin NOT DETERMINISTIC READS SQL DATA SQL SECURITY DEFINER
 BEGIN
   {{template "series key"}}
@@ -94,17 +95,20 @@ BEGIN
   DECLARE drawn BIGINT;
   IF NOT EXISTS (SELECT 1 FROM firn_series_users WHERE series = series_key AND user_name = caller) THEN
     CALL firn_check_series(series_key);
-    SIGNAL SQLSTATE '42000' SET MESSAGE_TEXT = 'firn: this user may not draw from the series. firn_grant_series() allows it';
+    SIGNAL SQLSTATE '42000' SET MESSAGE_TEXT =
+      'firn: this user may not draw from the series. firn_grant_series() allows it';
   END IF;
   SET given_scope = COALESCE(given_scope, '');
   CALL firn_date_series(series_key, given_scope, given_day, digits, filled, least_width);
   SET day_key = digits;
   -- The row stays locked until the transaction ends, and a rollback takes the number back.
-  INSERT INTO firn_series_last VALUES (series_key, day_key, scope_key, 1) ON DUPLICATE KEY UPDATE last_number = last_number + 1;
+  INSERT INTO firn_series_last VALUES (series_key, day_key, scope_key, 1)
+    ON DUPLICATE KEY UPDATE last_number = last_number + 1;
   SELECT last_number INTO drawn FROM firn_series_last
   WHERE series = series_key AND date_key = day_key AND scope = scope_key FOR UPDATE;
   -- The scope comes last, so that it stays text.
-  RETURN REPLACE(REPLACE(filled, '{N}', LPAD(drawn, GREATEST(least_width, LENGTH(drawn)), '0')), '{SCOPE}', given_scope);
+  RETURN REPLACE(REPLACE(filled, '{N}', LPAD(drawn, GREATEST(least_width, LENGTH(drawn)), '0')), '{SCOPE}',
+    given_scope);
 END;
 //
 CREATE FUNCTION IF NOT EXISTS firn_number(given_series {{template "utf8"}}, given_scope {{template "utf8"}})

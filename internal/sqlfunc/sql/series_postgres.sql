@@ -45,7 +45,8 @@
     BEGIN
       SELECT * INTO s FROM firn.series WHERE name = lower(find_series.series COLLATE "C");
       IF NOT FOUND THEN
-        PERFORM firn.refuse('there is no series ' || quote_nullable(left(series, 64)) || '; firn.create_series() makes one');
+        PERFORM firn.refuse('there is no series ' || quote_nullable(left(series, 64))
+          || '; firn.create_series() makes one');
       END IF;
       RETURN s;
     END $$;
@@ -75,7 +76,8 @@
     END $$;
 
     -- Returns the date key, and the template with its date filled in. Its callers inline it.
-    CREATE FUNCTION firn.fill_date(pattern text, fiscal_start integer, day timestamp) RETURNS text[] LANGUAGE sql STABLE AS $$
+    CREATE FUNCTION firn.fill_date(pattern text, fiscal_start integer, day timestamp) RETURNS text[]
+      LANGUAGE sql STABLE AS $$
       SELECT string_to_array(CASE fiscal_start WHEN 0 THEN to_char(day, pattern)
         ELSE firn.fill_fiscal_year(to_char(day, pattern), day, fiscal_start) END, chr(1))
     $$;
@@ -83,7 +85,8 @@
     CREATE FUNCTION firn.check_caller(s firn.series, caller name) RETURNS void LANGUAGE plpgsql AS $$
     BEGIN
       IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = ANY (s.roles) AND pg_has_role(caller, oid, 'USAGE')) THEN
-        RAISE USING ERRCODE = '42501', MESSAGE = 'firn: the role ' || caller || ' may not draw from the series ' || s.name,
+        RAISE USING ERRCODE = '42501',
+          MESSAGE = 'firn: the role ' || caller || ' may not draw from the series ' || s.name,
           HINT = 'The owner of the schema firn can allow it with firn.grant_series().';
       END IF;
     END $$;
@@ -116,7 +119,8 @@
         '{SCOPE}', coalesce(scope, ''));
     END $$;
 
-    CREATE FUNCTION firn.create_series(series text, format text, zone text DEFAULT 'UTC', fiscal_start integer DEFAULT NULL)
+    CREATE FUNCTION firn.create_series(series text, format text, zone text DEFAULT 'UTC',
+      fiscal_start integer DEFAULT NULL)
     RETURNS void LANGUAGE plpgsql AS $$
     DECLARE
       s firn.series;
@@ -167,7 +171,8 @@
       s.pattern := regexp_replace(s.pattern, '[{](YYYY|YY|MM|DD)[}]', E'"\\1"', 'g');
       INSERT INTO firn.series SELECT s.* ON CONFLICT DO NOTHING;
       known := firn.find_series(series);
-      IF (known.template, known.width, known.zone, known.fiscal_start) <> (s.template, s.width, s.zone, s.fiscal_start) THEN
+      IF (known.template, known.width, known.zone, known.fiscal_start)
+        <> (s.template, s.width, s.zone, s.fiscal_start) THEN
         PERFORM firn.refuse('the series ' || s.name || ' exists with another format, zone or fiscal year');
       END IF;
     END $$;
@@ -183,7 +188,8 @@
       END IF;
       PERFORM firn.check_call(s, coalesce(scope, ''), day);
       INSERT INTO firn.series_last AS l
-      VALUES (s.name, (firn.fill_date(s.pattern, s.fiscal_start, {{template "day" "s.zone"}}))[1], coalesce(scope, ''), last)
+      VALUES (s.name, (firn.fill_date(s.pattern, s.fiscal_start, {{template "day" "s.zone"}}))[1],
+        coalesce(scope, ''), last)
       ON CONFLICT ON CONSTRAINT series_last_pkey DO UPDATE SET last = greatest(l.last, excluded.last);
     END $$;
 

@@ -10,7 +10,7 @@ SET xmloption = content;
 SET client_min_messages = warning;
 SET row_security = off;
 CREATE SCHEMA firn;
-CREATE FUNCTION firn.advance_7ceba589dcd0(final boolean) RETURNS bigint
+CREATE FUNCTION firn.advance_71c11df3866e(final boolean) RETURNS bigint
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
@@ -25,17 +25,17 @@ CREATE FUNCTION firn.advance_7ceba589dcd0(final boolean) RETURNS bigint
       LOOP
         BEGIN
           IF pg_try_advisory_xact_lock(7379555281195237377) THEN
-            tick := pg_sequence_last_value('firn.tick_7ceba589dcd0');
-            id := nextval('firn.ids_7ceba589dcd0');
-            age := date_part('epoch', clock_timestamp()) * 1000 - pg_sequence_last_value('firn.stale_7ceba589dcd0');
-            IF tick = pg_sequence_last_value('firn.open_7ceba589dcd0') # firn.run() THEN
+            tick := pg_sequence_last_value('firn.tick_71c11df3866e');
+            id := nextval('firn.ids_71c11df3866e');
+            age := date_part('epoch', clock_timestamp()) * 1000 - pg_sequence_last_value('firn.stale_71c11df3866e');
+            IF tick = pg_sequence_last_value('firn.open_71c11df3866e') # firn.run() THEN
               IF age < 0 AND id & -4096 = tick THEN
                 RAISE SQLSTATE 'FN000'; -- Another caller has opened one meanwhile.
               END IF;
-            ELSIF firn.location() = '7724725548099138815:17064:17071' THEN
+            ELSIF firn.location() = '7724725548099138815:17328:17335' THEN
               -- This is a new run, or the tick was closed.
               tick := (tick & ~4190208::bigint)
-                | ((1008 + firn.slot('firn.pool_9938b611b5cd', 16))::bigint << 12);
+                | ((1008 + firn.slot('firn.pool_1416409304cd', 16))::bigint << 12);
               age := NULL;
             ELSE
               RAISE 'firn: this database was copied, restored or upgraded, and has no workers of its own'
@@ -45,16 +45,17 @@ CREATE FUNCTION firn.advance_7ceba589dcd0(final boolean) RETURNS bigint
             IF next_tick <= tick >> 22 THEN
               -- A tick that is used up costs its length, so the IDs never gain on the clock.
               PERFORM pg_sleep(least((tick >> 22) + (1767225600000::bigint + 1) - date_part('epoch', clock_timestamp()) * 1000, 1) / 1000.0)
-              WHERE (tick >> 22) + (1767225600000::bigint + 1) <= pg_sequence_last_value('firn.stop_7ceba589dcd0');
+              WHERE (tick >> 22) + (1767225600000::bigint + 1) <= pg_sequence_last_value('firn.stop_71c11df3866e');
               next_tick := greatest((tick >> 22) + 1, floor((date_part('epoch', clock_timestamp()) * 1000 - 1767225600000))::bigint);
             END IF;
-            IF next_tick + (1767225600000::bigint + 1) - 1 <= pg_sequence_last_value('firn.stop_7ceba589dcd0') THEN
-              tick := setval('firn.tick_7ceba589dcd0', (next_tick << 22) | (tick & 4190208));
+            IF next_tick + (1767225600000::bigint + 1) - 1 <= pg_sequence_last_value('firn.stop_71c11df3866e') THEN
+              tick := setval('firn.tick_71c11df3866e', (next_tick << 22) | (tick & 4190208));
               -- A quiet tick starts at a scattered count, so that IDs spread evenly over shards.
-              id := setval('firn.ids_7ceba589dcd0', tick | ((hashint8(next_tick) & 1023)::bigint << 0));
-              tick := setval('firn.open_7ceba589dcd0', tick # firn.run());
+              id := setval('firn.ids_71c11df3866e',
+                tick | ((hashint8(next_tick) & 1023)::bigint << 0));
+              tick := setval('firn.open_71c11df3866e', tick # firn.run());
               -- While calls follow closely on each other, a tick serves a little longer.
-              tick := setval('firn.stale_7ceba589dcd0', next_tick + (1767225600000::bigint + 1) + CASE WHEN age < 1 THEN 5 ELSE 0 END);
+              tick := setval('firn.stale_71c11df3866e', next_tick + (1767225600000::bigint + 1) + CASE WHEN age < 1 THEN 5 ELSE 0 END);
             ELSIF final THEN
               RAISE 'firn: firn.next() has reached its stop time, or the end of its layout'
                 USING ERRCODE = '55000', HINT = 'Check the clock, and run `firn sql install` to go on.';
@@ -68,8 +69,8 @@ CREATE FUNCTION firn.advance_7ceba589dcd0(final boolean) RETURNS bigint
           RETURN id;
         END;
         -- While another caller opens the next tick, one that has just ended will do.
-        tick := pg_sequence_last_value('firn.open_7ceba589dcd0') # firn.run();
-        id := nextval('firn.ids_7ceba589dcd0');
+        tick := pg_sequence_last_value('firn.open_71c11df3866e') # firn.run();
+        id := nextval('firn.ids_71c11df3866e');
         IF id & -4096 = tick AND date_part('epoch', clock_timestamp()) * 1000 < (tick >> 22) + (1767225600000::bigint + 1) + 9 THEN
           RETURN id;
         END IF;
@@ -110,7 +111,8 @@ CREATE FUNCTION firn.check_caller(s firn.series, caller name) RETURNS void
     AS $$
     BEGIN
       IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = ANY (s.roles) AND pg_has_role(caller, oid, 'USAGE')) THEN
-        RAISE USING ERRCODE = '42501', MESSAGE = 'firn: the role ' || caller || ' may not draw from the series ' || s.name,
+        RAISE USING ERRCODE = '42501',
+          MESSAGE = 'firn: the role ' || caller || ' may not draw from the series ' || s.name,
           HINT = 'The owner of the schema firn can allow it with firn.grant_series().';
       END IF;
     END $$;
@@ -124,23 +126,23 @@ CREATE FUNCTION firn.check_text(what text, given text, max_bytes integer) RETURN
         PERFORM firn.refuse(what || ' must not have control characters, or begin or end with a space');
       END IF;
     END $_$;
-CREATE FUNCTION firn.confine_7ceba589dcd0(above bigint, stop bigint, extend boolean) RETURNS bigint
+CREATE FUNCTION firn.confine_71c11df3866e(above bigint, stop bigint, extend boolean) RETURNS bigint
     LANGUAGE plpgsql
     AS $$
     DECLARE
       tick bigint;
     BEGIN
       PERFORM pg_advisory_xact_lock(7379555281195237377);
-      tick := greatest(pg_sequence_last_value('firn.tick_7ceba589dcd0'), above << 22);
-      PERFORM setval('firn.open_7ceba589dcd0', ~firn.run());
-      PERFORM setval('firn.tick_7ceba589dcd0', tick);
+      tick := greatest(pg_sequence_last_value('firn.tick_71c11df3866e'), above << 22);
+      PERFORM setval('firn.open_71c11df3866e', ~firn.run());
+      PERFORM setval('firn.tick_71c11df3866e', tick);
       IF extend THEN
         -- The run draws now, so that a clone that is made before the first insert draws another.
-        PERFORM firn.slot('firn.pool_9938b611b5cd', 16);
+        PERFORM firn.slot('firn.pool_1416409304cd', 16);
       ELSE
-        stop := least(stop, pg_sequence_last_value('firn.stop_7ceba589dcd0'));
+        stop := least(stop, pg_sequence_last_value('firn.stop_71c11df3866e'));
       END IF;
-      PERFORM setval('firn.stop_7ceba589dcd0', stop);
+      PERFORM setval('firn.stop_71c11df3866e', stop);
       RAISE SQLSTATE 'FN000';
     EXCEPTION WHEN SQLSTATE 'FN000' THEN
       RETURN greatest((tick >> 22) + (1767225600000::bigint + 1) - 1, stop);
@@ -156,7 +158,8 @@ CREATE FUNCTION firn.continue_series(series text, last bigint, scope text DEFAUL
       END IF;
       PERFORM firn.check_call(s, coalesce(scope, ''), day);
       INSERT INTO firn.series_last AS l
-      VALUES (s.name, (firn.fill_date(s.pattern, s.fiscal_start, coalesce(day, now() AT TIME ZONE s.zone)))[1], coalesce(scope, ''), last)
+      VALUES (s.name, (firn.fill_date(s.pattern, s.fiscal_start, coalesce(day, now() AT TIME ZONE s.zone)))[1],
+        coalesce(scope, ''), last)
       ON CONFLICT ON CONSTRAINT series_last_pkey DO UPDATE SET last = greatest(l.last, excluded.last);
     END $$;
 CREATE FUNCTION firn.create_series(series text, format text, zone text DEFAULT 'UTC'::text, fiscal_start integer DEFAULT NULL::integer) RETURNS void
@@ -209,7 +212,8 @@ CREATE FUNCTION firn.create_series(series text, format text, zone text DEFAULT '
       s.pattern := regexp_replace(s.pattern, '[{](YYYY|YY|MM|DD)[}]', E'"\\1"', 'g');
       INSERT INTO firn.series SELECT s.* ON CONFLICT DO NOTHING;
       known := firn.find_series(series);
-      IF (known.template, known.width, known.zone, known.fiscal_start) <> (s.template, s.width, s.zone, s.fiscal_start) THEN
+      IF (known.template, known.width, known.zone, known.fiscal_start)
+        <> (s.template, s.width, s.zone, s.fiscal_start) THEN
         PERFORM firn.refuse('the series ' || s.name || ' exists with another format, zone or fiscal year');
       END IF;
     END $_$;
@@ -237,7 +241,8 @@ CREATE FUNCTION firn.find_series(series text) RETURNS firn.series
     BEGIN
       SELECT * INTO s FROM firn.series WHERE name = lower(find_series.series COLLATE "C");
       IF NOT FOUND THEN
-        PERFORM firn.refuse('there is no series ' || quote_nullable(left(series, 64)) || '; firn.create_series() makes one');
+        PERFORM firn.refuse('there is no series ' || quote_nullable(left(series, 64))
+          || '; firn.create_series() makes one');
       END IF;
       RETURN s;
     END $$;
@@ -299,11 +304,11 @@ CREATE FUNCTION firn.next() RETURNS bigint
     AS $$
     BEGIN
       RETURN coalesce(
-        CASE WHEN clock_timestamp() < to_timestamp(pg_sequence_last_value('firn.stale_7ceba589dcd0') / 1000::float8) THEN
-          CASE pg_sequence_last_value('firn.open_7ceba589dcd0') # firn.run()
-            WHEN nextval('firn.ids_7ceba589dcd0') & -4096 THEN lastval() END
+        CASE WHEN clock_timestamp() < to_timestamp(pg_sequence_last_value('firn.stale_71c11df3866e') / 1000::float8) THEN
+          CASE pg_sequence_last_value('firn.open_71c11df3866e') # firn.run()
+            WHEN nextval('firn.ids_71c11df3866e') & -4096 THEN lastval() END
         END,
-        firn.advance_7ceba589dcd0(true));
+        firn.advance_71c11df3866e(true));
     END $$;
 CREATE FUNCTION firn.number(series text, scope text DEFAULT NULL::text, day date DEFAULT NULL::date) RETURNS text
     LANGUAGE plpgsql SECURITY DEFINER
@@ -456,7 +461,8 @@ CREATE FUNCTION firn.sandbox(clone boolean DEFAULT false) RETURNS void
             IF next_tick + (1767225600000::bigint + 1) - 1 <= pg_sequence_last_value('firn.stop_26fd41ec071a') THEN
               tick := setval('firn.tick_26fd41ec071a', (next_tick << 22) | (tick & 4190208));
               -- A quiet tick starts at a scattered count, so that IDs spread evenly over shards.
-              id := setval('firn.ids_26fd41ec071a', tick | ((hashint8(next_tick) & 1023)::bigint << 0));
+              id := setval('firn.ids_26fd41ec071a',
+                tick | ((hashint8(next_tick) & 1023)::bigint << 0));
               tick := setval('firn.open_26fd41ec071a', tick # firn.run());
               -- While calls follow closely on each other, a tick serves a little longer.
               tick := setval('firn.stale_26fd41ec071a', next_tick + (1767225600000::bigint + 1) + CASE WHEN age < 1 THEN 5 ELSE 0 END);
@@ -555,7 +561,7 @@ CREATE FUNCTION firn.worker(id bigint) RETURNS integer
       SELECT CASE
         WHEN id > -1 THEN (id >> 12) & 1023 END::integer
     $$;
-CREATE SEQUENCE firn.ids_7ceba589dcd0
+CREATE SEQUENCE firn.ids_71c11df3866e
     START WITH 0
     INCREMENT BY 1
     MINVALUE 0
@@ -563,13 +569,13 @@ CREATE SEQUENCE firn.ids_7ceba589dcd0
     CACHE 1;
 CREATE VIEW firn.installation AS
  SELECT 2 AS format;
-CREATE SEQUENCE firn.open_7ceba589dcd0
+CREATE SEQUENCE firn.open_71c11df3866e
     START WITH -9223372036854775808
     INCREMENT BY 1
     MINVALUE -9223372036854775808
     NO MAXVALUE
     CACHE 1;
-CREATE SEQUENCE firn.pool_9938b611b5cd
+CREATE SEQUENCE firn.pool_1416409304cd
     START WITH 1
     INCREMENT BY 1
     NO MINVALUE
@@ -587,21 +593,21 @@ CREATE TABLE firn.series_last (
     scope text NOT NULL COLLATE pg_catalog."C",
     last bigint NOT NULL
 );
-CREATE SEQUENCE firn.stale_7ceba589dcd0
+CREATE SEQUENCE firn.stale_71c11df3866e
     START WITH 0
     INCREMENT BY 1
     MINVALUE 0
     NO MAXVALUE
     CACHE 1;
 CREATE VIEW firn.state AS
- SELECT '{"name": "shop@0850729bebb3-17064-f4be90", "pool": "firn.pool_9938b611b5cd", "terms": ["7ceba589dcd0"], "reader": "", "serial": 1, "sandbox": false, "workers": "1008-1023", "location": "7724725548099138815:17064:17071", "stopping": false, "era_above": 0, "namespace": "f1feac4a9d1dd5a53fa79690e4e61d72"}'::jsonb AS state;
-CREATE SEQUENCE firn.stop_7ceba589dcd0
+ SELECT '{"name": "shop@0850729bebb3-17328-f8e651", "pool": "firn.pool_1416409304cd", "terms": ["71c11df3866e"], "reader": "", "serial": 1, "sandbox": false, "workers": "1008-1023", "location": "7724725548099138815:17328:17335", "stopping": false, "era_above": 0, "namespace": "65266d123ebb19a30f08215caaecc924"}'::jsonb AS state;
+CREATE SEQUENCE firn.stop_71c11df3866e
     START WITH 0
     INCREMENT BY 1
     MINVALUE 0
     NO MAXVALUE
     CACHE 1;
-CREATE SEQUENCE firn.tick_7ceba589dcd0
+CREATE SEQUENCE firn.tick_71c11df3866e
     START WITH 0
     INCREMENT BY 1
     MINVALUE 0
@@ -609,13 +615,13 @@ CREATE SEQUENCE firn.tick_7ceba589dcd0
     CACHE 1;
 INSERT INTO firn.series VALUES ('invoices', 'INV-{scope}-{YYYY}-{N:6}', 'UTC', 0, 'INV-{SCOPE}-{YYYY}-{N}', 6, '""YYYY"INV-{SCOPE}-"YYYY"-{N}"', '{postgres}');
 INSERT INTO firn.series_last VALUES ('invoices', '2026', 'm42', 41);
-SELECT pg_catalog.setval('firn.ids_7ceba589dcd0', 131402415235617043, true);
-SELECT pg_catalog.setval('firn.open_7ceba589dcd0', 132357355897508794, true);
-SELECT pg_catalog.setval('firn.pool_9938b611b5cd', 1422700822655854597, true);
+SELECT pg_catalog.setval('firn.ids_71c11df3866e', 131404964630073945, true);
+SELECT pg_catalog.setval('firn.open_71c11df3866e', 134003105783514274, true);
+SELECT pg_catalog.setval('firn.pool_1416409304cd', 4263796716413814793, true);
 SELECT pg_catalog.setval('firn.sandboxed', 1, false);
-SELECT pg_catalog.setval('firn.stale_7ceba589dcd0', 1798554377131, true);
-SELECT pg_catalog.setval('firn.stop_7ceba589dcd0', 3966248855551, true);
-SELECT pg_catalog.setval('firn.tick_7ceba589dcd0', 131402415235616768, true);
+SELECT pg_catalog.setval('firn.stale_71c11df3866e', 1798554984954, true);
+SELECT pg_catalog.setval('firn.stop_71c11df3866e', 3966248855551, true);
+SELECT pg_catalog.setval('firn.tick_71c11df3866e', 131404964630073344, true);
 ALTER TABLE ONLY firn.series_last
     ADD CONSTRAINT series_last_pkey PRIMARY KEY (series, date_key, scope);
 ALTER TABLE ONLY firn.series
@@ -623,14 +629,14 @@ ALTER TABLE ONLY firn.series
 CREATE RULE unchanged AS
     ON INSERT TO firn.installation DO INSTEAD NOTHING;
 GRANT USAGE ON SCHEMA firn TO PUBLIC;
-REVOKE ALL ON FUNCTION firn.confine_7ceba589dcd0(above bigint, stop bigint, extend boolean) FROM PUBLIC;
+REVOKE ALL ON FUNCTION firn.confine_71c11df3866e(above bigint, stop bigint, extend boolean) FROM PUBLIC;
 REVOKE ALL ON FUNCTION firn.halt(reservation text, stop bigint, stopping boolean) FROM PUBLIC;
 REVOKE ALL ON FUNCTION firn.record(changes jsonb) FROM PUBLIC;
 REVOKE ALL ON FUNCTION firn.retire() FROM PUBLIC;
 REVOKE ALL ON FUNCTION firn.sandbox(clone boolean) FROM PUBLIC;
 REVOKE ALL ON FUNCTION firn.slot(pool regclass, size integer) FROM PUBLIC;
-GRANT USAGE ON SEQUENCE firn.ids_7ceba589dcd0 TO PUBLIC;
-GRANT SELECT ON SEQUENCE firn.open_7ceba589dcd0 TO PUBLIC;
-GRANT SELECT ON SEQUENCE firn.stale_7ceba589dcd0 TO PUBLIC;
+GRANT USAGE ON SEQUENCE firn.ids_71c11df3866e TO PUBLIC;
+GRANT SELECT ON SEQUENCE firn.open_71c11df3866e TO PUBLIC;
+GRANT SELECT ON SEQUENCE firn.stale_71c11df3866e TO PUBLIC;
 GRANT SELECT ON TABLE firn.state TO PUBLIC;
-GRANT SELECT ON SEQUENCE firn.stop_7ceba589dcd0 TO PUBLIC;
+GRANT SELECT ON SEQUENCE firn.stop_71c11df3866e TO PUBLIC;
