@@ -10,8 +10,8 @@ import (
 	"github.com/firnid/firn/internal/core/block"
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/layout"
-	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/replica"
 	"github.com/firnid/firn/store"
 )
 
@@ -65,7 +65,8 @@ type Definition struct {
 // A name is up to 63 letters, digits, '_' and '-', or up to 200 if it has any
 // of :./@{} too. Its case does not matter. A name that ends in ":*" makes a
 // family: under "orders:*", a counter such as "orders:2026-12-25" starts by
-// itself on first use.
+// itself on first use. A key that is defined by name has its family's settings
+// too, and cannot start below it.
 //
 // Like the other functions here, it gives up on a silent store after 10 s.
 func Define(ctx context.Context, st store.Store, namespace, name string, def Definition) (Info, error) {
@@ -91,7 +92,8 @@ func Create(ctx context.Context, st store.Store, namespace, name string, start i
 }
 
 // Raise moves a counter up, so that its next block starts at next. Running
-// processes first finish the blocks that they hold.
+// processes first finish the blocks that they hold. It starts a family's key
+// that has not been used yet.
 func Raise(ctx context.Context, st store.Store, namespace, name string, next int64) (Info, error) {
 	info, err := manage(st, namespace, name, func(l *block.Ledger) (record.Counter, error) {
 		return l.Raise(ctx, defaultTimeout, next)
@@ -202,6 +204,7 @@ func newPlace(st store.Store, space, name string) (p block.Place, err error) {
 		return p, fmt.Errorf("%w: the store is nil", ErrInvalid)
 	}
 	p = block.Place{Host: host.NewSystem(), Store: st, Logger: slog.New(slog.DiscardHandler)}
+	p.Tallies = block.ProcessTallies
 	if len(replica.Sides(st)) > 1 {
 		p.Timeout = defaultTimeout / 4
 	}

@@ -27,7 +27,9 @@ func TestFormattedCounters(t *testing.T) {
 		firn(acme + " -n 2").prints("Acme/2026/001\nAcme/2026/002\n")
 		firn(acme+" -n 2500").mentions("Acme/2026/003\n", "Acme/2026/2502\n")
 		firn("gen --counter orders --scope acme --date 2027-04-01").prints("acme/2027/001\n")
-		firn("counter limit orders 200000").mentions("2 of 200,000 keys")
+		firn("counter raise orders 812 --scope Old --date 2027-01-15").ok()
+		firn("gen --counter orders --scope Old --date 2026-04-01").prints("Old/2026/812\n")
+		firn("counter limit orders 200000").mentions("3 of 200,000 keys")
 
 		firn("counter create tickets --strict --format T{N}").ok()
 		firn("gen --counter tickets").prints("T1\n")

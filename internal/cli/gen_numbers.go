@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,7 +12,6 @@ import (
 	"github.com/firnid/firn/client"
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/cli/flags"
-	"github.com/firnid/firn/internal/cli/remote"
 	"github.com/firnid/firn/internal/text/numfmt"
 	"github.com/firnid/firn/store"
 )
@@ -82,12 +82,9 @@ func openFormatted(ctx context.Context, st store.Store, req *genRequest, cfg cou
 }
 
 // serverCounter takes a counter's plain numbers from the service, or formatted ones once it learns that they are.
-func serverCounter(req *genRequest, c *client.Client, config client.Config) (*idSource, error) {
-	service, err := remote.New(req.server.addrs, config)
-	if err != nil {
-		return nil, errors.Join(err, c.Close())
-	}
-	plain := newSource(blockFiller(req.count, leaseWithinLimit(c, req.counter)), appendDecimalLines, nil)
+func serverCounter(req *genRequest, c *client.Client) *idSource {
+	const mostInOneCall = 1000
+	plain := newSource(blockFiller(req.count, leaseWithinLimit(c, req.counter)), appendDecimalLines, c.Close)
 	formatted := req.document != counter.Document{}
 	appendLines := func(ctx context.Context, b []byte, n int) ([]byte, error) {
 		if !formatted {
@@ -98,18 +95,12 @@ func serverCounter(req *genRequest, c *client.Client, config client.Config) (*id
 			}
 		}
 		numbers := make([]string, n)
-		for batch := range slices.Chunk(numbers, remote.MaxNumbers) {
-			if err := service.FillNumbers(ctx, req.counter, req.document, batch); err != nil {
+		for batch := range slices.Chunk(numbers, mostInOneCall) {
+			if err := c.Formatted(req.counter).Fill(ctx, req.document, batch); err != nil {
 				return b, err
 			}
 		}
-		for _, number := range numbers {
-			b = append(append(b, number...), '\n')
-		}
-		return b, nil
+		return append(b, strings.Join(numbers, "\n")+"\n"...), nil
 	}
-	return &idSource{appendLines: appendLines, close: func() error {
-		service.Close()
-		return c.Close()
-	}}, nil
+	return &idSource{appendLines: appendLines, close: c.Close}
 }

@@ -125,7 +125,7 @@ func openServerSource(req *genRequest) (*idSource, error) {
 	}
 	switch {
 	case req.counter != "":
-		return serverCounter(req, c, config)
+		return serverCounter(req, c), nil
 	case req.kind == kindUUID7:
 		return newSource(c.FillUUID7, appendTextLines, c.Close), nil
 	case req.kind == kindUUID4:

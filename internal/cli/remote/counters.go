@@ -45,22 +45,6 @@ func (s *Service) RaiseKeyLimit(ctx context.Context, name string, maxKeys int) (
 	return info(reply.GetCounter()), err
 }
 
-// MaxNumbers is the most that FillNumbers takes.
-const MaxNumbers = 1000
-
-// FillNumbers is [counter.Formatted.Fill].
-func (s *Service) FillNumbers(ctx context.Context, name string, doc counter.Document, numbers []string) error {
-	req := &firnv1.IssueNumbersRequest{
-		Namespace: s.namespace, Counter: name, Scope: doc.Scope, Date: doc.Date, Count: int32(len(numbers)),
-	}
-	issue := func(ctx context.Context, conn *grpc.ClientConn) (*firnv1.IssueNumbersResponse, error) {
-		return firnv1.NewIDServiceClient(conn).IssueNumbers(ctx, req)
-	}
-	reply, err := call(ctx, s, callTimeout, issue)
-	copy(numbers, reply.GetNumbers())
-	return err
-}
-
 // Inspect is [counter.Inspect].
 func (s *Service) Inspect(ctx context.Context, name string) (counter.Info, error) {
 	reply, err := admin(ctx, s, callTimeout, firnv1.AdminServiceClient.GetCounter,

@@ -67,6 +67,8 @@ type Dispenser struct {
 	line   line
 	// spent counts the IDs handed out from blocks before the current one.
 	spent uint64
+	// whole counts those asked for in whole blocks.
+	whole uint64
 	rate  host.Rate
 	// keeping says that keepReserve is running.
 	keeping bool
@@ -239,6 +241,9 @@ func (d *Dispenser) Lease(ctx context.Context, size int64) (Block, error) {
 	if d.strict {
 		return d.exactly(ctx, size)
 	}
+	d.mu.Lock()
+	d.whole += uint64(size)
+	d.mu.Unlock()
 	var b Block
 	err := Retry(ctx, d.cfg.Host, d.cfg.Timeout, func(ctx context.Context) (err error) {
 		b, err = d.lease(ctx, size)

@@ -53,6 +53,7 @@ func (l *Ledger) Lease(ctx context.Context, size int64) (Block, error) {
 		return Block{}, err
 	}
 	var b Block
+	var issued uint64
 	take := func(r reading) (*record.Counter, error) {
 		rec, from, err := l.admit(ctx, r, size)
 		if err != nil {
@@ -70,10 +71,18 @@ func (l *Ledger) Lease(ctx context.Context, size int64) (Block, error) {
 		b.Last = b.First + min(size-1, math.MaxInt64-b.First)
 		rec.Ceiling = max(rec.Ceiling, b.Last)
 		rec.Lease = record.Lease{Token: l.memory.newToken(l.Host), From: from}
-		rec.Usage = used(rec.Usage, size, r.now)
+		issued = l.paced + uint64(size)
+		if l.Issued != nil && !rec.Strict {
+			issued = max(l.paced, l.Issued())
+		}
+		rec.Usage = used(rec.Usage, size, issued-l.paced, r.now)
 		return &rec, nil
 	}
-	if err := l.update(ctx, take, l.granted); err != nil {
+	granted := func(r reading) {
+		l.paced = issued
+		l.granted(r)
+	}
+	if err := l.update(ctx, take, granted); err != nil {
 		return Block{}, err
 	}
 	return b, nil

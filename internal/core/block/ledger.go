@@ -33,8 +33,12 @@ type Place struct {
 	OnBreak         Policy
 	Logger          *slog.Logger
 	// The rest may be left out.
-	Alert func(alert.Event)
-	News  *replica.News
+	Alert   func(alert.Event)
+	News    *replica.News
+	Tallies *Tallies
+	// Issued returns how many numbers callers have taken. The record's pace then
+	// follows those, and leaves out blocks that were only fetched ahead.
+	Issued func() uint64
 	// Timeout bounds one request to one store.
 	Timeout time.Duration
 	// Doubt is called when the blocks leased so far may be another's too,
@@ -59,10 +63,12 @@ type Ledger struct {
 	listening bool
 	// last is the record as last written, which spares a strict counter its read.
 	last *reading
-	// counted says that the counter's family has counted it.
-	counted bool
-	memory  memory
-	turns   turns
+	// newKey is set from when the counter was found to be a family's new key until it has a record.
+	newKey *newKey
+	// paced is the value of Issued as of the last lease.
+	paced  uint64
+	memory memory
+	turns  turns
 }
 
 // reading is a counter as the members have it.
@@ -166,6 +172,7 @@ func (l *Ledger) attempt(ctx context.Context, change rewrite, written func(readi
 	}
 
 	l.turns.writeTook = l.Host.Mono().Sub(began)
+	l.settleKey(ctx, next.Stamp)
 	if written != nil {
 		r.Counter = replica.Written(r.Called, *next, reply.Copies)
 		written(r)

@@ -39,61 +39,100 @@ func (l *Ledger) Create(ctx context.Context, timeout time.Duration, spec Spec) (
 	case family && spec.MaxKeys == 0:
 		spec.MaxKeys = defaultMaxKeys
 	}
-	return l.set(ctx, timeout, spec.Start, func(r reading) (record.Counter, error) {
+	create := func(ctx context.Context, r reading, stamp string) (record.Counter, error) {
 		if r.Found {
 			return record.Counter{}, fmt.Errorf("%w: %q in namespace %q; to move it up, %v",
 				ErrExists, l.Name, l.Namespace, remedy.RaiseCounter)
 		}
+		family, err := l.findFamily(ctx)
+		switch {
+		case err != nil:
+			return record.Counter{}, err
+		case family.Found && spec.Strict && !family.Strict:
+			return record.Counter{}, fmt.Errorf("%w: %q cannot be strict, because its family %q is not",
+				ErrInvalid, l.Name, family.Called)
+		case family.Found:
+			// Programs create keys unattended, so this says nothing of what a break may have lost.
+			return l.seedKey(ctx, family, stamp, spec.Start)
+		}
 		_, name := record.CounterKey(l.Namespace, l.Name)
-		return record.Counter{Name: name, Strict: spec.Strict, MaxKeys: spec.MaxKeys, Format: spec.Format}, nil
-	})
+		return record.Counter{
+			Name: name, Strict: spec.Strict, MaxKeys: spec.MaxKeys, Format: spec.Format, After: l.stores.View().Break.At,
+		}, nil
+	}
+	return l.set(ctx, timeout, spec.Start, create)
 }
 
-// Raise makes next the lowest ID of any block leased from now on.
+// Raise makes next the lowest ID of any block leased from now on. It starts a family's key that is missing.
 func (l *Ledger) Raise(ctx context.Context, timeout time.Duration, next int64) (record.Counter, error) {
 	if next < 0 {
 		return record.Counter{}, fmt.Errorf("%w: a counter's next ID is 0 or above, not %d", ErrInvalid, next)
 	}
-	return l.set(ctx, timeout, next, func(r reading) (record.Counter, error) {
+	raise := func(ctx context.Context, r reading, stamp string) (record.Counter, error) {
+		rec := r.Counter.Counter
+		family, err := l.findFamily(ctx)
 		switch {
-		case !r.Found:
-			return record.Counter{}, l.notFound()
-		case r.Ceiling >= next:
-			return record.Counter{}, fmt.Errorf("%w: %q has already leased IDs up to %d, so it cannot go on from %d", ErrLowered, l.Name, r.Ceiling, next)
+		case err != nil:
+		case r.Found && r.Ceiling >= next:
+			err = fmt.Errorf("%w: %q has already leased IDs up to %d, so it cannot go on from %d",
+				ErrLowered, l.Name, r.Ceiling, next)
+		case r.Found:
+			rec.Strict = rec.Strict || family.Strict // The key may be older than its family.
+		case family.Found:
+			rec, err = l.seedKey(ctx, family, stamp, next)
+		default:
+			err = l.notFound()
 		}
-		return r.Counter.Counter, nil
-	})
+		// Whoever raises a counter has also said what a break may have lost.
+		rec.After = max(rec.After, l.stores.View().Break.At)
+		return rec, err
+	}
+	return l.set(ctx, timeout, next, raise)
+}
+
+// seedKey returns the first record of a family's key that is to start at next.
+func (l *Ledger) seedKey(ctx context.Context, family reading, stamp string, next int64) (record.Counter, error) {
+	key, err := l.firstOf(family, stamp)
+	if err != nil {
+		return key, err
+	}
+	// A recovery moves a family's start above the keys that were lost.
+	if next <= key.Ceiling {
+		return key, fmt.Errorf("%w: the keys of family %q start above %d, so %q cannot start at %d",
+			ErrLowered, family.Called, key.Ceiling, l.Name, next)
+	}
+	return key, l.countKey(ctx)
 }
 
 // set writes a new stamp and the ceiling below next into the record that allow
 // returns. The stamp lets it try again after a write whose outcome is unknown.
-// Whoever names the next number has also said what a break may have lost.
 //
 // What it finds it writes again before it answers, even with a refusal: a store
 // can show a write that its replica does not have yet.
 func (l *Ledger) set(ctx context.Context, timeout time.Duration, next int64,
-	allow func(reading) (record.Counter, error)) (record.Counter, error) {
+	allow func(ctx context.Context, r reading, stamp string) (record.Counter, error)) (record.Counter, error) {
 	stamp := host.Token(l.Host) + host.Token(l.Host)
 	var result record.Counter
 	var refusal error
-	change := func(r reading) (*record.Counter, error) {
+	change := func(ctx context.Context, r reading) (*record.Counter, error) {
 		result, refusal = r.Counter.Counter, nil
 		if r.Stamp != stamp {
 			var allowed record.Counter
-			allowed, refusal = allow(r)
+			allowed, refusal = allow(ctx, r, stamp)
 			if refusal == nil {
 				result = allowed
 				result.Ceiling, result.Stamp = next-1, stamp
-				result.After = max(result.After, l.stores.View().Break.At)
 			}
 		}
-		if refusal != nil && !r.Found {
+		if refusal != nil && (!r.Found || !lasting(refusal)) {
 			return nil, refusal
 		}
 		result.Lease = record.Lease{}
 		return &result, nil
 	}
-	err := Retry(ctx, l.Host, timeout, func(ctx context.Context) error { return l.update(ctx, change, nil) })
+	err := Retry(ctx, l.Host, timeout, func(ctx context.Context) error {
+		return l.update(ctx, func(r reading) (*record.Counter, error) { return change(ctx, r) }, nil)
+	})
 	return result, cmp.Or(err, refusal)
 }
 

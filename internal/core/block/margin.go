@@ -52,12 +52,12 @@ func plus(ceiling int64, margin float64) int64 {
 	return min(ceiling, math.MaxInt64-whole) + whole
 }
 
-// used returns the usage after a lease.
-func used(u record.Usage, size int64, now layout.Millis) record.Usage {
+// used returns the usage after a lease of some size, by a process whose callers have taken so many since its last.
+func used(u record.Usage, size int64, taken uint64, now layout.Millis) record.Usage {
 	elapsed := time.Minute // The first lease tells nothing of the pace.
 	if u.Written != 0 {
 		elapsed = max(0, now.Sub(u.Written))
 	}
-	pace := (u.Pace*paceMemory.Seconds() + float64(size)) / (paceMemory + elapsed).Seconds()
+	pace := (u.Pace*paceMemory.Seconds() + float64(taken)) / (paceMemory + elapsed).Seconds()
 	return record.Usage{Written: now, Block: max(size, u.Block-u.Block/8), Pace: math.Ceil(pace*1000) / 1000}
 }

@@ -37,6 +37,14 @@ func (d *Dispenser) Status() Status {
 	return s
 }
 
+// Issued returns how many IDs callers have taken, singly or in whole blocks.
+func (d *Dispenser) Issued() uint64 {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	issued, _ := d.count()
+	return issued + d.whole
+}
+
 // measure counts the IDs, and updates the rate. It needs the lock.
 func (d *Dispenser) measure() (issued, inHand uint64) {
 	issued, inHand = d.count()

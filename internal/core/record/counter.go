@@ -64,7 +64,7 @@ const (
 // Usage is how fast a counter has been used, from which a margin is worked out after a break.
 type Usage struct {
 	Written layout.Millis `json:"written_ms"`
-	// Block is the largest recent block, and Pace the numbers leased in a second.
+	// Block is the largest recent block, and Pace the numbers used in a second.
 	Block int64   `json:"block"`
 	Pace  float64 `json:"pace"`
 }
