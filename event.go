@@ -46,6 +46,9 @@ const (
 	EventWitnessUnused = alert.WitnessUnused
 	// EventCloned: another copy of this process runs, as after a VM's snapshot was resumed twice.
 	EventCloned = alert.Cloned
+	// EventResumed: the process may have been resumed from a snapshot, so it has
+	// given up its workers and claims others. A clock that is set ahead looks the same.
+	EventResumed = alert.Resumed
 	// EventRecordSkipped: a worker is passed over, because its record is
 	// unreadable or was written by a clock that was ahead.
 	EventRecordSkipped = alert.RecordSkipped

@@ -22,7 +22,9 @@ type Mark struct {
 }
 
 // Now returns the present mark.
-func Now() Mark {
+func Now() Mark { return markFrom(origin) }
+
+func markFrom(origin time.Time) Mark {
 	now := time.Now()
 	return Mark{
 		Mono:       now.Sub(origin),
@@ -34,6 +36,10 @@ func Now() Mark {
 // ResumedSince reports whether the process may have been resumed between
 // earlier and m. A step of the wall clock, in either direction, looks the same.
 func (m Mark) ResumedSince(earlier Mark) bool {
-	leap := (m.Wall - earlier.Wall) - (m.Mono - earlier.Mono)
-	return leap.Abs() > Leap || m.Generation != earlier.Generation
+	return m.leapSince(earlier).Abs() > Leap || m.Generation != earlier.Generation
+}
+
+// leapSince returns how much further the wall clock has moved than the monotonic one.
+func (m Mark) leapSince(earlier Mark) time.Duration {
+	return (m.Wall - earlier.Wall) - (m.Mono - earlier.Mono)
 }

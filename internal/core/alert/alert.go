@@ -24,6 +24,7 @@ const (
 	Break         EventKind = "break"
 	WitnessUnused EventKind = "witness_unused"
 	Cloned        EventKind = "cloned"
+	Resumed       EventKind = "resumed"
 	Recovered     EventKind = "recovered"
 )
 

@@ -29,6 +29,9 @@ const Forever time.Duration = 1<<63 - 1
 type Host interface {
 	Mono() Mono
 	Wall() time.Time
+	// Resumes counts the signs that this process was resumed from a snapshot,
+	// after which another copy of it may hold the same IDs.
+	Resumes() uint64
 	// Uint64 returns random bits that differ between processes.
 	Uint64() uint64
 	// Fresh is Uint64, but also differs between two clones of one process. It is slower.

@@ -7,23 +7,41 @@ import (
 	"math/rand/v2"
 	"sync"
 	"time"
+
+	"github.com/firnid/firn/internal/resume"
 )
 
 // System is the real machine.
 type System struct {
 	origin time.Time
+	clock  *resume.Clock
 	// timers lets a caller that sleeps at the sequence cap allocate nothing.
 	timers sync.Pool
 }
 
 // NewSystem returns the real machine, with its monotonic origin at the present.
-func NewSystem() *System { return &System{origin: time.Now()} }
+func NewSystem() *System {
+	origin := time.Now()
+	return &System{origin: origin, clock: resume.NewClock(origin)}
+}
 
 // Mono reads only the monotonic clock, at half the cost of time.Now.
 func (s *System) Mono() Mono { return Mono(time.Since(s.origin)) }
 
 // Wall implements Host.
 func (*System) Wall() time.Time { return time.Now() }
+
+// Resumes implements Host.
+func (s *System) Resumes() uint64 {
+	_, resumes := s.clock.Read()
+	return resumes
+}
+
+// MonoAndResumes is Mono, to within a millisecond, and Resumes, for the cost of one.
+func (s *System) MonoAndResumes() (Mono, uint64) {
+	mono, resumes := s.clock.Read()
+	return Mono(mono), resumes
+}
 
 // Uint64 uses the runtime's ChaCha8 generator, which the system seeds.
 func (*System) Uint64() uint64 { return rand.Uint64() }

@@ -48,6 +48,8 @@ func CheckClock(l layout.Layout, now layout.Millis) error {
 type reading struct {
 	mono host.Mono
 	wall nanos
+	// resumes is the host's count.
+	resumes uint64
 }
 
 // clock tells the wall time for the price of a monotonic reading, by adding
@@ -72,11 +74,12 @@ func (c *clock) init(h host.Host, exact bool) {
 }
 
 func (c *clock) read() reading {
+	resumes := c.host.Resumes()
 	mono := c.host.Mono()
 	if c.exact {
-		return reading{mono, c.wall()}
+		return reading{mono, c.wall(), resumes}
 	}
-	return reading{mono, nanos(int64(mono) + c.anchor.Load())}
+	return reading{mono, nanos(int64(mono) + c.anchor.Load()), resumes}
 }
 
 func (c *clock) wall() nanos {

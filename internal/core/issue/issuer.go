@@ -69,8 +69,12 @@ type Issuer struct {
 	// spare is allocated by the keeper for the next span, so that no caller has to.
 	spare *span
 	// trouble is why the keeper's last attempt failed, if it did.
-	trouble   error
-	borrowing bool
+	trouble error
+	// claimExpected says that the keeper may well have a window in a moment, whatever its trouble.
+	claimExpected bool
+	// claimWaits counts the watcher's rounds for which calls have waited for that window.
+	claimWaits int
+	borrowing  bool
 	// nextBorrow paces logical time, so that it runs no faster than real time.
 	nextBorrow host.Mono
 	condition  alert.EventKind
@@ -96,8 +100,8 @@ func New(opt Options) *Issuer {
 // ErrNotOpened is the error of a nil Issuer.
 var ErrNotOpened = errors.New("the generator did not come from a successful firn.Open")
 
-// Next returns one ID. It checks the fence and the clock. That the word's tick
-// is inside the window was checked by take or publish, which put it there.
+// Next returns one ID. It checks the fence, the clock and the count of resumes.
+// That the word's tick is inside the window was checked by take or publish, which put it there.
 func (i *Issuer) Next(ctx context.Context) (int64, error) {
 	if i == nil {
 		return 0, ErrNotOpened
@@ -105,27 +109,27 @@ func (i *Issuer) Next(ctx context.Context) (int64, error) {
 	s := i.span.Load()
 	w := word(s.word.Add(1) - 1)
 	if !s.hasRoom(w) {
-		return i.nextSlowly(ctx, i.clock.read())
+		return i.nextSlowly(ctx)
 	}
 	// Reading the clock waits for all earlier instructions, so the arithmetic
 	// goes first, where it overlaps with the way into that call.
 	id, from, until := s.id(w), s.usableFrom(w), s.usableUntil(w)
 	var now reading
 	if system := i.clock.system; system != nil {
-		now.mono = system.Mono()
+		now.mono, now.resumes = system.MonoAndResumes()
 		now.wall = nanos(int64(now.mono) + i.clock.anchor.Load())
 	} else {
 		now = i.clock.read()
 	}
-	if now.mono < s.fence && from <= now.wall && now.wall < until {
+	if s.isLive(now) && from <= now.wall && now.wall < until {
 		return id, nil
 	}
 	i.tally.positions.Add(-1)
-	return i.nextSlowly(ctx, now)
+	return i.nextSlowly(ctx)
 }
 
-func (i *Issuer) nextSlowly(ctx context.Context, now reading) (int64, error) {
-	b, err := i.reserve(ctx, 1, now)
+func (i *Issuer) nextSlowly(ctx context.Context) (int64, error) {
+	b, err := i.reserve(ctx, 1, i.clock.read())
 	if err != nil {
 		return 0, err
 	}
@@ -177,7 +181,7 @@ func (i *Issuer) take(s *span, want int, now reading) (batch, time.Duration) {
 		}
 		from := s.unpack(old)
 		behind := max(nanos(i.mark.Load()), nanosOf(s.layout.Start(from.tick))).sub(now.wall)
-		if now.mono >= s.fence || behind > s.maxLead {
+		if !s.isLive(now) || behind > s.maxLead {
 			return batch{}, 0
 		}
 		var to cursor

@@ -27,6 +27,8 @@ type Window struct {
 	Start, Ceiling layout.Millis
 	// Fence is when the lease may be ending.
 	Fence host.Mono
+	// Resumes is the host's count from before the claim. The window is void once that has changed.
+	Resumes uint64
 	// If CoastUntil is not zero, ticks follow the clock only up to CoastFrom,
 	// and the window may be used past the fence, until then.
 	CoastFrom  layout.Millis
@@ -144,6 +146,7 @@ func (i *Issuer) Extend(windows ...Window) {
 			l.first, l.last = w.Era.Layout.Window(w.Start, w.Ceiling)
 			l.first = max(l.first, w.Era.Layout.FirstTickAbove(w.Era.Floor))
 		}
+		i.claimWaits = 0
 		i.raiseMark(i.clock.read())
 	})
 }
@@ -172,28 +175,51 @@ func (i *Issuer) insert(l *lane) {
 // It returns the last millisecond of their highest used tick.
 func (i *Issuer) Seal(claim string) (usedUntil layout.Millis) {
 	usedUntil = layout.MinMillis
-	ends := func(l *lane) bool {
-		if l.Claim != claim {
+	i.change(func() {
+		for _, l := range i.removeLanes(func(l *lane) bool { return l.Claim == claim }) {
+			if l.used != noTick {
+				usedUntil = max(usedUntil, l.Era.Layout.Finish(l.used))
+			}
+		}
+	})
+	return usedUntil
+}
+
+// removeLanes ends the lanes that match, in any era, and returns them. The span must be sealed.
+func (i *Issuer) removeLanes(matches func(*lane) bool) (removed []*lane) {
+	remove := func(l *lane) bool {
+		if !matches(l) {
 			return false
 		}
-		if l.used != noTick {
-			usedUntil = max(usedUntil, l.Era.Layout.Finish(l.used))
-		}
 		l.last = noTick // The cursor may still refer to it.
+		removed = append(removed, l)
 		return true
 	}
-	i.change(func() { i.lanes, i.aside = slices.DeleteFunc(i.lanes, ends), slices.DeleteFunc(i.aside, ends) })
-	return usedUntil
+	i.lanes = slices.DeleteFunc(i.lanes, remove)
+	i.aside = slices.DeleteFunc(i.aside, remove)
+	return removed
+}
+
+// dropResumedLanes ends the lanes that were claimed before a resume, since
+// another copy of this process may be using them. It needs the lock.
+func (i *Issuer) dropResumedLanes(now reading) {
+	stale := func(l *lane) bool { return l.Resumes != now.resumes }
+	if slices.ContainsFunc(i.lanes, stale) || slices.ContainsFunc(i.aside, stale) {
+		i.seal()
+		i.removeLanes(stale)
+		i.opt.Renew.Notify()
+	}
 }
 
 // Close refuses every later call. The lanes stay, for the keeper to seal.
 func (i *Issuer) Close() { i.change(func() { i.closed = true }) }
 
 // SetTrouble records why the keeper's last attempt failed, or nil, for errors to name.
-func (i *Issuer) SetTrouble(err error) {
+// While claimExpected is true, a call that finds no window waits for one instead of failing.
+func (i *Issuer) SetTrouble(err error, claimExpected bool) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	i.trouble = err
+	i.trouble, i.claimExpected = err, claimExpected
 	i.queue.changed.Notify()
 }
 

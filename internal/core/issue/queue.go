@@ -97,6 +97,8 @@ func (i *Issuer) gaveUp(ctxErr error) error {
 	switch behind := i.behind(c, now); {
 	case v.err != nil:
 		return fmt.Errorf("%w: %w", ctxErr, v.err)
+	case v.fenced != nil:
+		return fmt.Errorf("%w while waiting for the store to grant a new lease", ctxErr)
 	case v.windowEnded:
 		return fmt.Errorf("%w while waiting for the store to extend the window", ctxErr)
 	case behind > 0 && !i.borrows(c, now):

@@ -16,9 +16,11 @@ type verdict struct {
 	err  error
 	wait time.Duration
 	next cursor
-	// windowEnded says that the wait is for a renewal.
+	// windowEnded says that the wait is for a renewal or a claim.
 	windowEnded bool
-	coasting    bool
+	// fenced is the error that the call gets if the claim that it waits for does not come.
+	fenced   error
+	coasting bool
 }
 
 // reopen replaces a span that could not serve. It returns the reading by which
@@ -31,6 +33,7 @@ func (i *Issuer) reopen(stale *span) (reading, verdict) {
 	}
 	i.seal()
 	now := i.clock.read()
+	i.dropResumedLanes(now)
 	i.turn(now)
 	v := i.decide(i.cursor, now)
 	if v.err == nil && v.wait == 0 {
@@ -68,8 +71,24 @@ func (i *Issuer) peek() cursor {
 	return s.unpack(word(s.word.Load()))
 }
 
-// decide applies the fence, the clock rules and the windows. It changes nothing.
+// maxClaimWaits is how many of the watcher's rounds calls wait for a claim before they
+// take the store to be silent. Rounds are counted, not time, which a second freeze would use up.
+const maxClaimWaits = int(2 * time.Second / watchInterval)
+
+// decide returns what a call is to do now. It changes nothing.
+//
+// A process that was frozen or resumed has no window, though its store is
+// healthy. Its calls wait for the next one. In an outage they fail at once.
 func (i *Issuer) decide(c cursor, now reading) verdict {
+	v := i.applyRules(c, now)
+	if i.claimExpected && i.claimWaits < maxClaimWaits && errors.Is(v.err, errs.ErrFenced) {
+		return verdict{wait: maxNap, windowEnded: true, fenced: v.err}
+	}
+	return v
+}
+
+// applyRules applies the fence, the clock rules and the windows.
+func (i *Issuer) applyRules(c cursor, now reading) verdict {
 	first, err := i.admit(c, now)
 	if err != nil {
 		return verdict{err: err}
@@ -214,7 +233,7 @@ func (i *Issuer) publish(next cursor, coasting bool, now reading) {
 // bound gives s the cursor's lanes, and ends it where that set must change.
 func (i *Issuer) bound(s *span, now reading) {
 	s.last = min(s.base+layout.Tick(tickMask), i.era.Layout.LastTick())
-	s.fence = i.cursorLanes[0].end
+	s.fence, s.resumes = i.cursorLanes[0].end, i.cursorLanes[0].Resumes
 	// cursorLanes is in the order of lanes.
 	follows, rest := layout.MinMillis, i.cursorLanes
 	for _, l := range i.lanes {

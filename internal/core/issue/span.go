@@ -36,7 +36,9 @@ type span struct {
 
 	capacity uint64
 	// fence is the earliest of the lanes' ends.
-	fence     host.Mono
+	fence host.Mono
+	// resumes is the host's count under which the lanes were claimed.
+	resumes   uint64
 	baseNanos nanos
 	tickNanos int64
 	// lifetimes is indexed by the catch-up bit.
@@ -56,6 +58,9 @@ type span struct {
 
 // hasRoom reports whether w is unsealed and has a position left.
 func (s *span) hasRoom(w word) bool { return uint64(w&(sealed|posMask)) < s.capacity }
+
+// isLive reports whether the lanes are still this process's alone to use.
+func (s *span) isLive(now reading) bool { return now.mono < s.fence && now.resumes == s.resumes }
 
 func (s *span) start(w word) nanos { return s.baseNanos + nanos(w.ticks()*s.tickNanos) }
 

@@ -1,6 +1,7 @@
 package issue
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -36,7 +37,8 @@ func (i *Issuer) Status() Status {
 		Behind: i.behind(c, now), Borrowing: i.borrows(c, now), Counts: i.counts(),
 	}
 	if v.windowEnded && (i.trouble != nil || now.mono.Sub(i.inWindowAt) > stallLimit) {
-		s.Err = i.withTrouble(fmt.Errorf("%w: the clock has left the window, and the store has not extended it", errs.ErrFenced))
+		left := fmt.Errorf("%w: the clock has left the window, and the store has not extended it", errs.ErrFenced)
+		s.Err = cmp.Or(v.fenced, i.withTrouble(left))
 	}
 	for _, l := range i.lanes {
 		s.Windows = append(s.Windows, l.Window)
@@ -49,9 +51,9 @@ func (i *Issuer) Status() Status {
 
 // look returns what a call would be told now. It needs the lock.
 func (i *Issuer) look() (cursor, reading, verdict) {
-	if len(i.aside) > 0 {
-		i.turn(i.clock.read())
-	}
+	before := i.clock.read()
+	i.dropResumedLanes(before)
+	i.turn(before)
 	// Read after the cursor, the clock is not behind it.
 	c := i.peek()
 	now := i.clock.read()

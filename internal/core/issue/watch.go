@@ -32,6 +32,9 @@ func (i *Issuer) Watch(ctx context.Context) {
 		if s := i.span.Load(); v.err != nil || s.borrowed != i.borrows(c, now) || s.coasting != v.coasting {
 			i.seal()
 		}
+		if v.fenced != nil {
+			i.claimWaits++
+		}
 		i.raiseMark(now)
 		i.observe(v, now)
 		i.measure(now)

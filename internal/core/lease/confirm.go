@@ -90,7 +90,7 @@ func (k *Keeper) withdrawProposal(ctx context.Context) error {
 
 // openWindow gives the issuer what the stores have acknowledged, in each era that allows the worker.
 func (k *Keeper) openWindow(t *tenure, w *wrote, now instant) {
-	base := issue.Window{Claim: t.token, Worker: t.worker, Fence: t.fence}
+	base := issue.Window{Claim: t.token, Worker: t.worker, Fence: t.fence, Resumes: k.resumes}
 	if t.coasts {
 		base.CoastFrom, base.CoastUntil = t.acked.Add(-w.ttl/2), w.sent.Add(w.ttl/2+k.cfg.MaxCoast)
 	}

@@ -7,11 +7,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/issue"
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/internal/core/replica"
+	"github.com/firnid/firn/store"
 )
 
 // Keeper is the leasing half of a generator.
@@ -55,6 +57,10 @@ type Keeper struct {
 	// time that it was compared with the reference.
 	vetted  layout.Millis
 	failing bool
+	// failures counts the attempts that have failed since a window was last won, apart from races lost.
+	failures int
+	// resumes is the host's count from before any of the claims was made.
+	resumes uint64
 
 	stop context.CancelFunc
 	// idle is notified whenever no job is due.
@@ -126,7 +132,23 @@ func (k *Keeper) note(edit func(*Report)) {
 
 func (k *Keeper) setTrouble(err error) {
 	k.note(func(r *Report) { r.trouble = err })
-	k.Issuer.SetTrouble(err)
+	if err == nil {
+		k.failures = 0
+	} else if !isLostRace(err) {
+		k.failures++
+	}
+	// One failure proves no outage: a freeze ends the request under way, and may close its connection.
+	k.Issuer.SetTrouble(err, k.failures <= 1 && errs.Cause(err) == nil)
+}
+
+// claimOver is why a claim has ended, as told by a store that answers.
+type claimOver struct{ error }
+
+func (e claimOver) Unwrap() error { return e.error }
+
+// isLostRace reports the errors after which another claim is made at once, and may well succeed.
+func isLostRace(err error) bool {
+	return errors.Is(err, store.ErrConflict) || errors.As(err, new(claimOver))
 }
 
 func (k *Keeper) run(life context.Context) {
@@ -145,6 +167,7 @@ const atOnce = 32
 // step does the one job that is most overdue. If none is due it returns the
 // time until one is.
 func (k *Keeper) step(ctx context.Context) (time.Duration, error) {
+	k.abandonIfResumed()
 	now := k.now()
 	if k.shed(ctx, now) {
 		return 0, nil

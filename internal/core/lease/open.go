@@ -28,6 +28,7 @@ func Open(ctx context.Context, st store.Store, cfg Config) (*Keeper, error) {
 		lossPause: host.Backoff{First: 4 * time.Millisecond, Limit: min(512*time.Millisecond, cfg.TTL/3)},
 		demand:    demand{lanes: cfg.Lanes},
 	}
+	k.resumes = h.Resumes()
 	k.stores = replica.New(st, replica.Options{
 		Host: h, Name: cfg.Namespace, Logger: cfg.Logger, Alert: k.alert, News: cfg.News, Timeout: k.timeout, Life: life,
 	})

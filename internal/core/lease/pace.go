@@ -39,6 +39,8 @@ func (k *Keeper) retryPause() time.Duration {
 	pause := min(k.cfg.TTL/30, 500*time.Millisecond)
 	if left := k.untilFence(); left > 0 {
 		pause = min(pause, max(left/4, pause/20))
+	} else if k.started && k.failures == 0 {
+		pause /= 20 // Calls are waiting, and only the connection may have been at fault.
 	}
 	return host.Jitter(k.host, pause, 2)
 }

@@ -106,6 +106,9 @@ func (k *Keeper) release(ctx context.Context, t *tenure, used layout.Millis) (er
 				continue
 			}
 			rec = k.released(t, rec, used)
+			if k.wasResumed() {
+				return nil // Another copy of this process may have used more of the window.
+			}
 			err = cmp.Or(err, k.stores.SwapOne(ctx, seen.Copies[i], rec.Encode()))
 			if err == nil && i == len(seen.Records)-1 {
 				k.cfg.Logger.Info("released a worker",

@@ -187,7 +187,7 @@ func (k *Keeper) settle(t *tenure, w replica.Worker) (err error) {
 	if was == holding {
 		k.claimAt = min(k.claimAt, k.host.Mono())
 	}
-	return err
+	return claimOver{err}
 }
 
 // reportLoss alerts, and has the next read of the namespace start a refill or record a break.

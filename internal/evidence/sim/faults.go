@@ -20,6 +20,8 @@ const (
 	longOutage
 	revocation
 	cloning
+	resuming
+	freeze
 	layoutChange
 	liveChange
 	reservation
@@ -53,7 +55,7 @@ const (
 func (f Fault) String() string {
 	return [faultKinds]string{
 		"step back", "step forward", "repeated leap second", "drift", "pause", "crash", "restart",
-		"partition", "store outage", "outage of hours", "all leases revoked", "clone",
+		"partition", "store outage", "outage of hours", "all leases revoked", "clone", "resume", "freeze",
 		"layout change", "live change", "reservation", "backfill", "raise", "retirement",
 		"witness required", "store dropped", "store dropped by force", "move", "recovery",
 		"store set back", "store wiped", "record deleted", "store forked", "writes refused", "lossy failover", "disaster",
@@ -86,6 +88,10 @@ func (w *world) inject() {
 		n.clock.set(n.clock.mono(), n.clock.wall(), w.rng.Int64N(401)-200)
 	case pause:
 		n.pause(w.upTo(5 * w.ttl / 2))
+	case freeze:
+		n.pauseWith(0, w.ttl+w.upTo(w.ttl))
+	case resuming:
+		n.resumeFromSnapshot()
 	case crash:
 		n.end(n.process)
 	case restart:
@@ -162,12 +168,15 @@ func (n *node) shift(by time.Duration) {
 
 // pause stops the node. A stopped process keeps both clocks running, a
 // suspended machine loses monotonic time, and a paused VM can lose both.
-func (n *node) pause(length time.Duration) {
+func (n *node) pause(length time.Duration) { n.pauseWith(n.world.rng.IntN(3), length) }
+
+// pauseWith is pause with the given number of clocks frozen.
+func (n *node) pauseWith(frozen int, length time.Duration) {
 	w, c := n.world, &n.clock
 	if n.paused {
 		return
 	}
-	frozen, mono, wall := w.rng.IntN(3), c.mono(), c.wall()
+	mono, wall := c.mono(), c.wall()
 	w.logf(n.name, "pauses for %v with %d clocks frozen", length, frozen)
 	n.paused = true
 	n.resume = func() {

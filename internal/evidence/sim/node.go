@@ -89,6 +89,7 @@ func (n *node) recovered() bool {
 func (n *node) newProcess() *process {
 	n.boots++
 	n.process = &process{world: n.world, node: n, name: fmt.Sprintf("%s#%d", n.name, n.boots), stopping: host.NewSignal()}
+	n.process.snapshots = newSnapshots()
 	return n.process
 }
 
@@ -187,7 +188,7 @@ func (p *process) request(issuer *issue.Issuer) {
 		if p.node.maxLanes > p.node.lanes && w.chance(12) {
 			ids = make([]int64, 100)
 		}
-		began, paused := callStart{p.node.clock.mono(), p.ledger.highest}, p.node.pausedFor
+		began, paused := callStart{p.node.clock.mono(), p.ledger.highest, p.snapshots.taken}, p.node.pausedFor
 		limit := oneOf(w, time.Millisecond, w.ttl/8, w.ttl/2)
 		err := p.timed("a call", limit, func(ctx context.Context) (err error) {
 			if len(ids) > 1 {

@@ -191,8 +191,9 @@ func (o *oracle) floor() int64 {
 
 // callStart is how things stood when a call began.
 type callStart struct {
-	mono    host.Mono
-	highest int64
+	mono      host.Mono
+	highest   int64
+	snapshots int
 }
 
 // issued checks the IDs that one call returned.
@@ -247,6 +248,7 @@ func (o *oracle) checkWindow(p *process, began callStart, id int64) {
 	case own.first == 0:
 		own.first = from
 	}
+	o.checkNotTwins(p, id, p.snapshots.tokens[own.token], began.snapshots)
 	own.first, own.last = min(own.first, from), max(own.last, to)
 	for _, other := range o.windows[worker] {
 		if w.story == Lossy && other.owner != p && other.first <= own.last && own.first <= other.last {

@@ -76,6 +76,15 @@ var plantedBugs = []struct {
 	{"renewing over a clone", sim.General, []edit{
 		{"lease/claim.go", "f.cloned || c.isClones(rec.Write)", "false"},
 	}, []sim.Rule{sim.Reserved}},
+	{"issuing until the keeper hears of a resume", sim.General, []edit{
+		{"issue/span.go", " && now.resumes == s.resumes", ""},
+	}, []sim.Rule{sim.Duplicate}},
+	{"releasing a twin's worker", sim.General, []edit{
+		{"lease/release.go", "if k.wasResumed() {", "if false {"},
+	}, []sim.Rule{sim.Uncovered}},
+	{"failing the calls that a claim is about to serve", sim.Calm, []edit{
+		{"issue/reopen.go", "i.claimWaits < maxClaimWaits", "false"},
+	}, []sim.Rule{sim.FailedCall}},
 	{"requiring a witness and copying nothing", sim.General, []edit{
 		{"replica/driver.go", "return commit, s.Level(ctx)", "if s.view.Pending.Kind == record.AddStore { return commit, nil }; return commit, s.Level(ctx)"},
 	}, repeats},

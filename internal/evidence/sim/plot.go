@@ -44,6 +44,7 @@ type plot struct {
 var (
 	machineFaults = []Fault{
 		stepBack, stepForward, leapSecond, drift, pause, crash, restart, partition, outage, longOutage, revocation, cloning,
+		resuming, resuming,
 	}
 	workerCommands  = []Fault{layoutChange, liveChange, liveChange, reservation, backfill}
 	counterCommands = []Fault{raising, retiring}
@@ -116,6 +117,7 @@ func (w *world) drawPlot() (first layout.Layout, named bool) {
 			w.faults = append(w.faults, partition, partition, partition, outage, longOutage, layoutChange)
 		} else {
 			first.WorkerBits = 4 // A node that fences needs a free worker to move to.
+			w.faults = append(w.faults, freeze, resuming)
 		}
 		return first, false
 	case Lossy:

@@ -54,8 +54,9 @@ type process struct {
 	// could then make them wait for it.
 	locks int
 	// stopping asks for a clean stop.
-	stopping host.Signal
-	ledger   ledger
+	stopping  host.Signal
+	ledger    ledger
+	snapshots *snapshots
 }
 
 func (p *process) Mono() host.Mono {
@@ -92,7 +93,9 @@ func (p *process) preempt() {
 	for t := w.running; t != nil; t = t.parent {
 		t.excused += stall
 	}
+	p.snapshots.stalled++
 	w.block(context.Background(), nil, p.node.clock.mono().Add(stall))
+	p.snapshots.stalled--
 }
 
 func (p *process) Uint64() uint64 { return p.world.rng.Uint64() }

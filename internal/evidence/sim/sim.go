@@ -60,7 +60,7 @@ func (v *Violation) Error() string { return fmt.Sprintf("seed %d: %s: %s", v.See
 type Stats struct {
 	IDs, CounterIDs, Refusals, Claims, Reuses                                int
 	LayoutChanges, LiveChanges, Reservations, Backfills, Raises, Retirements int
-	Coasts, ReservesUsedUp, LanesOnDemand, Clones                            int
+	Coasts, ReservesUsedUp, LanesOnDemand, Clones, Resumes                   int
 	Requires, Drops, Recoveries, Breaks                                      int
 	// Voids counts the runs that ended early, because an operator gave up the only store that had everything.
 	Voids     int
@@ -89,6 +89,7 @@ func (s *Stats) Add(other Stats) {
 	s.Raises += other.Raises
 	s.Retirements += other.Retirements
 	s.Clones += other.Clones
+	s.Resumes += other.Resumes
 	s.Recoveries += other.Recoveries
 	s.Voids += other.Voids
 	for state, n := range other.States {

@@ -45,7 +45,7 @@ func TestEveryFaultHappens(t *testing.T) {
 	}
 	if min(total.IDs, total.CounterIDs, total.Refusals, total.Reuses, total.LayoutChanges, total.LiveChanges, total.Reservations,
 		total.Coasts, total.ReservesUsedUp, total.Requires, total.Drops, total.Breaks, total.LanesOnDemand, total.Backfills,
-		total.Raises, total.Retirements, total.Recoveries, total.Clones) == 0 {
+		total.Raises, total.Retirements, total.Recoveries, total.Clones, total.Resumes) == 0 {
 		t.Errorf("part of the protocol was never reached: %+v", total)
 	}
 }

@@ -210,6 +210,9 @@ func (c connection) Swap(ctx context.Context, req store.SwapRequest) (store.Swap
 	}
 	sent := p.node.clock.mono()
 	rec, worker, isWorker := o.sent(req)
+	if isWorker {
+		o.noteWorkerWrite(c, req, worker, rec)
+	}
 	res, err := call(ctx, c, func(s *simStore) (store.SwapResult, error) { return s.swap(p, req) })
 	if err == nil && isWorker && req.TTL > 0 {
 		fence := sent.Add(res.TTL - res.TTL/10)
