@@ -83,13 +83,14 @@ func (g *generator) fill(ids []ULID, readMono func() time.Duration) {
 
 // following returns the ID that comes after the last.
 func (g *generator) following(mono time.Duration) position {
+	resumed := g.clock.Resumed()
 	now, turned := g.clock.Read(mono)
 	switch {
 	case now > g.last.unixMilli() || g.last == position{}:
 		return begin(now)
-	case turned && now < g.last.unixMilli():
-		// The clock is behind. Counting on by one for as long as that lasts
-		// would make a cloned machine repeat this one, so leap.
+	case resumed, turned && now < g.last.unixMilli():
+		// Counting on by one would repeat another copy of this process, so leap. A clock
+		// that is behind would give a copy that shows no sign a long time to do so.
 		return g.last.add(begin(0).lo | 1)
 	}
 	return g.last.add(1)

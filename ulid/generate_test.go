@@ -91,6 +91,16 @@ func TestAClockBehindKeepsOrderAndClonesApart(t *testing.T) {
 	}
 }
 
+func TestAResumedGeneratorRepeatsNothingInTheSameMillisecond(t *testing.T) {
+	g := standingAt(t, "01BX5ZZKBKACTAV9WEVGEMMVRZ")
+	last := g.next(0)
+	clone := generator{clock: g.clock, last: g.last}
+	clone.clock.Resumes--
+	if a, b := g.next(0), clone.next(0); a == b || b.Compare(last) <= 0 {
+		t.Errorf("after %v they made %v and %v", last, a, b)
+	}
+}
+
 func TestConcurrentCallersGetDistinctRisingIDsOfThePresent(t *testing.T) {
 	const callers, each = 8, 6000
 	all := make([]ULID, callers*each)

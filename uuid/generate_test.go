@@ -149,6 +149,19 @@ func TestAClonedGeneratorRepeatsNothingAfterAMillisecond(t *testing.T) {
 	}
 }
 
+func TestAResumedGeneratorRepeatsNothingInTheSameMillisecond(t *testing.T) {
+	var g generator
+	g.clock.Wall = func() time.Time { return time.UnixMilli(5000) }
+	for range 100 {
+		g.next(0)
+	}
+	clone := generator{clock: g.clock, last: g.last, random: g.random}
+	clone.clock.Resumes--
+	if a, b := g.next(0), clone.next(0); a == b {
+		t.Errorf("both made %v", a)
+	}
+}
+
 func TestConcurrentCallersGetDistinctRisingIDs(t *testing.T) {
 	const callers, each = 8, 5000
 	all := make([]UUID, callers*each)

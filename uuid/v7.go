@@ -104,8 +104,9 @@ func (g *generator) fill(ids []UUID, readMono func() time.Duration) {
 }
 
 func (g *generator) now(mono time.Duration) uint64 {
+	resumed := g.clock.Resumed()
 	now, turned := g.clock.Read(mono)
-	if turned {
+	if turned || resumed {
 		g.random.drop()
 	}
 	return now

@@ -65,6 +65,9 @@ func (c *Clock) Read() (mono time.Duration, resumes uint64) {
 	return time.Duration(c.mono.Load()) + elapsed, c.count.Load()
 }
 
+// Count returns the number of resumes as of the last Read, and reads no clock.
+func (c *Clock) Count() uint64 { return c.count.Load() }
+
 func (c *Clock) check() (mono time.Duration, resumes uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

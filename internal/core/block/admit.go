@@ -36,6 +36,8 @@ type memory struct {
 	revision int64
 	// unused has the tokens of the writes since.
 	unused []string
+	// resumes is the host's count from before those writes.
+	resumes uint64
 	// reported says that a member's loss of that block has been reported. provenAfter
 	// is the record's After when its loss from every member was.
 	reported    bool

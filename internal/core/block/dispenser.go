@@ -50,6 +50,8 @@ func (s *span) seal() (taken uint64) { return min(s.taken.Add(s.size)-s.size, s.
 // Dispenser hands out IDs from one block while it fetches the next.
 type Dispenser struct {
 	current atomic.Pointer[span] // nil when no block is in use
+	// resumes is the host's count from before any block in hand was asked for.
+	resumes atomic.Uint64
 
 	cfg    Config
 	strict bool
@@ -97,7 +99,7 @@ func (d *Dispenser) Start(strict bool, reserve time.Duration) {
 // Next returns an ID.
 func (d *Dispenser) Next(ctx context.Context) (int64, error) {
 	if d != nil {
-		if s := d.current.Load(); s != nil {
+		if s := d.current.Load(); s != nil && !d.wasResumed() {
 			offset := s.taken.Add(1) - 1
 			if offset < s.size {
 				id := s.first + int64(offset)
@@ -133,6 +135,11 @@ func (d *Dispenser) Fill(ctx context.Context, ids []int64) error {
 		return err
 	}
 	for rest := ids; len(rest) > 0; {
+		if d.wasResumed() {
+			d.mu.Lock()
+			d.dropIfResumed()
+			d.mu.Unlock()
+		}
 		s := d.current.Load()
 		if n := d.take(s, rest); n > 0 {
 			rest = rest[n:]
@@ -210,6 +217,7 @@ func (d *Dispenser) replace(ctx context.Context, used *span, demand int64) error
 
 // promote puts the spare block to use, or else returns the fetch to wait for.
 func (d *Dispenser) promote(used *span, demand int64) (*fetch, error) {
+	d.dropIfResumed()
 	d.wakeKeeper()
 	switch current := d.current.Load(); {
 	case d.life.Err() != nil:

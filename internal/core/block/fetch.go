@@ -44,7 +44,8 @@ func (d *Dispenser) run(f *fetch, size int64) {
 	h := d.cfg.Host
 	for pause := (host.Backoff{Limit: retryLimit(d.cfg.Timeout)}); ; {
 		d.mu.Lock()
-		setBacks := d.watch.setBacks
+		d.dropIfResumed()
+		setBacks, resumes := d.watch.setBacks, d.resumes.Load()
 		d.mu.Unlock()
 
 		ctx, cancel := h.WithTimeout(d.life, d.cfg.Timeout/2)
@@ -57,6 +58,8 @@ func (d *Dispenser) run(f *fetch, size int64) {
 			err = d.closed()
 		case err == nil && d.watch.setBacks != setBacks:
 			err = errors.New("the block may date from before the counter was set back")
+		case err == nil && h.Resumes() != resumes:
+			err = errResumed // It came after the check in lease.
 		case err == nil:
 			d.spares = append(d.spares, newSpan(b))
 		}
@@ -89,7 +92,11 @@ func (d *Dispenser) lease(ctx context.Context, size int64) (Block, error) {
 		}
 	}
 
+	resumes := d.cfg.Host.Resumes()
 	b, err := d.cfg.Source(ctx, size)
+	if d.cfg.Host.Resumes() != resumes {
+		return Block{}, errResumed // Every caller tries again.
+	}
 	low := false
 	switch {
 	case err != nil:

@@ -55,6 +55,7 @@ func (l *Ledger) Lease(ctx context.Context, size int64) (Block, error) {
 	var b Block
 	var issued uint64
 	take := func(r reading) (*record.Counter, error) {
+		l.memory.forgetIfResumed(l.Host)
 		rec, from, err := l.admit(ctx, r, size)
 		if err != nil {
 			return nil, err

@@ -47,6 +47,7 @@ func (d *Dispenser) Issued() uint64 {
 
 // measure counts the IDs, and updates the rate. It needs the lock.
 func (d *Dispenser) measure() (issued, inHand uint64) {
+	d.dropIfResumed()
 	issued, inHand = d.count()
 	d.rate.Observe(d.cfg.Host.Mono(), issued)
 	return issued, inHand

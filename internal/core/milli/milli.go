@@ -1,22 +1,43 @@
 // Package milli reads the wall clock in whole milliseconds at half the cost of
-// time.Now, by reading only the monotonic clock until the millisecond is over.
+// time.Now, by reading only one clock until the millisecond is over.
 package milli
 
-import "time"
+import (
+	"time"
 
-var origin = time.Now()
+	"github.com/firnid/firn/internal/resume"
+)
 
-// Mono reads the monotonic clock. Callers do so before they take their lock.
-func Mono() time.Duration { return time.Since(origin) }
+var machine = resume.NewClock(time.Now())
+
+// Mono reads the monotonic clock, and looks for signs of a resume. Callers do so before they take their lock.
+func Mono() time.Duration {
+	mono, _ := machine.Read()
+	return mono
+}
 
 // Clock remembers the present millisecond. Its owner guards it with a lock.
 type Clock struct {
 	// Wall replaces time.Now in tests.
 	Wall func() time.Time
+	// Resumes is the machine's count as of the last call of Resumed. Only tests set it.
+	Resumes uint64
 
 	unixMilli uint64
 	readAt    time.Duration
 	lasts     time.Duration
+}
+
+// Resumed reports whether Mono has seen a resume from a snapshot since the last
+// call. Another copy of the process may then have the owner's state. It also
+// ends the remembered millisecond, so it is called before Read.
+func (c *Clock) Resumed() bool {
+	resumes := machine.Count()
+	if resumes == c.Resumes {
+		return false
+	}
+	c.Resumes, c.lasts = resumes, -time.Millisecond
+	return true
 }
 
 // Read returns the Unix millisecond at the monotonic time mono. Turned says

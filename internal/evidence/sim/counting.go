@@ -59,10 +59,13 @@ func (p *process) openCounter(st store.Store, name string) (counter *block.Dispe
 	place.Doubt = counter.Discard
 	ledger := block.NewLedger(place)
 	source := func(ctx context.Context, size int64) (block.Block, error) {
-		began := w.oracle.leasing(name)
+		began, snapshots := w.oracle.leasing(name), p.snapshots.taken
 		b, err := ledger.Lease(ctx, size)
 		if err == nil {
 			w.oracle.leased(p, name, began, b)
+			for number := b.First; number <= b.Last; number++ {
+				p.snapshots.numbers[countedNumber{name, number}] = snapshots
+			}
 		}
 		return b, err
 	}
@@ -75,6 +78,7 @@ func (p *process) takeNumbers(counter *block.Dispenser, name string, calls int, 
 	w := p.world
 	for range calls {
 		ids, afterHealing := make([]int64, oneOf(w, 1, 1, 4)), w.healed
+		snapshots := p.snapshots.taken
 		err := p.timed("a counter call", oneOf(w, time.Millisecond, w.ttl/2), func(ctx context.Context) (err error) {
 			if len(ids) > 1 {
 				return counter.Fill(ctx, ids)
@@ -84,6 +88,9 @@ func (p *process) takeNumbers(counter *block.Dispenser, name string, calls int, 
 		})
 		if err == nil {
 			w.oracle.counted(p, name, ids)
+			for _, id := range ids {
+				w.oracle.checkNotTwins(p, id, p.snapshots.numbers[countedNumber{name, id}], snapshots)
+			}
 			p.node.countedSinceHealing = p.node.countedSinceHealing || afterHealing
 		}
 		p.sleep(w.upTo(oneOf(w, longestRest/4, longestRest)))

@@ -82,6 +82,9 @@ var plantedBugs = []struct {
 	{"releasing a twin's worker", sim.General, []edit{
 		{"lease/release.go", "if k.wasResumed() {", "if false {"},
 	}, []sim.Rule{sim.Uncovered}},
+	{"counting on in a twin's block", sim.General, []edit{
+		{"block/dispenser.go", " && !d.wasResumed()", ""},
+	}, []sim.Rule{sim.Duplicate}},
 	{"failing the calls that a claim is about to serve", sim.Calm, []edit{
 		{"issue/reopen.go", "i.claimWaits < maxClaimWaits", "false"},
 	}, []sim.Rule{sim.FailedCall}},
