@@ -96,7 +96,8 @@ func (m *member) raise(ctx context.Context, s set, before row, above int64) (row
 	case err != nil:
 		return row{}, err
 	case r.stopped():
-		return r, fmt.Errorf("%w to %d and may have given out more, so %d is too low; name a number above every ID in use", ErrSetBack, r.lastID, above)
+		return r, fmt.Errorf("%w to %d and may have given out more, so %d is too low; "+
+			"name a number above every ID in use", ErrSetBack, r.lastID, above)
 	case r.lastID < above:
 		return r, fmt.Errorf("%w to %d while it was being raised; try again", ErrSetBack, r.lastID)
 	}

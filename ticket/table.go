@@ -26,7 +26,8 @@ func (m *member) read(ctx context.Context) (row, error) {
 		}
 		var servers string
 		var lineage sql.NullString
-		query := server.Select(`format, server_id, state, servers, id_offset, id_increment, last_id, ` + server.Lineage() + `
+		query := server.Select(`format, server_id, state, servers, id_offset, id_increment, last_id,
+			` + server.Lineage() + `
 			FROM ` + server.Quote(m.table) + ` WHERE stub = 'a'`)
 		err := conn.QueryRowContext(ctx, query).
 			Scan(&r.format, &r.serverID, &r.state, &servers, &r.offset, &r.increment, &r.lastID, &lineage)

@@ -100,7 +100,8 @@ func (s *Store) Examine(ctx context.Context) ([]store.Finding, error) {
 		_, err = c.Txn(ctx).If(never).Then(clientv3.OpPut(s.records, ""), clientv3.OpPut(s.markers, "")).Commit()
 		if errors.Is(err, rpctypes.ErrNoSpace) {
 			// The alarm stays after a compaction, when the size no longer shows it.
-			found = []store.Finding{{Kind: store.FindingCapacity, Cause: "etcd is full and refuses writes", Remedy: fullRemedy}}
+			const cause = "etcd is full and refuses writes"
+			found = []store.Finding{{Kind: store.FindingCapacity, Cause: cause, Remedy: fullRemedy}}
 			return nil
 		}
 		if !errors.Is(err, rpctypes.ErrPermissionDenied) {

@@ -51,7 +51,7 @@ func inspectPath(path string) (found []store.Finding) {
 	path = nearestExisting(path)
 	var fs unix.Statfs_t
 	if err := statfs(path, &fs); err != nil {
-		add(store.FindingUnknown, "its file system cannot be examined ("+err.Error()+")", "check that it is a local disk")
+		add(store.FindingUnknown, "its file system is unknown: "+err.Error(), "check that it is a local disk")
 		return found
 	}
 	const remedy = "name a directory on a local disk that lasts"

@@ -170,7 +170,7 @@ func (s *Store) Examine(ctx context.Context) ([]store.Finding, error) {
 			if size := records.Tx().Size(); size > maxFileSize*3/4 {
 				found = append(found, store.Finding{
 					Kind:   store.FindingCapacity,
-					Cause:  fmt.Sprintf("the file uses %d of its %d MiB, and then takes no new record", size>>20, maxFileSize>>20),
+					Cause:  fmt.Sprintf("the file uses %d of the %d MiB that it may", size>>20, maxFileSize>>20),
 					Remedy: "move the namespace to a networked store",
 				})
 			}

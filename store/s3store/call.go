@@ -123,7 +123,7 @@ func remedyFor(err error) string {
 		return "Firn needs a server that has conditional writes"
 	}
 	switch text := err.Error(); {
-	case strings.Contains(text, "HTTP response to HTTPS client"), strings.Contains(text, "not look like a TLS handshake"):
+	case strings.Contains(text, "HTTP response to HTTPS client"), strings.Contains(text, "not look like a TLS"):
 		return "for a server without TLS, write endpoint=http://HOST:PORT"
 	case strings.Contains(text, "HTTP request to an HTTPS server"):
 		return "write endpoint=https://HOST:PORT"

@@ -26,7 +26,7 @@ func (s *Store) Examine(ctx context.Context) ([]store.Finding, error) {
 			if harm := harmOf(rule); harm != "" {
 				found = append(found, store.Finding{
 					Kind:   store.FindingRetention,
-					Cause:  fmt.Sprintf("the lifecycle rule %q %s records that have not been written for a while", rule.ID, harm),
+					Cause:  fmt.Sprintf("the lifecycle rule %q %s records that lie idle", rule.ID, harm),
 					Remedy: "change the rule so that it leaves out " + s.recordsPrefix(),
 				})
 			}

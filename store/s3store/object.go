@@ -70,8 +70,8 @@ func (s *Store) read(ctx context.Context, name string) (store.Entry, error) {
 	}
 	var o object
 	if json.Unmarshal(body, &o) != nil || o.Write == "" || o.Value == "" {
-		return store.Entry{}, fmt.Errorf("%w: the object %s is not one that Firn wrote; restore it, or use another prefix",
-			store.ErrUnusable, name)
+		return store.Entry{}, fmt.Errorf("%w: the object %s is not one that Firn wrote; "+
+			"restore it, or use another prefix", store.ErrUnusable, name)
 	}
 	if info.ETag == "" {
 		return store.Entry{}, errNoETag

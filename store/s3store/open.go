@@ -94,7 +94,7 @@ func takeServer(u *storeconf.URL) (endpoint *url.URL, region string, err error) 
 	region = cmp.Or(u.Take("region"), s3utils.GetRegionFromURL(*endpoint),
 		os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"))
 	if region == "" && s3utils.IsAmazonEndpoint(*endpoint) {
-		return nil, "", errors.New("the bucket's region is not known; add ?region=REGION to the store URL, or set AWS_REGION")
+		return nil, "", errors.New("the bucket's region is unknown; add ?region=REGION to the URL, or set AWS_REGION")
 	}
 	region = cmp.Or(region, "us-east-1")
 	if !regionPattern.MatchString(region) {

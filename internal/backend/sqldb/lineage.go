@@ -98,7 +98,8 @@ func (s *Server) mysqlLineage() string {
 	if s.mariaDB() { // Its server_uid changes with the network card.
 		product, server = `mariadb`, `@@server_id`
 	}
-	trigger := `(SELECT CONCAT('` + product + triggerKind + `', ` + server + `, ':', FLOOR(100 * UNIX_TIMESTAMP(MAX(created))))
+	trigger := `(SELECT CONCAT('` + product + triggerKind + `', ` + server + `,
+		':', FLOOR(100 * UNIX_TIMESTAMP(MAX(created))))
 		FROM information_schema.triggers WHERE event_object_schema = ` + s.schema() + `
 		AND event_object_table = '` + s.table.Name + `' AND trigger_name = '` + s.trigger().Name + `')`
 	table := `(SELECT CONCAT('` + product + `:', ` + server + `, ':', FLOOR(UNIX_TIMESTAMP(MAX(create_time))))
@@ -150,14 +151,16 @@ func (s *Server) LineageFindings(ctx context.Context, db *sql.DB, event TriggerE
 	if s.Dialect == MySQL && lineage.Valid && !strings.Contains(lineage.String, triggerKind) {
 		found.add(store.FindingAdvice,
 			"this account sees no trigger "+s.trigger().String()+", so OPTIMIZE or ALTER TABLE would count as a restore",
-			"as an administrator, run "+s.createTrigger(event)+" and GRANT TRIGGER ON "+s.table.String()+" TO the account")
+			"as an administrator, run "+s.createTrigger(event)+
+				" and GRANT TRIGGER ON "+s.table.String()+" TO the account")
 	}
 	return found, err
 }
 
 // tableEntry is the FROM and WHERE of the table's row in MySQL's catalogue.
 func (s *Server) tableEntry() string {
-	return `FROM information_schema.tables WHERE table_schema = ` + s.schema() + ` AND table_name = '` + s.table.Name + `'`
+	return `FROM information_schema.tables WHERE table_schema = ` + s.schema() +
+		` AND table_name = '` + s.table.Name + `'`
 }
 
 func (s *Server) schema() string {

@@ -38,8 +38,8 @@ type Kind struct {
 
 // The kinds of server.
 var (
-	MinIO     = Kind{"MinIO", "minio", "put the minio of conda-forge's minio-server on PATH", minioCommand, 0}
-	SeaweedFS = Kind{"SeaweedFS", "weed", "put the weed of conda-forge's seaweedfs on PATH", seaweedCommand, 15 * time.Second}
+	MinIO     = Kind{"MinIO", "minio", "install conda-forge's minio-server", minioCommand, 0}
+	SeaweedFS = Kind{"SeaweedFS", "weed", "install conda-forge's seaweedfs", seaweedCommand, 15 * time.Second}
 )
 
 func minioCommand(dir, addr string) (args, env []string, err error) {
@@ -61,7 +61,8 @@ func seaweedCommand(dir, addr string) (args, env []string, err error) {
 		"-s3", "-s3.port=" + s3Port, "-s3.port.iceberg=0", "-s3.localSocket=" + filepath.Join(dir, "s3.sock"),
 	}
 	for _, name := range []string{
-		"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc",
+		"master.port", "master.port.grpc", "volume.port", "volume.port.grpc",
+		"filer.port", "filer.port.grpc", "s3.port.grpc",
 	} {
 		port, err := proc.FreePort()
 		if err != nil {
