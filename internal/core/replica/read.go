@@ -157,7 +157,7 @@ func (s *Set) readRecord(ctx context.Context, g *givenStore) error {
 func (s *Set) copies() []membership.Copy {
 	copies := make([]membership.Copy, len(s.given))
 	for side, g := range s.given {
-		restored := g.record.Lineage != "" && g.reply.Lineage != "" && g.record.Lineage != g.reply.Lineage
+		restored := !store.SameLineage(g.record.Lineage, g.reply.Lineage)
 		copies[side] = membership.Copy{Namespace: g.record, Restored: restored, KnownAs: g.id, Place: g.place()}
 	}
 	return copies

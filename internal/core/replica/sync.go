@@ -79,7 +79,7 @@ func (s *Set) sync(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if edited || !out.Agreed || slices.ContainsFunc(s.members, lacksLineage) {
+	if edited || !out.Agreed || slices.ContainsFunc(s.members, hasOlderLineage) {
 		if err := s.writeSettings(ctx, next); err != nil {
 			return err
 		}
@@ -91,7 +91,12 @@ func (s *Set) sync(ctx context.Context) (err error) {
 	return nil
 }
 
-func lacksLineage(g *givenStore) bool { return g.record.Lineage == "" && g.reply.Lineage != "" }
+// hasOlderLineage reports a record that lacks the store's latest name for the same history.
+// An account that sees fewer names leaves the record alone, or two would rewrite it in turns.
+func hasOlderLineage(g *givenStore) bool {
+	recorded, found := g.record.Lineage, g.reply.Lineage
+	return found != recorded && len(found) >= len(recorded) && store.SameLineage(recorded, found)
+}
 
 // withFindings returns the settings with all that this party has to add to them.
 func (s *Set) withFindings(out membership.Outcome) record.Settings {

@@ -74,5 +74,5 @@ func (s *Set) adoptLegacyCounters(ctx context.Context, out membership.Outcome) e
 
 func wasRestored(c Counter, g *givenStore) bool {
 	recorded := record.LegacyLineage(c.Copies[0].Value)
-	return recorded != "" && g.reply.Lineage != "" && recorded != g.reply.Lineage
+	return !store.SameLineage(recorded, g.reply.Lineage)
 }
