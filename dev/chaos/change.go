@@ -34,16 +34,19 @@ func move(r *rig) {
 	r.say("the fleet restarts with the new store as its witness")
 	r.roll(nodes, from, to)
 	r.firn("witness require", from, to)
-	r.firn("witness drop", to, from)
+	r.drop(from, to)
 	if r.tryFirn("gen", from) == nil {
 		r.miss("the old store still gives IDs to a straggler")
 	}
+	r.outlast(nodes...)
+	r.say("the fleet restarts with the new store alone")
+	r.roll(nodes, to)
 	r.say("the old store is shut down")
 	from.crash()
 	r.outlast(slices.Concat(nodes, r.launch(r.pod("new-pod", to)))...)
-	r.say("the fleet restarts with the new store alone")
-	r.roll(nodes, to)
 }
+
+func (r *rig) drop(old, survivor database) { r.firn("witness drop "+old.url(old.addrs()), survivor) }
 
 func blueGreen(r *rig) {
 	r.witness = false
@@ -65,7 +68,8 @@ func blueGreen(r *rig) {
 	for _, n := range blue {
 		n.stop()
 	}
-	r.firn("witness drop", greenStore, blueStore)
+	r.drop(blueStore, greenStore)
+	r.roll(green, greenStore)
 	blueStore.crash()
 	r.outlast(slices.Concat(green, r.launch(r.pod("green-pod", greenStore)))...)
 }
@@ -122,9 +126,8 @@ func (r *rig) inEra(stores []database, layout string, nodes ...*node) {
 }
 
 func grow(r *rig) {
-	db := r.startStore(1)
-	r.firn("namespace create default --layout time=41,worker=2,sequence=12", db)
-	stores := r.prepare(db)
+	r.layout = must(firn.ParseLayout("time=41,worker=2,sequence=12"))
+	stores := r.prepare(r.startStore(1))
 	nodes := r.fleet("", stores...)
 	r.addClient(nodes)
 	full := len(nodes)

@@ -17,7 +17,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/firnid/firn/internal/testkit/bucket"
-	"github.com/firnid/firn/internal/testkit/firstrelease"
 	"github.com/firnid/firn/internal/testkit/need"
 	"github.com/firnid/firn/internal/testkit/postgres"
 )
@@ -39,9 +38,8 @@ var runs = []struct {
 }{
 	// Thirteen rounds meet every kind of fault.
 	{"-faults 68", 0, []string{
-		`first release +[1-9]`, `workers handed over +[1-9]`, `SIGSTOP past the lease +[1-9]`, `cut from both members +1`, `etcd quorum lost +1`,
+		`workers handed over +[1-9]`, `SIGSTOP past the lease +[1-9]`, `cut from both members +1`, `etcd quorum lost +1`,
 		`kill -9 of PostgreSQL +1`, `restored from a backup +3`, `live change of epoch +2`, `live change of floor +1`}},
-	{"-drill long-outage", 0, []string{noFailure}},
 	{"-drill long-outage -store postgres", 0, []string{noFailure}},
 	{"-faults 26 -store postgres", 0, []string{`restored from a backup +1`, `live change of epoch +1`}},
 	{"-drill layout", 0, []string{noFailure, `to default .* [1-9]\d* calls coasted`}},
@@ -50,9 +48,7 @@ var runs = []struct {
 	{"-drill failover", 0, nil},
 	{"-drill failover -witness -other s3", 0, []string{noFailure}},
 	{"-drill dump", 0, nil},
-	{"-drill dump -witness", 0, []string{noFailure}},
 	{"-drill recovery", 0, nil},
-	{"-drill recovery -witness", 0, []string{noFailure}},
 	{"-drill disk -store postgres -other s3", 0, []string{noFailure}},
 	{"-drill witness-outage -store postgres -other s3", 0, []string{noFailure}},
 	{"-drill snapshot", 0, nil},
@@ -61,11 +57,9 @@ var runs = []struct {
 	{"-drill outage -store postgres -witness -other s3", 0, []string{noFailure, `new pod +[1-9]\d* calls`}},
 	{"-drill grow -witness", 0, []string{noFailure, `workers in use +4, then 8`}},
 	{"-drill rival", 0, []string{noFailure}},
-	{"-drill rival -store postgres", 0, []string{noFailure}},
 
-	{"-drill failover -plant ignore", 1, []string{`duplicates +0 IDs, [1-9]\d* counter numbers`}},
 	{"-drill outage -plant fence", 1, []string{`failed +[1-9]`, `calls failed, and at most 0% may`}},
-	{"-drill grow -plant repeat", 1, []string{`duplicates +1 IDs`, `came from pod-1 and from pod-1`, `did not rise +1\n`}},
+	{"-drill grow -plant repeat", 1, []string{`duplicates +1 IDs, 1 counter numbers`, `came from pod-1 and from pod-1`, `did not rise +1\n`}},
 	// So short a soak cannot show that memory is flat, only that a leak is found and that its load works.
 	{"-soak -plant leak -duration 5s", 1, []string{noFailure, noDuplicate, `not flat: descriptors`}},
 }
@@ -86,9 +80,6 @@ func TestRuns(t *testing.T) {
 	for _, run := range runs {
 		some.Go(func() error {
 			t.Run(strings.TrimPrefix(run.args, "-"), func(t *testing.T) {
-				if strings.HasPrefix(run.args, "-faults") {
-					firstrelease.Program(t)
-				}
 				if strings.HasPrefix(run.args, "-soak") && runtime.GOOS != "linux" {
 					t.Skip("the soak reads the metrics that a process has on Linux")
 				}

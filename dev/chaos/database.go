@@ -63,9 +63,6 @@ func (r *rig) prepare(db database) []database {
 		stores = append(stores, r.startOther(1))
 	}
 	r.createCounter(stores...)
-	if r.witness {
-		r.firn("witness require", stores...)
-	}
 	r.note("store", "%s, %s", r.store, map[bool]string{true: "with " + r.other + " as its witness", false: "alone"}[r.witness])
 	return stores
 }

@@ -48,6 +48,15 @@ func (l *ledger) size() int64 {
 	return l.total
 }
 
+func (l *ledger) highest() (id int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, e := range l.entries {
+		id = max(id, e.Last)
+	}
+	return id
+}
+
 // audit counts each time that an ID was handed out again, and describes the first few.
 func (l *ledger) audit() (duplicates int64, examples []string) {
 	l.mu.Lock()

@@ -1,7 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -66,6 +71,9 @@ func loss(r *rig, db database, backup func() (restore func()), age time.Duration
 	r.say("the store goes back")
 	restore()
 	restored, before := time.Now(), arrivals.served.Load()
+	if !r.witness {
+		r.recoverAsAnOperator(db)
+	}
 	arrivals.await(r, 2)
 	r.sleep(time.Until(restored.Add(2 * r.ttl)))
 	r.issuing(nodes...)
@@ -77,11 +85,26 @@ func loss(r *rig, db database, backup func() (restore func()), age time.Duration
 	arrivals.stop()
 	r.note("newcomers", "%d before the loss, %d after it", before, arrivals.served.Load()-before)
 	r.note("back at the present", "%.2f s after the store was back", back.Seconds())
-	if ns := r.inspect(stores...); !ns.LastBreak.IsZero() {
-		r.note("break", "%s", ns.LastBreakCause)
-	} else {
+	if ns := r.inspect(stores...); r.witness && !ns.LastBreak.IsZero() {
+		r.miss("the witness did not make up for the loss: %s", ns.LastBreakCause)
+	}
+	if r.witness && !r.logged(string(firn.EventStoreSetBack)) {
 		r.miss("nobody noticed the loss")
 	}
+}
+
+// recoverAsAnOperator waits for the break, and names the highest number that was handed out.
+func (r *rig) recoverAsAnOperator(db database) {
+	r.until("a process notices the loss", func() bool { return r.inspect(db).AwaitsRecovery })
+	r.note("break", "%s", r.inspect(db).LastBreakCause)
+	r.firn(fmt.Sprintf("recover --highest-counter %s=%d", counterName, r.numbers.highest()), db)
+}
+
+// logged reports whether any process has logged a text.
+func (r *rig) logged(text string) bool {
+	return slices.ContainsFunc(must(filepath.Glob(filepath.Join(r.dir, "*.log"))), func(log string) bool {
+		return bytes.Contains(must(os.ReadFile(log)), []byte(text))
+	})
 }
 
 // arrivals are pods that start, issue for two seconds and leave, two at a time.

@@ -5,7 +5,7 @@
 //	go -C dev run ./chaos -drill outage -store postgres
 //	go -C dev run ./chaos -soak -duration 30m
 //
-// Every child process but the first release is this same program, which is how
+// Every child process is this same program, which is how
 // a server gets a clock that can step while the released binary has no such switch.
 //
 // The exit status is 1 if an ID repeats, a generator's IDs fall, too many calls
@@ -49,7 +49,6 @@ type options struct {
 const (
 	plantRepeat = "repeat"
 	plantFence  = "fence"
-	plantIgnore = "ignore"
 	plantLeak   = "leak"
 )
 
@@ -101,7 +100,7 @@ func parseOptions(args []string, stderr io.Writer) (o options, steps func(*rig),
 	flags.DurationVar(&o.ttl, "ttl", 0, "the processes' TTL, by which drills and faults scale (default 2s in the storm, else 30s)")
 	flags.DurationVar(&o.limit, "limit", time.Second, "how long a call may take, and how long IDs may lag after a renewal")
 	flags.DurationVar(&o.every, "every", 40*time.Millisecond, "how often each client and process makes each kind of call")
-	flags.StringVar(&o.plant, "plant", "", "show that a run can fail: repeat (an ID), fence (in an outage), ignore (breaks) or leak (in the soak)")
+	flags.StringVar(&o.plant, "plant", "", "show that a run can fail: repeat (an ID and a number), fence (in an outage) or leak (in the soak)")
 	flags.BoolVar(&o.keep, "keep", false, "keep the processes' logs even if the run passes")
 	flags.DurationVar(&o.duration, "duration", time.Minute, "storm and soak: run for at least this long")
 	flags.Int64Var(&o.leastIDs, "ids", 0, "storm: run until at least this many IDs are handed out")
@@ -136,8 +135,8 @@ func parseOptions(args []string, stderr io.Writer) (o options, steps func(*rig),
 		err = errors.New("only a drill can use s3")
 	case d.store != "" && o.store != d.store:
 		err = fmt.Errorf("the drill %s runs on %s only", d.name, d.store)
-	case !slices.Contains([]string{"", plantRepeat, plantFence, plantIgnore, plantLeak}, o.plant):
-		err = fmt.Errorf("-plant is repeat, fence, ignore or leak, not %q", o.plant)
+	case !slices.Contains([]string{"", plantRepeat, plantFence, plantLeak}, o.plant):
+		err = fmt.Errorf("-plant is repeat, fence or leak, not %q", o.plant)
 	case o.ttl < etcd.MinTTL || o.ttl > 10*time.Minute || o.ttl%time.Second != 0:
 		err = fmt.Errorf("-ttl is whole seconds from %v to 10m, not %v", etcd.MinTTL, o.ttl)
 	case o.limit < time.Millisecond || o.limit > time.Hour:

@@ -25,8 +25,6 @@ type node struct {
 	podSpec
 	// A server has addresses.
 	http, grpc, resp string
-	// program, if set, is the first release's command.
-	program string
 	// offset is that of its clock, if that can step, and skew the offset when no fault is on it.
 	offset *time.Duration
 	skew   time.Duration
@@ -68,12 +66,7 @@ func (n *node) command() *exec.Cmd {
 	if n.Workers != (firn.WorkerRange{}) {
 		args = append(args, "--worker-range", n.Workers.String())
 	}
-	if n.program != "" {
-		cmd := exec.Command(n.program, append(args, storeFlags(n.Stores[:1])...)...)
-		cmd.Env = environment()
-		return cmd
-	}
-	args = append(args, "--resp", n.resp, "--on-outage", n.OnOutage.String(), "--on-break", n.OnBreak.String())
+	args = append(args, "--resp", n.resp, "--on-outage", n.OnOutage.String())
 	if n.Reserve > 0 {
 		args = append(args, "--counters", counterName, "--counter-reserve", n.Reserve.String())
 	}
@@ -168,10 +161,8 @@ func (n *node) end(how func(*proc.Process)) {
 }
 
 func (n *node) setClock(step time.Duration) {
-	if n.program == "" {
-		*n.offset = n.skew + step
-		must(fmt.Fprintln(n.clock, int64(*n.offset)))
-	}
+	*n.offset = n.skew + step
+	must(fmt.Fprintln(n.clock, int64(*n.offset)))
 }
 
 func (n *node) network(change func(*proxy.Proxy)) {

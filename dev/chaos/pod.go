@@ -26,7 +26,6 @@ type settings struct {
 	Workers  firn.WorkerRange
 	OnOutage firn.OutagePolicy
 	OnClock  firn.ClockPolicy
-	OnBreak  counter.BreakPolicy
 	// Reserve is the counter's.
 	Reserve time.Duration
 }
@@ -41,7 +40,7 @@ type podSpec struct {
 	Block int64
 	// Service, if set, has the servers to fall back on.
 	Service []string
-	// Repeat hands out the first ID twice.
+	// Repeat hands out the first ID twice, and the first counter number.
 	Repeat bool
 }
 
@@ -103,14 +102,14 @@ func (p *podSpec) run(ctx context.Context, now func() time.Time) error {
 	both.Go(func() {
 		if gen, ok := persist(ctx, tell, func(ctx context.Context) (*firn.Generator, error) { return firn.Open(ctx, st, config) }); ok {
 			defer gen.Close()
-			ids.inTurn(ctx, p.draw(gen))
+			ids.inTurn(ctx, p.planted(p.draw(gen)))
 		}
 	})
 	both.Go(func() {
-		config := counter.Config{BlockSize: p.Block, MaxBlockSize: p.Block, Reserve: p.Reserve, OnBreak: p.OnBreak}
+		config := counter.Config{BlockSize: p.Block, MaxBlockSize: p.Block, Reserve: p.Reserve}
 		if c, ok := persist(ctx, tell, func(ctx context.Context) (*counter.Counter, error) { return counter.Open(ctx, st, counterName, config) }); ok {
 			defer c.Close()
-			orders.inTurn(ctx, batchOf(numbers, orderBatch, c.Fill))
+			orders.inTurn(ctx, p.planted(batchOf(numbers, orderBatch, c.Fill)))
 		}
 	})
 	both.Wait()
@@ -141,10 +140,19 @@ func (p *podSpec) draw(from source) request {
 		if err = from.Fill(ctx, ids[1:]); err != nil {
 			return call{Runs: runsOf(ids[:1])}, err
 		}
-		if c.Runs, c.Coasting = runsOf(ids), from.Status().Coasting; p.Repeat {
-			c.Runs, p.Repeat = append(c.Runs, runsOf(ids[:1])...), false
+		return call{Runs: runsOf(ids), Coasting: from.Status().Coasting}, nil
+	}
+}
+
+// planted makes the first call that succeeds repeat its first ID, if the pod has that flaw.
+func (p *podSpec) planted(req request) request {
+	repeat := p.Repeat
+	return func(ctx context.Context) (call, error) {
+		c, err := req(ctx)
+		if repeat && err == nil {
+			c.Runs, repeat = append(c.Runs, idRun{c.Runs[0].First, c.Runs[0].First}), false
 		}
-		return c, nil
+		return c, err
 	}
 }
 

@@ -39,6 +39,8 @@ type rig struct {
 	// template is the settings of each new node.
 	template     settings
 	ids, numbers ledger
+	// layout is the one that the namespace is created with.
+	layout firn.Layout
 	// mayFail is the share of calls that may fail.
 	mayFail float64
 	facts   []fact
@@ -59,11 +61,8 @@ func newRig(ctx context.Context, o options, dir string, progress io.Writer) *rig
 	r := &rig{options: o, dir: dir, progress: progress, began: time.Now(), names: map[string]int{}, minded: map[*proc.Process]bool{}}
 	r.ctx, r.abort = context.WithCancelCause(ctx)
 	r.template = settings{TTL: o.ttl, OnOutage: firn.Coast, Reserve: 120 * max(o.ttl, 30*time.Second)}
-	switch o.plant {
-	case plantFence:
+	if o.plant == plantFence {
 		r.template.OnOutage = firn.Fence
-	case plantIgnore:
-		r.template.OnBreak = counter.Ignore
 	}
 	return r
 }
@@ -214,7 +213,7 @@ func (r *rig) createCounter(stores ...database) {
 	st := must(openStores(r.ctx, directURLs(stores)))
 	defer st.Close()
 	check(await(r.ctx, func(ctx context.Context) error {
-		if _, err := firn.CreateNamespace(ctx, st, firn.NamespaceConfig{}); err != nil {
+		if _, err := firn.CreateNamespace(ctx, st, firn.NamespaceConfig{Layout: r.layout}); err != nil {
 			return err
 		}
 		if _, err := counter.Create(ctx, st, "", counterName, 1); !errors.Is(err, counter.ErrExists) {

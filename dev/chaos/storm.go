@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/firnid/firn"
-	"github.com/firnid/firn/internal/testkit/firstrelease"
 )
 
 // There are two more processes than workers, so some process is always
@@ -43,8 +42,7 @@ type weather struct {
 	clientsBack, workersBack []time.Duration
 }
 
-// storm has two parts. In the first, one server is of the first release, which
-// rules out restores and live changes. Then it is upgraded, and the witness required.
+// storm applies rounds of faults until it has run long enough by every measure.
 func storm(r *rig) {
 	w := &weather{rig: r, stores: []database{r.startStore(3), r.startOther(3)}, random: rand.New(rand.NewPCG(r.seed, 0)), applied: map[string]int{}}
 	w.nodeDeck.cards, w.storeDeck.cards = nodeFaults, slices.Concat(w.stores[0].faults(), w.stores[1].faults())
@@ -52,25 +50,18 @@ func storm(r *rig) {
 	r.note("store", "%s with a witness, seed %d", r.store, r.seed)
 	r.note("processes", "%d servers and %d pods on %d workers", servers, pods, workers)
 	r.createCounter(w.stores...)
-	old := w.startFleet()
+	w.startFleet()
 	defer w.sumUp()
 
 	began := time.Now()
-	reached := func(part int) bool {
-		return time.Since(began) >= r.duration/time.Duration(part) && r.ids.size() >= r.leastIDs/int64(part) && w.total() >= r.faults/part
-	}
-	for w.round(false); !reached(4); {
-		w.round(false)
-	}
 	w.restore = w.stores[0].backup()
-	w.upgrade(old)
-	for w.round(true); !reached(1); {
-		w.round(true)
+	w.round()
+	for time.Since(began) < r.duration || r.ids.size() < r.leastIDs || w.total() < r.faults {
+		w.round()
 	}
 }
 
-// startFleet returns the server of the first release.
-func (w *weather) startFleet() (old *node) {
+func (w *weather) startFleet() {
 	w.template.Workers, w.template.Reserve = firn.Workers(0, workers-1), 0
 	for i := range pods + servers {
 		add, role := w.pod, "pod"
@@ -89,26 +80,13 @@ func (w *weather) startFleet() (old *node) {
 		// worker would soon collide. At a low rate it spares the processor.
 		draws := min(max(w.rate/250, 1), 250)
 		n.Batch, n.Every, n.Block = max(w.rate/draws, 1), time.Second/time.Duration(draws), 100
-		if i == 1 {
-			n.program, old = must(firstrelease.Build()), n
-		}
-		// The first two get a worker for certain: they hold any plant, and the first release.
+		// The first two get a worker for certain: a pod, which holds any plant, and a server.
 		if w.nodes = append(w.nodes, n.start()); i < 2 {
 			w.issuing(n)
 		}
 	}
 	w.holders(time.Time{})
 	w.client = w.addClient(w.nodes)
-	return old
-}
-
-func (w *weather) upgrade(old *node) {
-	old.stop()
-	w.note("first release", "%d calls served in %d rounds", old.count().served[snowflakes], w.rounds)
-	old.program = ""
-	old.start()
-	// A lease of the first release may still be running.
-	w.firn("witness require", w.stores...)
 }
 
 // holders waits until every worker has issued since a time, and returns their nodes.
@@ -120,7 +98,7 @@ func (w *weather) holders(since time.Time) (nodes []*node) {
 	return nodes
 }
 
-func (w *weather) round(upgraded bool) {
+func (w *weather) round() {
 	var (
 		names []string
 		heals []heal
@@ -130,7 +108,7 @@ func (w *weather) round(upgraded bool) {
 		w.applied[name]++
 	}
 	holders, failed := w.holders(time.Now()), w.client.count().failed
-	if upgraded && w.rounds%3 == 0 {
+	if w.rounds%3 == 1 {
 		name, finish := w.changeLive()
 		note(name, "", finish)
 	}
@@ -141,7 +119,7 @@ func (w *weather) round(upgraded bool) {
 	// The store's fault comes a little later, at a random point of the renewals.
 	lead := between(w.random, 0, w.ttl/3)
 	w.sleep(lead)
-	if upgraded && w.rounds%4 == 0 {
+	if w.rounds%4 == 3 {
 		// The witness keeps its writes, as the promise asks.
 		w.restore()
 		note("the store restored from a backup", "", func() { w.restore = w.stores[0].backup() })
@@ -169,14 +147,14 @@ type strike struct {
 func (w *weather) choose(holders []*node) (strikes []strike) {
 	w.random.Shuffle(len(holders), func(i, j int) { holders[i], holders[j] = holders[j], holders[i] })
 	// No client can be served while every server that has a worker is dead, stopped or has a wrong clock.
-	spared := slices.IndexFunc(holders, func(n *node) bool { return w.spare && n.isServer() && n.program == "" })
+	spared := slices.IndexFunc(holders, func(n *node) bool { return w.spare && n.isServer() })
 	for _, i := range w.random.Perm(len(holders)) {
 		n := holders[i]
 		if len(strikes) == nodeFaultsPerRound || slices.Index(holders, n) != i {
 			continue
 		}
 		strikes = append(strikes, strike{w.nodeDeck.deal(w.random, func(f nodeFault) bool {
-			return f.on == onNetwork || i != spared && (f.on == onProcess || n.program == "")
+			return f.on == onNetwork || i != spared
 		}), n})
 	}
 	return strikes
