@@ -110,6 +110,9 @@ type ListRequest struct {
 	After string
 }
 
+// IsPage reports whether the request asks for a page.
+func (r ListRequest) IsPage() bool { return r.After != "" && r.Limit > 0 }
+
 // ListResult is the reply to a [ListRequest].
 type ListResult struct {
 	Entries []Entry

@@ -39,7 +39,7 @@ var runs = []struct {
 	// Thirteen rounds meet every kind of fault.
 	{"-faults 68", 0, []string{
 		`workers handed over +[1-9]`, `SIGSTOP past the lease +[1-9]`, `cut from both members +1`, `etcd quorum lost +1`,
-		`kill -9 of PostgreSQL +1`, `restored from a backup +3`, `live change of epoch +2`, `live change of floor +1`}},
+		`kill -9 of PostgreSQL +1`, `restored from a backup +3`, `live change of epoch +2`, `live change of floor +2`}},
 	{"-drill long-outage -store postgres", 0, []string{noFailure}},
 	{"-faults 26 -store postgres", 0, []string{`restored from a backup +1`, `live change of epoch +1`}},
 	{"-drill layout", 0, []string{noFailure, `to default .* [1-9]\d* calls coasted`}},

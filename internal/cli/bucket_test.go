@@ -5,6 +5,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/minio/minio-go/v7"
@@ -46,4 +47,13 @@ func TestBucketIsTriedAndExamined(t *testing.T) {
 		t.Fatal(err)
 	}
 	run(t, "", "doctor --json"+both).finds(doctor.Problem, `rule "tidy" deletes records`)
+
+	dropped, mistaken := run(t, "", "witness drop "+server.URL()+both), run(t, "", "witness drop "+faulty+both)
+	dropped.mentions("dropped    s3://admin@ids/firn")
+	mistaken.fails(2, "neither the store")
+	for _, r := range []result{dropped, mistaken} {
+		if strings.Contains(r.stdout+r.stderr, bucket.Secret) {
+			t.Errorf("firn %s shows the secret:\n%s%s", r.line, r.stdout, r.stderr)
+		}
+	}
 }

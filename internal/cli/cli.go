@@ -57,11 +57,12 @@ func Main(args []string, opts Options) int {
 	// Whatever cobra refuses before a command starts is a wrong call.
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
-		// No argument is a URL, and a command would quote one with its password.
+		// Most commands take no URL as an argument, and would quote one with its password.
 		// With --scan one may be, and only the IDs in it are shown.
 		scanning, _ := cmd.Flags().GetBool(scanFlag)
+		takesURL := scanning || cmd.Use == dropUse || cmd.Name() == cobra.ShellCompRequestCmd
 		for _, arg := range args {
-			if strings.Contains(arg, "://") && !scanning && cmd.Name() != cobra.ShellCompRequestCmd {
+			if strings.Contains(arg, "://") && !takesURL {
 				return fmt.Errorf("unexpected argument %s; a store is named with --store", quoteArg(arg))
 			}
 		}

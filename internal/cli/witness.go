@@ -39,9 +39,11 @@ without it holds a worker. If the command is interrupted, run it again.`,
 	})
 }
 
+const dropUse = "drop URL"
+
 func (a *app) witnessDropCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "drop URL",
+		Use:   dropUse,
 		Short: "Go on without one of a namespace's two stores",
 		Long: `Drop the store at URL, once the other has all that it holds. Give --store and
 --witness as your processes have them; URL is either of the two, or the one that

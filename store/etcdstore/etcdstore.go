@@ -85,7 +85,7 @@ func (s *Store) Get(ctx context.Context, req store.GetRequest) (store.GetResult,
 	if err := req.Validate(); err != nil {
 		return store.GetResult{}, err
 	}
-	found, err := s.read(ctx, req.Key)
+	found, _, err := s.read(ctx, span{prefix: req.Key, from: req.Key})
 	if err != nil {
 		return store.GetResult{}, err
 	}
@@ -101,7 +101,43 @@ func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResu
 	if err := req.Validate(); err != nil {
 		return store.ListResult{}, err
 	}
-	return s.read(ctx, req.Prefix, clientv3.WithPrefix(), clientv3.WithLimit(int64(max(0, req.Limit))))
+	whole := span{prefix: req.Prefix, from: req.Prefix, to: clientv3.GetPrefixRangeEnd(req.Prefix), limit: req.Limit}
+	if req.IsPage() {
+		whole.from = max(req.Prefix, req.After+"\x00")
+		return s.page(ctx, whole)
+	}
+	res, _, err := s.read(ctx, whole)
+	return res, err
+}
+
+// span selects one key, or with to set, up to limit keys from one to before another.
+type span struct {
+	prefix, from, to string
+	limit            int
+}
+
+func (sp span) get(below string) clientv3.Op {
+	if sp.to == "" {
+		return clientv3.OpGet(below + sp.from)
+	}
+	return clientv3.OpGet(below+sp.from, clientv3.WithRange(below+sp.to), clientv3.WithLimit(int64(max(0, sp.limit))))
+}
+
+// page reads on until the page is full, since deeper keys count towards etcd's limit.
+func (s *Store) page(ctx context.Context, sp span) (store.ListResult, error) {
+	var entries []store.Entry
+	for {
+		res, last, err := s.read(ctx, sp)
+		if err != nil {
+			return store.ListResult{}, err
+		}
+		entries = append(entries, res.Entries...)
+		sp.from, sp.limit = last+"\x00", sp.limit-len(res.Entries)
+		if !res.Partial || sp.limit == 0 {
+			res.Entries, res.Paged = entries, true
+			return res, nil
+		}
+	}
 }
 
 // Roots implements [store.RootLister]. It reads a page of keys at a time, and
@@ -133,7 +169,7 @@ func (s *Store) Roots(ctx context.Context) ([]string, error) {
 // ServerID implements [store.ServerNamer]. It is the cluster's ID, which two
 // clusters share only if they began with the same token and peer URLs.
 func (s *Store) ServerID(ctx context.Context) (string, error) {
-	res, err := s.read(ctx, "")
+	res, _, err := s.read(ctx, span{})
 	return res.Lineage, err
 }
 
@@ -146,15 +182,16 @@ func lineage(header *etcdserverpb.ResponseHeader) string {
 	return "etcd:" + strconv.FormatUint(header.GetClusterId(), 16)
 }
 
-// read takes records and their markers from one revision.
-func (s *Store) read(ctx context.Context, path string, opts ...clientv3.OpOption) (store.ListResult, error) {
+// read takes records and their markers from one revision. It also returns the
+// last key that it passed, which may lie too deep to be among the entries.
+func (s *Store) read(ctx context.Context, sp span) (_ store.ListResult, last string, _ error) {
 	var res *clientv3.TxnResponse
 	err := s.do(ctx, func(ctx context.Context, c *clientv3.Client) (err error) {
-		res, err = c.Txn(ctx).Then(clientv3.OpGet(s.records+path, opts...), clientv3.OpGet(s.markers+path, opts...)).Commit()
+		res, err = c.Txn(ctx).Then(sp.get(s.records), sp.get(s.markers)).Commit()
 		return err
 	})
 	if err != nil {
-		return store.ListResult{}, err
+		return store.ListResult{}, "", err
 	}
 	marked := map[string]int64{}
 	for _, kv := range found(res, 1) {
@@ -163,13 +200,14 @@ func (s *Store) read(ctx context.Context, path string, opts ...clientv3.OpOption
 	var entries []store.Entry
 	for _, kv := range found(res, 0) {
 		key := strings.TrimPrefix(string(kv.Key), s.records)
-		if !strings.Contains(strings.TrimPrefix(key, path), "/") {
+		last = key
+		if !strings.Contains(strings.TrimPrefix(key, sp.prefix), "/") {
 			entries = append(entries, store.Entry{Key: key, Value: kv.Value, Version: version(kv.ModRevision, kv.Value), Held: marked[key] != 0})
 		}
 	}
 	// A marker never lacks its record, so a limit leaves out none that is needed.
 	partial := len(res.Responses) > 0 && res.Responses[0].GetResponseRange().GetMore()
-	return store.ListResult{Entries: entries, Partial: partial, Lineage: lineage(res.Header)}, nil
+	return store.ListResult{Entries: entries, Partial: partial, Lineage: lineage(res.Header)}, last, nil
 }
 
 // found returns what the i-th operation of a transaction read.

@@ -107,8 +107,12 @@ func (s *Store) Get(ctx context.Context, req store.GetRequest) (store.GetResult,
 // List implements [store.Store].
 func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResult, error) {
 	return call(ctx, s, req.Validate(), func() (res store.ListResult, err error) {
+		res.Paged = req.IsPage()
+		if !res.Paged {
+			req.After = ""
+		}
 		res.Lineage, err = s.view(ctx, func(records *bolt.Bucket) error {
-			for name, raw := range children(records, req.Prefix) {
+			for name, raw := range children(records, req.Prefix, req.After) {
 				if raw == nil {
 					continue
 				}
@@ -133,7 +137,7 @@ func (s *Store) Roots(ctx context.Context) ([]string, error) {
 	return call(ctx, s, nil, func() ([]string, error) {
 		roots := map[string]bool{}
 		_, err := s.view(ctx, func(records *bolt.Bucket) error {
-			for root := range children(records, "") {
+			for root := range children(records, "", "") {
 				roots[root] = true
 			}
 			return nil

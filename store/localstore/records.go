@@ -156,11 +156,12 @@ func (s *Store) get(ctx context.Context, key string) (res store.GetResult, err e
 }
 
 // children yields each name directly below a prefix with its record, and each
-// name that has keys below it with nil. It does not visit those deeper keys.
-func children(records *bolt.Bucket, prefix string) iter.Seq2[string, []byte] {
+// name that has keys below it with nil. It starts above the key after, and does
+// not visit the deeper keys.
+func children(records *bolt.Bucket, prefix, after string) iter.Seq2[string, []byte] {
 	return func(yield func(string, []byte) bool) {
 		cursor := records.Cursor()
-		key, raw := cursor.Seek([]byte(prefix))
+		key, raw := cursor.Seek([]byte(max(prefix, after+"\x00")))
 		for key != nil && bytes.HasPrefix(key, []byte(prefix)) {
 			name, _, deeper := strings.Cut(string(key[len(prefix):]), "/")
 			if deeper {

@@ -54,7 +54,7 @@ func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResu
 	if err := s.admit(ctx, req.Validate()); err != nil {
 		return store.ListResult{}, err
 	}
-	res := store.ListResult{Paged: req.After != "" && req.Limit > 0}
+	res := store.ListResult{Paged: req.IsPage()}
 	var keys []string
 	for key := range s.items {
 		name, below := strings.CutPrefix(key, req.Prefix)

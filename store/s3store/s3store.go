@@ -58,7 +58,10 @@ func (s *Store) Get(ctx context.Context, req store.GetRequest) (store.GetResult,
 // List implements [store.Store]. A bucket needs one request for each key.
 func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResult, error) {
 	return call(ctx, s, req.Validate(), func(ctx context.Context) (store.ListResult, error) {
-		keys, err := s.keysBelow(ctx, req.Prefix, req.Limit)
+		if req.IsPage() {
+			return s.page(ctx, req)
+		}
+		keys, err := s.keysBelow(ctx, req.Prefix, "", req.Limit)
 		if err != nil {
 			return store.ListResult{}, err
 		}
@@ -75,7 +78,7 @@ func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResu
 func (s *Store) Roots(ctx context.Context) ([]string, error) {
 	return call(ctx, s, nil, func(ctx context.Context) ([]string, error) {
 		var roots []string
-		err := s.eachName(ctx, "", pageSize, func(name string) bool {
+		err := s.eachName(ctx, "", "", pageSize, func(name string) bool {
 			root := strings.TrimSuffix(strings.TrimSuffix(name, "/"), recordSuffix)
 			if isKey(root) {
 				roots = append(roots, root)
@@ -131,17 +134,39 @@ func (s *Store) swap(ctx context.Context, name string, version store.Version, bo
 	}
 }
 
-// keysBelow returns the keys directly below a prefix. If limit is positive, it
-// stops at one more than that.
-func (s *Store) keysBelow(ctx context.Context, prefix string, limit int) ([]string, error) {
+func (s *Store) page(ctx context.Context, req store.ListRequest) (store.ListResult, error) {
+	keys, err := s.keysBelow(ctx, req.Prefix, req.After, req.Limit)
+	if err != nil {
+		return store.ListResult{}, err
+	}
+	partial := len(keys) > req.Limit
+	if partial {
+		// S3 lists "a-b.json" before "a.json", so a key that belongs on this
+		// page may be still to come. It can only be a part of the last one.
+		last := keys[len(keys)-1]
+		for end := len(req.Prefix) + 1; end < len(last); end++ {
+			if last[end] == '-' && last[:end] > req.After {
+				keys = append(keys, last[:end])
+			}
+		}
+	}
+	slices.Sort(keys)
+	entries, err := s.readAll(ctx, keys)
+	entries = entries[:min(len(entries), req.Limit)]
+	return store.ListResult{Entries: entries, Partial: partial, Paged: true, Now: serverTime(ctx)}, err
+}
+
+// keysBelow returns the keys directly below a prefix that are above the key
+// after. If limit is positive, it stops at one more than that.
+func (s *Store) keysBelow(ctx context.Context, prefix, after string, limit int) ([]string, error) {
 	page := pageSize
 	if limit > 0 && limit < pageSize {
 		page = limit + 1
 	}
 	var keys []string
-	err := s.eachName(ctx, prefix, page, func(name string) bool {
+	err := s.eachName(ctx, prefix, after, page, func(name string) bool {
 		key, isRecord := strings.CutSuffix(name, recordSuffix)
-		if isRecord && isKey(key) {
+		if isRecord && isKey(key) && key > after {
 			keys = append(keys, key)
 		}
 		return limit <= 0 || len(keys) <= limit
@@ -150,8 +175,11 @@ func (s *Store) keysBelow(ctx context.Context, prefix string, limit int) ([]stri
 }
 
 // eachName passes each object and folder directly below a prefix to visit, until that returns false.
-func (s *Store) eachName(ctx context.Context, prefix string, page int, visit func(name string) bool) error {
+func (s *Store) eachName(ctx context.Context, prefix, after string, page int, visit func(name string) bool) error {
 	options := minio.ListObjectsOptions{Prefix: s.recordsPrefix() + prefix, MaxKeys: page, FetchOwner: new(false)}
+	if after > prefix {
+		options.StartAfter = s.recordsPrefix() + after
+	}
 	for listed := range s.reader.ListObjectsIter(ctx, s.bucket, options) {
 		if listed.Err != nil {
 			return listed.Err

@@ -33,11 +33,17 @@ func (s *Store) Get(ctx context.Context, req store.GetRequest) (store.GetResult,
 func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResult, error) {
 	var res store.ListResult
 	err := s.do(ctx, req.Validate(), func(conn *sql.Conn, stmts *statements) (err error) {
-		query := stmts.list
-		if req.Limit > 0 {
-			query += " LIMIT " + strconv.Itoa(req.Limit)
+		pattern := strings.ReplaceAll(req.Prefix, "_", "!_") + "%"
+		switch {
+		case req.IsPage():
+			end := strings.TrimSuffix(req.Prefix, "/") + "0" // '0' follows the slash.
+			res, err = s.read(ctx, conn, stmts, stmts.page, max(req.After, req.Prefix), end, pattern+"/%", req.Limit)
+		case req.Limit > 0:
+			res, err = s.read(ctx, conn, stmts, stmts.list+" LIMIT "+strconv.Itoa(req.Limit), pattern)
+		default:
+			res, err = s.read(ctx, conn, stmts, stmts.list, pattern)
 		}
-		res, err = s.read(ctx, conn, stmts, query, strings.ReplaceAll(req.Prefix, "_", "!_")+"%")
+		res.Paged = req.IsPage()
 		res.Partial = req.Limit > 0 && len(res.Entries) == req.Limit
 		return err
 	})

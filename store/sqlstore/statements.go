@@ -10,6 +10,8 @@ type statements struct {
 	// get takes a key, list a LIKE pattern, and roots nothing. Each row has a
 	// sqldb.Session and an entry, which is NULL in the one row of an empty result.
 	get, list, roots string
+	// page takes the key to start above, the key to stay below, a LIKE pattern to leave out, and a limit.
+	page string
 	// insert takes the value in hex, the new version, the TTL or NULL, and the
 	// key; update takes the old version too. Hex keeps the value's bytes
 	// whatever character set the connection has.
@@ -34,8 +36,8 @@ func postgresStatements(server *sqldb.Server, table string) *statements {
 		value = `convert_from(decode($1, 'hex'), 'UTF8')`
 		until = `clock_timestamp() + $3::bigint * interval '1 microsecond'`
 	)
-	read := withSession(server, `r.name, convert_to(r.value, 'UTF8'), r.version, r.held_until > clock_timestamp()`) + table +
-		` r ON ` + server.PlanIsCurrent() + ` AND r.name `
+	join := withSession(server, `r.name, convert_to(r.value, 'UTF8'), r.version, r.held_until > clock_timestamp()`)
+	read := join + table + ` r ON ` + server.PlanIsCurrent() + ` AND r.name `
 	safe := sqldb.Durable + ` AND ` + server.PlanIsCurrent()
 	returning := ` RETURNING ` + server.Clock() + `, ` + server.Lineage()
 	return &statements{
@@ -46,8 +48,10 @@ func postgresStatements(server *sqldb.Server, table string) *statements {
 			version    text NOT NULL,
 			held_until timestamptz
 		)`,
-		get:   read + `= $1`,
-		list:  read + `LIKE $1 ESCAPE '!'`,
+		get:  read + `= $1`,
+		list: read + `LIKE $1 ESCAPE '!'`,
+		page: join + `(SELECT * FROM ` + table + ` WHERE name > $1 AND name < $2 AND name NOT LIKE $3 ESCAPE '!'
+			ORDER BY name LIMIT $4::bigint) r ON ` + server.PlanIsCurrent(),
 		roots: withSession(server, `r.root, NULL, NULL, NULL`) + `(SELECT DISTINCT split_part(name, '/', 1) AS root FROM ` + table + `) r ON true`,
 		insert: `INSERT INTO ` + table + ` (value, version, held_until, name)
 			SELECT ` + value + `, $2::text, ` + until + `, $4::text WHERE ` + safe + `
@@ -64,7 +68,8 @@ func mysqlStatements(server *sqldb.Server, table string) *statements {
 		value = `CONVERT(UNHEX(?) USING utf8mb4)`
 		until = `UTC_TIMESTAMP(6) + INTERVAL ? MICROSECOND`
 	)
-	read := withSession(server, `r.name, CAST(r.value AS BINARY), r.version, r.held_until > UTC_TIMESTAMP(6)`) + table + ` r ON r.name `
+	join := withSession(server, `r.name, CAST(r.value AS BINARY), r.version, r.held_until > UTC_TIMESTAMP(6)`)
+	read := join + table + ` r ON r.name `
 	return &statements{
 		server: server,
 		create: `CREATE TABLE IF NOT EXISTS ` + table + ` (
@@ -73,8 +78,10 @@ func mysqlStatements(server *sqldb.Server, table string) *statements {
 			version    VARCHAR(32) NOT NULL,
 			held_until DATETIME(6) NULL COMMENT 'UTC'
 		) ENGINE=InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin`,
-		get:    read + `= ?`,
-		list:   read + `LIKE ? ESCAPE '!'`,
+		get:  read + `= ?`,
+		list: read + `LIKE ? ESCAPE '!'`,
+		page: join + `(SELECT * FROM ` + table + ` WHERE name > ? AND name < ? AND name NOT LIKE ? ESCAPE '!'
+			ORDER BY name LIMIT ?) r ON true`,
 		roots:  withSession(server, `r.root, NULL, NULL, NULL`) + `(SELECT DISTINCT SUBSTRING_INDEX(name, '/', 1) AS root FROM ` + table + `) r ON true`,
 		insert: `INSERT INTO ` + table + ` (value, version, held_until, name) VALUES (` + value + `, ?, ` + until + `, ?)`,
 		update: `UPDATE ` + table + ` SET value = ` + value + `, version = ?, held_until = ` + until + ` WHERE name = ? AND version = ?`,

@@ -55,6 +55,48 @@ func serverID(s *session) {
 	}
 }
 
+// pages passes a store that cannot page.
+func pages(s *session) {
+	c := s.connect()
+	// '-' sorts before the slash and the dot, and '0' and '_' after them.
+	var want []string
+	for _, name := range []string{"a", "a-b", "a-b-c", "a-c", "a0", "a_", "b", "c"} {
+		want = append(want, s.key("p_/"+name))
+	}
+	strangers := []string{"p_", "p_-/a", "p_0", "px/a", "p_/a/1", "p_/a/2", "p_/a/3", "p_/d/1"}
+	for _, name := range strangers {
+		c.swap(s.key(name), "", "v", 0)
+	}
+	for _, key := range want {
+		c.swap(key, "", "v", 0)
+	}
+	for _, limit := range []int{1, 2, 3, 8, 9} {
+		req := store.ListRequest{Prefix: s.key("p_/"), After: s.key("p_/"), Limit: limit}
+		for rest, more := want, true; more; {
+			res, err := c.List(s.ctx, req)
+			if err != nil {
+				s.Fatalf("List(%+v): %v", req, err)
+			}
+			if !res.Paged {
+				return
+			}
+			var got []string
+			for _, e := range res.Entries {
+				got = append(got, e.Key)
+			}
+			slices.Sort(got)
+			page := rest[:min(limit, len(rest))]
+			rest = rest[len(page):]
+			if !slices.Equal(got, page) || len(rest) > 0 && !res.Partial {
+				s.Fatalf("List(%+v) has %q, partial %t; want %q, and %d more", req, got, res.Partial, page, len(rest))
+			}
+			if more = res.Partial && len(page) > 0; more {
+				req.After = page[len(page)-1]
+			}
+		}
+	}
+}
+
 // roots passes a store that is no [store.RootLister].
 func roots(s *session) {
 	c := s.connect()

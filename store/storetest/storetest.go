@@ -63,6 +63,7 @@ var checks = []check{
 	{"Clock", clock},
 	{"Lineage", lineage},
 	{"ServerID", serverID},
+	{"Pages", pages},
 	{"Roots", roots},
 	{"EndedContext", endedContext},
 	{"InvalidRequest", invalidRequest},

@@ -108,12 +108,17 @@ func (s *Store) List(ctx context.Context, req store.ListRequest) (store.ListResu
 			return store.ListResult{}, err
 		}
 		keys := keysOf(req.Prefix, names)
+		most := min(req.Limit, partialKeys)
+		if req.IsPage() {
+			keys, most = slices.DeleteFunc(keys, func(key string) bool { return key <= req.After }), req.Limit
+			slices.Sort(keys)
+		}
 		partial := req.Limit > 0 && len(keys) > req.Limit
 		if partial {
-			keys = keys[:min(req.Limit, partialKeys)]
+			keys = keys[:most]
 		}
 		entries, err := s.readAll(ctx, ses, keys)
-		return store.ListResult{Entries: entries, Partial: partial}, err
+		return store.ListResult{Entries: entries, Partial: partial, Paged: req.IsPage()}, err
 	})
 }
 
