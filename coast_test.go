@@ -62,14 +62,16 @@ func TestCoasterKeepsItsWindowWhileARivalHasItsWorker(t *testing.T) {
 func TestCoastingEndsWithItsReserveOrItsTime(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		st, j := newLink(), new(journal)
-		gen := open(t, st, firn.Config{OnOutage: firn.Coast, TTL: time.Second, OnEvent: j.add})
+		gen := open(t, st, firn.Config{OnOutage: firn.Coast, TTL: 100 * time.Millisecond, OnEvent: j.add})
 		brief := open(t, st, firn.Config{OnOutage: firn.Coast, TTL: time.Second, MaxCoast: time.Minute})
 		st.down.Store(true)
 		time.Sleep(time.Minute)
 		next(t, brief)
 
 		s := gen.Status()
-		fill(t, gen, int(s.InHand)-1)
+		for range s.InHand - 1 {
+			must(gen.Next(t.Context()))
+		}
 		j.want(t, firn.EventRenewalFailed, firn.EventCoasting, firn.EventReserveLow)
 		if last := fields(next(t, gen)); !last.Time.Equal(s.Lanes[0].Ceiling) || last.Sequence != 4095 {
 			t.Errorf("the last ID of %+v is %+v", s.Lanes[0], last)
@@ -78,4 +80,38 @@ func TestCoastingEndsWithItsReserveOrItsTime(t *testing.T) {
 		time.Sleep(time.Second)
 		wantRefused(t, brief, firn.ErrFenced, "may coast ran out")
 	})
+}
+
+func TestABulkCallerLeavesTheEndOfAReserveToSmallCalls(t *testing.T) {
+	for _, size := range []int{100, 1000, 1_000_000} {
+		inBubble(t, func(t *testing.T) {
+			st, cfg := newLink(), coasting
+			cfg.TTL = time.Second
+			gen := open(t, st, cfg)
+			st.down.Store(true)
+			time.Sleep(time.Minute)
+
+			whole, bulk := gen.Status().InHand, make([]firn.ID, size)
+			var err error
+			for err == nil {
+				err = gen.Fill(t.Context(), bulk)
+			}
+			wantError(t, err, firn.ErrFenced, "keeps its last", "connection refused")
+			s := gen.Status()
+			if s.Err != nil || s.InHand > whole/2+uint64(size) {
+				t.Errorf("calls of %d stopped too early, with %+v", size, s)
+			}
+			if gen.Fill(t.Context(), bulk) == nil || gen.Status().InHand != s.InHand {
+				t.Errorf("a refused call of %d took IDs", size)
+			}
+			// This is an hour's worth at 5 IDs a second.
+			for range 3600 {
+				fill(t, gen, 4)
+				next(t, gen)
+			}
+			st.down.Store(false)
+			time.Sleep(time.Second)
+			fill(t, gen, size)
+		})
+	}
 }

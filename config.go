@@ -116,7 +116,8 @@ func (c Config) Validate() error {
 func (c Config) resolve(st store.Store) (r lease.Config, err error) {
 	r = lease.Config{
 		Host: host.NewSystem(), Layout: c.Layout.spec, TTL: cmp.Or(c.TTL, defaultTTL), Lanes: cmp.Or(c.Lanes, 1),
-		MaxLanes: cmp.Or(c.MaxLanes, c.Lanes, 1), QuietFor: quietFor, Crowd: crowd, MustExist: c.MustExist, News: replica.Process,
+		MaxLanes: cmp.Or(c.MaxLanes, c.Lanes, 1), QuietFor: quietFor, Crowd: crowd, MustExist: c.MustExist,
+		News: replica.Process, Outages: lease.ProcessOutages,
 		Policy: issue.Policy{
 			Borrow:    c.OnClockBack == Borrow,
 			MaxWait:   cmp.Or(c.MaxWait, defaultMaxWait),

@@ -102,7 +102,8 @@ func (g *Generator) Next(ctx context.Context) (ID, error) {
 
 // Fill fills ids with new IDs in rising order, at a fraction of the cost of
 // calling [Generator.Next] for each. After an error all of ids is zero. A large
-// Fill takes turns with other callers, and does not starve them.
+// Fill takes turns with other callers, and does not starve them. Once half of a
+// [Coast]'s reserve is used, large calls fail with [ErrFenced] before small ones.
 func (g *Generator) Fill(ctx context.Context, ids []ID) error {
 	if g == nil || g.issuer == nil {
 		return errNotOpened

@@ -97,6 +97,36 @@ func (i *Issuer) reserveAt(c cursor, from layout.Millis, now reading) (r Reserve
 	return r
 }
 
+// batchMargin is how many calls of its own size a batch must leave in the second half of a reserve.
+const batchMargin = 4096
+
+// admitBatch keeps large calls from using up a coast's reserve. The first half
+// is for any call that fits. In the second half, the larger a call is, the
+// sooner it is refused, and single IDs are served to the end.
+//
+// It is asked before each part of a call of size IDs, which still lacks some.
+func (i *Issuer) admitBatch(size, lacks int) error {
+	if size == 1 || !i.span.Load().coasting {
+		return nil
+	}
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	c, now, v := i.look()
+	if !v.coasting {
+		return nil
+	}
+	from, _ := i.coastsFrom(now)
+	whole := i.reserveAt(cursor{tick: noTick}, from, now).IDs
+	left := i.reserveAt(c, from, now).IDs
+	kept := min(whole/2, uint64(size)*batchMargin)
+	if left >= kept+uint64(lacks) {
+		return nil
+	}
+	i.tally.fenced.Add(1)
+	return i.withTrouble(fmt.Errorf("%w: it is coasting, and keeps its last %d IDs for calls of fewer than %d",
+		errs.ErrFenced, left, size))
+}
+
 // gauge follows the rate of issuing, and the reserve of a coast.
 type gauge struct {
 	rate host.Rate

@@ -140,6 +140,10 @@ func (i *Issuer) nextSlowly(ctx context.Context) (int64, error) {
 // error all of ids is zero.
 func Fill[T ~int64](ctx context.Context, i *Issuer, ids []T) error {
 	for rest := ids; len(rest) > 0; {
+		if err := i.admitBatch(len(ids), len(rest)); err != nil {
+			clear(ids)
+			return err
+		}
 		b, err := i.reserve(ctx, len(rest), i.clock.read())
 		if err != nil {
 			clear(ids)

@@ -49,6 +49,7 @@ type Config struct {
 	// MaxSkew is negative to accept a clock however far ahead.
 	MaxSkew time.Duration
 	News    *replica.News
+	Outages *Outages
 	Logger  *slog.Logger
 	Alert   func(alert.Event)
 }

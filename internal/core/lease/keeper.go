@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/firnid/firn/internal/core/errs"
@@ -21,8 +22,10 @@ type Keeper struct {
 	// Issuer hands out the IDs of the windows that the keeper wins.
 	Issuer *issue.Issuer
 
-	cfg    Config
-	host   host.Host
+	cfg  Config
+	host host.Host
+	// store is what Open was given, and stores is the way to its members.
+	store  store.Store
 	stores *replica.Set
 	// self begins each of this generator's holder tokens.
 	self string
@@ -61,6 +64,12 @@ type Keeper struct {
 	failures int
 	// resumes is the host's count from before any of the claims was made.
 	resumes uint64
+
+	// unreachable says that a read has failed in the attempt under way.
+	unreachable bool
+	// In an outage that it shares with other keepers, it makes no attempt before turnAt, unless one sets retryNow.
+	turnAt   host.Mono
+	retryNow atomic.Bool
 
 	stop context.CancelFunc
 	// idle is notified whenever no job is due.
@@ -158,6 +167,7 @@ func (k *Keeper) run(life context.Context) {
 			_, _ = k.host.Wait(life, k.wake, wait)
 		}
 	}
+	k.cfg.Outages.leave(k, false)
 	k.shutDown()
 }
 
@@ -190,10 +200,12 @@ func (k *Keeper) step(ctx context.Context) (time.Duration, error) {
 			due, renews = at, true
 		}
 	}
+	due = max(due, k.nextTurn())
 	if due > now.mono {
 		return due.Sub(now.mono), nil
 	}
 
+	defer k.shareOutage()
 	var err error
 	if renews {
 		err = k.renew(ctx, k.dueSoon(now))

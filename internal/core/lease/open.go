@@ -29,6 +29,7 @@ func Open(ctx context.Context, st store.Store, cfg Config) (*Keeper, error) {
 		demand:    demand{lanes: cfg.Lanes},
 	}
 	k.resumes = h.Resumes()
+	k.store, k.cfg.Outages = st, cfg.Outages.forStore(st)
 	k.stores = replica.New(st, replica.Options{
 		Host: h, Name: cfg.Namespace, Logger: cfg.Logger, Alert: k.alert, News: cfg.News, Timeout: k.timeout, Life: life,
 	})
@@ -41,6 +42,7 @@ func Open(ctx context.Context, st store.Store, cfg Config) (*Keeper, error) {
 
 	if err := k.start(ctx); err != nil {
 		stop()
+		k.cfg.Outages.leave(k, false)
 		if len(k.claims) > 0 {
 			// Giving back what was won must not hold the caller past its deadline.
 			h.Go(k.shutDown)
@@ -89,7 +91,7 @@ func (k *Keeper) start(ctx context.Context) error {
 			k.logWait()
 		}
 		if attempt.Err() == nil && wait > 0 {
-			_, _ = k.host.Wait(attempt, nil, wait)
+			_, _ = k.host.Wait(attempt, k.wake, wait)
 		}
 		cancel()
 		switch {

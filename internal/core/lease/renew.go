@@ -148,6 +148,7 @@ func (k *Keeper) reread(ctx context.Context, claims []*tenure) (err error) {
 	found, failures := make([]replica.Worker, len(claims)), make([]error, len(claims))
 	host.Each(k.host, len(claims), func(i int) { found[i], _, failures[i] = k.stores.Worker(ctx, claims[i].worker) })
 	for i, t := range claims {
+		k.noteRead(failures[i])
 		if failures[i] == nil {
 			failures[i] = k.settle(t, found[i])
 		}

@@ -21,6 +21,7 @@ import (
 // this generator at all, it ends every claim.
 func (k *Keeper) readNamespace(ctx context.Context) error {
 	view, err := k.stores.Sync(ctx)
+	k.noteRead(err)
 	if errors.Is(err, errs.ErrNoNamespace) && !k.cfg.MustExist {
 		view, err = k.createNamespace(ctx)
 	}
