@@ -44,10 +44,16 @@ func (k *Keeper) acquire(ctx context.Context) error {
 }
 
 func (k *Keeper) claimLanes(ctx context.Context) error {
-	if err := k.confirm(ctx); err != nil {
-		return err
+	// In a fleet's start, most swaps that are lost would otherwise cost two more reads. Settings that
+	// are a moment old do no harm, because a claim is used only if the read after it finds them unchanged.
+	retrying := k.lostSwap && k.namespaceErr == nil
+	k.lostSwap = false
+	if !retrying {
+		if err := k.confirm(ctx); err != nil {
+			return err
+		}
 	}
-	now, choice, err := k.look(ctx)
+	now, choice, err := k.look(ctx, retrying)
 	if err != nil {
 		return err
 	}
@@ -70,6 +76,7 @@ func (k *Keeper) claimLanes(ctx context.Context) error {
 	}
 	k.note(func(r *Report) { r.WorkersHeld = min(choice.held+won, k.allowed.Size()) })
 	if won == 0 {
+		k.lostSwap = errors.Is(err, store.ErrConflict)
 		return err
 	}
 	confirmErr := k.confirm(ctx)

@@ -50,10 +50,12 @@ var (
 )
 
 // look reads a few workers if that will do, and otherwise all.
-func (k *Keeper) look(ctx context.Context) (now instant, c *choice, err error) {
+func (k *Keeper) look(ctx context.Context, retrying bool) (now instant, c *choice, err error) {
 	if k.staying() == 0 && !k.crowd.full {
-		if err := k.readHints(ctx); err != nil {
-			return now, nil, err
+		if !retrying {
+			if err := k.readHints(ctx); err != nil {
+				return now, nil, err
+			}
 		}
 		err = errCrowded
 		if !k.crowded() {

@@ -48,6 +48,8 @@ type Keeper struct {
 	// losses counts the claims lost to a rival since the last one won.
 	losses    int
 	lossPause host.Backoff
+	// lostSwap says that the last attempt to claim lost every swap to a rival.
+	lostSwap bool
 	// started says that the issuer has been given a window.
 	started bool
 	// progressAt is the last sign that claims, anybody's, are being made.
