@@ -200,6 +200,7 @@ func (p *process) request(issuer *issue.Issuer) {
 		switch {
 		case err == nil:
 			w.oracle.issued(p, began, ids)
+			w.oracle.checkLeavesReserve(p, ids)
 			p.node.issuedSinceHealing = p.node.issuedSinceHealing || afterHealing
 		case errors.Is(err, errs.ErrClosed):
 			return

@@ -57,6 +57,9 @@ var plantedBugs = []struct {
 	{"coasting past the ceiling", sim.General, []edit{
 		{"issue/issuer.go", "to.tick > s.last {", "to.tick > s.last && !s.coasting {"},
 	}, repeats},
+	{"letting a batch use up a coast", sim.General, []edit{
+		{"issue/coast.go", "if left >= kept+uint64(lacks) {", "if left+kept > 0 {"},
+	}, []sim.Rule{sim.Greedy}},
 	{"dropping the old window before the new one is won", sim.Calm, []edit{
 		{"lease/claim.go", "c.moveOn(c.coasts || leased)", "c.moveOn(leased)"},
 	}, []sim.Rule{sim.FailedCall}},

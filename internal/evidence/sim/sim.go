@@ -38,6 +38,7 @@ const (
 	Overlap       Rule = "two windows of one worker overlapped"
 	Reserved      Rule = "an ID was one of an outside generator's"
 	FailedCall    Rule = "a call failed that should have been served"
+	Greedy        Rule = "a batch took the end of a coast's reserve"
 	BelowFloor    Rule = "an ID was at or below the floor"
 	SettingsLost  Rule = "settings that were in force were lost"
 	AfterRetiring Rule = "a block was leased after the counter was retired"
