@@ -130,7 +130,7 @@ func (b *bench) kinds(ctx context.Context) (string, error) {
 		within(s[9].name, s[9], s[10], 3),
 		allocatesNothing("Making UUIDs and ULIDs", newV7, fillV7, newV4, newULID, fillULID),
 	}
-	others := [][]string{{"With no target", "Firn", "Beside", "Measured"}}
+	others := [][]string{{"More comparisons", "Firn", "Beside", "Measured"}}
 	for _, pair := range [][2]speed{{s[0], s[3]}, {s[7], s[8]}, {s[5], s[6]}, {s[4], s[11]}} {
 		t := faster(pair[0].name, pair[0], pair[1], 0)
 		others = append(others, []string{t.work, t.firn, t.peer, t.measured})

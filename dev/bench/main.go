@@ -6,7 +6,7 @@
 //	go -C dev run ./bench -only kinds,text  # some sections
 //	go -C dev run ./bench -write ../docs    # also rewrite docs/performance.md and its charts
 //
-// A missed target is reported in the tables, and does not change the exit status.
+// A missed target is listed after the tables, and does not change the exit status.
 package main
 
 import (
@@ -61,8 +61,9 @@ type bench struct {
 	program string
 	// served is the service's figures, once they have been taken.
 	served *service.Results
-	// targets and missed count the rows judged so far.
-	targets, missed int
+	// targets counts the rows judged so far, and missed describes those that fell short.
+	targets int
+	missed  []string
 }
 
 func main() {
@@ -176,7 +177,10 @@ func (b *bench) run(ctx context.Context, stdout, stderr io.Writer) (err error) {
 		}
 	}
 	if b.targets > 0 {
-		fmt.Fprintf(stdout, "%d of %d targets met.\n", b.targets-b.missed, b.targets)
+		fmt.Fprintf(stdout, "%d of %d targets met.\n", b.targets-len(b.missed), b.targets)
+	}
+	for _, miss := range b.missed {
+		fmt.Fprintln(stdout, "Missed:", miss)
 	}
 	return errors.Join(failures...)
 }

@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -30,10 +31,15 @@ func TestARunRewritesItsBlocks(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, text := range []string{out.String(), string(written)} {
-		met, missed := strings.Count(text, "| met |"), strings.Count(text, "| **missed** |")
-		if !strings.Contains(text, "`uuid.NewV7`") || !strings.Contains(text, "ULID from text") || missed != b.missed || met+missed != b.targets {
-			t.Errorf("with %d targets and %d missed, got:\n%s", b.targets, b.missed, text)
+		if !strings.Contains(text, "`uuid.NewV7`") || !strings.Contains(text, "ULID from text") {
+			t.Errorf("got:\n%s", text)
 		}
+	}
+	if strings.Contains(strings.ToLower(string(written)), "target") {
+		t.Errorf("the page speaks of targets:\n%s", written)
+	}
+	if !strings.Contains(out.String(), " targets met.") || strings.Count(out.String(), "Missed:") != len(b.missed) {
+		t.Errorf("with %d targets missed, got:\n%s", len(b.missed), &out)
 	}
 }
 
@@ -56,16 +62,23 @@ func TestBadFlagsAreRefused(t *testing.T) {
 
 func TestTargetsAreJudgedTheRightWayRound(t *testing.T) {
 	fast, slow := speed{name: "a|b", perSecond: 4.096e6}, speed{name: "slow", perSecond: 999_900}
-	got := new(bench).judge([]target{faster("1", fast, slow, 4), faster("2", fast, slow, 5), within("3", slow, fast, 5), within("4", slow, fast, 4)})
-	const want = `| Work | Firn | Beside | Measured | Target | Result |
-| --- | --- | --- | --- | --- | --- |
-| 1 | 4.10M/s, 244 ns | slow: 1.00M/s, 1.00 µs | 4.10× the rate | ≥ 4× | met |
-| 2 | 4.10M/s, 244 ns | slow: 1.00M/s, 1.00 µs | 4.10× the rate | ≥ 5× | **missed** |
-| 3 | 1.00 µs | a\|b: 244 ns | 4.10× the time | ≤ 5× | met |
-| 4 | 1.00 µs | a\|b: 244 ns | 4.10× the time | ≤ 4× | **missed** |
+	b := new(bench)
+	got := b.judge([]target{
+		faster("1", fast, slow, 4), faster("2", fast, slow, 5), within("3", slow, fast, 5), within("4", slow, fast, 4),
+	})
+	const want = `| Work | Firn | Beside | Measured |
+| --- | --- | --- | --- |
+| 1 | 4.10M/s, 244 ns | slow: 1.00M/s, 1.00 µs | 4.10× the rate |
+| 2 | 4.10M/s, 244 ns | slow: 1.00M/s, 1.00 µs | 4.10× the rate |
+| 3 | 1.00 µs | a\|b: 244 ns | 4.10× the time |
+| 4 | 1.00 µs | a\|b: 244 ns | 4.10× the time |
 `
 	if got != want {
 		t.Errorf("got\n%s", got)
+	}
+	wantMissed := []string{"2: 4.10× the rate, against ≥ 5×", "4: 4.10× the time, against ≤ 4×"}
+	if b.targets != 4 || !slices.Equal(b.missed, wantMissed) {
+		t.Errorf("of %d targets, missed %q", b.targets, b.missed)
 	}
 	if odd, even := median([]float64{9, 1, 2}), median([]float64{9, 1, 2, 4}); odd != 2 || even != 3 {
 		t.Errorf("medians %v and %v", odd, even)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"os"
@@ -33,16 +34,15 @@ func noLonger(work string, firnNanos float64, peer string, peerNanos, goal float
 	return target{work, duration(firnNanos), peer + ": " + duration(peerNanos), times(ratio) + " the time", fmt.Sprintf("≤ %g×", goal), ratio <= goal}
 }
 
-// judge counts the targets and returns their table.
+// judge returns the table of figures. It keeps the verdicts for the end of the run, since the page shows none.
 func (b *bench) judge(targets []target) string {
-	rows := [][]string{{"Work", "Firn", "Beside", "Measured", "Target", "Result"}}
+	rows := [][]string{{"Work", "Firn", "Beside", "Measured"}}
 	for _, t := range targets {
-		result := "met"
-		if b.targets++; !t.met {
-			b.missed++
-			result = "**missed**"
+		b.targets++
+		if !t.met {
+			b.missed = append(b.missed, fmt.Sprintf("%s: %s, against %s", t.work, cmp.Or(t.measured, t.firn), t.goal))
 		}
-		rows = append(rows, []string{t.work, t.firn, t.peer, t.measured, t.goal, result})
+		rows = append(rows, []string{t.work, t.firn, t.peer, t.measured})
 	}
 	return table(rows)
 }
