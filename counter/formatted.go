@@ -14,7 +14,7 @@ import (
 )
 
 // maxIdleSeries bounds the memory of a [Formatted]. Closing a series loses only the numbers in its hand.
-const maxIdleSeries = 50_000
+const maxIdleSeries = 12_000
 
 // Formatted hands out the numbers of a counter that has a [Format]. It is safe for concurrent use.
 type Formatted struct {

@@ -36,7 +36,10 @@ type Info struct {
 }
 
 func describe(name string, r record.Counter) Info {
-	info := Info{Name: name, Next: r.Ceiling, Exhausted: r.Exhausted(), Strict: r.Strict, Retired: r.Retired != record.InUse, Keys: r.Keys, MaxKeys: r.MaxKeys}
+	info := Info{
+		Name: name, Next: r.Ceiling, Exhausted: r.Exhausted(), Strict: r.Strict,
+		Retired: r.Retired != record.InUse, Keys: r.Keys, MaxKeys: r.MaxKeys,
+	}
 	if !info.Exhausted {
 		info.Next++
 	}
@@ -156,28 +159,6 @@ func inspect(ctx context.Context, st store.Store, namespace, name string) (Info,
 	}
 	info := describe(place.Name, rec)
 	return info, info.Err
-}
-
-// List returns a namespace's counters and families, by name.
-func List(ctx context.Context, st store.Store, namespace string) (infos []Info, err error) {
-	place, err := newPlace(st, namespace, "any")
-	if err != nil {
-		return nil, err
-	}
-	err = block.Retry(ctx, place.Host, defaultTimeout, func(ctx context.Context) error {
-		counters, err := target(place).Counters(ctx)
-		infos = make([]Info, len(counters))
-		for i, c := range counters {
-			if infos[i] = describe(c.Called, c.Counter); c.Err != nil {
-				infos[i] = Info{Name: c.Called, Err: c.Err}
-			}
-		}
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("listing counters: %w", err)
-	}
-	return infos, nil
 }
 
 func target(p block.Place) admin.Target {

@@ -116,7 +116,7 @@ func TestManagingCountersOverHTTP(t *testing.T) {
 		{"till", "POST /orders/ids", 200, `["500"]`},
 		{"till", "GET /orders", 200, `"next":"501"`},
 		{"till", "GET /typo", 404, `"unknown_counter"`},
-		{"till", "GET ?after=orders", 200, `{"counters":[{"name":"secret","next":"1"}]}`},
+		{"till", "GET ?after=orders", 200, `{"counters":[{"name":"inv:*","next":"1","keys":0,"max_keys":5},{"name":"secret","next":"1"}]}`},
 		{"boss", "GET ", 200, `"max_keys":5},{"name":"orders","next":"501","strict":true}]}`},
 		{"boss", "GET /secret", 403, "lacks the right read on counter"},
 		{"boss", "POST /secret/retire", 403, "lacks the right admin on counter"},

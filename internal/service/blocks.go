@@ -47,6 +47,7 @@ func (s *Service) LeaseBlock(ctx context.Context, call Call, o BlockOrder) (Leas
 	if refusal != nil {
 		return Leased{}, refusal
 	}
+	defer c.release()
 	if c.strict && o.Buffered {
 		return Leased{}, refuseBuffer(name)
 	}

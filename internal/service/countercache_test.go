@@ -1,7 +1,9 @@
 package service
 
 import (
+	"fmt"
 	"log/slog"
+	"sync"
 	"testing"
 
 	"github.com/firnid/firn"
@@ -25,7 +27,7 @@ func TestOnlyAFullServerClosesCountersAndEmptyOnesFirst(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer s.own.close()
-	s.cache.limit = 2
+	s.cache.limit = 4
 	take := func(name string, want int64) {
 		t.Helper()
 		b, refusal := s.Issue(t.Context(), Call{Caller: s.access.unnamed}, Order{Kind: Counter, Counter: name, Count: 1})
@@ -34,15 +36,59 @@ func TestOnlyAFullServerClosesCountersAndEmptyOnesFirst(t *testing.T) {
 		}
 	}
 	take("plain:a", 1)
-	s.period.Add(2)
 	take("strict", 1)
-	s.period.Add(2)
-	take("plain:b", 1) // closes the strict one, though the other has been idle for longer
+	take("plain:b", 1)
+	take("plain:c", 1)
+	take("plain:d", 1) // closes the strict one, though another has been idle for longer
 	take("plain:a", 2)
-	take("strict", 0) // both are in use
-	s.period.Add(2)
-	take("plain:a", 3)
-	take("strict", 2)
-	s.period.Add(2)
+	take("plain:e", 1) // closes b, which has been idle for longest
+	take("plain:c", 2)
 	take("plain:b", 101)
+
+	for name := range s.own.counters.open.Range {
+		c, _ := s.own.counters.get(t.Context(), s.access.unnamed, name.(string))
+		defer c.release()
+	}
+	take("strict", 0) // all are in use
+}
+
+func TestMoreKeysThanPlacesAreAllServed(t *testing.T) {
+	st := memstore.New()
+	if _, err := counter.Define(t.Context(), st, "", "day:*", counter.Definition{Start: 1, Strict: true}); err != nil {
+		t.Fatal(err)
+	}
+	s, err := New(st, Config{Generator: firn.Config{Logger: slog.New(slog.DiscardHandler)}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := s.own.open(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	defer s.own.close()
+	const callers, keys = 16, 64
+	s.cache.limit = 2 * callers
+	var all sync.WaitGroup
+	for caller := range callers {
+		all.Go(func() {
+			for i := range keys {
+				o := Order{Kind: Counter, Counter: fmt.Sprint("day:", (caller*7+i)%keys), Count: 1}
+				if _, refusal := s.Issue(t.Context(), Call{Caller: s.access.unnamed}, o); refusal != nil {
+					t.Error(refusal)
+				}
+			}
+		})
+	}
+	all.Wait()
+	stored, err := counter.List(t.Context(), st, "")
+	if err != nil || len(stored) != keys+1 || stored[0].Keys != keys {
+		t.Fatalf("the store has %v, %v", stored, err)
+	}
+	for _, key := range stored[1:] {
+		if key.Next != callers+1 {
+			t.Errorf("after %d calls, %s stands at %d", callers, key.Name, key.Next)
+		}
+	}
+	if s.own.counters.listing.latest().Found != nil {
+		t.Error("first uses made the server list the counters")
+	}
 }

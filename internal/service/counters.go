@@ -49,8 +49,8 @@ type counters struct {
 type openCounter struct {
 	*counter.Counter
 	strict bool
-	// usedIn is the service's period at the last use, or evicted.
-	usedIn atomic.Int64
+	// calls counts those under way, or is evicted. usedAt is the cache's clock at the last.
+	calls, usedAt atomic.Int64
 }
 
 func newCounters(ns *namespace) *counters {
@@ -86,8 +86,9 @@ func (cs *counters) peek(name string) *openCounter {
 }
 
 // get returns a counter, which the caller pays for if it is a family's new key.
+// It stays open until its release.
 func (cs *counters) get(ctx context.Context, caller *callers.Caller, name string) (*openCounter, *errcode.Error) {
-	if c := cs.peek(name); c != nil && c.touch(cs.s.period.Load()) {
+	if c := cs.peek(name); c != nil && c.acquire(cs.s.cache.clock.Load()) {
 		return c, nil
 	}
 	// No counter needs a worker, but a Snowflake call in an outage would find none.
@@ -265,12 +266,12 @@ func (cs *counters) add(name string, c *counter.Counter) (*openCounter, *errcode
 	if cs.closed {
 		return nil, ErrDraining
 	}
-	period := cs.s.period.Load()
-	if earlier := cs.peek(name); earlier != nil && earlier.touch(period) {
+	now := cs.s.cache.clock.Load()
+	if earlier := cs.peek(name); earlier != nil && earlier.acquire(now) {
 		return earlier, nil
 	}
 	added := &openCounter{Counter: c, strict: c.Status().Strict}
-	added.usedIn.Store(period)
+	added.acquire(now)
 	cs.open.Store(name, added)
 	cs.watch(name)
 	return added, nil

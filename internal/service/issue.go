@@ -117,6 +117,7 @@ func (ns *namespace) fillFromCounter(ctx context.Context, caller *callers.Caller
 	if refusal != nil {
 		return refusal
 	}
+	defer c.release()
 	if c.strict && b.Buffered {
 		return refuseBuffer(b.Counter)
 	}

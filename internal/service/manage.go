@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/service/callers"
@@ -89,8 +88,8 @@ func (s *Service) Counter(ctx context.Context, call Call, name string) (counter.
 	return info, refusalIn(ctx, err)
 }
 
-// Counters returns a page of the counters that the caller may read, whose
-// names sort after after. If there are more, next is the after of the next page.
+// Counters returns a page of the counters that the caller may read, sorted by
+// name. If there are more, next is the after of the next page.
 func (s *Service) Counters(
 	ctx context.Context, call Call, after string,
 ) (page []counter.Info, next string, refusal *errcode.Error) {
@@ -98,23 +97,23 @@ func (s *Service) Counters(
 	if refusal != nil {
 		return nil, "", refusal
 	}
-	since := time.Now()
-	if after != "" { // The first page's listing will do.
-		since = since.Add(-listingTimeout)
+	for {
+		// One more than a page shows whether another follows.
+		stored, err := counter.ListPage(ctx, s.store, ns.name, after, countersPerPage+1)
+		if err != nil {
+			return nil, "", refusalIn(ctx, err)
+		}
+		readable, more := ns.readableCounters(call.Caller, stored, countersPerPage-len(page))
+		page = append(page, readable...)
+		if more {
+			next = page[len(page)-1].Name
+		}
+		if more || len(stored) <= countersPerPage {
+			slices.SortFunc(page, func(a, b counter.Info) int { return byName(a, b.Name) })
+			return page, next, nil
+		}
+		after = stored[len(stored)-1].Name
 	}
-	all, err := ns.counters.listing.since(ctx, since)
-	if err != nil {
-		return nil, "", refusalIn(ctx, err)
-	}
-	start, found := slices.BinarySearchFunc(all, after, byName)
-	if found {
-		start++
-	}
-	page, more := ns.readableCounters(call.Caller, all[start:], countersPerPage)
-	if more {
-		next = page[len(page)-1].Name
-	}
-	return page, next, nil
 }
 
 func (ns *namespace) readableCounters(

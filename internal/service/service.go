@@ -57,7 +57,6 @@ type Service struct {
 	own    *namespace
 	others directory
 	cache  counterCache
-	period atomic.Int64 // counts each periodLength
 
 	// events carries the alerts of every generator and counter to OnEvent, one at a time.
 	events    chan firn.Event
@@ -90,7 +89,7 @@ func New(st store.Store, cfg Config) (*Service, error) {
 	if len(cfg.Warm) > 0 {
 		s.own.cold.Store(errcode.New(errcode.Starting, "the counters have no first block yet"))
 	}
-	s.cache.limit = maxCounters
+	s.cache.limit = openCounterLimit()
 	s.others.init()
 	s.metrics = newServerMetrics(s)
 	return s, nil
@@ -102,6 +101,9 @@ func (s *Service) MaxCount() int { return s.cfg.MaxCount }
 // MaxBlock is the largest block for any caller.
 func (s *Service) MaxBlock() int { return s.cfg.MaxBlock }
 
+// auditSummaryEvery is how often the audit log says how many entries it has left out.
+const auditSummaryEvery = 10 * time.Second
+
 // Run opens the server's own namespace and does the background work, until ctx
 // ends or the namespace turns out to be unusable.
 func (s *Service) Run(ctx context.Context) error {
@@ -112,8 +114,7 @@ func (s *Service) Run(ctx context.Context) error {
 	go s.relayEvents()
 	tasks.Go(func() { s.watchFiles(ctx) })
 	tasks.Go(func() {
-		for host.Sleep(ctx, periodLength) {
-			s.period.Add(1)
+		for host.Sleep(ctx, auditSummaryEvery) {
 			s.audit.summarize()
 		}
 	})

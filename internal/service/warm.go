@@ -51,6 +51,7 @@ func (ns *namespace) awaitFirstBlock(ctx context.Context, name string) bool {
 		c, refusal := ns.counters.get(ctx, ns.s.access.unnamed, name)
 		if refusal == nil {
 			refusal = refusalFor(c.Warm(ctx))
+			c.release()
 		}
 		if refusal == nil {
 			return true

@@ -41,7 +41,7 @@ type AdminServiceClient interface {
 	CreateCounter(ctx context.Context, in *CreateCounterRequest, opts ...grpc.CallOption) (*CreateCounterResponse, error)
 	// GetCounter reads one counter or family.
 	GetCounter(ctx context.Context, in *GetCounterRequest, opts ...grpc.CallOption) (*GetCounterResponse, error)
-	// ListCounters returns a page of those that the caller may read, by name.
+	// ListCounters returns a page of those that the caller may read. Only each page is sorted by name.
 	ListCounters(ctx context.Context, in *ListCountersRequest, opts ...grpc.CallOption) (*ListCountersResponse, error)
 	// RaiseCounter moves a counter up. Servers first finish the blocks that they hold.
 	RaiseCounter(ctx context.Context, in *RaiseCounterRequest, opts ...grpc.CallOption) (*RaiseCounterResponse, error)
@@ -155,7 +155,7 @@ type AdminServiceServer interface {
 	CreateCounter(context.Context, *CreateCounterRequest) (*CreateCounterResponse, error)
 	// GetCounter reads one counter or family.
 	GetCounter(context.Context, *GetCounterRequest) (*GetCounterResponse, error)
-	// ListCounters returns a page of those that the caller may read, by name.
+	// ListCounters returns a page of those that the caller may read. Only each page is sorted by name.
 	ListCounters(context.Context, *ListCountersRequest) (*ListCountersResponse, error)
 	// RaiseCounter moves a counter up. Servers first finish the blocks that they hold.
 	RaiseCounter(context.Context, *RaiseCounterRequest) (*RaiseCounterResponse, error)

@@ -175,7 +175,7 @@ paths:
   /v1/counters:
     get:
       operationId: listCounters
-      summary: List the counters that the caller may read, by name
+      summary: List a page of the counters that the caller may read
       parameters:
         - $ref: "#/components/parameters/namespace"
         - { name: after, in: query, description: The last reply's next_after., schema: { type: string } }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -84,6 +86,7 @@ func (s *Service) List(ctx context.Context) (all []counter.Info, _ error) {
 			all = append(all, info(c))
 		}
 		if req.After = reply.GetNextAfter(); req.After == "" {
+			slices.SortFunc(all, func(a, b counter.Info) int { return strings.Compare(a.Name, b.Name) })
 			return all, nil
 		}
 	}
