@@ -3,10 +3,11 @@
  * writes, settings that have taken effect are never lost: every read that
  * begins later includes them, and no two histories are ever in effect.
  *
- * It follows Guard.read and Guard.edit in namespace/guard.go, and leader in
- * namespace/reconcile.go. The settings are the set of edits made so far, one
- * bit each, so the revision is the number of bits. A swap compares values,
- * which lets more succeed than versions do.
+ * It follows Set.sync and Set.Edit in replica/sync.go, and outranks in
+ * membership/resolve.go. The settings are the set of edits made so far, one
+ * bit each, so the revision is the number of bits, and one descends from
+ * another if it includes it. A swap compares values, which lets more succeed
+ * than versions do.
  */
 
 #define EDITS 4
@@ -47,11 +48,14 @@ inline swap(s) {
 
 inline lead() {
 	if
-#ifndef NO_REVISION
-	:: revision(seen[0]) > revision(seen[1]) -> value = seen[0]
+#ifndef SECOND_ALWAYS_WINS
+	:: includes(seen[0], seen[1]) -> value = seen[0]
 #endif
 #ifdef TIE_GOES_TO_FIRST
 	:: revision(seen[0]) == revision(seen[1]) -> value = seen[0]
+#endif
+#ifdef HIGHER_REVISION_WINS
+	:: revision(seen[0]) > revision(seen[1]) -> value = seen[0]
 #endif
 	:: else -> value = seen[1]
 	fi
@@ -66,7 +70,14 @@ again:
 	atomic { seen[1] = stored[1]; lead() };
 #ifndef NO_REPAIR
 	if
-	:: atomic { seen[0] != seen[1] -> swap(first) };
+	:: atomic { seen[0] != seen[1] ->
+		/* A loss is announced in the very write that repairs the settings. */
+		if
+		:: edits < EDITS -> value = value | 1 << edits; edits++
+		:: true
+		fi;
+		swap(first)
+	};
 		atomic { swap(1 - first) }
 	:: seen[0] == seen[1]
 	fi;

@@ -3,8 +3,8 @@
  * while either store keeps its writes, nor after one has been dropped, if the
  * survivor keeps them from the moment that the drop begins.
  *
- * It follows lease/claim.go, lease/release.go, namespace/copy.go and
- * admin/witness.go, and allows more than they do. There is no clock, lease or
+ * It follows lease/claim.go, lease/release.go, replica/sweep.go and
+ * replica/driver.go, and allows more than they do. There is no clock, lease or
  * fence, so a holder may coast or be paused for ever, and a rival may claim at
  * any time. A store that loses writes may answer anything at all, which covers
  * every restore, wipe and fork.
@@ -24,15 +24,16 @@ typedef Record { byte token, start, ceiling };
 Record rec[2];
 bit sound[2];
 
-mtype = { Paired, Dropping, Frozen };
+mtype = { Paired, Dropping, Swept };
 mtype drop = Paired;
 /* The store that is sound while the two are paired. */
 bit leaver;
 #define survivor (1 - leaver)
-#define isFrozen(s) (s == leaver && drop == Frozen)
 
 /* In place of versions: a holder is between its two writes, and the second would land. */
 bit pending[2];
+/* The settings have been edited since that holder read them, so it will not use its write. */
+bit overtaken[2];
 
 /* Sets of ticks, one bit each: each holder's window, and those issued from windows that are gone. */
 byte window[2], spent;
@@ -70,10 +71,9 @@ inline read(s) {
 	raise(asked, start)
 }
 
-/* A frozen record is passed over. */
 inline write(s) {
 	if
-	:: sound[s] && !isFrozen(s) -> rec[s].token = token; rec[s].start = start; rec[s].ceiling = asked; written(s)
+	:: sound[s] -> rec[s].token = token; rec[s].start = start; rec[s].ceiling = asked; written(s)
 	:: else
 	fi
 }
@@ -97,7 +97,7 @@ inline release(s) {
 	if
 	:: rec[s].token == token ->
 		if
-		:: !isFrozen(s) ->
+		:: true ->
 			rec[s].ceiling = tick;
 #ifndef RELEASE_BELOW_START
 			raise(rec[s].ceiling, rec[s].start);
@@ -130,10 +130,11 @@ proctype holder(bit me) {
 #ifdef ONE_STORE_IS_ENOUGH
 		open();
 #endif
-		pending[me] = 1
+		pending[me] = 1;
+		overtaken[me] = 0
 	}
-	:: atomic { pending[me] -> write(1); open(); pending[me] = 0; asked = 0 }
-	/* The second reply is lost, or the write is. */
+	:: atomic { pending[me] && !overtaken[me] -> write(1); open(); pending[me] = 0; asked = 0 }
+	/* The second reply is lost, or the write is, or the settings have changed. */
 	:: atomic { pending[me] -> write(1); pending[me] = 0; asked = 0 }
 	:: atomic { pending[me] || asked > 0 -> pending[me] = 0; asked = 0 }
 	/* It stops or crashes, having issued up to some tick, and a new claim takes its place. */
@@ -160,7 +161,7 @@ inline anyRecord(r) {
 
 inline clear(r) { r.token = NOBODY; r.start = 0; r.ceiling = 0 }
 
-/* CopyWorker: a record takes the higher ceiling, and loses its token or starts above the other's windows. */
+/* raisedWorker: a record takes the higher ceiling, and loses its token or starts above the other's windows. */
 inline merge(from, s) {
 	if
 #ifdef MERGE_KEEPS_START
@@ -185,24 +186,25 @@ proctype operator() {
 	Record other;
 
 	do
-	/* A repair copies from the store that loses writes. */
+	/* A refill copies from the store that loses writes. */
 	:: atomic { drop == Paired -> anyRecord(other); merge(other, leaver); clear(other) }
-	/* To drop that store is such a repair, so the one to drop here is the sound one. */
+	/* To drop that store is such a refill, so the one to drop here is the sound one. */
 	:: atomic { drop == Paired ->
 		drop = Dropping;
 		anyRecord(rec[survivor]);
 		sound[survivor] = 1;
+#ifndef NO_CONFIRM
+		overtaken[0] = pending[0];
+		overtaken[1] = pending[1];
+#endif
 		written(survivor)
 	}
-#ifdef NO_FREEZE
-	:: atomic { drop == Dropping -> merge(rec[leaver], survivor) };
-		atomic { forget() }
-#endif
-	:: atomic { drop == Dropping -> drop = Frozen; written(leaver) }
 #ifdef DROP_BEFORE_MERGE
-	:: atomic { drop == Frozen -> forget() }
+	:: atomic { drop == Dropping -> forget() }
 #endif
-	:: atomic { drop == Frozen -> merge(rec[leaver], survivor); forget() }
+	/* Holders go on between the sweep and the commit. */
+	:: atomic { drop == Dropping -> merge(rec[leaver], survivor); drop = Swept }
+	:: atomic { drop == Swept -> forget() }
 	od
 }
 
