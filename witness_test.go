@@ -381,33 +381,6 @@ func TestTwoStoresOnOneServerAreNoPair(t *testing.T) {
 	})
 }
 
-func TestChangesInARestoredStoreEraseNothingInTheWitness(t *testing.T) {
-	inBubble(t, func(t *testing.T) {
-		a := lossystore.New()
-		both := firn.WithWitness(a, lossystore.New())
-		reserve := func(st store.Store, worker int, grantee string) {
-			must(firn.Reserve(t.Context(), st, firn.ReservationRequest{Workers: firn.Workers(worker, worker), Grantee: grantee, Logger: quiet}))
-		}
-		setUp(t, a)
-		restore := a.Backup()
-		must(0, require(t, both))
-		reserve(both, 1, "eu")
-		wantLease(t, both, 1)
-
-		restore()
-		reserve(a, 2, "us")
-		for floor := range firn.ID(5) {
-			must(setLayout(t, a, firn.Layout{}, floor+1))
-		}
-		wantNoLease(t, both, firn.ErrWrongStores, "alone", "firn.Recover")
-		must(recoverWith(t, both, firn.Recovery{}))
-		wantLease(t, both, 11)
-		if ns := must(firn.Inspect(t.Context(), a, "")); len(ns.Reservations) != 2 || !ns.WitnessRequired || ns.Floor != 5 {
-			t.Errorf("the namespace is %+v", ns)
-		}
-	})
-}
-
 func TestALossBeforeTheWitnessIsFilledIsABreak(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		a, b := lossystore.NewWithLineage(), lossystore.New()

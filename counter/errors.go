@@ -23,7 +23,7 @@ var (
 
 	// ErrSetBack means that the store may have lost some of the counter's
 	// blocks, or that the namespace is gone. Calls that find no number in hand
-	// fail until firn.Recover or [Raise]. It also matches firn.ErrSetBack.
+	// fail until firn.Recover. It also matches firn.ErrSetBack.
 	ErrSetBack = block.ErrSetBack
 
 	// ErrUnavailable means that the store or source did not answer in time. A

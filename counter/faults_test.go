@@ -157,7 +157,7 @@ func TestALostReply(t *testing.T) {
 	})
 }
 
-func TestASetBackIsRefusedUntilTheCounterIsRaised(t *testing.T) {
+func TestASetBackIsRefusedUntilTheCounterIsRecovered(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var seen events
 		ctx, st := t.Context(), newStore(t, 1)
@@ -175,10 +175,8 @@ func TestASetBackIsRefusedUntilTheCounterIsRaised(t *testing.T) {
 			t.Fatalf("another process ignores the proof: %v", err)
 		}
 
-		if _, err := counter.Raise(ctx, st, "", "orders", 5000); err != nil {
-			t.Fatal(err)
-		}
-		wantNext(t, c, 5000)
+		plan := must(firn.Recover(ctx, st, firn.Recovery{Guess: true, Logger: quiet}))
+		wantNext(t, c, plan.Counters["orders"]+1)
 		seen.want(t, firn.EventBreak, firn.EventStoreSetBack, firn.EventRecovered)
 	})
 }
@@ -192,10 +190,8 @@ func TestALostRecordIsASetBack(t *testing.T) {
 		t.Fatalf("the process has not put back what it knew: %v", err)
 	}
 	wantFailure(t, c, counter.ErrSetBack)
-	if _, err := counter.Raise(ctx, st, "", "orders", 100); err != nil {
-		t.Fatal(err)
-	}
-	wantNext(t, c, 100)
+	plan := must(firn.Recover(ctx, st, firn.Recovery{Guess: true, Logger: quiet}))
+	wantNext(t, c, plan.Counters["orders"]+1)
 }
 
 // tape is a source that counts on from wherever it is put.

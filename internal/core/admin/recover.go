@@ -43,6 +43,8 @@ type Plan struct {
 	Counters []Move
 	// Undecided names the counters and families for which the operator has yet to say what is true.
 	Undecided []string
+	// DecidedEarlier counts those that have made up for the open break already, and stay as they are.
+	DecidedEarlier int
 	// Done says that the rest of the plan has been carried out.
 	Done bool
 }
@@ -70,17 +72,21 @@ func (t Target) Recover(ctx context.Context, r Recovery) (Plan, error) {
 	if err := rec.rehearse(ctx); err != nil || r.DryRun {
 		return rec.plan, err
 	}
-	if len(rec.plan.Undecided) > 0 && !rec.View().Break.Open() {
+	if len(rec.plan.Undecided) > 0 && rec.newBreak {
 		// The break would stop counters that are running, so the operator decides first.
 		return rec.plan, rec.undecided("nothing was changed")
 	}
 
+	rehearsed := rec.View()
 	if _, err := rec.Mend(ctx, false); err != nil && !errors.Is(err, errs.ErrNoNamespace) {
 		return rec.plan, err
 	}
 	view, err := rec.Sync(ctx)
 	if err != nil {
 		return rec.plan, err
+	}
+	if rehearsed.Identity != "" && view.Lineages != rehearsed.Lineages {
+		return rec.plan, lostAgain("a store was restored, or a replica of it was promoted")
 	}
 	rec.breaks = []layout.Millis{view.Break.At}
 	if err := rec.Drive(ctx, replica.Change{Announce: rec.announce, Sweep: rec.sweep}); err != nil {
@@ -100,10 +106,16 @@ type recovery struct {
 	plan Plan
 	// assumesLoss says that no second member makes up for what the operator came to recover.
 	assumesLoss bool
+	// newBreak says that no counter is stopped, so that this loss is one which nobody has recorded.
+	newBreak bool
 	// breaks has the times of those that the operator's words are about.
 	breaks []layout.Millis
 	// targets has each counter's new ceiling, so that a second sweep does not move it again.
 	targets map[string]int64
+}
+
+func lostAgain(cause string) error {
+	return fmt.Errorf("%w again during the recovery: %s; find out what is true now, and run this again", errs.ErrSetBack, cause)
 }
 
 func (r *recovery) undecided(outcome string) error {
@@ -131,20 +143,33 @@ func (r *recovery) rehearse(ctx context.Context) (err error) {
 			readErr, remedy.CreateNamespace)
 	}
 
-	// A store that is joining or leaving may lack what the other has lost.
-	covered := view.Paired() && view.Pending.Kind != record.AddStore && view.Pending.Kind != record.DropStore
+	covered := r.hasWitness(view) && !r.provesLoss(counters)
+	stopped := slices.ContainsFunc(counters, func(c replica.Counter) bool {
+		return c.Retired == record.InUse && !c.Follows(view.Break)
+	})
 	r.assumesLoss = r.Guess || !covered && !r.NothingLost
+	r.newBreak = r.assumesLoss && !stopped
 	r.plan.Witnessed = covered && !r.assumesLoss && !view.Break.Open()
 	if err := r.planWait(ctx, view.Settings); err != nil {
 		return err
 	}
 	b := view.Break
-	if r.assumesLoss && !b.Open() {
-		b = record.Break{At: layout.MaxMillis} // No counter makes up for the one to come.
+	if r.newBreak {
+		b.At = layout.MaxMillis // No counter makes up for the one to come.
 	}
 	_, err = r.decideAll(counters, b)
 	r.targets = nil // A counter that still runs moves on before the announcement.
 	return err
+}
+
+// hasWitness reports whether a second member can make up for a loss in either.
+func (r *recovery) hasWitness(view replica.View) bool {
+	// A store that is joining or leaving may lack what the other has lost.
+	if !view.Paired() || view.Pending.Kind == record.AddStore || view.Pending.Kind == record.DropStore {
+		return false
+	}
+	isWhole := func(m record.Member) bool { return !m.Behind && slices.Contains(view.StoreIDs[:], m.ID) }
+	return r.plan.Replaces == "" || slices.ContainsFunc(view.Members, isWhole)
 }
 
 // farAhead is when an ID is more likely from another namespace than from a fast clock.
@@ -184,11 +209,10 @@ func (r *recovery) planWait(ctx context.Context, settings record.Settings) error
 // announce starts a refill, and records the break that the operator has come about.
 func (r *recovery) announce(s record.Settings) (record.Settings, error) {
 	if !slices.Contains(r.breaks, s.Break.At) {
-		return s, fmt.Errorf("%w again during the recovery: %s; find out what is true now, and run this again",
-			errs.ErrSetBack, s.Break.Cause)
+		return s, lostAgain(s.Break.Cause)
 	}
 	s.LongestTTL = cmp.Or(r.LongestTTL, s.LongestTTL)
-	if r.assumesLoss && !s.Break.Open() {
+	if r.newBreak && s.Break.At == r.breaks[0] {
 		s = membership.Break(s, "an operator began a recovery", false, r.Now())
 		r.breaks = append(r.breaks, s.Break.At)
 	}
@@ -198,8 +222,10 @@ func (r *recovery) announce(s record.Settings) (record.Settings, error) {
 	if r.assumesLoss {
 		s.Break.Until = max(s.Break.Until, r.plan.ClaimsWaitUntil)
 		r.plan.ClaimsWaitUntil = s.Break.Until
+	}
+	if r.assumesLoss && (r.Guess || len(r.Highest) > 0) {
 		// Processes that find the same loss later then start no second break.
-		s.Break.Certain = s.Break.Certain || r.Guess || len(r.Highest) > 0
+		s.Break = s.Break.AsCertain()
 	}
 	return membership.Refill(s), nil
 }
@@ -219,9 +245,11 @@ func (r *recovery) sweep(ctx context.Context, announced replica.View) (replica.T
 	commit := func(s record.Settings) (record.Settings, error) {
 		if s.Break.Open() && len(r.plan.Undecided) == 0 {
 			s.Break.Recovered = true
-			s.Break.Certain = s.Break.Certain || r.assumesLoss
+			if r.assumesLoss {
+				s.Break = s.Break.AsCertain()
+			}
 		}
 		return membership.Commit(s), nil
 	}
-	return commit, r.RaiseAll(ctx, raises)
+	return commit, r.raiseKeysFirst(ctx, raises)
 }

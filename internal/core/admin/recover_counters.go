@@ -1,9 +1,12 @@
 package admin
 
 import (
+	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
+	"strings"
 
 	"github.com/firnid/firn/internal/core/block"
 	"github.com/firnid/firn/internal/core/errs"
@@ -22,7 +25,7 @@ func (r *recovery) decideAll(counters []replica.Counter, b record.Break) ([]repl
 	if r.targets == nil {
 		r.targets = map[string]int64{}
 	}
-	r.plan.Counters, r.plan.Undecided = nil, nil
+	r.plan.Counters, r.plan.Undecided, r.plan.DecidedEarlier = nil, nil, 0
 	guesses := r.guessFamilies(counters)
 
 	raises := make([]replica.Raise, len(counters))
@@ -41,18 +44,60 @@ func (r *recovery) decideAll(counters []replica.Counter, b record.Break) ([]repl
 			// Numbers that a process has leased and not used may be among those that were lost.
 			target.Lease = record.Lease{}
 			target.Ceiling = max(c.Ceiling, r.targets[c.Called])
-		case behind && r.NothingLost && b.Certain:
-			return nil, fmt.Errorf("%w for certain: %s; so name each counter's highest number, or guess", errs.ErrSetBack, b.Cause)
-		case behind && !r.NothingLost && c.Retired == record.InUse:
+		case !behind:
+			if r.assumesLoss {
+				r.plan.DecidedEarlier++
+			}
+		case r.NothingLost && !c.MayHaveLost(b):
+			told = true
+		case c.Retired != record.InUse:
+			// It stays behind, and is decided for if it is ever revived.
+		case r.NothingLost:
+			return nil, fmt.Errorf("%w for certain at %v, and counter %q has not made up for that; name its highest number, or guess",
+				errs.ErrSetBack, b.Loss.At, c.Called)
+		default:
 			r.plan.Undecided = append(r.plan.Undecided, c.Called)
 		}
-		if told || behind && r.NothingLost {
+		if told {
 			target.After = max(c.After, b.At)
 			r.plan.Counters = append(r.plan.Counters, Move{c.Called, c.Ceiling, target.Ceiling})
 		}
 		raises[i] = replica.Raise{Counter: c, Target: target}
 	}
 	return raises, nil
+}
+
+// raiseKeysFirst lets a family start keys again only once those that the operator has named are there.
+func (r *recovery) raiseKeysFirst(ctx context.Context, raises []replica.Raise) error {
+	// A wider family has fewer colons. A counter comes before any family.
+	rounds := map[int][]replica.Raise{}
+	for _, raise := range raises {
+		round := math.MinInt
+		if name := raise.Counter.Called; record.IsFamily(name) {
+			round = -strings.Count(name, ":")
+		}
+		rounds[round] = append(rounds[round], raise)
+	}
+	for _, round := range slices.Sorted(maps.Keys(rounds)) {
+		if err := r.RaiseAll(ctx, rounds[round]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// provesLoss reports whether the operator names a number that no member covers.
+func (r *recovery) provesLoss(counters []replica.Counter) bool {
+	for name, highest := range r.Highest {
+		stem, isFamily := strings.CutSuffix(name, "*")
+		covers := func(c replica.Counter) bool {
+			return (c.Called == name || isFamily && strings.HasPrefix(c.Called, stem)) && c.Ceiling >= highest
+		}
+		if !slices.ContainsFunc(counters, covers) {
+			return true
+		}
+	}
+	return false
 }
 
 // told returns the ceiling that follows from the operator's words, if they move the counter.
@@ -63,7 +108,7 @@ func (r *recovery) told(c replica.Counter, behind bool, familyGuess int64) (int6
 			continue
 		}
 		// A counter that nothing has happened to, and that covers the number, stays as it is.
-		needed := behind || r.assumesLoss || highest > c.Ceiling
+		needed := behind || r.assumesLoss || highest > c.Ceiling && name == c.Called && !record.IsFamily(name)
 		return block.Above(c.Counter, highest), needed
 	}
 	if r.Guess {

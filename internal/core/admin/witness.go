@@ -29,6 +29,9 @@ func (t Target) RequireWitness(ctx context.Context) error {
 		if err := s.Finish(ctx); err != nil || s.View().Paired() {
 			return err
 		}
+		if err := s.CheckRecords(ctx); err != nil {
+			return err
+		}
 		workers, err := s.workers(ctx)
 		if err != nil {
 			return err
@@ -93,6 +96,10 @@ func (t Target) DropWitness(ctx context.Context, d Drop) error {
 		return err
 	}
 	if err := s.checkDrop(); err != nil {
+		return err
+	}
+	// The announcement ends the witness's protection, and cannot be taken back.
+	if err := s.CheckRecords(ctx); err != nil {
 		return err
 	}
 	keep, drop := view.StoreIDs[0], view.StoreIDs[1]

@@ -83,7 +83,7 @@ func (l *Ledger) admit(ctx context.Context, r reading, size int64) (rec record.C
 		return rec, rec.Ceiling, nil
 	case lost:
 		return rec, 0, l.stopWithProof(ctx, r, rec.Follows(b))
-	case b.Certain:
+	case rec.MayHaveLost(b):
 		return rec, 0, fmt.Errorf("%w: %q has stopped, because %s; to go on, %v", ErrSetBack, l.Name, b.Cause, remedy.SayWhatWasLost)
 	case l.OnBreak == Ignore:
 		return rec, from, nil
@@ -108,7 +108,7 @@ func (l *Ledger) reportLoss(r reading, rec record.Counter) bool {
 	switch {
 	case r.Ceiling < m.seen:
 		// A recovery that left the counter below seen was told too little, so that takes another break.
-		stopped := b.Certain && !rec.Follows(b)
+		stopped := rec.MayHaveLost(b)
 		if stopped || m.provenAfter != nil && *m.provenAfter == rec.After {
 			return false
 		}

@@ -158,8 +158,8 @@ func TestAboveCoversTheBlocksInHand(t *testing.T) {
 	}{
 		{record.Counter{Ceiling: 5, Strict: true}, 70, 70},
 		{record.Counter{Ceiling: 90, Strict: true}, 70, 90},
-		{record.Counter{Ceiling: 70, Usage: usage}, 70, 1070},
-		{record.Counter{Ceiling: 20, Usage: usage}, 70, 5070},
+		{record.Counter{Ceiling: 70, Usage: usage}, 70, 100_000_070},
+		{record.Counter{Ceiling: 90, Usage: record.Usage{Block: 5_000_000}}, 70, 500_000_090},
 		{record.Counter{Ceiling: -1, Usage: usage}, math.MaxInt64, math.MaxInt64},
 	} {
 		if got := Above(c.rec, c.highest); got != c.want {

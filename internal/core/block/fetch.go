@@ -104,8 +104,8 @@ func (d *Dispenser) lease(ctx context.Context, size int64) (Block, error) {
 		err = fmt.Errorf("%w: asked for %d IDs of %q, the source gave %d to %d", ErrInvalid, size, d.cfg.Name, b.First, b.Last)
 	case b.First <= seen:
 		low = true
-		err = fmt.Errorf("%w: %q gave a block from %d, though it had reached %d; %v with a number above every ID in use",
-			ErrSetBack, d.cfg.Name, b.First, seen, remedy.RaiseCounter)
+		err = fmt.Errorf("%w: %q gave a block from %d, though it had reached %d; to go on, %v",
+			ErrSetBack, d.cfg.Name, b.First, seen, remedy.SayWhatWasLost)
 	}
 	if d.life.Err() != nil {
 		return Block{}, d.closed()

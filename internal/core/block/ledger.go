@@ -226,7 +226,7 @@ func (l *Ledger) sync(ctx context.Context) error {
 
 // hear gives up the blocks in hand after a break that another part of this process has found.
 func (l *Ledger) hear(b record.Break) {
-	if b.Certain || l.OnBreak == Skip {
+	if b.Certain() || l.OnBreak == Skip {
 		l.doubt(true)
 	}
 }

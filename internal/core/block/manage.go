@@ -56,9 +56,12 @@ func (l *Ledger) Create(ctx context.Context, timeout time.Duration, spec Spec) (
 			return l.seedKey(ctx, family, stamp, spec.Start)
 		}
 		_, name := record.CounterKey(l.Namespace, l.Name)
-		return record.Counter{
-			Name: name, Strict: spec.Strict, MaxKeys: spec.MaxKeys, Format: spec.Format, After: l.stores.View().Break.At,
-		}, nil
+		rec := record.Counter{Name: name, Strict: spec.Strict, MaxKeys: spec.MaxKeys, Format: spec.Format}
+		// While a break is open, this may be a counter that the store has lost.
+		if b := l.stores.View().Break; !b.Open() {
+			rec.After = b.At
+		}
+		return rec, nil
 	}
 	return l.set(ctx, timeout, spec.Start, create)
 }
@@ -83,8 +86,6 @@ func (l *Ledger) Raise(ctx context.Context, timeout time.Duration, next int64) (
 		default:
 			err = l.notFound()
 		}
-		// Whoever raises a counter has also said what a break may have lost.
-		rec.After = max(rec.After, l.stores.View().Break.At)
 		return rec, err
 	}
 	return l.set(ctx, timeout, next, raise)
@@ -106,6 +107,7 @@ func (l *Ledger) seedKey(ctx context.Context, family reading, stamp string, next
 
 // set writes a new stamp and the ceiling below next into the record that allow
 // returns. The stamp lets it try again after a write whose outcome is unknown.
+// It makes up for no break: only a recovery allows for the blocks in hand.
 //
 // What it finds it writes again before it answers, even with a refusal: a store
 // can show a write that its replica does not have yet.

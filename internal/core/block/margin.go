@@ -15,7 +15,7 @@ const (
 	marginBlocks = 100
 	marginPace   = 10
 	mostMargin   = 1e15
-	// assumedBlock stands in where no lease has recorded its size.
+	// assumedBlock is the least that a guess takes a block to be.
 	assumedBlock = 10_000
 	// usualLargestBlock is the size up to which blocks grow by default.
 	usualLargestBlock = 1_000_000
@@ -27,8 +27,9 @@ const (
 func Guess(ceiling int64, u record.Usage, now layout.Millis) int64 {
 	age := max(0, now.Sub(u.Written))
 	if u.Written == 0 {
-		u.Block, age = max(u.Block, assumedBlock), time.Hour
+		age = time.Hour
 	}
+	u.Block = max(u.Block, assumedBlock)
 	return plus(ceiling, leastMargin+marginBlocks*float64(u.Block)+marginPace*u.Pace*age.Seconds())
 }
 
@@ -38,13 +39,9 @@ func Above(rec record.Counter, highest int64) int64 {
 	if rec.Strict {
 		return max(rec.Ceiling, highest)
 	}
-	// Blocks grow only by being used, so what was used since the record was written bounds them.
-	grown := min(float64(highest)-float64(rec.Ceiling), usualLargestBlock)
-	block := max(float64(rec.Usage.Block), grown)
-	if rec.Usage.Written == 0 {
-		block = max(block, assumedBlock)
-	}
-	return plus(max(rec.Ceiling, highest), marginBlocks*block)
+	// A process may have begun with a large block since the record was written, and nothing shows it.
+	block := max(rec.Usage.Block, usualLargestBlock)
+	return plus(max(rec.Ceiling, highest), marginBlocks*float64(block))
 }
 
 func plus(ceiling int64, margin float64) int64 {

@@ -34,7 +34,7 @@ type Loss struct {
 //	[a b] dropping b, a lost writes  →  [a? b] dropping b, and a break
 //	[a], a lost writes               →  [a], and a break
 func Lose(s record.Settings, loss Loss, now layout.Millis) record.Settings {
-	newlyCertain := loss.Certain && (!s.Break.Certain || s.Break.Revision <= loss.Since)
+	newlyCertain := loss.Certain && s.Break.Loss.Revision <= loss.Since
 	if !s.Paired() {
 		newlyLost := slices.Contains(loss.Stores, s.Members[0].ID) && s.Break.Revision <= loss.Since
 		if newlyLost || newlyCertain {
@@ -78,8 +78,10 @@ func Break(s record.Settings, cause string, certain bool, now layout.Millis) rec
 		Until:    min(max(at.Add(wait), s.Break.Until), layout.MaxMillis),
 		Revision: nextRevision(s),
 		Cause:    cause,
-		// A later doubt does not undo an earlier proof.
-		Certain: certain || s.Break.Open() && s.Break.Certain,
+		Loss:     s.Break.Loss,
+	}
+	if certain {
+		s.Break = s.Break.AsCertain()
 	}
 	return s
 }

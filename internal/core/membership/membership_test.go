@@ -84,7 +84,7 @@ func draw(s record.Settings) string {
 	if s.Break.At != 0 {
 		words = append(words, fmt.Sprint("break", int64(s.Break.At-now+1)))
 	}
-	if s.Break.Certain {
+	if s.Break.Loss.At != 0 {
 		words = append(words, "certain")
 	}
 	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")

@@ -46,8 +46,9 @@ func addsTo(s, other record.Settings) bool {
 	if !hasPassed(s, other.Last()) || other.Retired && !s.Retired {
 		return true
 	}
-	merged := withReservations(s.Clone().Eras, other.Last())
-	return len(merged[len(merged)-1].Reservations) > len(s.Last().Reservations)
+	return slices.ContainsFunc(other.Last().Reservations, func(r record.Reservation) bool {
+		return findReservation(s.Eras, other.Last().Layout, r) == nil
+	})
 }
 
 func mergeEdits(a, b []record.Edit) []record.Edit {
@@ -61,11 +62,14 @@ func mergeEdits(a, b []record.Edit) []record.Edit {
 // withLatestBreak returns s with the later of two breaks, and the longer TTL.
 func withLatestBreak(s, other record.Settings) record.Settings {
 	s.LongestTTL = max(s.LongestTTL, other.LongestTTL)
-	until := max(s.Break.Until, other.Break.Until)
+	until, loss := max(s.Break.Until, other.Break.Until), s.Break.Loss
+	if other.Break.Loss.At > loss.At {
+		loss = other.Break.Loss
+	}
 	if other.Break.At > s.Break.At {
 		s.Break = other.Break
 	}
-	s.Break.Until = until
+	s.Break.Until, s.Break.Loss = until, loss
 	return s
 }
 
@@ -85,13 +89,16 @@ func highestID(era record.Era, until layout.Millis) int64 {
 	return max(era.Floor, era.Layout.Highest(tick))
 }
 
-// withReservations gives the last of eras each reservation of another era that none of them has.
+// withReservations makes eras keep generators off all that another era reserves, for at least as long.
 func withReservations(eras []record.Era, from record.Era) []record.Era {
 	last := &eras[len(eras)-1]
 	for _, r := range from.Reservations {
-		same := func(own record.Reservation) bool { return own.For == r.For && own.Above == r.Above }
-		if slices.ContainsFunc(eras, func(era record.Era) bool { return slices.ContainsFunc(era.Reservations, same) }) {
+		if own := findReservation(eras[len(eras)-1:], from.Layout, r); own != nil {
+			own.Stop, own.Ended = laterOrNever(own.Stop, r.Stop), laterOrNever(own.Ended, r.Ended)
 			continue
+		}
+		if findReservation(eras, from.Layout, r) != nil {
+			continue // It ended in an earlier era.
 		}
 		workers, ok := from.Layout.Convert(r.Workers, last.Layout)
 		if !ok {
@@ -101,4 +108,25 @@ func withReservations(eras []record.Era, from record.Era) []record.Era {
 		last.Reservations = append(last.Reservations, r)
 	}
 	return eras
+}
+
+// findReservation returns the one among eras that is r, which was made in the layout l, or nil.
+func findReservation(eras []record.Era, l layout.Layout, r record.Reservation) *record.Reservation {
+	for _, era := range eras {
+		workers, ok := l.Convert(r.Workers, era.Layout)
+		for i, own := range era.Reservations {
+			if ok && own.For == r.For && own.Above == r.Above && own.Workers.Covers(workers) {
+				return &era.Reservations[i]
+			}
+		}
+	}
+	return nil
+}
+
+// laterOrNever returns the later of two times, where zero stands for never.
+func laterOrNever(a, b layout.Millis) layout.Millis {
+	if a == 0 || b == 0 {
+		return 0
+	}
+	return max(a, b)
 }

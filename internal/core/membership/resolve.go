@@ -71,22 +71,25 @@ func Resolve(copies []Copy, remembered record.Settings, now layout.Millis) Outco
 
 	out := Outcome{Settings: winner.Settings}
 	forgotten := remembered.Identity != "" && !mayDescend(winner.Settings, remembered)
+	if forgotten && madeUpFor(winner.Settings, remembered, now) {
+		forgotten, remembered = false, record.Settings{}
+	}
 	if forgotten {
 		out.Settings = recall(winner.Settings, remembered, now)
 	}
-	out.Sides = locate(out.Settings.Members, copies)
+	out.Sides = locate(out.Settings, copies)
 	for _, side := range out.Sides {
 		if side != Missing && copies[side].found() && copies[side].Legacy() {
 			// In the earlier formats each store kept its own break.
 			out.Settings = withLatestBreak(out.Settings, copies[side].Settings)
 		}
 	}
-	if out.Problem = checkStores(out, copies); out.Problem != NoProblem {
-		return out
-	}
-
-	out.Agreed = true
+	out.Problem = checkStores(out, copies)
+	out.Agreed = out.Problem == NoProblem
 	for position, side := range out.Sides {
+		if side == Missing {
+			continue
+		}
 		c, id := copies[side], out.Settings.Members[position].ID
 		out.Agreed = out.Agreed && c.found() && c.Store == id && c.Version() == out.Settings.Version()
 		if cause := lossIn(c, position, out.Settings, remembered); cause != "" {
@@ -135,10 +138,19 @@ func outranks(a, b Copy) bool {
 	return a.Store == a.Members[len(a.Members)-1].ID
 }
 
+// madeUpFor reports whether the loss of the remembered settings is old news: it has been
+// recorded as certain since, and they forbid nothing that the stored ones allow.
+func madeUpFor(stored, remembered record.Settings, now layout.Millis) bool {
+	b := stored.Break
+	waitedEnough := remembered.LongestTTL <= stored.LongestTTL || now.Sub(b.At) > remembered.LongestTTL
+	return b.Loss.At > remembered.Break.At && waitedEnough &&
+		remembered.Membership <= stored.Membership && !addsTo(stored, remembered)
+}
+
 // recall returns the settings that hold when no store has those that the process has seen.
 func recall(stored, remembered record.Settings, now layout.Millis) record.Settings {
 	switch {
-	case mayDescend(remembered, stored):
+	case descends(remembered, stored):
 		return remembered
 	case remembered.Membership > stored.Membership:
 		return Merge(remembered, stored, now)
@@ -148,14 +160,15 @@ func recall(stored, remembered record.Settings, now layout.Millis) record.Settin
 
 // locate finds each member among the copies. A store that no longer shows a
 // member's ID is still that member to a process that knew it.
-func locate(members []record.Member, copies []Copy) (sides []int) {
-	isMember := func(id string) bool {
-		return slices.ContainsFunc(members, func(m record.Member) bool { return m.ID == id })
-	}
-	for _, m := range members {
+func locate(s record.Settings, copies []Copy) (sides []int) {
+	for _, m := range s.Members {
 		side := slices.IndexFunc(copies, func(c Copy) bool { return c.Store == m.ID })
 		if side == Missing {
-			side = slices.IndexFunc(copies, func(c Copy) bool { return c.KnownAs == m.ID && !isMember(c.Store) })
+			side = slices.IndexFunc(copies, func(c Copy) bool {
+				// In the earlier formats a join could reach the witness before the store had its ID.
+				halfJoined := s.Legacy() && s.Paired() && c.Unnamed()
+				return !s.HasMember(c.Store) && (c.KnownAs == m.ID || halfJoined)
+			})
 		}
 		sides = append(sides, side)
 	}
@@ -183,21 +196,32 @@ func Diverges(c Copy, s record.Settings, isMember bool) bool {
 	if isMember {
 		return c.Membership != s.Membership
 	}
-	// A store that is no member matters only while it takes itself for the only one.
-	return !c.Paired() && c.HasMember(c.Store)
+	// A store that was dropped by force may alone have what the survivor had lost.
+	return c.StandsAlone() || !mayDescend(s, c.Settings) && addsTo(s, c.Settings)
 }
+
+// StandsAlone reports whether the store takes itself for the namespace's only one.
+func (c Copy) StandsAlone() bool { return !c.Paired() && c.HasMember(c.Store) }
 
 // lossIn says what shows that a member has lost writes, or returns "".
 func lossIn(c Copy, position int, s, remembered record.Settings) string {
 	older := "the namespace's record in " + c.Place + " was missing, or older than one seen before"
 	switch {
-	case !c.found() || c.Store != s.Members[position].ID:
+	case !c.found():
 		return older
 	case c.Restored:
 		return c.Place + " was restored, or a replica of it was promoted"
 	case remembered.Identity != "" && !mayDescend(c.Settings, remembered):
 		return older
-	case s.Legacy() || c.Version() == s.Version():
+	case s.Legacy():
+		halfWritten := c.Pending.Kind == record.DropStore || s.Pending.Kind == record.AddStore
+		if c.Membership < s.Membership && !halfWritten {
+			return older
+		}
+		return ""
+	case c.Store != s.Members[position].ID:
+		return older
+	case c.Version() == s.Version():
 		return ""
 	case position == 1 && c.Revision >= s.Revision-1 && descends(s, c.Settings):
 		return "" // The latest edit has yet to reach it.

@@ -72,6 +72,9 @@ type Usage struct {
 // Follows reports whether the ceiling makes up for a break.
 func (c Counter) Follows(b Break) bool { return b.At == 0 || c.After >= b.At }
 
+// MayHaveLost reports whether the ceiling has yet to make up for a certain loss.
+func (c Counter) MayHaveLost(b Break) bool { return c.After < b.Loss.At }
+
 // Exhausted reports whether no number is left.
 func (c Counter) Exhausted() bool { return c.Ceiling == math.MaxInt64 }
 

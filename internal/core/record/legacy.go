@@ -11,6 +11,7 @@ import (
 
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/text/idtext"
+	"github.com/firnid/firn/store"
 )
 
 // This file reads formats 1 and 2 as if they were format 3. A field of the type
@@ -64,7 +65,7 @@ func decodeLegacyNamespace(value []byte) (namespaceJSON, unknown, error) {
 		Format: old.Format, Identity: old.Identity, Revision: old.Revision, Retired: old.Retired,
 		Lineage: old.Lineage, LongestTTL: old.LongestTTL, Break: old.Break,
 		// A store that never had a witness has no ID. Deriving one gives its backups the same.
-		Store: cmp.Or(old.Store, "first-"+old.Identity),
+		Store: cmp.Or(old.Store, derivedID(old.Identity)),
 	}
 	if err != nil {
 		return j, rest, err
@@ -73,6 +74,11 @@ func decodeLegacyNamespace(value []byte) (namespaceJSON, unknown, error) {
 	j.Eras, err = old.convertEras()
 	return j, rest, err
 }
+
+func derivedID(identity string) string { return "first-" + identity }
+
+// Unnamed reports whether the record is in an earlier format, and from before its store was given an ID.
+func (n Namespace) Unnamed() bool { return n.Legacy() && n.Store == derivedID(n.Identity) }
 
 func (old legacyNamespace) convertMembers(j *namespaceJSON) {
 	j.Members = []Member{{ID: j.Store}}
@@ -167,8 +173,9 @@ type legacyCounter struct {
 	Retired Retirement `json:"retired"`
 	Usage   Usage      `json:"usage"`
 	Lineage string     `json:"lineage"`
+	// Copied says that the last write went to two stores.
+	Copied bool `json:"copied"`
 
-	Copied  json.RawMessage `json:"copied"`
 	Witness json.RawMessage `json:"witness"`
 	Frozen  json.RawMessage `json:"frozen"`
 }
@@ -188,10 +195,23 @@ func decodeLegacyCounter(value []byte) (counterJSON, unknown, error) {
 	}, rest, err
 }
 
-// LegacyLineage returns the lineage in a counter's record of an earlier format,
-// or "". Where a namespace had only counters, nothing else shows a restore.
-func LegacyLineage(value []byte) string {
-	var old legacyCounter
-	_, _ = decode(value, &old) // The caller has read it with DecodeCounter.
-	return old.Lineage
+// LegacyDoubt reports whether a counter's record of an earlier format shows a loss
+// that its namespace's record does not. In those formats each counter noticed for
+// itself. The two values are one store's, whose lineage is given. The namespace may have no record.
+func LegacyDoubt(counter, namespace []byte, lineage string) bool {
+	var c legacyCounter
+	var ns legacyNamespace
+	// The caller has read both with the usual functions.
+	_, _ = decode(counter, &c)
+	_, _ = decode(namespace, &ns)
+	if !isLegacy(c.Format) {
+		return false
+	}
+	converted, _, _ := decodeLegacyCounter(counter)
+	if len(ns.Stores) < 2 {
+		return converted.After >= ns.Break.At && !store.SameLineage(c.Lineage, lineage)
+	}
+	// The witness has made up for nothing of a counter that it was never given.
+	missedBreak := converted.After >= ns.Uncovered.At && converted.After < ns.Break.At
+	return !c.Copied && (missedBreak || !store.SameLineage(ns.Lineage, lineage))
 }

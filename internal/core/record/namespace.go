@@ -115,10 +115,26 @@ type Break struct {
 	// Revision is that of the edit which recorded it.
 	Revision int64  `json:"revision"`
 	Cause    string `json:"cause"`
-	// Certain says that a process has proof of a loss, or that an operator has said that there was one.
-	Certain bool `json:"certain,omitempty"`
+	// Loss is this or the latest earlier break at which writes were lost for certain: a
+	// process had proof, or an operator said so. No later break undoes it.
+	Loss CertainLoss `json:"loss,omitzero"`
 	// Recovered says that an operator has decided for every counter.
 	Recovered bool `json:"recovered,omitempty"`
+}
+
+// CertainLoss names a break by its time and its revision.
+type CertainLoss struct {
+	At       layout.Millis `json:"at_ms"`
+	Revision int64         `json:"revision"`
+}
+
+// Certain reports whether writes were lost for certain at this very break.
+func (b Break) Certain() bool { return b.At != 0 && b.Loss.At == b.At }
+
+// AsCertain returns the break as one at which writes were lost for certain.
+func (b Break) AsCertain() Break {
+	b.Loss = CertainLoss{b.At, b.Revision}
+	return b
 }
 
 // Open reports whether there is a break that awaits an operator.

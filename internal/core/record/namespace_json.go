@@ -108,7 +108,7 @@ func (s Settings) Check() error {
 		return errors.New("it has no identity")
 	case s.Revision < 0 || s.Membership < 0 || s.LongestTTL < 0 || s.LongestTTL > maxTTL:
 		return errors.New("its revision or its longest TTL is out of bounds")
-	case !isTime(s.Pending.At, s.Break.At, s.Break.Until):
+	case !isTime(s.Pending.At, s.Break.At, s.Break.Until, s.Break.Loss.At):
 		return errors.New("one of its times is out of bounds")
 	case len(s.Members) == 0 || len(s.Members) > 2 || s.HasMember(""):
 		return errors.New("it does not name one or two stores")

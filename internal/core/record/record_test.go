@@ -88,8 +88,16 @@ func TestEarlierFormatsAreRead(t *testing.T) {
 			t.Errorf("%s: read %+v, %v", name, got, err)
 		}
 	}
-	if got := LegacyLineage(fixture(t, "counter-usage-v1")); got != "7301/2/16401" {
-		t.Errorf("the lineage is %q", got)
+	for lineage, want := range map[string]bool{"7301/2/16401": false, "7301/3/16401": true} {
+		if got := LegacyDoubt(fixture(t, "counter-usage-v1"), fixture(t, "namespace-v1"), lineage); got != want {
+			t.Errorf("in the lineage %s the doubt is %t", lineage, got)
+		}
+	}
+	// The namespace has a witness and a break that this made up for, but not for a counter that was never copied.
+	for counter, want := range map[string]bool{"counter-usage-v1": false, "counter": true} {
+		if got := LegacyDoubt(fixture(t, counter), fixture(t, "namespace-notes-v1"), "restored"); got != want {
+			t.Errorf("the doubt of %s is %t", counter, got)
+		}
 	}
 }
 
@@ -98,7 +106,7 @@ func TestFormat3IsReadAndWrittenUnchanged(t *testing.T) {
 		Identity: identity, Revision: 9, Edits: []Edit{{8, "c41d9b0e7a3f5682"}, {9, "0d8e6f4a2c1b3957"}},
 		Members: []Member{members[0], {members[1].ID, true}}, Membership: 3, Former: []FormerMember{{"77aa01c3d9e4f582", true}},
 		Pending: Change{Kind: AddStore, Revision: 9, Store: members[1].ID}, Eras: twoEras, Readers: []string{"reports"}, Retired: true,
-		Break: Break{1780000005000, 1780000035001, 7, "the store was restored", true, true}, LongestTTL: 30 * time.Second,
+		Break: Break{1780000005000, 1780000035001, 7, "the store was restored", CertainLoss{1770000005000, 4}, true}, LongestTTL: 30 * time.Second,
 	}}
 	live, reserving := ns, ns
 	live.Members, live.Pending = members, Change{Kind: LiveLayout, Revision: 9, Layout: layout.Default, At: 1790000000000}

@@ -144,32 +144,32 @@ const (
 	takeOverAfter = 2 * time.Minute
 	// backgroundTimeout bounds one request of a background job.
 	backgroundTimeout = 20 * time.Second
-	// upgradeWait lets a brief command finish the upgrade that it began.
-	upgradeWait = 2 * time.Second
+	// firstSweepWait lets a brief process finish a change, which would otherwise end with it.
+	firstSweepWait = time.Second
 )
 
-// tendPending finishes in the background a change of the stores that this
-// process has announced, or whose changer seems to have died.
-func (s *Set) tendPending(ctx context.Context, own bool) {
-	h, upgrade := s.opt.Host, s.owesUpgrade
-	s.owesUpgrade = false
-	due := own || upgrade || h.Mono() >= s.takeOverAt
+// tendPending finishes in the background a change of the stores that this process
+// has announced, that it finds when it starts, or whose changer seems to have died.
+func (s *Set) tendPending(ctx context.Context, first, own bool) {
+	h := s.opt.Host
+	due := first || own || h.Mono() >= s.takeOverAt
 	if s.opt.Life == nil || !s.view.Pending.LevelsStores() || !due {
 		return
 	}
 	s.takeOverAt = h.Mono().Add(takeOverAfter)
-	if !s.sweeping.CompareAndSwap(false, true) {
+	sweeping := s.opt.News.sweeping(s.view.Identity, &s.sweeping)
+	if !sweeping.CompareAndSwap(false, true) {
 		return // That job starts again when its commit fails.
 	}
 	job := s.fork()
 	done := host.NewSignal()
 	h.Go(func() {
 		defer done.Notify()
-		defer s.sweeping.Store(false)
+		defer sweeping.Store(false)
 		job.finishPatiently(s.opt.Life)
 	})
-	if upgrade {
-		_, _ = h.Wait(ctx, done, upgradeWait)
+	if first {
+		_, _ = h.Wait(ctx, done, firstSweepWait)
 	}
 }
 

@@ -130,10 +130,11 @@ func (s *Set) Mend(ctx context.Context, dryRun bool) (mending Mending, err error
 		}
 		s.useMembers(out)
 
-		merged := out.Settings
+		merged, twoSpaces := out.Settings, false
 		for side, c := range s.copies() {
 			if membership.Diverges(c, out.Settings, slices.Contains(out.Sides, side)) {
 				merged, mending.Merges = membership.Merge(merged, c.Settings, s.Now()), true
+				twoSpaces = twoSpaces || c.StandsAlone() && !out.Settings.Paired()
 			}
 		}
 		if out.Problem == membership.LacksMember {
@@ -141,7 +142,7 @@ func (s *Set) Mend(ctx context.Context, dryRun bool) (mending Mending, err error
 			if err := s.mayReplace(ctx, out); err != nil {
 				return err
 			}
-		} else if !merged.Paired() {
+		} else if twoSpaces {
 			return fmt.Errorf("%w: each of the two stores takes itself for the only one of namespace %q, "+
 				"so they are two ID spaces; name only the one to keep", errs.ErrWitness, s.opt.Name)
 		}
@@ -180,11 +181,8 @@ func (s *Set) writeMended(ctx context.Context, out membership.Outcome, merged re
 		next = membership.Replace(merged, merged.Members[gone].ID, id, s.Now())
 	}
 	// The write below takes on each store's lineage, so a restore must be recorded with it.
-	for _, g := range s.members {
-		if c := s.copies()[g.side]; c.Restored || c.Membership < out.Settings.Membership {
-			loss := membership.Loss{Stores: []string{g.id}, Since: membership.JustNow, Cause: g.place() + " was restored"}
-			next = membership.Lose(next, loss, s.Now())
-		}
+	for _, loss := range out.Losses {
+		next = membership.Lose(next, loss, s.Now())
 	}
 	return s.writeEdit(ctx, merged, next)
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/firnid/firn/internal/core/record"
 )
@@ -13,6 +14,8 @@ import (
 type News struct {
 	mu        sync.Mutex
 	listeners map[*listener]bool
+	// sweeps has a flag for each namespace, by its identity.
+	sweeps sync.Map
 }
 
 // Process is this process's news.
@@ -40,6 +43,15 @@ func (n *News) Listen(identity string, hear func(record.Break)) (stop func()) {
 		defer n.mu.Unlock()
 		delete(n.listeners, l)
 	}
+}
+
+// sweeping returns the flag by which the users of a namespace share one background sweep.
+func (n *News) sweeping(identity string, own *atomic.Bool) *atomic.Bool {
+	if n == nil {
+		return own
+	}
+	flag, _ := n.sweeps.LoadOrStore(identity, new(atomic.Bool))
+	return flag.(*atomic.Bool)
 }
 
 func (n *News) announce(identity string, b record.Break) {

@@ -188,7 +188,7 @@ func (s *Set) useMembers(out membership.Outcome) {
 func (s *Set) newView(settings record.Settings) View {
 	v := View{Settings: settings}
 	for side, g := range s.given {
-		v.StoreIDs[side] = g.record.Store
+		v.StoreIDs[side], v.Lineages[side] = g.record.Store, g.reply.Lineage
 	}
 	return v
 }
@@ -229,8 +229,8 @@ func (s *Set) explainLack(out membership.Outcome) error {
 	}
 	stranger := s.stranger(out)
 	if stranger.record.Identity != "" {
-		return fmt.Errorf("%w: %s is not one of the two stores of namespace %q; name the right one",
-			errs.ErrWitness, stranger.place(), name)
+		return fmt.Errorf("%w: %s is not one of the two stores of namespace %q; name the right one. "+
+			"Only if that very store was restored to before it joined, %v", errs.ErrWitness, stranger.place(), name, remedy.Recover)
 	}
 	return fmt.Errorf("%w: %s is empty, but namespace %q has two stores. Check its address: it must be the store that "+
 		"every other process has. Only if that very store was emptied, wait for a running process to refill it, or %v",

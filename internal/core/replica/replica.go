@@ -62,8 +62,6 @@ type Set struct {
 	breakSeenAt host.Mono
 	// takeOverAt is when to finish the pending change, if its changer has not by then.
 	takeOverAt host.Mono
-	// owesUpgrade says that this party has announced an upgrade, and has yet to start its sweep.
-	owesUpgrade bool
 	// sweeping says that a background job is under way.
 	sweeping atomic.Bool
 }
@@ -88,6 +86,8 @@ type View struct {
 	record.Settings
 	// StoreIDs are the IDs in the records of the store and the witness, or "" where there is no record.
 	StoreIDs [2]string
+	// Lineages are those of the store and the witness.
+	Lineages [2]string
 	// Refusal is why the stores that were given could not be written to. Only Read sets it.
 	Refusal error
 }

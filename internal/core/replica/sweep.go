@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/firnid/firn/internal/core/host"
 	"github.com/firnid/firn/internal/core/record"
+	"github.com/firnid/firn/internal/core/remedy"
 	"github.com/firnid/firn/store"
 )
 
@@ -45,6 +47,29 @@ func (s *Set) LevelWorkers(ctx context.Context) error {
 	return s.sweep(ctx, "workers", len(workers), func(i int) error { return s.levelWorker(ctx, workers[i]) })
 }
 
+// CheckRecords refuses if a sweep could not read some record.
+func (s *Set) CheckRecords(ctx context.Context) error {
+	workers, err := s.Workers(ctx)
+	if err != nil {
+		return err
+	}
+	counters, err := s.Counters(ctx)
+	for _, w := range workers {
+		err = cmp.Or(err, damaged(w.Err))
+	}
+	for _, c := range counters {
+		err = cmp.Or(err, damaged(c.Err))
+	}
+	return err
+}
+
+func damaged(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w; if one of two stores has that key whole, delete it from the other and %v", err, remedy.Recover)
+}
+
 // Raise is a counter as it was read, and the record that each of its copies must cover.
 type Raise struct {
 	Counter Counter
@@ -60,7 +85,7 @@ func (s *Set) RaiseCounters(ctx context.Context, target func(Counter) record.Cou
 	raises := make([]Raise, len(counters))
 	for i, c := range counters {
 		if c.Err != nil {
-			return c.Err
+			return damaged(c.Err)
 		}
 		raises[i] = Raise{c, target(c)}
 	}
@@ -98,7 +123,7 @@ func (s *Set) RaiseCounter(ctx context.Context, c Counter, target record.Counter
 func (s *Set) levelWorker(ctx context.Context, w Worker) error {
 	raiseCopies := func() error {
 		if w.Err != nil {
-			return w.Err
+			return damaged(w.Err)
 		}
 		for i, rec := range w.Records {
 			raised := raisedWorker(rec, w)

@@ -64,14 +64,14 @@ func (s *Set) sync(ctx context.Context) (err error) {
 		return s.explain(out)
 	}
 	s.useMembers(out)
+	next := s.withFindings(out)
 	if out.Settings.Legacy() {
-		if err := s.mayUpgrade(ctx); err != nil {
+		next, err = s.upgraded(ctx, next)
+		if err != nil {
 			return err
 		}
-		s.owesUpgrade = true
 	}
 
-	next := s.withFindings(out)
 	edited := !next.Equal(out.Settings)
 	if edited {
 		next, err = membership.Revise(out.Settings, next, host.Token(s.opt.Host))
@@ -86,8 +86,10 @@ func (s *Set) sync(ctx context.Context) (err error) {
 	}
 	s.alertLosses(out)
 	s.losses = nil
+	s.tellFormerMember(ctx, next)
+	first := s.remembered.Identity == ""
 	s.adopt(next, edited)
-	s.tendPending(ctx, edited && next.Pending.Revision == next.Revision)
+	s.tendPending(ctx, first, edited && next.Pending.Revision == next.Revision)
 	return nil
 }
 
@@ -96,6 +98,16 @@ func (s *Set) sync(ctx context.Context) (err error) {
 func hasOlderLineage(g *givenStore) bool {
 	recorded, found := g.record.Lineage, g.reply.Lineage
 	return found != recorded && len(found) >= len(recorded) && store.SameLineage(recorded, found)
+}
+
+// tellFormerMember gives the settings to a store that has left and does not know it, as
+// after a forced drop. If the survivor were restored, that store would otherwise pass for its witness.
+func (s *Set) tellFormerMember(ctx context.Context, settings record.Settings) {
+	for _, g := range s.given {
+		if id := g.record.Store; g.record.HasMember(id) && !settings.HasMember(id) {
+			_ = s.writeRecord(ctx, g, id, settings) // The next Sync tries again.
+		}
+	}
 }
 
 // withFindings returns the settings with all that this party has to add to them.
@@ -173,13 +185,7 @@ func (s *Set) writeSettings(ctx context.Context, settings record.Settings) error
 			return err
 		}
 	}
-	for _, g := range s.members {
-		if !slices.Contains(members, g) {
-			// A store that has just left refuses stragglers anyway, since it names the survivor as a
-			// member. Telling it gives them a better message, and shows if the survivor goes back.
-			_ = s.writeRecord(ctx, g, g.id, settings)
-		}
-	}
+	s.tellFormerMember(ctx, settings)
 	s.members = members
 	return nil
 }

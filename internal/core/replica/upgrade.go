@@ -17,6 +17,15 @@ import (
 // ErrAwaitsUpgrade says that the namespace is in an earlier format, and that a generator still uses it.
 var ErrAwaitsUpgrade = errs.KindOf(ErrMendable, "the namespace awaits its upgrade")
 
+// upgraded returns settings of an earlier format with what their counters add to them.
+func (s *Set) upgraded(ctx context.Context, settings record.Settings) (record.Settings, error) {
+	if err := s.mayUpgrade(ctx); err != nil {
+		return settings, err
+	}
+	counters, err := s.Counters(ctx)
+	return s.withLegacyDoubts(settings, counters), err
+}
+
 // mayUpgrade refuses to stop the generators of an earlier release unasked.
 func (s *Set) mayUpgrade(ctx context.Context) error {
 	if s.opt.UpgradeRegardless {
@@ -60,19 +69,25 @@ func (s *Set) adoptLegacyCounters(ctx context.Context, out membership.Outcome) e
 		id := host.Token(s.opt.Host)
 		settings.Members = []record.Member{{ID: id}}
 		settings.Pending = record.Change{Kind: record.Upgrade}
-		if slices.ContainsFunc(counters, func(c Counter) bool { return wasRestored(c, g) }) {
-			settings = membership.Break(settings, "the store was restored, or a replica of it was promoted", false, s.Now())
-		}
+		settings = s.withLegacyDoubts(settings, counters)
 		if err := s.writeRecord(ctx, g, id, settings); err != nil {
 			return err
 		}
-		s.owesUpgrade = true
 		return fmt.Errorf("the namespace has just been given its record: %w", store.ErrConflict)
 	}
 	return s.explain(out)
 }
 
-func wasRestored(c Counter, g *givenStore) bool {
-	recorded := record.LegacyLineage(c.Copies[0].Value)
-	return !store.SameLineage(recorded, g.reply.Lineage)
+// withLegacyDoubts records a break if only a counter's own record shows it, as it could in the earlier formats.
+func (s *Set) withLegacyDoubts(settings record.Settings, counters []Counter) record.Settings {
+	for _, c := range counters {
+		for _, one := range c.Copies {
+			found := s.given[one.side].reply
+			if record.LegacyDoubt(one.Value, found.Entry.Value, found.Lineage) {
+				cause := fmt.Sprintf("the record of counter %q is from before a restore or a failover", c.Called)
+				return membership.Break(settings, cause, false, s.Now())
+			}
+		}
+	}
+	return settings
 }

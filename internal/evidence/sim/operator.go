@@ -70,17 +70,13 @@ func (w *world) raise() {
 	}
 	p := w.attempt("raising", 2, func(ctx context.Context, t admin.Target) error {
 		facts := w.oracle.counter("orders")
-		next := facts.leased + oneOf[int64](w, 1, 2, 50)
-		if w.story == Lossy {
-			next += 50 // A block that is on its way to a process may be lost too.
-		}
+		next := oneOf(w, facts.leased, facts.highest) + oneOf[int64](w, 1, 2, 50)
 		_, err := t.Host.(*process).manage(t).Raise(ctx, w.ttl, next)
 		if err == nil {
 			facts.next = max(facts.next, next)
 		}
 		return count(&w.stats.Raises, err)
 	})
-	p.advises = true
 	w.mayDie(p)
 }
 

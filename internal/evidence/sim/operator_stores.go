@@ -159,7 +159,7 @@ func (w *world) whatIsTrue() admin.Recovery {
 	// A recovery of a single store is itself a break.
 	w.lost = true
 	switch {
-	case w.story != Lossy && !w.oracle.settings.Break.Certain && w.chance(2):
+	case w.story != Lossy && w.oracle.settings.Break.Loss.At == 0 && w.chance(2):
 		return admin.Recovery{NothingLost: true}
 	case w.story != Lossy && w.chance(2), w.story == Lossy && (w.skips || w.losses == 1 && w.chance(3)):
 		// A guess from the same record twice is the same guess.
@@ -241,7 +241,7 @@ func (w *world) tidyStores(ctx context.Context, t admin.Target) error {
 		return err
 	}
 	err := recoverWith(admin.Recovery{NothingLost: w.story != Lossy})
-	if err != nil && !errors.Is(err, context.DeadlineExceeded) && (w.story == Lossy || w.oracle.settings.Break.Certain) {
+	if err != nil && !errors.Is(err, context.DeadlineExceeded) && (w.story == Lossy || w.oracle.settings.Break.Loss.At != 0) {
 		err = recoverWith(w.whatIsTrue())
 	}
 	if err == nil && w.retired {

@@ -99,7 +99,7 @@ var plantedBugs = []struct {
 	}, repeats},
 	{"recovering and copying nothing", sim.General, []edit{
 		{"admin/recover.go", "if err := r.LevelWorkers(ctx); err != nil {", "if err := ctx.Err(); err != nil {"},
-		{"admin/recover.go", "return commit, r.RaiseAll(ctx, raises)", "if r.plan.Witnessed { raises = nil }; return commit, r.RaiseAll(ctx, raises)"},
+		{"admin/recover.go", "return commit, r.raiseKeysFirst(ctx, raises)", "if r.plan.Witnessed { raises = nil }; return commit, r.raiseKeysFirst(ctx, raises)"},
 	}, repeats},
 	{"committing a sweep that began before a loss", sim.General, []edit{
 		{"replica/driver.go", "if before.Version() != announced.Version() {", "if before.Pending.Kind != announced.Pending.Kind {"},
@@ -146,6 +146,9 @@ var plantedBugs = []struct {
 	}, repeats},
 	{"counting on after a break", sim.Lossy, []edit{
 		{"block/admit.go", "case !lost && rec.Follows(b):", "case !lost:"},
+	}, repeats},
+	{"letting a raise end a break", sim.Lossy, []edit{
+		{"block/manage.go", "result.Ceiling, result.Stamp = next-1, stamp", "result.Ceiling, result.Stamp, result.After = next-1, stamp, l.stores.View().Break.At"},
 	}, repeats},
 	{"going on right above the highest number, into blocks in hand", sim.Lossy, []edit{
 		{"block/margin.go", "if rec.Strict {", "if true {"},
