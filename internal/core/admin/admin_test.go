@@ -209,6 +209,9 @@ func TestTwoDropsNeverLeaveNoStore(t *testing.T) {
 	must(0, on(a, b).RequireWitness(t.Context()))
 	slow := a.Another()
 	slow.BeforeList = func(store.ListRequest) {
+		if settingsIn(t, on(a)).Pending.Kind != record.DropStore {
+			return
+		}
 		slow.BeforeList = nil
 		wantError(t, on(b, a).DropWitness(t.Context(), Drop{}), errs.ErrWitness, "the other store that is being dropped")
 	}
