@@ -15,6 +15,7 @@ import (
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/internal/core/remedy"
 	"github.com/firnid/firn/internal/core/replica"
+	"github.com/firnid/firn/store"
 )
 
 // Recovery is what an operator knows after a store may have lost writes.
@@ -85,7 +86,7 @@ func (t Target) Recover(ctx context.Context, r Recovery) (Plan, error) {
 	if err != nil {
 		return rec.plan, err
 	}
-	if rehearsed.Identity != "" && view.Lineages != rehearsed.Lineages {
+	if !slices.EqualFunc(view.Lineages[:], rehearsed.Lineages[:], store.SameLineage) {
 		return rec.plan, lostAgain("a store was restored, or a replica of it was promoted")
 	}
 	rec.breaks = []layout.Millis{view.Break.At}

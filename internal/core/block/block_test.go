@@ -140,7 +140,7 @@ func TestAGuessFollowsThePace(t *testing.T) {
 	at := now.Add(-time.Hour - time.Minute)
 	for range 60 {
 		at = at.Add(time.Second)
-		usage = used(usage, 1000, at)
+		usage = used(usage, 1000, 1000, at)
 	}
 	if got, lost := Guess(0, usage, now), int64(1000*3600); got < 9*lost || got > 11*lost {
 		t.Errorf("the guess is %d, and %d were lost", got, lost)
