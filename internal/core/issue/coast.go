@@ -49,7 +49,8 @@ func (i *Issuer) decideCoasting(c cursor, from layout.Millis, now reading) verdi
 	// Lanes may have stopped at different times, and the earlier ones leave gaps.
 	tick, found, leased := layout.Tick(0), false, false
 	for _, lane := range i.lanes {
-		if t := max(next.tick, l.TickAt(from), lane.first); lane.serves(t, now.mono) && (!found || t < tick) {
+		t := max(next.tick, l.TickAt(from), lane.first)
+		if lane.serves(t, now.mono) && (!found || t < tick) {
 			tick, found = t, true
 		}
 		leased = leased || now.mono < lane.Fence
@@ -81,13 +82,15 @@ func (i *Issuer) reserveAt(c cursor, from layout.Millis, now reading) (r Reserve
 	l := &i.era.Layout
 	tick := max(c.tick, l.TickAt(from))
 	r.Lag = max(0, now.wall.millis().Sub(l.Start(tick)))
-	for _, lanes := range [2][]*lane{i.lanes, i.aside} {
+	for _, lanes := range [2][]*lane{i.lanes, i.otherLanes} {
 		for _, lane := range lanes {
 			in := &lane.Era.Layout
-			if ticks := lane.last - max(lane.first, in.TickAt(l.Start(tick))) + 1; ticks > 0 && now.mono < lane.end && !i.past[lane.Era] {
-				r.IDs += uint64(ticks) << in.SequenceBits
-				r.Lasts = max(r.Lasts, lane.end.Sub(now.mono))
+			first := max(lane.first, in.TickAt(l.Start(tick)))
+			if first > lane.last || now.mono >= lane.end || i.past[lane.Era] {
+				continue
 			}
+			r.IDs += uint64(lane.last-first+1) << in.SequenceBits
+			r.Lasts = max(r.Lasts, lane.end.Sub(now.mono))
 		}
 	}
 	if tick == c.tick {
@@ -111,7 +114,7 @@ func (i *Issuer) admitBatch(size, lacks int) error {
 	}
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	c, now, v := i.look()
+	c, now, v := i.decideNow()
 	if !v.coasting {
 		return nil
 	}
@@ -136,11 +139,11 @@ type gauge struct {
 	warned bool
 }
 
-// lowShare: the reserve is low at a fifth of its IDs or its time.
+// lowShare makes a reserve count as low at a fifth of its IDs or its time.
 const lowShare = 5
 
-// measure updates the rate, and raises an alert when the reserve runs low.
-func (i *Issuer) measure(now reading) {
+// watchReserve updates the rate, and raises an alert when the reserve runs low.
+func (i *Issuer) watchReserve(now reading) {
 	g := &i.gauge
 	g.rate.Observe(now.mono, i.counts().Issued)
 
@@ -154,10 +157,13 @@ func (i *Issuer) measure(now reading) {
 		g.full, g.from = r.IDs, now.mono
 	}
 	end := i.lastEnd()
-	if !g.warned && (r.IDs < g.full/lowShare || end.Sub(now.mono) < end.Sub(g.from)/lowShare) {
+	fewIDs := r.IDs < g.full/lowShare
+	littleTime := end.Sub(now.mono) < end.Sub(g.from)/lowShare
+	if !g.warned && (fewIDs || littleTime) {
 		g.warned = true
-		i.opt.Alert(alert.Event{Kind: alert.ReserveLow, Worker: alert.NoWorker,
-			Message: fmt.Sprintf("coasting has %d IDs left, and ends in about %v; bring the store back", r.IDs, r.Lasts.Round(time.Second))})
+		message := fmt.Sprintf("coasting has %d IDs left, and ends in about %v; bring the store back",
+			r.IDs, r.Lasts.Round(time.Second))
+		i.opt.Alert(alert.Event{Kind: alert.ReserveLow, Worker: alert.NoWorker, Message: message})
 	}
 }
 

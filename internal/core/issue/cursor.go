@@ -42,11 +42,11 @@ func (c cursor) advance(l *layout.Layout, wall nanos, random func() uint64) (cur
 		// Sleeps overrun. Jumping to the present would lose a tenth of the ticks.
 		return cursor{tick: c.tick + 1, capacity: c.capacity, catchUp: true}, true
 	}
-	return cursor{tick: l.TickAt(wall.millis()), pos: scatter(l, random), capacity: c.capacity}, true
+	return cursor{tick: l.TickAt(wall.millis()), pos: randomStart(l, random), capacity: c.capacity}, true
 }
 
-// scatter picks a start in the lowest quarter of the sequence, so that the low
+// randomStart picks a start in the lowest quarter of the sequence, so that the low
 // bits vary at low rates, where most IDs are the first of their tick.
-func scatter(l *layout.Layout, random func() uint64) uint64 {
+func randomStart(l *layout.Layout, random func() uint64) uint64 {
 	return random() & uint64(l.Sequences()-1) >> 2
 }

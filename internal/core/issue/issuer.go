@@ -4,7 +4,7 @@
 // A call takes the first of three paths that works:
 //
 //   - Next adds one to the span's word, and checks the result against the clock.
-//   - take moves the word to a new tick, or reserves a batch, by compare-and-swap.
+//   - take moves the word to a new tick, or takes a batch, by compare-and-swap.
 //   - reopen takes the lock, seals the span and decides what comes next.
 package issue
 
@@ -49,18 +49,18 @@ type Issuer struct {
 	opt   Options
 	// random is opt.Host.Uint64, bound once.
 	random func() uint64
-	// mark is the latest wall time seen inside a window. It shows a step back
+	// highWater is the latest wall time seen inside a window. It shows a step back
 	// to a generator that was idle at the time.
-	mark  atomic.Int64
-	queue queue
-	tally tally
+	highWater atomic.Int64
+	queue     queue
+	tally     tally
 
 	mu  sync.Locker
 	era Era
 	// past has the eras that have been left.
 	past map[Era]bool
-	// lanes are the present era's, sorted by worker, and aside those of other eras.
-	lanes, aside []*lane
+	// lanes are the present era's, sorted by worker. otherLanes are those of other eras.
+	lanes, otherLanes []*lane
 	// open says that the span is unsealed, and so holds the true cursor.
 	open   bool
 	cursor cursor
@@ -86,10 +86,16 @@ type Issuer struct {
 
 // New returns an Issuer with no layout and no lanes.
 func New(opt Options) *Issuer {
-	i := &Issuer{opt: opt, random: opt.Host.Uint64, mu: opt.Host.NewLock(), era: Era{Layout: layout.Default}, past: map[Era]bool{}}
+	i := &Issuer{
+		opt:    opt,
+		random: opt.Host.Uint64,
+		mu:     opt.Host.NewLock(),
+		era:    Era{Layout: layout.Default},
+		past:   map[Era]bool{},
+	}
 	i.queue.init()
 	i.cursor.tick = noTick
-	i.mark.Store(int64(nanosOf(earliest)))
+	i.highWater.Store(int64(nanosOf(earliest)))
 	i.clock.init(opt.Host, opt.ExactWall)
 	empty := new(span)
 	empty.word.Store(uint64(sealed))
@@ -129,14 +135,14 @@ func (i *Issuer) Next(ctx context.Context) (int64, error) {
 }
 
 func (i *Issuer) nextSlowly(ctx context.Context) (int64, error) {
-	b, err := i.reserve(ctx, 1, i.clock.read())
+	b, err := i.takeOrWait(ctx, 1, i.clock.read())
 	if err != nil {
 		return 0, err
 	}
 	return b.span.id(b.first), nil
 }
 
-// Fill fills ids in rising order, with one reservation for each tick. After an
+// Fill fills ids in rising order, with one atomic step for each tick. After an
 // error all of ids is zero.
 func Fill[T ~int64](ctx context.Context, i *Issuer, ids []T) error {
 	for rest := ids; len(rest) > 0; {
@@ -144,7 +150,7 @@ func Fill[T ~int64](ctx context.Context, i *Issuer, ids []T) error {
 			clear(ids)
 			return err
 		}
-		b, err := i.reserve(ctx, len(rest), i.clock.read())
+		b, err := i.takeOrWait(ctx, len(rest), i.clock.read())
 		if err != nil {
 			clear(ids)
 			return err
@@ -155,22 +161,23 @@ func Fill[T ~int64](ctx context.Context, i *Issuer, ids []T) error {
 	return nil
 }
 
-// attempt reserves up to want IDs without blocking. With none and no error,
+// tryTake takes up to want IDs without blocking. With none and no error,
 // it says how long to wait.
-func (i *Issuer) attempt(want int, now reading) (batch, time.Duration, error) {
+func (i *Issuer) tryTake(want int, now reading) (batch, time.Duration, error) {
 	for {
 		s := i.span.Load()
 		if b, wait := i.take(s, want, now); b.count > 0 || wait > 0 {
 			return b, wait, nil
 		}
 		var v verdict
-		if now, v = i.reopen(s); v.err != nil || v.wait > 0 {
+		now, v = i.reopen(s)
+		if v.err != nil || v.wait > 0 {
 			return batch{}, v.wait, v.err
 		}
 	}
 }
 
-// take reserves from s without the lock. With no IDs and no wait, s cannot
+// take takes IDs from s without the lock. With no IDs and no wait, s cannot
 // serve and must be replaced.
 func (i *Issuer) take(s *span, want int, now reading) (batch, time.Duration) {
 	for {
@@ -184,7 +191,7 @@ func (i *Issuer) take(s *span, want int, now reading) (batch, time.Duration) {
 			continue
 		}
 		from := s.unpack(old)
-		behind := max(nanos(i.mark.Load()), nanosOf(s.layout.Start(from.tick))).sub(now.wall)
+		behind := max(nanos(i.highWater.Load()), nanosOf(s.layout.Start(from.tick))).sub(now.wall)
 		if !s.isLive(now) || behind > s.maxLead {
 			return batch{}, 0
 		}
@@ -202,7 +209,9 @@ func (i *Issuer) take(s *span, want int, now reading) (batch, time.Duration) {
 			return batch{}, 0
 		}
 		b := batch{span: s, first: s.pack(to), count: int(min(uint64(want), to.capacity-to.pos))}
-		if i.tally.move(from, to, func() bool { return s.word.CompareAndSwap(uint64(old), uint64(b.first)+uint64(b.count)) }) {
+		after := b.first + word(b.count)
+		commit := func() bool { return s.word.CompareAndSwap(uint64(old), uint64(after)) }
+		if i.tally.move(from, to, commit) {
 			return b, 0
 		}
 	}

@@ -37,10 +37,12 @@ func newStepped() (*Issuer, *stepped) {
 	return i, h
 }
 
-func extendNow(i *Issuer, h host.Host) {
-	now := layout.At(h.Wall())
-	i.Extend(Window{Era: Era{Layout: virtual}, Start: now - 1, Ceiling: now.Add(time.Minute), Fence: h.Mono().Add(time.Minute)})
+func minuteFromNow(h host.Host, l layout.Layout, worker int) Window {
+	now, fence := layout.At(h.Wall()), h.Mono().Add(time.Minute)
+	return Window{Worker: worker, Era: Era{Layout: l}, Start: now - 1, Ceiling: now.Add(time.Minute), Fence: fence}
 }
+
+func extendNow(i *Issuer, h host.Host) { i.Extend(minuteFromNow(h, virtual, 0)) }
 
 func wantPresent(t *testing.T, i *Issuer, h host.Host) {
 	t.Helper()
@@ -93,7 +95,8 @@ func TestOvershootIsReset(t *testing.T) {
 		s := i.span.Load()
 		s.word.Add(2 * maxCapacity)
 		b, wait := i.take(s, 1, i.clock.read())
-		if w := word(s.word.Load()); b.count != 0 || wait != time.Millisecond || w.pos() != s.capacity || w.ticks() != 0 {
+		w := word(s.word.Load())
+		if b.count != 0 || wait != time.Millisecond || w.pos() != s.capacity || w.ticks() != 0 {
 			t.Errorf("granted %d, with a wait of %v and the word %x", b.count, wait, w)
 		}
 	})
@@ -104,10 +107,7 @@ func TestIDsRiseWhileAHolderMovesInASequenceFirstLayout(t *testing.T) {
 		i, h := newStepped()
 		l, _ := layout.Parse("time=41,sequence=4,worker=4,epoch=1999-01-01")
 		i.Begin(Era{Layout: l})
-		now := layout.At(h.Wall())
-		for worker := range 2 {
-			i.Extend(Window{Worker: worker, Era: Era{Layout: l}, Start: now - 1, Ceiling: now.Add(time.Minute), Fence: h.Mono().Add(time.Minute)})
-		}
+		i.Extend(minuteFromNow(h, l, 0), minuteFromNow(h, l, 1))
 		ids := make([]int64, 100)
 		if err := Fill(t.Context(), i, ids); err != nil || !slices.IsSorted(ids) {
 			t.Errorf("got %v, %v", ids, err)

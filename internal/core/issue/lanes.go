@@ -56,8 +56,8 @@ func (l *lane) serves(tick layout.Tick, now host.Mono) bool {
 	return now < l.end && l.first <= tick && tick <= l.last
 }
 
-// change runs edit on a sealed issuer, then has a waiting caller look again.
-func (i *Issuer) change(edit func()) {
+// whileSealed runs edit on a sealed issuer, then has a waiting caller look again.
+func (i *Issuer) whileSealed(edit func()) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	i.seal()
@@ -69,7 +69,7 @@ func (i *Issuer) change(edit func()) {
 }
 
 // Begin names the era in which the first window is expected.
-func (i *Issuer) Begin(era Era) { i.change(func() { i.enter(era) }) }
+func (i *Issuer) Begin(era Era) { i.whileSealed(func() { i.enter(era) }) }
 
 // enter makes an era the present one. The span must be sealed.
 func (i *Issuer) enter(era Era) {
@@ -79,8 +79,10 @@ func (i *Issuer) enter(era Era) {
 		tick = noTick
 	}
 	i.skipTo(tick)
-	i.era, i.aside, i.lanes = era, append(i.aside, i.lanes...), nil
-	i.aside = slices.DeleteFunc(i.aside, func(l *lane) bool {
+	i.era = era
+	i.otherLanes = append(i.otherLanes, i.lanes...)
+	i.lanes = nil
+	i.otherLanes = slices.DeleteFunc(i.otherLanes, func(l *lane) bool {
 		if l.Era == era {
 			i.insert(l)
 		}
@@ -88,42 +90,52 @@ func (i *Issuer) enter(era Era) {
 	})
 }
 
-// turn enters the next era once one of its windows has begun, or the present
+// enterNextEra enters the next era once one of its windows has begun, or the present
 // era has nothing left. There is no way back, so IDs keep rising.
-func (i *Issuer) turn(now reading) {
-	var next *lane
-	for _, l := range i.aside {
-		if l.Era.Floor >= i.era.Floor && !i.past[l.Era] && now.mono < l.end && l.first <= l.last &&
-			(next == nil || l.Era.Floor < next.Era.Floor || l.Era == next.Era && l.first < next.first) {
-			next = l
-		}
-	}
+func (i *Issuer) enterNextEra(now reading) {
+	next := i.nextEraLane(now)
 	if next == nil {
 		return
 	}
 	c, at := i.peek(), now.wall.millis()
 	// A coaster stays in its old window while the new one would coast too, or has not begun.
 	begun := next.Era.Layout.Start(next.first) <= at
-	if from, coasts := i.coastsFrom(now); coasts && (at > next.CoastFrom || !begun) {
+	from, coasts := i.coastsFrom(now)
+	if coasts && (at > next.CoastFrom || !begun) {
 		at = from
 	}
 	needed := max(c.tick, i.era.Layout.TickAt(at))
 	if c.full() {
 		needed = max(needed, c.tick+1)
 	}
-	left := slices.ContainsFunc(i.lanes, func(l *lane) bool { return now.mono < l.end && l.last >= max(needed, l.first) })
-	if left && next.Era.Layout.Start(next.first) > at {
+	hasTicksLeft := func(l *lane) bool { return now.mono < l.end && l.last >= max(needed, l.first) }
+	if slices.ContainsFunc(i.lanes, hasTicksLeft) && next.Era.Layout.Start(next.first) > at {
 		return
 	}
 	i.seal()
 	i.past[i.era] = true
 	i.enter(next.Era)
-	i.turn(now)
+	i.enterNextEra(now)
+}
+
+// nextEraLane returns the lane that begins first in the earliest era still to come, or nil.
+func (i *Issuer) nextEraLane(now reading) (next *lane) {
+	for _, l := range i.otherLanes {
+		toCome := l.Era.Floor >= i.era.Floor && !i.past[l.Era]
+		usable := now.mono < l.end && l.first <= l.last
+		if !toCome || !usable {
+			continue
+		}
+		if next == nil || l.Era.Floor < next.Era.Floor || l.Era == next.Era && l.first < next.first {
+			next = l
+		}
+	}
+	return next
 }
 
 // SkipTo takes every tick up to the time reached as used.
 func (i *Issuer) SkipTo(reached layout.Millis) {
-	i.change(func() {
+	i.whileSealed(func() {
 		if tick := min(i.era.Layout.TickAt(reached), i.era.Layout.LastTick()); tick > i.cursor.tick {
 			i.skipTo(tick)
 		}
@@ -139,7 +151,7 @@ func (i *Issuer) skipTo(tick layout.Tick) {
 func (i *Issuer) Extend(windows ...Window) {
 	// A window is in true wall time, and before the first one nobody watches the clock.
 	i.followClock()
-	i.change(func() {
+	i.whileSealed(func() {
 		for _, w := range windows {
 			l := i.laneFor(w)
 			l.Window, l.end = w, w.End()
@@ -147,21 +159,23 @@ func (i *Issuer) Extend(windows ...Window) {
 			l.first = max(l.first, w.Era.Layout.FirstTickAbove(w.Era.Floor))
 		}
 		i.claimWaits = 0
-		i.raiseMark(i.clock.read())
+		i.raiseHighWater(i.clock.read())
 	})
 }
 
 func (i *Issuer) laneFor(w Window) *lane {
-	for _, lanes := range [2][]*lane{i.lanes, i.aside} {
-		if at := slices.IndexFunc(lanes, func(l *lane) bool { return l.Worker == w.Worker && l.Claim == w.Claim && l.Era == w.Era }); at >= 0 {
-			return lanes[at]
+	for _, lanes := range [2][]*lane{i.lanes, i.otherLanes} {
+		for _, l := range lanes {
+			if l.Worker == w.Worker && l.Claim == w.Claim && l.Era == w.Era {
+				return l
+			}
 		}
 	}
 	l := &lane{Window: w, used: noTick}
 	if w.Era == i.era {
 		i.insert(l)
 	} else {
-		i.aside = append(i.aside, l)
+		i.otherLanes = append(i.otherLanes, l)
 	}
 	return l
 }
@@ -171,11 +185,11 @@ func (i *Issuer) insert(l *lane) {
 	i.lanes = slices.Insert(i.lanes, at, l)
 }
 
-// Seal ends a claim's lanes. Once it returns, no call can reserve from them.
+// Seal ends a claim's lanes. Once it returns, no call can take IDs from them.
 // It returns the last millisecond of their highest used tick.
 func (i *Issuer) Seal(claim string) (usedUntil layout.Millis) {
 	usedUntil = layout.MinMillis
-	i.change(func() {
+	i.whileSealed(func() {
 		for _, l := range i.removeLanes(func(l *lane) bool { return l.Claim == claim }) {
 			if l.used != noTick {
 				usedUntil = max(usedUntil, l.Era.Layout.Finish(l.used))
@@ -196,7 +210,7 @@ func (i *Issuer) removeLanes(matches func(*lane) bool) (removed []*lane) {
 		return true
 	}
 	i.lanes = slices.DeleteFunc(i.lanes, remove)
-	i.aside = slices.DeleteFunc(i.aside, remove)
+	i.otherLanes = slices.DeleteFunc(i.otherLanes, remove)
 	return removed
 }
 
@@ -204,7 +218,7 @@ func (i *Issuer) removeLanes(matches func(*lane) bool) (removed []*lane) {
 // another copy of this process may be using them. It needs the lock.
 func (i *Issuer) dropResumedLanes(now reading) {
 	stale := func(l *lane) bool { return l.Resumes != now.resumes }
-	if slices.ContainsFunc(i.lanes, stale) || slices.ContainsFunc(i.aside, stale) {
+	if slices.ContainsFunc(i.lanes, stale) || slices.ContainsFunc(i.otherLanes, stale) {
 		i.seal()
 		i.removeLanes(stale)
 		i.opt.Renew.Notify()
@@ -212,7 +226,7 @@ func (i *Issuer) dropResumedLanes(now reading) {
 }
 
 // Close refuses every later call. The lanes stay, for the keeper to seal.
-func (i *Issuer) Close() { i.change(func() { i.closed = true }) }
+func (i *Issuer) Close() { i.whileSealed(func() { i.closed = true }) }
 
 // SetTrouble records why the keeper's last attempt failed, or nil, for errors to name.
 // While claimExpected is true, a call that finds no window waits for one instead of failing.

@@ -44,11 +44,11 @@ func (q *queue) leave(first int, end *int) {
 	}
 }
 
-// reserve returns between 1 and want IDs of one tick, waiting if it must.
-func (i *Issuer) reserve(ctx context.Context, want int, now reading) (b batch, err error) {
+// takeOrWait returns between 1 and want IDs of one tick, waiting if it must.
+func (i *Issuer) takeOrWait(ctx context.Context, want int, now reading) (b batch, err error) {
 	// A batch that jumped the queue could take each tick before the waiters woke.
 	if want == 1 || i.queue.length.Load() == 0 {
-		b, _, err = i.attempt(want, now)
+		b, _, err = i.tryTake(want, now)
 	}
 	if b.count == 0 && err == nil {
 		b, err = i.await(ctx, want, now.mono)
@@ -75,25 +75,25 @@ func (i *Issuer) await(ctx context.Context, want int, since host.Mono) (batch, e
 	defer q.leave(gate, &gate)
 	for ; gate < len(q.gates); gate++ {
 		if _, err := h.Wait(ctx, q.gates[gate], host.Forever); err != nil {
-			return batch{}, i.gaveUp(err)
+			return batch{}, i.explainWait(err)
 		}
 	}
 	for {
-		b, wait, err := i.attempt(want, i.clock.read())
+		b, wait, err := i.tryTake(want, i.clock.read())
 		if b.count > 0 || err != nil {
 			return b, err
 		}
 		if _, err := h.Wait(ctx, q.changed, min(wait, maxNap)); err != nil {
-			return batch{}, i.gaveUp(err)
+			return batch{}, i.explainWait(err)
 		}
 	}
 }
 
-// gaveUp says what a caller was waiting for when its context ended.
-func (i *Issuer) gaveUp(ctxErr error) error {
+// explainWait says what a caller was waiting for when its context ended.
+func (i *Issuer) explainWait(ctxErr error) error {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	c, now, v := i.look()
+	c, now, v := i.decideNow()
 	switch behind := i.behind(c, now); {
 	case v.err != nil:
 		return fmt.Errorf("%w: %w", ctxErr, v.err)
@@ -105,7 +105,9 @@ func (i *Issuer) gaveUp(ctxErr error) error {
 		return fmt.Errorf("%w while waiting %v for the clock to catch up: %w", ctxErr, behind, errs.ErrClockBehind)
 	}
 	if first, _ := i.firstTick(now); first > c.tick {
-		return fmt.Errorf("%w while waiting for the first tick above the floor and the worker's earlier windows, at %v", ctxErr, i.era.Layout.Start(first))
+		return fmt.Errorf("%w while waiting for the first tick above the floor and the worker's earlier windows, at %v",
+			ctxErr, i.era.Layout.Start(first))
 	}
-	return fmt.Errorf("%w while waiting for the next tick: the sequence is used up, and more lanes would raise the rate", ctxErr)
+	return fmt.Errorf("%w while waiting for the next tick: "+
+		"the sequence is used up, and more lanes would raise the rate", ctxErr)
 }

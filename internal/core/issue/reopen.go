@@ -34,12 +34,12 @@ func (i *Issuer) reopen(stale *span) (reading, verdict) {
 	i.seal()
 	now := i.clock.read()
 	i.dropResumedLanes(now)
-	i.turn(now)
+	i.enterNextEra(now)
 	v := i.decide(i.cursor, now)
 	if v.err == nil && v.wait == 0 {
 		i.publish(v.next, v.coasting, now)
 	}
-	i.observe(v, now)
+	i.noteCondition(v, now)
 	i.mu.Unlock()
 
 	if v.windowEnded {
@@ -89,7 +89,7 @@ func (i *Issuer) decide(c cursor, now reading) verdict {
 
 // applyRules applies the fence, the clock rules and the windows.
 func (i *Issuer) applyRules(c cursor, now reading) verdict {
-	first, err := i.admit(c, now)
+	first, err := i.checkUsable(c, now)
 	if err != nil {
 		return verdict{err: err}
 	}
@@ -103,7 +103,7 @@ func (i *Issuer) applyRules(c cursor, now reading) verdict {
 	next, ok := c.advance(&i.era.Layout, now.wall, i.random)
 	if !ok || next.tick < first {
 		present := i.era.Layout.TickAt(now.wall.millis())
-		next = cursor{tick: max(c.tick+1, first, present), pos: scatter(&i.era.Layout, i.random)}
+		next = cursor{tick: max(c.tick+1, first, present), pos: randomStart(&i.era.Layout, i.random)}
 		wait := nanosOf(i.era.Layout.Start(next.tick)).sub(now.wall)
 		if wait > 0 && i.borrows(c, now) {
 			wait = i.nextBorrow.Sub(now.mono)
@@ -126,13 +126,15 @@ func (i *Issuer) applyRules(c cursor, now reading) verdict {
 	return verdict{wait: maxNap, windowEnded: true}
 }
 
-// admit returns the first tick that any lane allows, or why none may be used now.
-func (i *Issuer) admit(c cursor, now reading) (layout.Tick, error) {
+// checkUsable returns the first tick that any lane allows, or why none may be used now.
+func (i *Issuer) checkUsable(c cursor, now reading) (layout.Tick, error) {
 	if i.closed {
 		return 0, errs.ErrClosed
 	}
 	// A borrower may have a clock from before the epoch: its ticks do not come from it.
-	if err := CheckClock(i.era.Layout, now.wall.millis()); err != nil && (c.tick == noTick || !errors.Is(err, errs.ErrClockBehind)) {
+	err := CheckClock(i.era.Layout, now.wall.millis())
+	mayBorrow := c.tick != noTick && errors.Is(err, errs.ErrClockBehind)
+	if err != nil && !mayBorrow {
 		return 0, err
 	}
 	first, ok := i.firstTick(now)
@@ -144,10 +146,12 @@ func (i *Issuer) admit(c cursor, now reading) (layout.Tick, error) {
 	case behind <= policy.MaxWait, i.borrows(c, now):
 		return first, nil
 	case policy.Borrow:
-		return 0, fmt.Errorf("%w: it is %v before the time that this generator has reached, and at most %v may be borrowed; fix the clock",
+		return 0, fmt.Errorf("%w: it is %v before the time that this generator has reached, "+
+			"and at most %v may be borrowed; fix the clock",
 			errs.ErrClockBehind, behind, policy.MaxBorrow)
 	default:
-		return 0, fmt.Errorf("%w: it is %v before the time that this generator has reached; fix the clock, wait for it, or set the clock-back policy to borrow",
+		return 0, fmt.Errorf("%w: it is %v before the time that this generator has reached; "+
+			"fix the clock, wait for it, or set the clock-back policy to borrow",
 			errs.ErrClockBehind, behind)
 	}
 }
@@ -168,7 +172,7 @@ func (i *Issuer) behind(c cursor, now reading) time.Duration {
 	if first, ok := i.firstTick(now); ok {
 		reached = max(reached, first-1)
 	}
-	return max(0, max(i.era.Layout.Start(reached), nanos(i.mark.Load()).millis()).Sub(now.wall.millis()))
+	return max(0, max(i.era.Layout.Start(reached), nanos(i.highWater.Load()).millis()).Sub(now.wall.millis()))
 }
 
 // borrows reports whether ticks come from logical time. Once begun, that lasts
@@ -185,42 +189,24 @@ func (i *Issuer) borrows(c cursor, now reading) bool {
 // publish opens a span at next, which decide has allowed.
 func (i *Issuer) publish(next cursor, coasting bool, now reading) {
 	s := i.spare
-	if i.spare = nil; s == nil {
+	i.spare = nil
+	if s == nil {
 		s = new(span)
 	}
-	l := &i.era.Layout
-	s.layout, s.base, s.baseNanos, s.tickNanos = *l, next.tick, nanosOf(l.Start(next.tick)), int64(l.TickLength())
-	s.timeShift, s.sequenceBits, s.sequenceShift = l.TimeShift(), l.SequenceBits, l.SequenceShift()
-	s.sequenceMask = uint64(l.Sequences() - 1)
-	s.lifetimes = [2]time.Duration{lifetime(l, false), lifetime(l, true)}
-	if s.coasting = coasting; coasting {
-		s.lifetimes = [2]time.Duration{coastingLifetime, coastingLifetime}
-	}
-	s.borrowed, s.maxLead = i.borrows(i.cursor, now), i.opt.Policy.MaxWait
-	if s.borrowed {
-		s.maxLead = i.opt.Policy.MaxBorrow
-	}
+	s.begin(i.era.Layout, next.tick, coasting)
+	s.borrowed = i.borrows(i.cursor, now)
 	// decide measures in whole milliseconds, and may borrow one tick more.
 	// take must accept all that decide does, or the two would loop.
-	s.maxLead += time.Millisecond
+	s.maxLead = i.opt.Policy.MaxWait + time.Millisecond
 	if s.borrowed {
-		s.maxLead += l.TickLength()
+		s.maxLead = i.opt.Policy.MaxBorrow + time.Millisecond + s.layout.TickLength()
 	}
 
 	if next.tick != i.cursor.tick {
-		i.cursorLanes = i.cursorLanes[:0]
-		for _, lane := range i.lanes {
-			if lane.serves(next.tick, now.mono) {
-				i.cursorLanes = append(i.cursorLanes, lane)
-			}
-		}
-		if l.SequenceFirst {
-			// A second lane's IDs would fall between the first's. There are two while a holder moves.
-			i.cursorLanes = append(i.cursorLanes[:0], slices.MaxFunc(i.cursorLanes, func(a, b *lane) int { return cmp.Compare(a.last, b.last) }))
-		}
-		i.nextBorrow = now.mono.Add(l.TickLength())
+		i.chooseLanes(next.tick, now)
+		i.nextBorrow = now.mono.Add(s.layout.TickLength())
 	}
-	i.bound(s, now)
+	i.setLanes(s, now)
 	if next.tick == 0 {
 		next.pos = max(next.pos, 1) // ID 0 stands for "not set".
 	}
@@ -230,8 +216,24 @@ func (i *Issuer) publish(next cursor, coasting bool, now reading) {
 	i.open = true
 }
 
-// bound gives s the cursor's lanes, and ends it where that set must change.
-func (i *Issuer) bound(s *span, now reading) {
+// chooseLanes sets the lanes that share a new tick.
+func (i *Issuer) chooseLanes(tick layout.Tick, now reading) {
+	l := &i.era.Layout
+	i.cursorLanes = i.cursorLanes[:0]
+	for _, lane := range i.lanes {
+		if lane.serves(tick, now.mono) {
+			i.cursorLanes = append(i.cursorLanes, lane)
+		}
+	}
+	if l.SequenceFirst {
+		// A second lane's IDs would fall between the first's. There are two while a holder moves.
+		longest := slices.MaxFunc(i.cursorLanes, func(a, b *lane) int { return cmp.Compare(a.last, b.last) })
+		i.cursorLanes = append(i.cursorLanes[:0], longest)
+	}
+}
+
+// setLanes gives s the cursor's lanes, and ends it where that set must change.
+func (i *Issuer) setLanes(s *span, now reading) {
 	s.last = min(s.base+layout.Tick(tickMask), i.era.Layout.LastTick())
 	s.fence, s.resumes = i.cursorLanes[0].end, i.cursorLanes[0].Resumes
 	// cursorLanes is in the order of lanes.
@@ -240,7 +242,9 @@ func (i *Issuer) bound(s *span, now reading) {
 		if len(rest) > 0 && rest[0] == l {
 			rest = rest[1:]
 			s.workers = append(s.workers, int64(l.Worker)<<i.era.Layout.WorkerShift())
-			s.last, s.fence, follows = min(s.last, l.last), min(s.fence, l.end), max(follows, l.CoastFrom)
+			s.last = min(s.last, l.last)
+			s.fence = min(s.fence, l.end)
+			follows = max(follows, l.CoastFrom)
 		} else if now.mono < l.end && l.last > s.base {
 			// This lane joins in a later tick.
 			s.last = min(s.last, max(s.base, l.first-1))
@@ -256,7 +260,8 @@ func (i *Issuer) fencedError(now reading) error {
 	why := "it holds no worker"
 	if len(i.lanes) > 0 {
 		ago := now.mono.Sub(i.lastEnd()).Round(time.Millisecond)
-		if why = fmt.Sprintf("its lease ran out %v ago", ago); i.lanes[0].CoastUntil != 0 {
+		why = fmt.Sprintf("its lease ran out %v ago", ago)
+		if i.lanes[0].CoastUntil != 0 {
 			why = fmt.Sprintf("the time for which it may coast ran out %v ago", ago)
 		}
 	}

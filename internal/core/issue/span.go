@@ -56,6 +56,19 @@ type span struct {
 	borrowed, coasting bool
 }
 
+// begin sets what follows from the layout, for a span whose first tick is base.
+func (s *span) begin(l layout.Layout, base layout.Tick, coasting bool) {
+	s.layout, s.base, s.coasting = l, base, coasting
+	s.baseNanos = nanosOf(l.Start(base))
+	s.tickNanos = int64(l.TickLength())
+	s.timeShift, s.sequenceBits, s.sequenceShift = l.TimeShift(), l.SequenceBits, l.SequenceShift()
+	s.sequenceMask = uint64(l.Sequences() - 1)
+	s.lifetimes = [2]time.Duration{lifetime(&s.layout, false), lifetime(&s.layout, true)}
+	if coasting {
+		s.lifetimes = [2]time.Duration{coastingLifetime, coastingLifetime}
+	}
+}
+
 // hasRoom reports whether w is unsealed and has a position left.
 func (s *span) hasRoom(w word) bool { return uint64(w&(sealed|posMask)) < s.capacity }
 

@@ -27,11 +27,11 @@ type Status struct {
 	Counts    Counts
 }
 
-// Status reserves nothing.
+// Status takes no ID.
 func (i *Issuer) Status() Status {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	c, now, v := i.look()
+	c, now, v := i.decideNow()
 	s := Status{
 		Err: v.err, Now: now.mono, Era: i.era, Coasting: v.coasting,
 		Behind: i.behind(c, now), Borrowing: i.borrows(c, now), Counts: i.counts(),
@@ -49,11 +49,11 @@ func (i *Issuer) Status() Status {
 	return s
 }
 
-// look returns what a call would be told now. It needs the lock.
-func (i *Issuer) look() (cursor, reading, verdict) {
+// decideNow returns what a call would be told now. It needs the lock.
+func (i *Issuer) decideNow() (cursor, reading, verdict) {
 	before := i.clock.read()
 	i.dropResumedLanes(before)
-	i.turn(before)
+	i.enterNextEra(before)
 	// Read after the cursor, the clock is not behind it.
 	c := i.peek()
 	now := i.clock.read()

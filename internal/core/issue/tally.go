@@ -71,7 +71,8 @@ func (i *Issuer) counts() Counts {
 	return Counts{
 		Issued: uint64(t.reported), Exhaustions: t.exhaustions.Load(),
 		Waits: t.waits.Load(), Waited: time.Duration(t.waited.Load()),
-		Fences: t.fences.Load(), Coasts: t.coasts.Load(), StepsBack: t.stepsBack.Load(), StepsForward: t.stepsForward.Load(),
+		Fences: t.fences.Load(), Coasts: t.coasts.Load(),
+		StepsBack: t.stepsBack.Load(), StepsForward: t.stepsForward.Load(),
 		RefusedFenced: t.fenced.Load(), RefusedClockBehind: t.behind.Load(),
 		RefusedClockAhead: t.ahead.Load(), RefusedLayoutEnded: t.ended.Load(),
 	}

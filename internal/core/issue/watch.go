@@ -28,20 +28,22 @@ func (i *Issuer) Watch(ctx context.Context) {
 		i.followClock()
 
 		i.mu.Lock()
-		c, now, v := i.look()
-		if s := i.span.Load(); v.err != nil || s.borrowed != i.borrows(c, now) || s.coasting != v.coasting {
+		c, now, v := i.decideNow()
+		s := i.span.Load()
+		if v.err != nil || s.borrowed != i.borrows(c, now) || s.coasting != v.coasting {
 			i.seal()
 		}
 		if v.fenced != nil {
 			i.claimWaits++
 		}
-		i.raiseMark(now)
-		i.observe(v, now)
-		i.measure(now)
+		i.raiseHighWater(now)
+		i.noteCondition(v, now)
+		i.watchReserve(now)
 		l := i.era.Layout
 		i.mu.Unlock()
 
-		if left := l.End().Sub(now.wall.millis()); left > 0 && left < endingSoon && l != warnedOf {
+		left := l.End().Sub(now.wall.millis())
+		if left > 0 && left < endingSoon && l != warnedOf {
 			warnedOf = l
 			i.opt.Alert(alert.Event{Kind: alert.LayoutEnding, Worker: alert.NoWorker,
 				Message: fmt.Sprintf("the layout ends at %v; move to one that lasts longer", l.End())})
@@ -66,17 +68,18 @@ func (i *Issuer) followClock() {
 	}
 }
 
-// raiseMark ignores a time beyond every window, so that a clock that leaps
+// raiseHighWater ignores a time beyond every window, so that a clock that leaps
 // ahead and is set right again leaves no trace.
-func (i *Issuer) raiseMark(now reading) {
+func (i *Issuer) raiseHighWater(now reading) {
 	wall := now.wall.millis()
-	if int64(now.wall) > i.mark.Load() && slices.ContainsFunc(i.lanes, func(l *lane) bool { return wall <= l.Ceiling }) {
-		i.mark.Store(int64(now.wall))
+	inWindow := func(l *lane) bool { return wall <= l.Ceiling }
+	if int64(now.wall) > i.highWater.Load() && slices.ContainsFunc(i.lanes, inWindow) {
+		i.highWater.Store(int64(now.wall))
 	}
 }
 
-// observe notes the generator's condition, and raises an alert if it has changed.
-func (i *Issuer) observe(v verdict, now reading) {
+// noteCondition notes the generator's condition, and raises an alert if it has changed.
+func (i *Issuer) noteCondition(v verdict, now reading) {
 	c := i.peek()
 	i.borrowing = i.borrows(c, now)
 	if v.windowEnded {
@@ -108,16 +111,19 @@ func (i *Issuer) observe(v verdict, now reading) {
 	case "":
 		event.Kind, event.Message = alert.Recovered, fmt.Sprintf("issuing normally again after %s", i.condition)
 	case alert.Borrowing:
-		event.Message = fmt.Sprintf("the clock is %v behind, and IDs carry logical time until it catches up; fix the clock", i.behind(c, now))
+		event.Message = fmt.Sprintf("the clock is %v behind, "+
+			"and IDs carry logical time until it catches up; fix the clock", i.behind(c, now))
 	case alert.Coasting:
 		from, _ := i.coastsFrom(now)
-		event.Message = fmt.Sprintf("the store has not renewed the window, so the time in IDs stands near %v while its last %d IDs are used up; bring the store back",
+		event.Message = fmt.Sprintf("the store has not renewed the window, "+
+			"so the time in IDs stands near %v while its last %d IDs are used up; bring the store back",
 			from, i.reserveAt(c, from, now).IDs)
 		i.tally.coasts.Add(1)
 	default:
 		event.Message = v.err.Error()
 	}
-	if i.condition = condition; condition == alert.Fenced {
+	i.condition = condition
+	if condition == alert.Fenced {
 		i.tally.fences.Add(1)
 	}
 	i.opt.Alert(event)

@@ -30,7 +30,8 @@ func (k *Keeper) acquire(ctx context.Context) error {
 	case err == nil:
 	case errors.Is(err, store.ErrConflict):
 		k.losses++
-		pause, k.progressAt = k.lossPause.Next(k.host), k.host.Mono()
+		pause = k.lossPause.Next(k.host)
+		k.progressAt = k.host.Mono()
 	case awaitsOthers(err) && k.hasLane():
 		// A listing costs the store more than a renewal, and a spare lane can wait.
 		pause = host.Jitter(k.host, k.cfg.TTL, 2)
@@ -53,11 +54,11 @@ func (k *Keeper) claimLanes(ctx context.Context) error {
 			return err
 		}
 	}
-	now, choice, err := k.look(ctx, retrying)
+	now, pool, err := k.readCandidates(ctx, retrying)
 	if err != nil {
 		return err
 	}
-	fresh, err := k.pick(choice, now)
+	fresh, err := k.newClaims(pool, now)
 	if len(fresh) > 0 {
 		k.claims = append(k.claims, fresh...)
 		err = k.write(ctx, fresh, now)
@@ -74,7 +75,7 @@ func (k *Keeper) claimLanes(ctx context.Context) error {
 			k.claims = slices.DeleteFunc(k.claims, func(other *tenure) bool { return other == t })
 		}
 	}
-	k.note(func(r *Report) { r.WorkersHeld = min(choice.held+won, k.allowed.Size()) })
+	k.note(func(r *Report) { r.WorkersHeld = min(pool.held+won, k.allowed.Size()) })
 	if won == 0 {
 		k.lostSwap = errors.Is(err, store.ErrConflict)
 		return err
@@ -89,26 +90,29 @@ func (k *Keeper) claimLanes(ctx context.Context) error {
 	return cmp.Or(confirmErr, err)
 }
 
-// pick returns a claim for each missing lane, as far as the choice goes.
-func (k *Keeper) pick(choice *choice, now instant) (fresh []*tenure, err error) {
+// newClaims returns a claim for each missing lane, as far as the candidates go.
+func (k *Keeper) newClaims(pool *candidates, now instant) (fresh []*tenure, err error) {
 	l, have := k.layoutAt(now.logical), k.staying()
 	if k.lacksPresentClaim() {
 		have = 0 // This lane is not a spare one.
 	}
 	for want := min(k.missingLanes(), atOnce); len(fresh) < want; {
-		if have+len(fresh) >= k.cfg.Lanes && (choice.free()-1)*freeShare < choice.usable {
-			k.demand.lanes, k.demand.refusedUntil = have+len(fresh), now.mono.Add(k.cfg.QuietFor)
+		onDemand := have+len(fresh) >= k.cfg.Lanes
+		if onDemand && (pool.free()-1)*freeShare < pool.usable {
+			k.demand.lanes = have + len(fresh)
+			k.demand.refusedUntil = now.mono.Add(k.cfg.QuietFor)
 			return fresh, nil
 		}
-		w, ok := choice.pick(k.host.Uint64(), k.losses)
+		w, ok := pool.chooseWorker(k.host.Uint64(), k.losses)
 		if !ok {
-			return fresh, choice.noneFree(now.logical)
+			return fresh, pool.noneFree(now.logical)
 		}
 		start, renewed := l.Start(l.TickAt(now.logical))-1, false
 		for _, t := range k.claims {
 			if t.worker == w.Number {
 				// Even if a store has forgotten it, no two lanes may share a worker's time.
-				start, renewed = max(start, t.acked), renewed || t.state != leaving
+				start = max(start, t.acked)
+				renewed = renewed || t.state != leaving
 			}
 		}
 		if renewed || start.Sub(now.logical) > k.cfg.Policy.MaxWait {
@@ -123,8 +127,11 @@ func (k *Keeper) pick(choice *choice, now instant) (fresh []*tenure, err error) 
 	return fresh, nil
 }
 
-// consider reads workers and, if the clock is fit to claim with, returns the choice among them.
-func (k *Keeper) consider(ctx context.Context, read func(context.Context) (survey, error)) (instant, *choice, error) {
+// readWorkers is one of the ways to read some or all of the workers.
+type readWorkers func(context.Context) (listing, error)
+
+// readAndCheck reads workers and, if the clock is fit to claim with, returns the candidates among them.
+func (k *Keeper) readAndCheck(ctx context.Context, read readWorkers) (instant, *candidates, error) {
 	asked := k.host.Mono()
 	found, err := read(ctx)
 	if err != nil {
@@ -150,39 +157,43 @@ func (k *Keeper) consider(ctx context.Context, read func(context.Context) (surve
 		return instant{}, nil, err
 	}
 	k.noteCrowd(found, now)
-	return now, k.choose(found, now), nil
+	return now, k.candidatesIn(found, now), nil
 }
 
-// open returns the workers to claim from now, and how many are reserved. Before
+// claimable returns the workers to claim from now, and how many are reserved. Before
 // a cut-over those are the ones that both eras allow. There may be none, so a
 // holder that is on its way out looks to the new era, and a newcomer to the old.
-func (k *Keeper) open(now instant) (open layout.Ranges, reserved int) {
+func (k *Keeper) claimable(now instant) (open layout.Ranges, reserved int) {
 	terms, maxWait := k.terms(now.logical), k.cfg.Policy.MaxWait
 	if slices.ContainsFunc(k.claims, func(t *tenure) bool { return t.state == holding && t.outgoing }) {
 		terms = terms[len(terms)-1:]
 	}
-	if open, reserved = openWorkers(k.allowed, terms, now.logical, maxWait); len(open) > 0 {
+	open, reserved = openWorkers(k.allowed, terms, now.logical, maxWait)
+	if len(open) > 0 {
 		return open, reserved
 	}
 	return openWorkers(k.allowed, terms[:1], now.logical, maxWait)
 }
 
-// choose returns the choice among the workers that a survey has covered.
-func (k *Keeper) choose(found survey, now instant) *choice {
+// candidatesIn returns the candidates among the workers that were read. It does no I/O.
+func (k *Keeper) candidatesIn(found listing, now instant) *candidates {
 	node, maxWait := k.cfg.Node, k.cfg.Policy.MaxWait
-	open, reserved := k.open(now)
+	open, reserved := k.claimable(now)
 	if found.drawn != nil {
-		c := newChoice(found.workers, found.drawn, node, now.logical, maxWait)
+		c := newCandidates(found.workers, found.drawn, node, now.logical, maxWait)
 		if c.usable < open.Size() {
-			c.held = max(k.crowd.hints.Held, k.crowd.glimpsed)
+			c.held = max(k.crowd.hints.Held, k.crowd.seenHeld)
 		}
 		return c
 	}
-	c := newChoice(found.workers, open, node, now.logical, maxWait)
-	if c.reserved = reserved; len(found.workers) > k.cfg.Crowd && len(c.own) == 0 && k.losses == 0 && k.staying() == 0 {
+	c := newCandidates(found.workers, open, node, now.logical, maxWait)
+	c.reserved = reserved
+	newcomer := len(c.own) == 0 && k.losses == 0 && k.staying() == 0
+	if newcomer && len(found.workers) > k.cfg.Crowd {
 		// The node's next start looks only among these.
 		for round := range homeRounds {
-			if near := newChoice(found.workers, k.draw(open, round), node, now.logical, maxWait); near.suffices(round) {
+			near := newCandidates(found.workers, k.draw(open, round), node, now.logical, maxWait)
+			if near.suffices(round) {
 				near.held = c.held
 				return near
 			}
@@ -213,7 +224,8 @@ func (k *Keeper) checkRestart(workers []replica.Worker, now layout.Millis, ref r
 	behind := latest.Written.Sub(now)
 	switch {
 	case ref.confirms(now, latest.Written, max(policy.MaxWait, time.Second)):
-		k.skip(latest.Number, fmt.Errorf("this node wrote the record of worker %d at %v, which is %v in the future, and %s says that the clock is right now",
+		k.skip(latest.Number, fmt.Errorf("this node wrote the record of worker %d at %v, which is %v in the future, "+
+			"and %s says that the clock is right now",
 			latest.Number, latest.Written, behind, ref.source))
 	case policy.Borrow && behind <= policy.MaxBorrow && latest.Held:
 		k.Issuer.SkipTo(latest.Written)
@@ -224,7 +236,8 @@ func (k *Keeper) checkRestart(workers []replica.Worker, now layout.Millis, ref r
 		if policy.Borrow {
 			remedy = fmt.Sprintf("at most %v may be borrowed, so fix the clock", policy.MaxBorrow)
 		}
-		return fmt.Errorf("%w: it is %v before node %q last wrote to worker %d; %s; if the clock is right now, use another node name",
+		return fmt.Errorf("%w: it is %v before node %q last wrote to worker %d; %s; "+
+			"if the clock is right now, use another node name",
 			errs.ErrClockBehind, behind, k.cfg.Node, latest.Number, remedy)
 	}
 	return nil
@@ -242,7 +255,8 @@ func (k *Keeper) checkFloor(now layout.Millis) error {
 	}
 	switch ahead := l.Start(l.FirstTickAbove(floor) - 1).Sub(now); {
 	case ahead > floorPatience:
-		return fmt.Errorf("%w: it is %v before the namespace's floor, ID %d; fix the clock", errs.ErrClockBehind, ahead, floor)
+		return fmt.Errorf("%w: it is %v before the namespace's floor, ID %d; fix the clock",
+			errs.ErrClockBehind, ahead, floor)
 	case ahead > k.cfg.Policy.MaxWait:
 		return fmt.Errorf("the clock reaches the namespace's floor, ID %d, in %v", floor, ahead)
 	}

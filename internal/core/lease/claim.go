@@ -266,7 +266,8 @@ func (c claim) judge(w replica.Worker) findings {
 		if acknowledged && (rec.Ceiling < c.acked || intruded) {
 			f.lostIn = append(f.lostIn, w.Copies[i].Store)
 		}
-		f.lostForGood = f.lostForGood && (rec.Ceiling < c.confirmed || acknowledged && intruded && rec.Start < c.confirmed)
+		lacksWindow := rec.Ceiling < c.confirmed || acknowledged && intruded && rec.Start < c.confirmed
+		f.lostForGood = f.lostForGood && lacksWindow
 	}
 	return f
 }

@@ -59,13 +59,15 @@ func (c Config) Fit(l layout.Layout) (layout.Range, error) {
 	allowed := l.AllWorkers()
 	switch {
 	case c.Layout != layout.Layout{} && c.Layout != l:
-		return layout.Range{}, fmt.Errorf("%w: namespace %q has %s, but %s was asked for; name no layout to adopt it, or use another namespace",
+		return layout.Range{}, fmt.Errorf("%w: namespace %q has %s, but %s was asked for; "+
+			"name no layout to adopt it, or use another namespace",
 			errs.ErrLayoutMismatch, c.Namespace, l.Describe(), c.Layout.Describe())
 	case c.Range != nil && c.Range.Last > allowed.Last:
 		return layout.Range{}, fmt.Errorf("%w: the worker range ends at %d, but the last worker of %s is %d",
 			errs.ErrLayoutMismatch, c.Range.Last, l.Describe(), allowed.Last)
 	case c.MaxLanes > 1 && l.SequenceFirst:
-		return layout.Range{}, fmt.Errorf("%w: %d lanes need the worker above the sequence, or IDs would not rise, and the layout is %s",
+		return layout.Range{}, fmt.Errorf("%w: %d lanes need the worker above the sequence, or IDs would not rise, "+
+			"and the layout is %s",
 			errs.ErrLayoutMismatch, c.MaxLanes, l.Describe())
 	case c.Range != nil:
 		return *c.Range, nil

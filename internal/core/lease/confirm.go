@@ -14,7 +14,8 @@ import (
 	"github.com/firnid/firn/internal/core/record"
 )
 
-var errChanging = errors.New("the namespace's layout or floor is being changed; if that change was interrupted, run it again")
+var errChanging = errors.New("the namespace's layout or floor is being changed; " +
+	"if that change was interrupted, run it again")
 
 // confirm reads the namespace, and gives the issuer each window that this
 // confirms. It is the only place where a window grows. A nil error also means
@@ -45,7 +46,8 @@ func (k *Keeper) confirm(ctx context.Context) error {
 			above, ok := freeAbove(term.Era, t.worker)
 			return ok && above <= max(t.from, now.logical.Add(k.cfg.Policy.MaxWait))
 		}
-		check.usable, t.outgoing = slices.ContainsFunc(terms, allows), !allows(terms[len(terms)-1])
+		check.usable = slices.ContainsFunc(terms, allows)
+		t.outgoing = !allows(terms[len(terms)-1])
 		t.early = !allows(terms[0])
 		var out outcome
 		t.claim, out = t.step(check)
@@ -63,7 +65,8 @@ func (k *Keeper) confirm(ctx context.Context) error {
 		err = errChanging
 	} else if check.quarantined {
 		k.progressAt = max(k.progressAt, now.mono)
-		err = fmt.Errorf("%s, so new claims wait %v more, until every holder that was forgotten has written itself back or stopped",
+		err = fmt.Errorf("%s, so new claims wait %v more, "+
+			"until every holder that was forgotten has written itself back or stopped",
 			k.view.Break.Cause, quarantine.Round(time.Millisecond))
 	}
 	return cmp.Or(withdrawErr, err)
@@ -92,7 +95,8 @@ func (k *Keeper) withdrawProposal(ctx context.Context) error {
 func (k *Keeper) openWindow(t *tenure, w *wrote, now instant) {
 	base := issue.Window{Claim: t.token, Worker: t.worker, Fence: t.fence, Resumes: k.resumes}
 	if t.coasts {
-		base.CoastFrom, base.CoastUntil = t.acked.Add(-w.ttl/2), w.sent.Add(w.ttl/2+k.cfg.MaxCoast)
+		base.CoastFrom = t.acked.Add(-w.ttl / 2)
+		base.CoastUntil = w.sent.Add(w.ttl/2 + k.cfg.MaxCoast)
 	}
 	var windows []issue.Window
 	for _, term := range k.terms(max(t.from, now.wall.Add(-w.ttl))) {
@@ -108,19 +112,24 @@ func (k *Keeper) openWindow(t *tenure, w *wrote, now instant) {
 	k.setTrouble(nil)
 
 	first := t.end == 0
-	t.end, t.begins, k.failing = base.End(), layout.MaxMillis, false
+	k.failing = false
+	t.end, t.begins = base.End(), layout.MaxMillis
 	if len(windows) > 0 {
 		l := windows[0].Era.Layout
 		t.begins = l.Start(max(l.TickAt(windows[0].Start)+1, l.FirstTickAbove(windows[0].Era.Floor)))
 	}
 	// A little early, to leave a last attempt after the longest outage that is promised to pass.
-	t.renewAt, t.retryAt = w.sent.Add(host.Jitter(k.host, w.ttl/3-w.ttl/100, 12)), 0
+	t.renewAt = w.sent.Add(host.Jitter(k.host, w.ttl/3-w.ttl/100, 12))
+	t.retryAt = 0
 	if !first {
 		k.note(func(r *Report) { r.Renewals++ })
 		return
 	}
-	k.started, k.losses, k.crowd.full = true, 0, false
+	k.started = true
+	k.losses = 0
+	k.crowd.full = false
 	k.lossPause.Reset()
 	k.note(func(r *Report) { r.Claims++ })
-	k.cfg.Logger.Info("claimed a worker", "worker", t.worker, "window_start", t.start.Time(), "ceiling", t.acked.Time(), "ttl", t.ttl)
+	k.cfg.Logger.Info("claimed a worker",
+		"worker", t.worker, "window_start", t.start.Time(), "ceiling", t.acked.Time(), "ttl", t.ttl)
 }

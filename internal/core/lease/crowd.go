@@ -30,8 +30,8 @@ const (
 type crowd struct {
 	// listed is the wall clock's offset as of the last listing that found no fault with it.
 	listed *layout.Millis
-	// glimpsed is how many holders a partial listing showed.
-	glimpsed int
+	// seenHeld is how many holders a partial listing showed.
+	seenHeld int
 	// full says that the last listing showed too few free workers for a draw to find.
 	full bool
 	// hints are the namespace's as last read, and hintsCopy is where they were found.
@@ -44,104 +44,111 @@ type crowd struct {
 }
 
 var (
-	// errUnvouched has a claim list the workers after all, and errCrowded has it draw some.
-	errUnvouched = errors.New("the clock needs a listing to be judged")
-	errCrowded   = errors.New("the workers are too many to list")
+	// errListAll has a claim list the workers after all: to judge its clock, or because no draw found a free one.
+	errListAll = errors.New("a few workers were not enough to read")
+	// errCrowded has it draw some.
+	errCrowded = errors.New("the workers are too many to list")
 )
 
-// look reads a few workers if that will do, and otherwise all.
-func (k *Keeper) look(ctx context.Context, retrying bool) (now instant, c *choice, err error) {
+// readCandidates reads a few workers if that will do, and otherwise all.
+// An attempt that is retrying has just read the hints.
+func (k *Keeper) readCandidates(ctx context.Context, retrying bool) (instant, *candidates, error) {
 	if k.staying() == 0 && !k.crowd.full {
-		if !retrying {
-			if err := k.readHints(ctx); err != nil {
-				return now, nil, err
-			}
-		}
-		err = errCrowded
-		if !k.crowded() {
-			now, c, err = k.consider(ctx, k.glance)
-		}
-		if errors.Is(err, errCrowded) {
-			now, c, err = k.search(ctx)
-		}
-		if !errors.Is(err, errUnvouched) && (err != nil || c != nil) {
+		now, c, err := k.readFew(ctx, retrying)
+		if !errors.Is(err, errListAll) {
 			return now, c, err
 		}
 	}
-	if now, c, err = k.consider(ctx, k.survey); err == nil {
+	now, c, err := k.readAndCheck(ctx, k.listAll)
+	if err == nil {
 		k.crowd.full = c.free()*drawsFor(c.usable) < c.usable
 	}
 	return now, c, err
 }
 
+// readFew lists the workers of a small namespace, and draws among those of a crowded one.
+func (k *Keeper) readFew(ctx context.Context, retrying bool) (instant, *candidates, error) {
+	if !retrying {
+		if err := k.readHints(ctx); err != nil {
+			return instant{}, nil, err
+		}
+	}
+	if !k.crowded() {
+		now, c, err := k.readAndCheck(ctx, k.listSome)
+		if !errors.Is(err, errCrowded) {
+			return now, c, err
+		}
+	}
+	return k.readDraws(ctx)
+}
+
 // crowded reports whether many workers are known to have records. After a lost
 // swap many are starting, though the namespace may not say so yet.
 func (k *Keeper) crowded() bool {
-	return k.crowd.hints.At != 0 || k.crowd.glimpsed > 0 || k.losses > 0 && k.allowed.Size() > k.cfg.Crowd
+	return k.crowd.hints.At != 0 || k.crowd.seenHeld > 0 || k.losses > 0 && k.allowed.Size() > k.cfg.Crowd
 }
 
-// glance lists the workers unless they are a crowd. The hints
+// listSome lists the workers unless they are a crowd. The hints
 // come too late for a fleet that starts at once, whose listings are already queued.
-func (k *Keeper) glance(ctx context.Context) (survey, error) {
+func (k *Keeper) listSome(ctx context.Context) (listing, error) {
 	roll, err := k.stores.Roll(ctx, k.cfg.Crowd+1)
 	if err != nil {
-		return survey{}, err
+		return listing{}, err
 	}
-	found := k.review(roll)
+	found := k.noteHolders(roll)
 	if !roll.Partial {
 		return found, nil
 	}
-	// Part of a listing can vouch for the clock, but only the whole may refuse it.
+	// Part of a listing can show that the clock is right, but only the whole may refuse it.
 	now, ref := k.now(), found.reference(k.self)
 	behind := max(ref.earliest, found.lastWrite()).Sub(now.wall) > k.cfg.Policy.MaxWait
 	ahead := k.cfg.MaxSkew >= 0 && ref.offset(now.wall) > k.cfg.MaxSkew
 	if found.held() < minPeers || ref == (reference{}) || behind || ahead {
-		return survey{}, errUnvouched
+		return listing{}, errListAll
 	}
-	k.crowd.listed, k.crowd.glimpsed = new(now.offset()), found.held()
-	return survey{}, errCrowded
+	k.crowd.listed, k.crowd.seenHeld = new(now.offset()), found.held()
+	return listing{}, errCrowded
 }
 
 // drawsFor returns how many workers can be read one by one for about the cost of listing them all.
 func drawsFor(workers int) int { return min(workers, max(48, workers/16), 256) }
 
-// search draws until it has a choice, which is nil if a listing would be cheaper.
-func (k *Keeper) search(ctx context.Context) (instant, *choice, error) {
-	open, _ := k.open(k.now())
+// readDraws reads one draw after another until it has candidates, or a listing would be cheaper.
+func (k *Keeper) readDraws(ctx context.Context) (instant, *candidates, error) {
+	open, _ := k.claimable(k.now())
 	for round, left := 0, drawsFor(open.Size()); left > 0; round++ {
 		drawn := k.draw(open, round)
-		now, c, err := k.consider(ctx, func(ctx context.Context) (survey, error) { return k.sample(ctx, drawn) })
-		if err != nil || c.suffices(round) || c.free() > 0 && (k.losses > 0 || open.Size() <= homeSize) {
+		read := func(ctx context.Context) (listing, error) { return k.readDrawn(ctx, drawn) }
+		now, c, err := k.readAndCheck(ctx, read)
+		anyWillDo := k.losses > 0 || open.Size() <= homeSize
+		if err != nil || c.suffices(round) || anyWillDo && c.free() > 0 {
 			return now, c, err
 		}
 		left -= drawn.Size()
 	}
-	return instant{}, nil, nil
+	return instant{}, nil, errListAll
 }
 
 // suffices reports whether a round's draw ends the search. Past a worker that
 // another node has just left, the node's own may still come.
-func (c *choice) suffices(round int) bool {
+func (c *candidates) suffices(round int) bool {
 	return c.free() > len(c.other) || c.free() > 0 && round > 0
 }
 
-// draw returns some of the open workers. Until a swap is lost, those of the first rounds are always the same for a node.
+// draw returns some of the open workers.
+// Until a swap is lost, those of the first rounds are always the same for a node.
 func (k *Keeper) draw(open layout.Ranges, round int) (drawn layout.Ranges) {
-	size := open.Size()
-	if size <= homeSize {
+	if open.Size() <= homeSize {
 		return open
 	}
-	numbers, random, home := make([]int, min(1<<min(round, 8), atOnce)), k.host.Uint64, round < homeRounds && k.losses == 0
-	if home {
-		name := fnv.New64a()
-		_, _ = io.WriteString(name, k.cfg.Node)
-		numbers, random = make([]int, homeSize), rand.NewPCG(name.Sum64(), 0).Uint64
-	}
-	for i := range numbers {
-		numbers[i] = open.Nth(int(random() % uint64(size)))
-	}
-	if home {
-		numbers = [homeRounds][]int{numbers[:1], numbers[1:]}[round]
+	var numbers []int
+	switch {
+	case k.losses > 0 || round >= homeRounds:
+		numbers = drawNumbers(open, min(1<<min(round, 8), atOnce), k.host.Uint64)
+	case round == 0:
+		numbers = k.homeWorkers(open)[:1]
+	default:
+		numbers = k.homeWorkers(open)[1:]
 	}
 	slices.Sort(numbers)
 	for _, number := range slices.Compact(numbers) {
@@ -150,25 +157,41 @@ func (k *Keeper) draw(open layout.Ranges, round int) (drawn layout.Ranges) {
 	return drawn
 }
 
-// sample reads the workers of a draw, which has at least one.
-func (k *Keeper) sample(ctx context.Context, drawn layout.Ranges) (survey, error) {
-	s, n := survey{drawn: drawn}, drawn.Size()
+// homeWorkers returns the workers that the node's name draws.
+func (k *Keeper) homeWorkers(open layout.Ranges) []int {
+	name := fnv.New64a()
+	_, _ = io.WriteString(name, k.cfg.Node)
+	return drawNumbers(open, homeSize, rand.NewPCG(name.Sum64(), 0).Uint64)
+}
+
+func drawNumbers(open layout.Ranges, count int, random func() uint64) []int {
+	numbers := make([]int, count)
+	for i := range numbers {
+		numbers[i] = open.Nth(int(random() % uint64(open.Size())))
+	}
+	return numbers
+}
+
+// readDrawn reads the workers of a draw, which has at least one.
+func (k *Keeper) readDrawn(ctx context.Context, drawn layout.Ranges) (listing, error) {
+	s, n := listing{drawn: drawn}, drawn.Size()
 	workers, clocks, failures := make([]replica.Worker, n), make([]time.Time, n), make([]error, n)
 	host.Each(k.host, n, func(i int) { workers[i], clocks[i], failures[i] = k.stores.Worker(ctx, s.drawn.Nth(i)) })
 	if err := cmp.Or(failures...); err != nil {
 		return s, err
 	}
-	if !k.vouchedFor(k.now(), clocks[0]) {
-		return s, errUnvouched
+	if !k.clockIsPlausible(k.now(), clocks[0]) {
+		return s, errListAll
 	}
 	s.storeNow = clocks[0]
-	s.workers = slices.DeleteFunc(workers, func(w replica.Worker) bool { return !slices.ContainsFunc(w.Copies, replica.Copy.Exists) })
+	hasNoRecord := func(w replica.Worker) bool { return !slices.ContainsFunc(w.Copies, replica.Copy.Exists) }
+	s.workers = slices.DeleteFunc(workers, hasNoRecord)
 	return s, nil
 }
 
-// vouchedFor reports whether a listing could find no fault with the clock: it
+// clockIsPlausible reports whether a listing could find no fault with the clock: it
 // has had one already, or it is neither behind a time that has passed nor far beyond it.
-func (k *Keeper) vouchedFor(now instant, storeNow time.Time) bool {
+func (k *Keeper) clockIsPlausible(now instant, storeNow time.Time) bool {
 	if k.crowd.listed != nil && now.offset().Sub(*k.crowd.listed).Abs() <= min(k.cfg.Policy.MaxWait, time.Second) {
 		return true
 	}
@@ -180,7 +203,7 @@ func (k *Keeper) vouchedFor(now instant, storeNow time.Time) bool {
 }
 
 // noteCrowd records what a listing has shown, now that the clock has passed its checks.
-func (k *Keeper) noteCrowd(found survey, now instant) {
+func (k *Keeper) noteCrowd(found listing, now instant) {
 	if found.drawn != nil {
 		// About 32 starts count the crowd while its workers fill up.
 		k.crowd.recount = k.host.Uint64()%uint64(min(max(32, k.allowed.Size()/32), 256)) == 0
@@ -205,7 +228,10 @@ func (k *Keeper) readHints(ctx context.Context) error {
 func (k *Keeper) writeHints(ctx context.Context) {
 	hints := k.crowd.newHints
 	k.crowd.newHints = record.Hints{}
-	if hints.At == 0 || k.readHints(ctx) != nil || hints.At.Sub(k.crowd.hints.At).Abs() <= k.cfg.TTL/10 {
+	if hints.At == 0 || k.readHints(ctx) != nil {
+		return
+	}
+	if hints.At.Sub(k.crowd.hints.At).Abs() <= k.cfg.TTL/10 {
 		return
 	}
 	if k.stores.SwapOne(ctx, k.crowd.hintsCopy, hints.Encode()) == nil {
@@ -213,8 +239,8 @@ func (k *Keeper) writeHints(ctx context.Context) {
 	}
 }
 
-// tendCrowd keeps the hints' time recent, from a clock that has just been vetted.
-func (k *Keeper) tendCrowd(ctx context.Context) {
+// refreshHints keeps the hints' time recent, from a clock that has just been checked.
+func (k *Keeper) refreshHints(ctx context.Context) {
 	now := k.now()
 	stale := func() bool { return k.crowd.hints.At != 0 && now.wall.Sub(k.crowd.hints.At) > k.view.LongestTTL/2 }
 	// In a crowd, another holder has usually written them since they were read.
@@ -223,9 +249,9 @@ func (k *Keeper) tendCrowd(ctx context.Context) {
 	}
 	if k.crowd.recount {
 		k.crowd.recount = false
-		if found, err := k.survey(ctx); err == nil {
+		if found, err := k.listAll(ctx); err == nil {
 			k.noteCrowd(found, now)
-			held := k.choose(found, now).held
+			held := k.candidatesIn(found, now).held
 			k.note(func(r *Report) { r.WorkersHeld = held })
 		}
 	}

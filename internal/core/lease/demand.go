@@ -12,7 +12,7 @@ import (
 const (
 	// saturatedTicks is how many ticks show whether a generator is saturated.
 	saturatedTicks = 10
-	// freeShare: lanes on demand leave a quarter of the workers to newcomers.
+	// freeShare has lanes on demand leave a quarter of the workers to newcomers.
 	freeShare = 4
 )
 
@@ -44,8 +44,10 @@ func (k *Keeper) followDemand(now instant) host.Mono {
 		d.burst, d.quiet = present, present
 	}
 	if ticks := uint64(now.mono.Sub(d.burst.at) / l.TickLength()); ticks >= saturatedTicks {
-		if 2*(present.counts.Exhaustions-d.burst.counts.Exhaustions) >= ticks {
-			if d.quiet = present; k.missingLanes() == 0 && now.mono >= d.refusedUntil {
+		fullTicks := present.counts.Exhaustions - d.burst.counts.Exhaustions
+		if 2*fullTicks >= ticks {
+			d.quiet = present
+			if k.missingLanes() == 0 && now.mono >= d.refusedUntil {
 				d.lanes = min(2*d.lanes, k.cfg.MaxLanes)
 			}
 		}
@@ -53,8 +55,11 @@ func (k *Keeper) followDemand(now instant) host.Mono {
 	}
 	if elapsed := now.mono.Sub(d.quiet.at); elapsed >= k.cfg.QuietFor {
 		// Lanes that are more than half used stay.
-		busy := float64(present.counts.Issued-d.quiet.counts.Issued) / (float64(elapsed) / float64(l.TickLength()) * float64(l.Sequences()))
-		d.lanes, d.quiet = max(k.cfg.Lanes, min(d.lanes, int(math.Ceil(2*busy)))), present
+		issued := float64(present.counts.Issued - d.quiet.counts.Issued)
+		oneLane := float64(elapsed) / float64(l.TickLength()) * float64(l.Sequences())
+		needed := int(math.Ceil(2 * (issued / oneLane)))
+		d.lanes = max(k.cfg.Lanes, min(d.lanes, needed))
+		d.quiet = present
 	}
 	return min(d.quiet.at.Add(k.cfg.QuietFor), now.mono.Add(k.cfg.TTL))
 }
@@ -62,11 +67,11 @@ func (k *Keeper) followDemand(now instant) host.Mono {
 // reviewShare gives lanes on demand back if newcomers need them, however busy they are.
 func (k *Keeper) reviewShare(ctx context.Context, now instant) {
 	k.demand.reviewAt = now.mono.Add(host.Jitter(k.host, k.cfg.QuietFor, 2))
-	found, err := k.survey(ctx)
+	found, err := k.listAll(ctx)
 	if err != nil {
 		return // Renewals report a store that is down.
 	}
-	c := k.choose(found, now)
+	c := k.candidatesIn(found, now)
 	if short := (c.usable+freeShare-1)/freeShare - c.free(); short > 0 {
 		// Others may be giving theirs back too.
 		k.demand.lanes = max(k.cfg.Lanes, k.staying()-short, k.staying()/2)

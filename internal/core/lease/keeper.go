@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -58,10 +59,10 @@ type Keeper struct {
 	crowd      crowd
 	// skipped holds the workers already reported as passed over.
 	skipped map[int]bool
-	// vetted is the wall clock's offset from the monotonic one, as of the last
+	// checkedOffset is the wall clock's offset from the monotonic one, as of the last
 	// time that it was compared with the reference.
-	vetted  layout.Millis
-	failing bool
+	checkedOffset layout.Millis
+	failing       bool
 	// failures counts the attempts that have failed since a window was last won, apart from races lost.
 	failures int
 	// resumes is the host's count from before any of the claims was made.
@@ -181,10 +182,10 @@ const atOnce = 32
 func (k *Keeper) step(ctx context.Context) (time.Duration, error) {
 	k.abandonIfResumed()
 	now := k.now()
-	if k.shed(ctx, now) {
+	if k.releaseUnwanted(ctx, now) {
 		return 0, nil
 	}
-	due, renews := k.followDemand(now), false
+	due := k.followDemand(now)
 	if k.staying() <= k.cfg.Lanes {
 		k.demand.reviewAt = now.mono.Add(k.cfg.QuietFor)
 	} else if now.mono >= k.demand.reviewAt && !k.failing {
@@ -194,6 +195,7 @@ func (k *Keeper) step(ctx context.Context) (time.Duration, error) {
 	if k.missingLanes() > 0 {
 		due = min(due, k.claimAt)
 	}
+	renews := false
 	for _, t := range k.claims {
 		if t.state == leaving {
 			// Its successor's window begins within MaxWait.
@@ -211,8 +213,11 @@ func (k *Keeper) step(ctx context.Context) (time.Duration, error) {
 	var err error
 	if renews {
 		err = k.renew(ctx, k.dueSoon(now))
-	} else if err = k.acquire(ctx); k.hasLane() {
-		return 0, nil // Lanes beyond the first are best effort.
+	} else {
+		err = k.acquire(ctx)
+		if k.hasLane() {
+			return 0, nil // Lanes beyond the first are best effort.
+		}
 	}
 	// An attempt that the caller's deadline cut short tells less than the one before it.
 	if err != nil && (ctx.Err() == nil || k.Report().trouble == nil) {
@@ -226,14 +231,16 @@ func (k *Keeper) dueSoon(now instant) []*tenure {
 	due := slices.DeleteFunc(slices.Clone(k.claims), func(t *tenure) bool {
 		return t.state == leaving || t.retryAt > now.mono || t.dueAt(now) > now.mono.Add(t.ttl/30)
 	})
-	slices.SortStableFunc(due, func(a, b *tenure) int { return int(min(max(a.dueAt(now)-b.dueAt(now), -1), 1)) })
+	slices.SortStableFunc(due, func(a, b *tenure) int { return cmp.Compare(a.dueAt(now), b.dueAt(now)) })
 	return due[:min(len(due), atOnce)]
 }
 
 // hasLane reports whether a claim that is to stay has a window and a lease.
 func (k *Keeper) hasLane() bool {
 	now := k.host.Mono()
-	return slices.ContainsFunc(k.claims, func(t *tenure) bool { return t.state == holding && !t.outgoing && !t.early && now < t.fence })
+	return slices.ContainsFunc(k.claims, func(t *tenure) bool {
+		return t.state == holding && !t.outgoing && !t.early && now < t.fence
+	})
 }
 
 // instant is one reading of the keeper's clocks.

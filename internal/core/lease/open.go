@@ -23,18 +23,31 @@ func Open(ctx context.Context, st store.Store, cfg Config) (*Keeper, error) {
 	h := cfg.Host
 	life, stop := context.WithCancel(context.Background())
 	k := &Keeper{
-		cfg: cfg, host: h, self: host.Token(h), wake: host.NewSignal(), idle: host.NewSignal(), stop: stop,
-		claimAt: h.Mono(), progressAt: h.Mono(), skipped: map[int]bool{}, done: make(chan struct{}), mu: h.NewLock(),
-		lossPause: host.Backoff{First: 4 * time.Millisecond, Limit: min(512*time.Millisecond, cfg.TTL/3)},
-		demand:    demand{lanes: cfg.Lanes},
+		cfg:        cfg,
+		host:       h,
+		store:      st,
+		resumes:    h.Resumes(),
+		self:       host.Token(h),
+		wake:       host.NewSignal(),
+		idle:       host.NewSignal(),
+		stop:       stop,
+		claimAt:    h.Mono(),
+		progressAt: h.Mono(),
+		skipped:    map[int]bool{},
+		done:       make(chan struct{}),
+		mu:         h.NewLock(),
+		lossPause:  host.Backoff{First: 4 * time.Millisecond, Limit: min(512*time.Millisecond, cfg.TTL/3)},
+		demand:     demand{lanes: cfg.Lanes},
 	}
-	k.resumes = h.Resumes()
-	k.store, k.cfg.Outages = st, cfg.Outages.forStore(st)
+	k.cfg.Outages = cfg.Outages.forStore(st)
 	k.stores = replica.New(st, replica.Options{
-		Host: h, Name: cfg.Namespace, Logger: cfg.Logger, Alert: k.alert, News: cfg.News, Timeout: k.timeout, Life: life,
+		Host: h, Name: cfg.Namespace, Logger: cfg.Logger, Alert: k.alert, News: cfg.News,
+		Timeout: k.timeout, Life: life,
 	})
 	k.stores.NoteTTL(cfg.TTL)
-	options := issue.Options{Host: h, ExactWall: cfg.ExactWall, Policy: cfg.Policy, Logger: cfg.Logger, Alert: cfg.Alert, Renew: k.wake}
+	options := issue.Options{
+		Host: h, ExactWall: cfg.ExactWall, Policy: cfg.Policy, Logger: cfg.Logger, Alert: cfg.Alert, Renew: k.wake,
+	}
 	if cfg.MaxLanes > cfg.Lanes {
 		options.Crowded = k.wake
 	}
@@ -81,10 +94,10 @@ func (k *Keeper) start(ctx context.Context) error {
 	began := k.host.Mono()
 	opening, opened := context.WithCancel(ctx)
 	defer opened()
-	k.host.Go(func() { k.narrate(opening) })
+	k.host.Go(func() { k.logWhileWaiting(opening) })
 
 	for logged := false; ; {
-		attempt, cancel := k.patiently(ctx)
+		attempt, cancel := k.withPatience(ctx)
 		wait, err := k.step(attempt)
 		if err != nil && !logged && attempt.Err() == nil && !incurable(err) && !errors.Is(err, store.ErrConflict) {
 			logged = true
@@ -100,17 +113,19 @@ func (k *Keeper) start(ctx context.Context) error {
 		case incurable(err):
 			return err
 		}
-		if err = ctx.Err(); err == nil && k.cfg.Patience > 0 && k.host.Mono().Sub(k.progressAt) >= k.patience() {
+		err = ctx.Err()
+		if err == nil && k.cfg.Patience > 0 && k.host.Mono().Sub(k.progressAt) >= k.patience() {
 			err = fmt.Errorf("%w; a longer TTL or deadline waits longer", context.DeadlineExceeded)
 		}
 		if err != nil {
-			return fmt.Errorf("%w; gave up after %v: %w", k.waitingFor(), k.host.Mono().Sub(began).Round(time.Millisecond), err)
+			waited := k.host.Mono().Sub(began).Round(time.Millisecond)
+			return fmt.Errorf("%w; gave up after %v: %w", k.waitingFor(), waited, err)
 		}
 	}
 }
 
-// patiently ends ctx once nobody has made progress for too long.
-func (k *Keeper) patiently(ctx context.Context) (context.Context, context.CancelFunc) {
+// withPatience ends ctx once nobody has made progress for too long.
+func (k *Keeper) withPatience(ctx context.Context) (context.Context, context.CancelFunc) {
 	if k.cfg.Patience == 0 {
 		return ctx, func() {}
 	}
@@ -121,7 +136,8 @@ func (k *Keeper) patiently(ctx context.Context) (context.Context, context.Cancel
 const slowStorePatience = 30 * time.Second
 
 func (k *Keeper) patience() time.Duration {
-	if err := k.Report().trouble; err == nil || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, store.ErrConflict) {
+	err := k.Report().trouble
+	if err == nil || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, store.ErrConflict) {
 		return max(k.cfg.Patience, slowStorePatience)
 	}
 	return k.cfg.Patience
@@ -137,8 +153,8 @@ func awaitsOthers(err error) bool {
 	return errors.Is(err, errs.ErrNoWorker) || errors.Is(err, errPeersMayBeDead) || errors.Is(err, replica.ErrMendable)
 }
 
-// narrate keeps a slow Open from hanging in silence.
-func (k *Keeper) narrate(opening context.Context) {
+// logWhileWaiting keeps a slow Open from hanging in silence.
+func (k *Keeper) logWhileWaiting(opening context.Context) {
 	for pause := 2 * time.Second; ; pause = 10 * time.Second {
 		if _, err := k.host.Wait(opening, nil, pause); err != nil {
 			return

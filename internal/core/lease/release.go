@@ -21,9 +21,9 @@ const (
 	releasesAtOnce = 64
 )
 
-// shed releases the claims that have been replaced, have run out or are spare,
+// releaseUnwanted releases the claims that have been replaced, have run out or are spare,
 // and reports whether there were any.
-func (k *Keeper) shed(ctx context.Context, now instant) bool {
+func (k *Keeper) releaseUnwanted(ctx context.Context, now instant) bool {
 	staying := func(t *tenure) bool {
 		return t.state == holding && !t.outgoing && now.mono < t.fence && t.begins <= now.logical
 	}
@@ -33,7 +33,10 @@ func (k *Keeper) shed(ctx context.Context, now instant) bool {
 		if staying(t) {
 			kept++
 		}
-		if t.state == leaving && now.mono >= t.end || replaced && (t.state == leaving || t.outgoing) || staying(t) && kept > k.demand.lanes {
+		ranOut := t.state == leaving && now.mono >= t.end
+		superseded := replaced && (t.state == leaving || t.outgoing)
+		spare := staying(t) && kept > k.demand.lanes
+		if ranOut || superseded || spare {
 			gone = append(gone, t)
 		}
 	}
@@ -70,9 +73,10 @@ func (k *Keeper) releaseAll(ctx context.Context, claims []*tenure) error {
 	claims = slices.Clone(claims)
 	used := make([]layout.Millis, len(claims))
 	for i, t := range claims {
-		used[i], t.claim = k.Issuer.Seal(t.token), t.moveOn(false)
+		used[i] = k.Issuer.Seal(t.token)
+		t.claim = t.moveOn(false)
 	}
-	k.claims = slices.DeleteFunc(k.claims, func(t *tenure) bool { return t.state == ended && slices.Contains(claims, t) })
+	k.claims = slices.DeleteFunc(k.claims, func(t *tenure) bool { return slices.Contains(claims, t) })
 
 	failures, runners := make([]error, len(claims)), min(len(claims), releasesAtOnce)
 	host.Each(k.host, runners, func(first int) {
@@ -125,9 +129,11 @@ func (k *Keeper) release(ctx context.Context, t *tenure, used layout.Millis) (er
 
 // released lowers the ceiling to what was used, so that the next holder need not wait.
 func (k *Keeper) released(t *tenure, rec record.Worker, used layout.Millis) record.Worker {
-	rec.Holder, rec.Ceiling, rec.Written = "", max(rec.Start, used), k.now().logical
+	rec.Holder = ""
+	rec.Ceiling = max(rec.Start, used)
+	rec.Written = k.now().logical
 	if rec.Written > t.asked {
-		// A clock that has leapt past the window is unvetted, and would block this node's restart.
+		// A clock that has leapt past the window has not been checked, and would block this node's restart.
 		rec.Written = max(t.written, rec.Ceiling)
 	}
 	return rec

@@ -21,7 +21,7 @@ import (
 
 // renew makes one attempt to extend some claims, and schedules the next.
 func (k *Keeper) renew(ctx context.Context, due []*tenure) error {
-	doubted := slices.ContainsFunc(due, func(t *tenure) bool { return t.seen == nil })
+	neededRead := slices.ContainsFunc(due, func(t *tenure) bool { return t.seen == nil })
 	for _, t := range due {
 		t.renewAt = min(t.renewAt, k.host.Mono())
 	}
@@ -30,7 +30,7 @@ func (k *Keeper) renew(ctx context.Context, due []*tenure) error {
 		_ = k.confirm(ctx) // It sets namespaceErr. Its other errors concern only new claims.
 		if k.namespaceErr != nil {
 			for _, t := range due {
-				k.putOff(ctx, t, k.namespaceErr)
+				k.scheduleRetry(ctx, t, k.namespaceErr)
 			}
 			return k.namespaceErr
 		}
@@ -40,36 +40,36 @@ func (k *Keeper) renew(ctx context.Context, due []*tenure) error {
 	writable := slices.DeleteFunc(slices.Clone(due), func(t *tenure) bool { return t.seen == nil || t.state > holding })
 	if len(writable) > 0 {
 		now := k.now()
-		if vetErr := k.vet(ctx, now); vetErr != nil {
-			err = vetErr
+		if clockErr := k.checkClock(ctx, now); clockErr != nil {
+			err = clockErr
 		} else {
 			err = cmp.Or(k.write(ctx, writable, now), err)
 		}
 	}
 	acked := slices.DeleteFunc(writable, func(t *tenure) bool { return t.unconfirmed == nil })
 	// With a witness, the store that fails may be one that has been dropped.
-	if len(acked) > 0 || doubted && k.stores.GivenTwo() && ctx.Err() == nil {
+	if len(acked) > 0 || neededRead && k.stores.GivenTwo() && ctx.Err() == nil {
 		confirmErr := k.confirm(ctx)
 		if slices.ContainsFunc(acked, func(t *tenure) bool { return t.unconfirmed != nil || t.state != holding }) {
 			err = cmp.Or(confirmErr, err)
 		}
 	}
 	if len(acked) > 0 && err == nil {
-		k.tendCrowd(ctx)
+		k.refreshHints(ctx)
 	}
-	if err == nil || !doubted && errors.Is(err, store.ErrConflict) {
+	if err == nil || !neededRead && errors.Is(err, store.ErrConflict) {
 		return nil // What is still due is tried at once, after a read if it needs one.
 	}
 	for _, t := range due {
 		if t.state <= holding && (t.seen == nil || t.unconfirmed != nil || !slices.Contains(acked, t)) {
-			k.putOff(ctx, t, err)
+			k.scheduleRetry(ctx, t, err)
 		}
 	}
 	return err
 }
 
-// putOff schedules another attempt after one that failed.
-func (k *Keeper) putOff(ctx context.Context, t *tenure, err error) {
+// scheduleRetry schedules another attempt after one that failed.
+func (k *Keeper) scheduleRetry(ctx context.Context, t *tenure, err error) {
 	t.retryAt = k.host.Mono().Add(k.retryPause())
 	if t.state != holding || ctx.Err() != nil {
 		return
@@ -81,7 +81,8 @@ func (k *Keeper) putOff(ctx context.Context, t *tenure, err error) {
 		if t.coasts {
 			outlook = "which will coast"
 		}
-		k.alert(alert.New(alert.RenewalFailed, t.worker, fmt.Errorf("cannot renew worker %d, %s: %w", t.worker, outlook, err)))
+		err = fmt.Errorf("cannot renew worker %d, %s: %w", t.worker, outlook, err)
+		k.alert(alert.New(alert.RenewalFailed, t.worker, err))
 	}
 }
 
@@ -104,7 +105,8 @@ func (k *Keeper) write(ctx context.Context, claims []*tenure, now instant) error
 		l := k.layoutAt(ceiling)
 		ceiling = l.Finish(l.TickAt(ceiling))
 		rec := t.next(k.cfg.Node, k.cfg.traits(k.stores.GivenTwo()), ceiling, now.logical, host.Token(k.host))
-		requests[i], t.written = request{over: t.seen.Copies, rec: rec}, rec.Written
+		requests[i] = request{over: t.seen.Copies, rec: rec}
+		t.written = rec.Written
 		t.claim, _ = t.step(sending{rec.Ceiling, rec.Write.Nonce})
 	}
 	host.Each(k.host, len(requests), func(i int) {
@@ -150,7 +152,7 @@ func (k *Keeper) reread(ctx context.Context, claims []*tenure) (err error) {
 	for i, t := range claims {
 		k.noteRead(failures[i])
 		if failures[i] == nil {
-			failures[i] = k.settle(t, found[i])
+			failures[i] = k.applyRead(t, found[i])
 		}
 		err = cmp.Or(err, failures[i])
 	}
@@ -158,8 +160,8 @@ func (k *Keeper) reread(ctx context.Context, claims []*tenure) (err error) {
 	return err
 }
 
-// settle steps a claim by its record, and reports why it is over, if it is.
-func (k *Keeper) settle(t *tenure, w replica.Worker) (err error) {
+// applyRead steps a claim by its record, and reports why it is over, if it is.
+func (k *Keeper) applyRead(t *tenure, w replica.Worker) (err error) {
 	was := t.state
 	var out outcome
 	t.claim, out = t.step(read{w, k.now(), k.cfg.Policy.MaxWait})
@@ -193,7 +195,8 @@ func (k *Keeper) settle(t *tenure, w replica.Worker) (err error) {
 
 // reportLoss alerts, and has the next read of the namespace start a refill or record a break.
 func (k *Keeper) reportLoss(t *tenure, out outcome) error {
-	cause := fmt.Sprintf("the record of worker %d was missing, damaged or older than one that was acknowledged", t.worker)
+	cause := fmt.Sprintf("the record of worker %d was missing, damaged or older than one that was acknowledged",
+		t.worker)
 	outlook := "the other store makes up for it"
 	if out.lostForGood || !k.view.Paired() {
 		outlook = "IDs may repeat, so find out whether the store was restored or edited"
@@ -210,17 +213,17 @@ func (k *Keeper) reportLoss(t *tenure, out outcome) error {
 	return err
 }
 
-// vet keeps a clock that has stepped far ahead out of the record, where it
+// checkClock keeps a clock that has stepped far ahead out of the record, where it
 // would strand the worker in the future.
-func (k *Keeper) vet(ctx context.Context, now instant) error {
+func (k *Keeper) checkClock(ctx context.Context, now instant) error {
 	if err := issue.CheckClock(k.layoutAt(now.logical), now.logical); err != nil {
 		return err
 	}
-	k.vetted = min(k.vetted, now.offset())
-	if k.cfg.MaxSkew < 0 || now.offset().Sub(k.vetted) <= min(k.cfg.MaxSkew/4, time.Second) {
+	k.checkedOffset = min(k.checkedOffset, now.offset())
+	if k.cfg.MaxSkew < 0 || now.offset().Sub(k.checkedOffset) <= min(k.cfg.MaxSkew/4, time.Second) {
 		return nil
 	}
-	found, err := k.survey(ctx)
+	found, err := k.listAll(ctx)
 	if err != nil {
 		return err
 	}

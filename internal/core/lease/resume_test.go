@@ -211,7 +211,9 @@ func TestTheFirstCallAfterAFreeze(t *testing.T) {
 			_, _ = f.store.Store.Swap(context.Background(), req)
 		}, 20 * latency, nil},
 		"a store that refuses": {func(f *fixture) { f.store.refusals.Store(forever) }, 20 * latency, errs.ErrFenced},
-		"a silent store":       {func(f *fixture) { f.store.silent.Store(true) }, 2100 * time.Millisecond, errs.ErrFenced},
+		"a silent store": {
+			func(f *fixture) { f.store.silent.Store(true) }, 2100 * time.Millisecond, errs.ErrFenced,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, func(t *testing.T) {

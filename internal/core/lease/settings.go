@@ -67,7 +67,8 @@ func (k *Keeper) adopt(view replica.View) error {
 		return nil
 	}
 	if view.Retired {
-		return fmt.Errorf("namespace %q is %w; to bring it back, %v", k.cfg.Namespace, errs.ErrRetired, remedy.ReviveNamespace)
+		return fmt.Errorf("namespace %q is %w; to bring it back, %v",
+			k.cfg.Namespace, errs.ErrRetired, remedy.ReviveNamespace)
 	}
 	last := view.Last()
 	allowed, err := k.cfg.Fit(last.Layout)
@@ -79,7 +80,8 @@ func (k *Keeper) adopt(view replica.View) error {
 		k.rangeLayout = present.Layout
 	}
 	if k.cfg.Range != nil && !k.rangeLayout.SameWorkers(last.Layout) {
-		return fmt.Errorf("%w: from %v namespace %q has %s, in which the workers %v mean other bits; after that time, start with a range for that layout, or use reservations",
+		return fmt.Errorf("%w: from %v namespace %q has %s, in which the workers %v mean other bits; "+
+			"after that time, start with a range for that layout, or use reservations",
 			errs.ErrLayoutMismatch, last.Start, k.cfg.Namespace, last.Layout.Describe(), *k.cfg.Range)
 	}
 	k.view, k.allowed = view, allowed

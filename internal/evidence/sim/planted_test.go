@@ -26,7 +26,7 @@ var plantedBugs = []struct {
 	breaks []sim.Rule
 }{
 	{"trusting the lease alone", sim.General, []edit{
-		{"lease/choose.go", " && w.Ceiling.Sub(now) <= maxWait", ""},
+		{"lease/candidates.go", " && w.Ceiling.Sub(now) <= maxWait", ""},
 		{"lease/claim.go", "start = max(start, w.Ceiling)", ""},
 	}, repeats},
 	{"growing the window before the acknowledgement", sim.General, []edit{
@@ -43,7 +43,7 @@ var plantedBugs = []struct {
 		{"lease/renew.go", "wrote{written, r.sent,", "wrote{written, k.host.Mono(),"},
 	}, []sim.Rule{sim.PastFence}},
 	{"resetting the sequence on a refused call", sim.General, []edit{
-		{"issue/reopen.go", "i.observe(v, now)", "if v.err != nil { i.cursor.pos = 0 }; i.observe(v, now)"},
+		{"issue/reopen.go", "i.noteCondition(v, now)", "if v.err != nil { i.cursor.pos = 0 }; i.noteCondition(v, now)"},
 	}, []sim.Rule{sim.Duplicate, sim.NotRising}},
 	{"changing lanes within a tick", sim.General, []edit{
 		{"issue/reopen.go", "if next.tick != i.cursor.tick {", "if true {"},

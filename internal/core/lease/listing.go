@@ -15,24 +15,25 @@ import (
 	"github.com/firnid/firn/internal/core/replica"
 )
 
-// survey is one reading of a namespace's workers, in order of number.
-type survey struct {
+// listing is one reading of a namespace's workers, in order of number.
+type listing struct {
 	workers  []replica.Worker
 	storeNow time.Time
 	// drawn has the workers that were read, if not all were.
 	drawn layout.Ranges
 }
 
-func (k *Keeper) survey(ctx context.Context) (survey, error) {
+// listAll reads every worker's record.
+func (k *Keeper) listAll(ctx context.Context) (listing, error) {
 	roll, err := k.stores.Roll(ctx, 0)
 	if err != nil {
-		return survey{}, err
+		return listing{}, err
 	}
-	return k.review(roll), nil
+	return k.noteHolders(roll), nil
 }
 
-// review notes what a listing says of the holders.
-func (k *Keeper) review(roll replica.Roll) survey {
+// noteHolders notes what a listing says of the holders.
+func (k *Keeper) noteHolders(roll replica.Roll) listing {
 	holders := fnv.New64a()
 	for _, w := range roll.Workers {
 		_, _ = io.WriteString(holders, w.Holder)
@@ -43,11 +44,11 @@ func (k *Keeper) review(roll replica.Roll) survey {
 		}
 		k.holders = sum
 	}
-	return survey{workers: roll.Workers, storeNow: roll.Now}
+	return listing{workers: roll.Workers, storeNow: roll.Now}
 }
 
 // lastWrite returns the latest time that a holder has written.
-func (s survey) lastWrite() layout.Millis {
+func (s listing) lastWrite() layout.Millis {
 	last := layout.MinMillis
 	for _, w := range s.workers {
 		if w.Held {
@@ -57,7 +58,7 @@ func (s survey) lastWrite() layout.Millis {
 	return last
 }
 
-func (s survey) held() (n int) {
+func (s listing) held() (n int) {
 	for _, w := range s.workers {
 		if w.Held {
 			n++
@@ -71,8 +72,8 @@ func (s survey) held() (n int) {
 type reference struct {
 	earliest, latest layout.Millis
 	source           string
-	// hearsay marks one that comes from records, which may be stale.
-	hearsay bool
+	// fromRecords marks one that comes from records, which may be stale.
+	fromRecords bool
 }
 
 // errPeersMayBeDead makes Open wait rather than fail. A store that comes back
@@ -83,14 +84,14 @@ var errPeersMayBeDead = errors.New("if those holders died in a store outage, thi
 const minPeers = 3
 
 // reference returns the store's clock, or else the median of the other holders'.
-func (s survey) reference(self string) reference {
+func (s listing) reference(self string) reference {
 	if !s.storeNow.IsZero() {
 		now := layout.At(s.storeNow)
-		return reference{now, now, "the store's clock", false}
+		return reference{earliest: now, latest: now, source: "the store's clock"}
 	}
 	var written, due []layout.Millis
 	if s.drawn != nil {
-		return reference{} // The hints have vouched for the clock.
+		return reference{} // The clock has been checked against the hints.
 	}
 	seen := map[string]bool{self: true}
 	for _, w := range s.workers {
@@ -108,7 +109,12 @@ func (s survey) reference(self string) reference {
 	}
 	slices.Sort(written)
 	slices.Sort(due)
-	return reference{written[len(written)/2], due[len(due)/2], fmt.Sprintf("the last writes of %d other holders", len(written)), true}
+	return reference{
+		earliest:    written[len(written)/2],
+		latest:      due[len(due)/2],
+		source:      fmt.Sprintf("the last writes of %d other holders", len(written)),
+		fromRecords: true,
+	}
 }
 
 // offset returns how far a time is ahead of the reference, or behind if negative.
@@ -129,14 +135,15 @@ func (k *Keeper) checkSkew(now instant, asked layout.Millis, ref reference) erro
 		offset := ref.offset(asked)
 		k.note(func(r *Report) { r.ClockOffset = offset })
 		if k.cfg.MaxSkew >= 0 && offset > k.cfg.MaxSkew {
-			err := fmt.Errorf("%w: it reads %v, which is %v after %s, and at most %v is allowed; fix the clock that is wrong, or raise the maximum skew",
+			err := fmt.Errorf("%w: it reads %v, which is %v after %s, and at most %v is allowed; "+
+				"fix the clock that is wrong, or raise the maximum skew",
 				errs.ErrClockAhead, asked, offset, ref.source, k.cfg.MaxSkew)
-			if ref.hearsay {
+			if ref.fromRecords {
 				err = fmt.Errorf("%w; %w", err, errPeersMayBeDead)
 			}
 			return err
 		}
 	}
-	k.vetted = now.offset()
+	k.checkedOffset = now.offset()
 	return nil
 }

@@ -16,9 +16,9 @@ import (
 // workers before new ones keeps the listing short.
 const longIdle = 10 * time.Minute
 
-// choice is the workers that may be claimed, in tiers from best to worst. It
-// reads no clock and does no I/O.
-type choice struct {
+// candidates are the workers that may be claimed, in tiers from best to worst. Their
+// methods read no clock and do no I/O.
+type candidates struct {
 	// own is sorted with the node's latest worker first.
 	own, idle, other []replica.Worker
 	// fresh has, in order, the runs of allowed workers that have no record.
@@ -30,7 +30,9 @@ type choice struct {
 }
 
 // openWorkers returns those of a range that every one of terms allows, and how many they reserve.
-func openWorkers(allowed layout.Range, terms []record.Term, now layout.Millis, maxWait time.Duration) (open layout.Ranges, reserved int) {
+func openWorkers(
+	allowed layout.Range, terms []record.Term, now layout.Millis, maxWait time.Duration,
+) (open layout.Ranges, reserved int) {
 	for _, term := range terms {
 		allowed.Last = min(allowed.Last, term.Layout.Workers()-1)
 	}
@@ -45,18 +47,22 @@ func openWorkers(allowed layout.Range, terms []record.Term, now layout.Millis, m
 	return open, max(0, allowed.Size()) - open.Size()
 }
 
-// newChoice offers the open workers. Any of them that has a record is among workers.
-func newChoice(workers []replica.Worker, open layout.Ranges, node string, now layout.Millis, maxWait time.Duration) *choice {
-	c := &choice{usable: open.Size(), nextFree: layout.MaxMillis}
-	// Walking the records, and never the range, which can be a billion long.
+// newCandidates offers the open workers. Any of them that has a record is among workers.
+func newCandidates(
+	workers []replica.Worker, open layout.Ranges, node string, now layout.Millis, maxWait time.Duration,
+) *candidates {
+	c := &candidates{usable: open.Size(), nextFree: layout.MaxMillis}
+	byNumber := func(w replica.Worker, number int) int { return w.Number - number }
+	// This walks the records, and never the range, which can be a billion long.
 	for _, run := range open {
-		at, _ := slices.BinarySearchFunc(workers, run.First, func(w replica.Worker, number int) int { return w.Number - number })
+		at, _ := slices.BinarySearchFunc(workers, run.First, byNumber)
 		for _, w := range workers[at:] {
 			if w.Number > run.Last {
 				break
 			}
-			c.fresh, run.First = c.fresh.With(layout.Range{First: run.First, Last: w.Number - 1}), w.Number+1
-			c.sort(w, node, now, maxWait)
+			c.fresh = c.fresh.With(layout.Range{First: run.First, Last: w.Number - 1})
+			run.First = w.Number + 1
+			c.add(w, node, now, maxWait)
 		}
 		c.fresh = c.fresh.With(run)
 	}
@@ -64,7 +70,8 @@ func newChoice(workers []replica.Worker, open layout.Ranges, node string, now la
 	return c
 }
 
-func (c *choice) sort(w replica.Worker, node string, now layout.Millis, maxWait time.Duration) {
+// add puts a worker in its tier, or counts why it cannot be claimed.
+func (c *candidates) add(w replica.Worker, node string, now layout.Millis, maxWait time.Duration) {
 	switch {
 	case w.Err != nil:
 		c.unreadable++
@@ -87,13 +94,13 @@ func isFree(w replica.Worker, now layout.Millis, maxWait time.Duration) bool {
 	return w.Err == nil && !w.Held && w.Ceiling.Sub(now) <= maxWait
 }
 
-// free counts the workers left to pick.
-func (c *choice) free() int { return len(c.own) + len(c.idle) + c.fresh.Size() + len(c.other) }
+// free counts the workers left to choose from.
+func (c *candidates) free() int { return len(c.own) + len(c.idle) + c.fresh.Size() + len(c.other) }
 
-// pick removes a worker from the choice. Each claim lost so far widens the
+// chooseWorker removes one of the candidates. Each claim lost so far widens the
 // draw to more tiers, so that many starters do not keep meeting on a few records.
 // A worker that has no record comes without copies.
-func (c *choice) pick(random uint64, losses int) (replica.Worker, bool) {
+func (c *candidates) chooseWorker(random uint64, losses int) (replica.Worker, bool) {
 	if losses == 0 && len(c.own) > 0 {
 		return remove(&c.own, 0), true
 	}
@@ -110,10 +117,12 @@ func (c *choice) pick(random uint64, losses int) (replica.Worker, bool) {
 	if at < len(c.own) {
 		return remove(&c.own, at), true
 	}
-	if at -= len(c.own); at < len(c.idle) {
+	at -= len(c.own)
+	if at < len(c.idle) {
 		return remove(&c.idle, at), true
 	}
-	if at -= len(c.idle); at < fresh {
+	at -= len(c.idle)
+	if at < fresh {
 		number := c.fresh.Nth(at)
 		c.fresh = c.fresh.Without(layout.Range{First: number, Last: number})
 		return replica.Worker{Worker: replica.Unused, Number: number}, true
@@ -127,8 +136,8 @@ func remove(workers *[]replica.Worker, at int) replica.Worker {
 	return w
 }
 
-// noneFree explains an empty choice.
-func (c *choice) noneFree(now layout.Millis) error {
+// noneFree explains why there is no candidate.
+func (c *candidates) noneFree(now layout.Millis) error {
 	state := fmt.Sprintf("%d of %d workers are held", c.held, c.usable+c.reserved)
 	if c.reserved > 0 {
 		state += fmt.Sprintf(", %d are reserved", c.reserved)
@@ -142,6 +151,7 @@ func (c *choice) noneFree(now layout.Millis) error {
 	if c.nextFree != layout.MaxMillis {
 		state += fmt.Sprintf("; the next may come free in %v", max(0, c.nextFree.Sub(now)))
 	}
-	return fmt.Errorf("%w: %s; a shorter TTL frees a crashed holder's worker sooner, and a larger worker range or the wide layout has more",
+	return fmt.Errorf("%w: %s; a shorter TTL frees a crashed holder's worker sooner, "+
+		"and a larger worker range or the wide layout has more",
 		errs.ErrNoWorker, state)
 }
