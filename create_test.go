@@ -17,7 +17,7 @@ type sharedStore struct{ *memstore.Store }
 
 func (s sharedStore) Get(ctx context.Context, req store.GetRequest) (store.GetResult, error) {
 	reply, err := s.Store.Get(ctx, req)
-	reply.LocalAndEmpty = false
+	reply.Local = false
 	return reply, err
 }
 
@@ -35,8 +35,8 @@ var firstUses = map[string]func(t *testing.T, st store.Store, name string) error
 		_, err := firn.SetLayout(t.Context(), st, firn.LayoutChange{Namespace: name, Floor: 7, Logger: quiet})
 		return err
 	},
-	"counter.Create": func(t *testing.T, st store.Store, name string) error {
-		_, err := counter.Create(t.Context(), st, name, "orders", 1)
+	"counter.Define": func(t *testing.T, st store.Store, name string) error {
+		_, err := counter.Define(t.Context(), st, name, "orders", counter.Definition{TrustStore: true})
 		return err
 	},
 }

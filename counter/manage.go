@@ -60,10 +60,15 @@ type Definition struct {
 	// Format makes a counter for [OpenFormatted], whose name has no ':' or other mark.
 	// The other fields then apply to each of its series, and MaxKeys limits how many there are.
 	Format Format
+	// TrustStore allows the counter in a shared store that has no witness. It can then repeat
+	// numbers after a restore that leaves no sign, such as that of a disk snapshot.
+	TrustStore bool
 }
 
 // Define makes a counter or a family. An empty namespace is the default one. The
 // namespace must exist, unless it is the first of a local or in-memory store.
+// In any other store it must also have a witness, unless TrustStore is set:
+// see [ErrNoWitness]. The keys of an existing family need neither.
 //
 // A name is up to 63 letters, digits, '_' and '-', or up to 200 if it has any
 // of :./@{} too. Its case does not matter. A name that ends in ":*" makes a
@@ -80,7 +85,11 @@ func Define(ctx context.Context, st store.Store, namespace, name string, def Def
 	spec := block.Spec{Start: def.Start, Strict: def.Strict, MaxKeys: def.MaxKeys, Format: def.Format.encode()}
 	return manage(st, namespace, name, func(l *block.Ledger) (record.Counter, error) {
 		err := block.Retry(ctx, l.Host, defaultTimeout, func(ctx context.Context) error {
-			return target(l.Place).Ensure(ctx, layout.Layout{}, 0)
+			err := target(l.Place).Ensure(ctx, layout.Layout{}, 0)
+			if err != nil || def.TrustStore {
+				return err
+			}
+			return checkWitness(ctx, l.Place)
 		})
 		if err != nil {
 			return record.Counter{}, err

@@ -92,19 +92,32 @@ func TestACallerStartsOnlySoManyKeys(t *testing.T) {
 	wantHTTPError(t, take("other", "d"), 409, errcode.FamilyFull, "all of its 3 keys")
 }
 
+// sharedStore answers as a database server does.
+type sharedStore struct{ store.Store }
+
+func (s sharedStore) Get(ctx context.Context, req store.GetRequest) (store.GetResult, error) {
+	reply, err := s.Store.Get(ctx, req)
+	reply.Local = false
+	return reply, err
+}
+
 func TestManagingCountersOverHTTP(t *testing.T) {
 	t.Parallel()
 	st := memstore.New()
 	createCounter(t, st, "secret", 1)
-	s := idserver.StartReady(t, st, server.Config{CallersFile: newFile(t, billing), TokenFile: newFile(t, idserver.Token)})
+	cfg := server.Config{CallersFile: newFile(t, billing), TokenFile: newFile(t, idserver.Token)}
+	s := idserver.StartReady(t, sharedStore{st}, cfg)
 	for _, c := range []struct {
 		caller, request string
 		status          int
 		want            string
 	}{
-		{"boss", "POST /Orders/create?start=100&strict=true", 200, `{"name":"orders","next":"100","strict":true}`},
+		{"boss", "POST /orders/create", 409, `"no_witness"`},
+		{"boss", "POST /orders/create?trust_store=false", 409, "set trust_store"},
+		{"boss", "POST /Orders/create?start=100&strict=true&trust_store=true", 200,
+			`{"name":"orders","next":"100","strict":true}`},
 		{"boss", "POST /orders/create", 409, `"counter_exists"`},
-		{"boss", "POST /inv:*/create?max_keys=5", 200, `{"name":"inv:*","next":"1","keys":0,"max_keys":5}`},
+		{"boss", "POST /inv:*/create?max_keys=5&trust_store=true", 200, `{"name":"inv:*","next":"1","keys":0,"max_keys":5}`},
 		{"boss", "POST /inv:a/create?max_keys=5", 400, "only a family"},
 		{"boss", "POST /inv:a/create?strict=maybe", 400, "true or false"},
 		{"boss", "POST /orders/raise", 400, "next must be"},

@@ -90,10 +90,13 @@ type GetResult struct {
 	// changes when the store is restored or a replica is promoted, but not when
 	// it restarts. It is empty if the store cannot tell. Compare two with [SameLineage].
 	Lineage string
-	// LocalAndEmpty says that the store belongs to one host or one process, and
-	// holds no key at all. Only there does Firn create a namespace on first use.
-	// A store that several hosts can reach must leave it false.
-	LocalAndEmpty bool
+	// Local says that the store belongs to one host or one process. Only there
+	// does Firn create a counter that has no witness without being told to. A
+	// store that several hosts can reach must leave it false.
+	Local bool
+	// Empty says that a Local store holds no key at all. Only then does Firn
+	// create a namespace on first use. Other stores need not set it.
+	Empty bool
 }
 
 // ListRequest names the keys to read.

@@ -216,7 +216,8 @@ func (r *rig) createCounter(stores ...database) {
 		if _, err := firn.CreateNamespace(ctx, st, firn.NamespaceConfig{Layout: r.layout}); err != nil {
 			return err
 		}
-		if _, err := counter.Create(ctx, st, "", counterName, 1); !errors.Is(err, counter.ErrExists) {
+		def := counter.Definition{Start: 1, TrustStore: len(stores) == 1}
+		if _, err := counter.Define(ctx, st, "", counterName, def); !errors.Is(err, counter.ErrExists) {
 			return err
 		}
 		return nil

@@ -22,6 +22,7 @@ var advice = [remedy.Actions]string{
 	remedy.AcceptBreak:       "accept that with --after-break",
 	remedy.ListCounters:      "run `firn counter list`",
 	remedy.CreateCounter:     "run `firn counter create`",
+	remedy.TrustStore:        "run `firn counter create --trust-store`",
 	remedy.RaiseCounter:      "run `firn counter raise`",
 	remedy.RaiseKeyLimit:     "run `firn counter limit`",
 	remedy.ReviveCounter:     "run `firn counter revive`",

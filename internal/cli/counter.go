@@ -105,6 +105,9 @@ With --format, the numbers are spelt as text, and each distinct date part and
 scope counts on its own. The fields are {N} or {N:WIDTH}, {scope}, {YYYY}, {YY},
 {MM} and {DD}, and for a fiscal year {FY}, {FY:2}, {FYEND} and {FYEND:2}.
 
+In a shared store, the namespace must have a witness: a second store that keeps
+the counter safe if the first is restored. --trust-store does without one.
+
 Any counter can leave a gap. For invoices, use the gapless numbers of firn sql.`,
 		Example: `  firn counter create orders --start 1000
   firn gen --counter orders -n 3
@@ -120,6 +123,8 @@ Any counter can leave a gap. For invoices, use the gapless numbers of firn sql.`
 	flags.Complete(cmd, "max-keys")
 	cmd.Flags().Var(flags.Value(&def.Start, "N", flags.Number[int64](0, math.MaxInt64)), "start", "the first ID (default: 1)")
 	flags.Complete(cmd, "start")
+	cmd.Flags().BoolVar(&def.TrustStore, "trust-store", false,
+		"do without a witness, and accept that a restored store can repeat numbers")
 	addFormatFlags(cmd, &def.Format)
 	return a.onCounters(cmd, func(args []string) (counterJob, error) {
 		name, err := record.CounterName(args[0])

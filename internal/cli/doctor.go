@@ -39,11 +39,13 @@ is 1 if it finds a problem; advice alone leaves it 0.`,
 	cmd.Flags().Var(flags.Value(&tickets, "URLS", flags.Text), "tickets", "check these ticket databases instead, URL,URL")
 	flags.Complete(cmd, "tickets")
 	databases := sqlcmd.AddDatabases(cmd, "also check the database at this `URL`, which has Firn's SQL functions; repeat it for each")
+	trustStore := cmd.Flags().Bool("trust-store", false, "accept counters that have no witness")
 	asJSON := cmd.Flags().Bool("json", false, "print one JSON object a line")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if tickets != "" {
-			if err := flags.Refuse(cmd, "with --tickets", append(flags.All(), "callers", "database")...); err != nil {
+			others := append(flags.All(), "callers", "database", "trust-store")
+			if err := flags.Refuse(cmd, "with --tickets", others...); err != nil {
 				return err
 			}
 			findings, err := doctor.ExamineTickets(cmd.Context(), tickets)
@@ -71,7 +73,8 @@ is 1 if it finds a problem; advice alone leaves it 0.`,
 		config.Namespace, config.Now = shared.Namespace(), a.now
 		notice := a.noticeWait(shared)
 		setup := doctor.Setup{
-			Store: st, Names: [2]string{storeurl.Redact(url), storeurl.Redact(shared.WitnessURL())}, Config: config, CallersFile: callers,
+			Store: st, Names: [2]string{storeurl.Redact(url), storeurl.Redact(shared.WitnessURL())},
+			Config: config, CallersFile: callers, TrustStore: *trustStore,
 		}
 		findings := append(doctor.Examine(cmd.Context(), setup), doctor.ExamineDatabases(cmd.Context(), setup, given)...)
 		notice.Stop()

@@ -43,10 +43,18 @@ func TestDoctorOnPostgres(t *testing.T) {
 	status := Main([]string{"doctor", "--json"}, Options{Now: func() time.Time { return time.Now().Add(-time.Hour) }, Stdout: &out, Stderr: t.Output()})
 	result{t, "doctor", out.String(), "", status}.finds(doctor.Problem, "behind the store's")
 
+	run(t, "", "counter create orders").fails(1, "--trust-store")
+	run(t, "", "counter create orders --trust-store").ok()
+	run(t, "", "counter create day:* --trust-store").ok()
+	run(t, "", "counter create day:1").ok()
+	run(t, "", "doctor --json").finds(doctor.Problem, "makes them repeat: day:*, orders")
+	run(t, "", "doctor --json --trust-store").finds(doctor.OK, "no witness, as --trust-store allows")
+
 	const both = " --witness local:second"
 	run(t, "", "gen"+both).fails(0, "protects nothing")
 	run(t, "", "doctor --json"+both).finds(doctor.Advice, "protects nothing")
 	run(t, "", "witness require"+both).ok()
+	run(t, "", "counter create refunds"+both).ok()
 	run(t, "", "doctor --json").finds(doctor.Problem, "requires its witness")
 	run(t, "", "callers add shop --callers callers.yaml").ok()
 	recommended := "doctor --json --on-outage coast --callers callers.yaml" + both

@@ -25,7 +25,11 @@ func (s *Service) CreateCounter(
 	define := func(ctx context.Context, st store.Store, namespace, name string) (counter.Info, error) {
 		return counter.Define(ctx, st, namespace, name, def)
 	}
-	return s.change(ctx, call, "counter_created", name, define)
+	info, refusal := s.change(ctx, call, "counter_created", name, define)
+	if refusal != nil && refusal.Code == errcode.NoWitness {
+		refusal.Message += ", or set trust_store in the request"
+	}
+	return info, refusal
 }
 
 // RaiseCounter makes next the first ID of a counter's next block.

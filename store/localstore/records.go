@@ -145,10 +145,10 @@ func (s *Store) entry(key string, raw []byte) (store.Entry, error) {
 }
 
 func (s *Store) get(ctx context.Context, key string) (res store.GetResult, err error) {
-	res = store.GetResult{Entry: store.Entry{Key: key}, LocalAndEmpty: true}
+	res = store.GetResult{Entry: store.Entry{Key: key}, Local: true, Empty: true}
 	res.Lineage, err = s.view(ctx, func(records *bolt.Bucket) (err error) {
 		first, _ := records.Cursor().First()
-		res.LocalAndEmpty = first == nil
+		res.Empty = first == nil
 		res.Entry, err = s.entry(key, records.Get([]byte(key)))
 		return err
 	})

@@ -44,7 +44,7 @@ func (s *Store) Get(ctx context.Context, req store.GetRequest) (store.GetResult,
 	if err := s.admit(ctx, req.Validate()); err != nil {
 		return store.GetResult{}, err
 	}
-	return store.GetResult{Entry: s.entry(req.Key), LocalAndEmpty: len(s.items) == 0}, nil
+	return store.GetResult{Entry: s.entry(req.Key), Local: true, Empty: len(s.items) == 0}, nil
 }
 
 // List implements [store.Store].

@@ -101,7 +101,7 @@ func BenchmarkDistantCounter(b *testing.B) {
 	for i, st := range []store.Store{p.database(), p.both()} {
 		name := "n" + strconv.Itoa(i)
 		p.create(st, name)
-		_, err := counter.Define(b.Context(), st, name, "orders", counter.Definition{Start: 1})
+		_, err := counter.Define(b.Context(), st, name, "orders", counter.Definition{Start: 1, TrustStore: true})
 		check(b, err)
 		c, err := counter.Open(b.Context(), st, "orders", counter.Config{Namespace: name, Logger: quiet})
 		check(b, err)

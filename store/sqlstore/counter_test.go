@@ -20,7 +20,7 @@ func TestCounterOutlastsMaintenanceButNotADump(t *testing.T) {
 	must(t, create(t, st, "first"))
 	db.Run(t, "DROP TRIGGER firn_records_lineage")
 	setup.Namespaces(t, st, "default")
-	_, err := counter.Define(t.Context(), st, "", "invoices", counter.Definition{Start: 1, Strict: true})
+	_, err := counter.Define(t.Context(), st, "", "invoices", counter.Definition{Start: 1, Strict: true, TrustStore: true})
 	must(t, err)
 	next := func() (int64, error) {
 		c, err := counter.Open(t.Context(), st, "invoices", counter.Config{Logger: slog.New(slog.DiscardHandler)})

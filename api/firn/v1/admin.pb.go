@@ -218,7 +218,10 @@ type CreateCounterRequest struct {
 	// For a family, up to 1,000,000. Zero means 100,000.
 	MaxKeys int32 `protobuf:"varint,5,opt,name=max_keys,json=maxKeys,proto3" json:"max_keys,omitempty"`
 	// Makes a formatted counter, for IssueNumbers.
-	Format        *Format `protobuf:"bytes,6,opt,name=format,proto3" json:"format,omitempty"`
+	Format *Format `protobuf:"bytes,6,opt,name=format,proto3" json:"format,omitempty"`
+	// Allows the counter in a shared store that has no witness, where a restore can make it
+	// repeat numbers. Without this, such a call fails with NO_WITNESS.
+	TrustStore    bool `protobuf:"varint,7,opt,name=trust_store,json=trustStore,proto3" json:"trust_store,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -293,6 +296,13 @@ func (x *CreateCounterRequest) GetFormat() *Format {
 		return x.Format
 	}
 	return nil
+}
+
+func (x *CreateCounterRequest) GetTrustStore() bool {
+	if x != nil {
+		return x.TrustStore
+	}
+	return false
 }
 
 // CreateCounterResponse holds the new counter.
@@ -1402,14 +1412,16 @@ const file_firn_v1_admin_proto_rawDesc = "" +
 	"\x06Format\x12\x18\n" +
 	"\apattern\x18\x01 \x01(\tR\apattern\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12!\n" +
-	"\ffiscal_start\x18\x03 \x01(\x05R\vfiscalStart\"\xcd\x01\n" +
+	"\ffiscal_start\x18\x03 \x01(\x05R\vfiscalStart\"\xee\x01\n" +
 	"\x14CreateCounterRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x1d\n" +
 	"\x05start\x18\x03 \x01(\x03B\x020\x01H\x00R\x05start\x88\x01\x01\x12\x16\n" +
 	"\x06strict\x18\x04 \x01(\bR\x06strict\x12\x19\n" +
 	"\bmax_keys\x18\x05 \x01(\x05R\amaxKeys\x12'\n" +
-	"\x06format\x18\x06 \x01(\v2\x0f.firn.v1.FormatR\x06formatB\b\n" +
+	"\x06format\x18\x06 \x01(\v2\x0f.firn.v1.FormatR\x06format\x12\x1f\n" +
+	"\vtrust_store\x18\a \x01(\bR\n" +
+	"trustStoreB\b\n" +
 	"\x06_start\"C\n" +
 	"\x15CreateCounterResponse\x12*\n" +
 	"\acounter\x18\x01 \x01(\v2\x10.firn.v1.CounterR\acounter\"E\n" +

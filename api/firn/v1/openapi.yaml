@@ -111,6 +111,7 @@ paths:
         - { name: format, in: query, description: "How the numbers are spelt, such as ORD-{YYYY}-{N:4}.", schema: { type: string } }
         - { name: zone, in: query, description: The IANA time zone of the format's dates., schema: { type: string, default: UTC } }
         - { name: fiscal_start, in: query, description: The first month of the format's fiscal year., schema: { type: integer, minimum: 1, maximum: 12 } }
+        - { name: trust_store, in: query, description: "Allow it in a shared store that has no witness, where a restore can make it repeat numbers.", schema: { type: boolean, default: false } }
       responses:
         "200": { $ref: "#/components/responses/Counter" }
         "503": { $ref: "#/components/responses/Unavailable" }
@@ -559,6 +560,7 @@ components:
                 - family_full
                 - counter_exists
                 - counter_lowered
+                - no_witness
                 - counter_strict
                 - counter_formatted
                 - retired

@@ -46,6 +46,8 @@ type Setup struct {
 	// Config names its namespace.
 	Config      firn.Config
 	CallersFile string
+	// TrustStore says that counters are meant to have no witness.
+	TrustStore bool
 }
 
 type exam struct {

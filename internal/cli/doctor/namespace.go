@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/firnid/firn"
@@ -19,6 +20,11 @@ import (
 )
 
 const year = 365 * 24 * time.Hour
+
+const requireWitness = "give every process --witness, and run `firn witness require`"
+
+// mostNames keeps a finding readable in a namespace with thousands of counters.
+const mostNames = 20
 
 // state is the namespace as it was read.
 type state struct {
@@ -77,6 +83,7 @@ func (e *exam) checkNamespace(sides []side, s state) {
 		e.ok("namespace", "namespace %q is in use", name)
 	}
 	e.checkWitness(sides, s)
+	e.checkUnwitnessedCounters(sides, s)
 	e.checkChange(s.view)
 	e.checkBreak(s.view)
 	e.checkWorkers(s)
@@ -85,7 +92,6 @@ func (e *exam) checkNamespace(sides []side, s state) {
 }
 
 func (e *exam) checkWitness(sides []side, s state) {
-	const require = "give every process --witness, and run `firn witness require`"
 	switch v := s.view; {
 	case v.Refusal != nil:
 		e.add(Problem, "witness", "give this command the stores that your processes have", "%v", v.Refusal)
@@ -94,12 +100,48 @@ func (e *exam) checkWitness(sides []side, s state) {
 	case v.Paired():
 		e.ok("witness", "the namespace has two stores")
 	case len(sides) == 2:
-		e.add(Advice, "witness", require+", or start without the store that was dropped",
+		e.add(Advice, "witness", requireWitness+", or start without the store that was dropped",
 			"one of the two stores is not a member of the namespace, so it protects nothing")
 	default:
-		e.add(Advice, "witness", "choose a second store in another failure domain, "+require,
+		e.add(Advice, "witness", "choose a second store in another failure domain, "+requireWitness,
 			"there is no witness, so IDs can repeat after a restore or a lossy failover")
 	}
+}
+
+// checkUnwitnessedCounters names the counters that a restore with no sign would make repeat.
+func (e *exam) checkUnwitnessedCounters(sides []side, s state) {
+	shared := slices.ContainsFunc(sides, func(s side) bool { return !s.local })
+	if s.view.Paired() || !shared {
+		return
+	}
+	inUse := map[string]bool{}
+	for _, c := range s.counters {
+		if c.Err == nil && c.Retired == record.InUse {
+			inUse[c.Called] = true
+		}
+	}
+	var names []string
+	for name := range inUse {
+		// A family stands for its keys.
+		isKey := slices.ContainsFunc(record.Families(name), func(family string) bool { return inUse[family] })
+		if record.IsFamily(name) || !isKey {
+			names = append(names, name)
+		}
+	}
+	if len(names) == 0 {
+		return
+	}
+	slices.Sort(names)
+	list := strings.Join(names[:min(len(names), mostNames)], ", ")
+	if len(names) > mostNames {
+		list += fmt.Sprintf(" and %s more", human.Grouped(len(names)-mostNames))
+	}
+	if e.TrustStore {
+		e.ok("counters", "these have no witness, as --trust-store allows: %s", list)
+		return
+	}
+	e.add(Problem, "counters", requireWitness+"; to accept the risk, give doctor --trust-store",
+		"these have no witness, so a restore that leaves no sign makes them repeat: %s", list)
 }
 
 // checkChange reports what a command leaves if it is interrupted.

@@ -29,6 +29,8 @@ type side struct {
 	err         error
 	// hasNamespace says that the namespace's record is there.
 	hasNamespace bool
+	// local says that the store belongs to one host.
+	local bool
 	// offset is how far this clock is ahead of the store's, if that has one.
 	offset *time.Duration
 
@@ -46,6 +48,7 @@ func (e *exam) visit(parent context.Context, i int, st store.Store) side {
 	asked := e.now()
 	reply, err := st.Get(ctx, store.GetRequest{Key: record.NamespaceKey(e.Config.Namespace)})
 	s.err, s.hasNamespace = err, reply.Entry.Version != ""
+	s.local = reply.Local
 	if !reply.Now.IsZero() {
 		// The store read its clock at some time during the request.
 		s.offset = new(max(asked.Sub(reply.Now), min(0, e.now().Sub(reply.Now))))

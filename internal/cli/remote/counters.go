@@ -27,6 +27,7 @@ func admin[Req, Reply any](ctx context.Context, s *Service, timeout time.Duratio
 func (s *Service) Define(ctx context.Context, name string, def counter.Definition) (counter.Info, error) {
 	req := &firnv1.CreateCounterRequest{
 		Namespace: s.namespace, Name: name, Start: &def.Start, Strict: def.Strict, MaxKeys: int32(def.MaxKeys),
+		TrustStore: def.TrustStore,
 	}
 	if f := def.Format; f != (counter.Format{}) {
 		req.Format = &firnv1.Format{Pattern: f.Pattern, Zone: f.Zone, FiscalStart: int32(f.FiscalStart)}

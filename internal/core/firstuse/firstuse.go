@@ -30,7 +30,7 @@ func Allow(ctx context.Context, stores []store.Store, name string) error {
 		if reply.Entry.Version != "" {
 			return nil
 		}
-		allowed = allowed && reply.LocalAndEmpty
+		allowed = allowed && reply.Local && reply.Empty
 	}
 	if allowed {
 		return nil

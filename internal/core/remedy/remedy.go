@@ -28,6 +28,7 @@ const (
 	AcceptBreak
 	ListCounters
 	CreateCounter
+	TrustStore
 	RaiseCounter
 	RaiseKeyLimit
 	ReviveCounter
@@ -55,6 +56,7 @@ var phrases = [Actions]string{
 	AcceptBreak:       "set AfterBreak",
 	ListCounters:      "call counter.List",
 	CreateCounter:     "call counter.Create",
+	TrustStore:        "call counter.Define with TrustStore",
 	RaiseCounter:      "call counter.Raise",
 	RaiseKeyLimit:     "call counter.RaiseKeyLimit",
 	ReviveCounter:     "call counter.Revive",

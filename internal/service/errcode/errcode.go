@@ -44,6 +44,7 @@ const (
 	CounterLowered   Code = "counter_lowered"
 	CounterStrict    Code = "counter_strict"
 	CounterFormatted Code = "counter_formatted"
+	NoWitness        Code = "no_witness"
 	Retired          Code = "retired"
 	Starting         Code = "starting"
 	Draining         Code = "draining"
@@ -90,6 +91,7 @@ var meanings = []meaning{
 	{CounterLowered, http.StatusConflict, codes.FailedPrecondition, block.ErrLowered},
 	{CounterStrict, http.StatusConflict, codes.FailedPrecondition, nil},
 	{CounterFormatted, http.StatusBadRequest, codes.FailedPrecondition, counter.ErrFormatted},
+	{NoWitness, http.StatusConflict, codes.FailedPrecondition, counter.ErrNoWitness},
 	{Retired, http.StatusGone, codes.FailedPrecondition, errs.ErrRetired},
 	elsewhere(LayoutEnded, errs.ErrLayoutEnded),
 	elsewhere(ClockBehind, errs.ErrClockBehind),

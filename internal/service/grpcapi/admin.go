@@ -19,6 +19,7 @@ func (a *api) CreateCounter(
 ) (*firnv1.CreateCounterResponse, error) {
 	in := callOf(ctx, req.GetNamespace())
 	def := counter.Definition{Start: 1, Strict: req.GetStrict(), MaxKeys: int(req.GetMaxKeys())}
+	def.TrustStore = req.GetTrustStore()
 	f := req.GetFormat()
 	def.Format = counter.Format{Pattern: f.GetPattern(), Zone: f.GetZone(), FiscalStart: time.Month(f.GetFiscalStart())}
 	if req.Start != nil {

@@ -28,7 +28,7 @@ func serveCounter(do counterCall) func(*exchange) *errcode.Error {
 }
 
 func (h *Handler) serveCreate(x *exchange) *errcode.Error {
-	args, refusal := x.query("start", "strict", "max_keys", "format", "zone", "fiscal_start")
+	args, refusal := x.query("start", "strict", "max_keys", "format", "zone", "fiscal_start", "trust_store")
 	if refusal != nil {
 		return refusal
 	}
@@ -40,6 +40,10 @@ func (h *Handler) serveCreate(x *exchange) *errcode.Error {
 		}
 	}
 	def.Strict, refusal = args.flag("strict")
+	if refusal != nil {
+		return refusal
+	}
+	def.TrustStore, refusal = args.flag("trust_store")
 	if refusal != nil {
 		return refusal
 	}

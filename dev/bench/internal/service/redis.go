@@ -158,7 +158,8 @@ func startCounting(ctx context.Context, storeURL string, strict bool, args ...st
 	if _, err := firn.CreateNamespace(ctx, st, firn.NamespaceConfig{}); err != nil {
 		return nil, err
 	}
-	if _, err := counter.Define(ctx, st, "", counterName, counter.Definition{Start: 1, Strict: strict}); err != nil {
+	def := counter.Definition{Start: 1, Strict: strict, TrustStore: true}
+	if _, err := counter.Define(ctx, st, "", counterName, def); err != nil {
 		return nil, err
 	}
 	resp, err := proc.FreeAddr()
