@@ -23,7 +23,8 @@ PostgreSQL, a required witness such as a bucket, --on-outage coast and --callers
 It changes no record. On a bucket it tries racing writes of objects of its own.
 
 Run it with the account, flags and variables of your generators. The exit status
-is 1 if it finds a problem; advice alone leaves it 0.`,
+is 1 if it finds a problem, which is whatever can stop IDs or let them repeat.
+Advice alone leaves it 0.`,
 		Example: `  firn doctor
   firn doctor --store postgres://firn@db/shop --witness s3://acme-ids/firn \
     --on-outage coast --callers callers.yaml`,
@@ -39,7 +40,7 @@ is 1 if it finds a problem; advice alone leaves it 0.`,
 	cmd.Flags().Var(flags.Value(&tickets, "URLS", flags.Text), "tickets", "check these ticket databases instead, URL,URL")
 	flags.Complete(cmd, "tickets")
 	databases := sqlcmd.AddDatabases(cmd, "also check the database at this `URL`, which has Firn's SQL functions; repeat it for each")
-	trustStore := cmd.Flags().Bool("trust-store", false, "accept counters that have no witness")
+	trustStore := cmd.Flags().Bool("trust-store", false, "accept a shared store that has no witness")
 	asJSON := cmd.Flags().Bool("json", false, "print one JSON object a line")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

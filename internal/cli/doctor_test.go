@@ -37,7 +37,7 @@ func TestDoctorOnPostgres(t *testing.T) {
 	sandbox(t)
 	t.Setenv("FIRN_STORE", server.URL())
 	run(t, "", "namespace create default").ok()
-	run(t, "", "doctor --json").finds(doctor.Problem, "fsync is off").finds(doctor.Advice, "there is no witness").finds(doctor.OK, "within 2s of the store's")
+	run(t, "", "doctor --json").finds(doctor.Problem, "fsync is off").finds(doctor.Problem, "there is no witness").finds(doctor.OK, "within 2s of the store's")
 
 	var out strings.Builder
 	status := Main([]string{"doctor", "--json"}, Options{Now: func() time.Time { return time.Now().Add(-time.Hour) }, Stdout: &out, Stderr: t.Output()})
@@ -48,11 +48,11 @@ func TestDoctorOnPostgres(t *testing.T) {
 	run(t, "", "counter create day:* --trust-store").ok()
 	run(t, "", "counter create day:1").ok()
 	run(t, "", "doctor --json").finds(doctor.Problem, "makes them repeat: day:*, orders")
-	run(t, "", "doctor --json --trust-store").finds(doctor.OK, "no witness, as --trust-store allows")
+	run(t, "", "doctor --json --trust-store").finds(doctor.Advice, "there is no witness").finds(doctor.Advice, "orders")
 
 	const both = " --witness local:second"
 	run(t, "", "gen"+both).fails(0, "protects nothing")
-	run(t, "", "doctor --json"+both).finds(doctor.Advice, "protects nothing")
+	run(t, "", "doctor --json"+both).finds(doctor.Problem, "protects nothing")
 	run(t, "", "witness require"+both).ok()
 	run(t, "", "counter create refunds"+both).ok()
 	run(t, "", "doctor --json").finds(doctor.Problem, "requires its witness")

@@ -46,7 +46,7 @@ type Setup struct {
 	// Config names its namespace.
 	Config      firn.Config
 	CallersFile string
-	// TrustStore says that counters are meant to have no witness.
+	// TrustStore says that a shared store is meant to have no witness.
 	TrustStore bool
 }
 

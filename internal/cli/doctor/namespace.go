@@ -100,18 +100,31 @@ func (e *exam) checkWitness(sides []side, s state) {
 	case v.Paired():
 		e.ok("witness", "the namespace has two stores")
 	case len(sides) == 2:
-		e.add(Advice, "witness", requireWitness+", or start without the store that was dropped",
+		e.add(e.levelWithoutWitness(sides), "witness", requireWitness+", or start without the store that was dropped",
 			"one of the two stores is not a member of the namespace, so it protects nothing")
 	default:
-		e.add(Advice, "witness", "choose a second store in another failure domain, "+requireWitness,
+		e.add(e.levelWithoutWitness(sides), "witness",
+			"choose a second store in another failure domain, "+requireWitness+
+				"; doctor --trust-store accepts one store",
 			"there is no witness, so IDs can repeat after a restore or a lossy failover")
 	}
 }
 
+// levelWithoutWitness is Problem for a shared store, unless the operator has accepted the risk.
+func (e *exam) levelWithoutWitness(sides []side) Level {
+	if e.TrustStore || allLocal(sides) {
+		return Advice
+	}
+	return Problem
+}
+
+func allLocal(sides []side) bool {
+	return !slices.ContainsFunc(sides, func(s side) bool { return !s.local })
+}
+
 // checkUnwitnessedCounters names the counters that a restore with no sign would make repeat.
 func (e *exam) checkUnwitnessedCounters(sides []side, s state) {
-	shared := slices.ContainsFunc(sides, func(s side) bool { return !s.local })
-	if s.view.Paired() || !shared {
+	if s.view.Paired() || allLocal(sides) {
 		return
 	}
 	inUse := map[string]bool{}
@@ -136,11 +149,7 @@ func (e *exam) checkUnwitnessedCounters(sides []side, s state) {
 	if len(names) > mostNames {
 		list += fmt.Sprintf(" and %s more", human.Grouped(len(names)-mostNames))
 	}
-	if e.TrustStore {
-		e.ok("counters", "these have no witness, as --trust-store allows: %s", list)
-		return
-	}
-	e.add(Problem, "counters", requireWitness+"; to accept the risk, give doctor --trust-store",
+	e.add(e.levelWithoutWitness(sides), "counters", requireWitness,
 		"these have no witness, so a restore that leaves no sign makes them repeat: %s", list)
 }
 
