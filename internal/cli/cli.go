@@ -13,11 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/firnid/firn/internal/cli/backfill"
-	"github.com/firnid/firn/internal/cli/callers"
 	"github.com/firnid/firn/internal/cli/flags"
-	"github.com/firnid/firn/internal/cli/serve"
-	"github.com/firnid/firn/internal/cli/sqlcmd"
 	"github.com/firnid/firn/internal/version"
 )
 
@@ -99,11 +95,8 @@ func newApp(opts Options) *app {
 }
 
 func (a *app) rootCommand() *cobra.Command {
-	root := group("firn", "Make, inspect and serve unique IDs",
-		a.genCommand(), a.decodeCommand(), a.boundsCommand(), a.checkCommand(), a.workersCommand(),
-		a.layoutCommand(), a.namespaceCommand(), a.witnessCommand(), a.recoverCommand(), a.doctorCommand(),
-		a.counterCommand(), a.publicCommand(), callers.Command(), sqlcmd.Command(), backfill.Command(a.bufferedOutput),
-		a.versionCommand(), serve.Command(serve.Options{Now: a.now}))
+	root := group("firn", "Make, inspect and serve unique IDs")
+	a.addCommands(root)
 	root.Long = `Firn makes unique IDs: 64-bit and time-ordered on leased workers, or UUIDs,
 ULIDs, counters and tickets. It also decodes and audits the IDs that you have.
 
