@@ -65,7 +65,7 @@ func TestEachScopeIsASeriesOfItsOwn(t *testing.T) {
 	f := openFormatted(t, st, strings.Repeat("t", 63))
 	long := strings.Repeat("É", 63)
 	for _, scope := range []string{
-		"acme", "Acme", ".41cme", "007", "7", "*", "a:*", "a:b:c:d:e:f:g:h:i", "{N}", "all", "o'; --", "東京",
+		"acme", "Acme", "@acme", ".40acme", "007", "7", "*", "a:*", "a:b:c:d:e:f:g:h:i", "{N}", "all", "o'; --", "東京",
 		long + "a", long + "b", strings.Repeat("a", 128),
 	} {
 		wantNumber(t, f, counter.Document{Scope: scope}, scope+"-1")

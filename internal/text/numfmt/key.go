@@ -10,8 +10,8 @@ import (
 const maxKeyLen = 136
 
 // Key names a series within its family of counters, as in "2026:acme". It uses only the characters of counters'
-// names, which ignore case. So any other byte of the scope, and a capital letter, is written as a dot and two
-// hexadecimal digits. A key that would be too long is a hash.
+// names, which ignore case. So a capital letter of the scope is written after an '@', and any other byte that is
+// not a letter, a digit, '_' or '-' as a dot and two hexadecimal digits. A key that would be too long is a hash.
 func (s Series) Key() string {
 	if s == (Series{}) {
 		return "all"
@@ -22,9 +22,12 @@ func (s Series) Key() string {
 		key.WriteByte(':')
 	}
 	for _, c := range []byte(s.Scope) {
-		if 'a' <= c && c <= 'z' || '0' <= c && c <= '9' || c == '_' || c == '-' {
+		switch {
+		case 'a' <= c && c <= 'z', '0' <= c && c <= '9', c == '_', c == '-':
 			key.WriteByte(c)
-		} else {
+		case 'A' <= c && c <= 'Z':
+			fmt.Fprintf(&key, "@%c", c-'A'+'a')
+		default:
 			fmt.Fprintf(&key, ".%02x", c)
 		}
 	}

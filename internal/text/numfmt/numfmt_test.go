@@ -136,3 +136,18 @@ func TestNoAcceptedFormatSpellsTwoNumbersAlike(t *testing.T) {
 		t.Errorf("only %d formats were accepted", accepted)
 	}
 }
+
+// Keys are stored, so a change here would start their series again.
+func TestKeysNeverChange(t *testing.T) {
+	for series, want := range map[Series]string{
+		{}:                               "all",
+		{Date: "20261229"}:               "20261229",
+		{Scope: "acme_1-2"}:              "acme_1-2",
+		{Date: "26", Scope: "Aé@:"}:      "26:@a.c3.a9.40.3a",
+		{Scope: strings.Repeat("A", 69)}: "..fbcfbc2ca3743a79eaad3ac6ee0f0231ba20c9c635d396e32bc47ec49a222f26",
+	} {
+		if got := series.Key(); got != want {
+			t.Errorf("%+v has the key %s, want %s", series, got, want)
+		}
+	}
+}
