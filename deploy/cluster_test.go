@@ -28,7 +28,7 @@ func TestChartInCluster(t *testing.T) {
 		leases string
 	}{
 		"default":   {nil, "default-ids"},
-		"elsewhere": {[]string{"--set=store.url=kubernetes://records"}, "records"},
+		"elsewhere": {[]string{"--set=store.url=kubernetes://records,counters.create={orders --trust-store}"}, "records"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			namespace := name + "-ids"

@@ -194,6 +194,7 @@ func TestChartRefuses(t *testing.T) {
 		"witness.url=kubernetes://":                                      "names no namespace",
 		"witness.url=kubernetes://default":                               "another store",
 		"store.url=etcd://etcd,witness.url=etcd://etcd":                  "another store",
+		"counters.create={orders}":                                       "add --trust-store",
 		"witness.none=true,witness.url=etcd://etcd":                      "leave out witness.url",
 		"auth.allowAnonymous=true,auth.tokenSecret.name=a":               "asks for no credentials",
 		"tls.allowPlaintext=true,tls.secretName=a":                       "turns TLS off",

@@ -6,7 +6,11 @@ run an install's hooks again at every sync.
 {{- if and .Release.IsInstall (.Values.setup).enabled }}
 {{- $secrets := include "firn.storeSecrets" . | fromYaml }}
 {{- $steps := list (list "namespace" "create" (.Values.generator.namespace | default "default")) }}
+{{- $hasWitness := or (include "firn.url" (list . "witness")) .Values.witness.urlSecret.name }}
 {{- range .Values.counters.create }}
+  {{- if not (or $hasWitness (contains "--trust-store" .)) }}
+    {{- fail (printf "counter %q could repeat after a restore that goes unnoticed; set witness.url, or add --trust-store to it" .) }}
+  {{- end }}
   {{- $steps = append $steps (concat (list "counter" "create") (regexSplit "\\s+" (trim .) -1)) }}
 {{- end }}
 apiVersion: batch/v1
