@@ -166,14 +166,6 @@ func TestHTTPCounters(t *testing.T) {
 		t.Errorf("got %s with %v", r.Body, r.Header)
 	}
 
-	st.Delete("default/counters/orders")
-	createCounter(t, st, "orders", 100)
-	wantHTTPError(t, post("orders/blocks"), 409, errcode.StoreSetBack, "orders")
-	wantHTTPError(t, post("orders/ids"), 409, errcode.StoreSetBack, "orders")
-	if s.Metric(t, "firn_store_set_backs_total") == 0 {
-		t.Error("the counter's set-back is not in the metrics")
-	}
-
 	createCounter(t, st, "last", math.MaxInt64-1)
 	if r := post("last/blocks"); r.Body != `{"first":"9223372036854775806","last":"9223372036854775807"}`+"\n" {
 		t.Errorf("got %s", r.Body)
@@ -185,6 +177,15 @@ func TestHTTPCounters(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantHTTPError(t, post("old/ids"), 410, errcode.Retired, "old")
+
+	// A loss comes last, since it stops every counter of the namespace.
+	st.Delete("default/counters/orders")
+	createCounter(t, st, "orders", 100)
+	wantHTTPError(t, post("orders/blocks"), 409, errcode.StoreSetBack, "orders")
+	wantHTTPError(t, post("orders/ids"), 409, errcode.StoreSetBack, "orders")
+	if s.Metric(t, "firn_store_set_backs_total") == 0 {
+		t.Error("the counter's set-back is not in the metrics")
+	}
 }
 
 func TestConnectionsBeyondTheLimitAreClosed(t *testing.T) {

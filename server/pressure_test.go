@@ -199,6 +199,8 @@ func TestEventsComeOneAtATime(t *testing.T) {
 	for _, name := range []string{"a", "b"} {
 		createCounter(t, st, name, 1)
 		s.Do(t, "POST", "/v1/counters/"+name+"/blocks", "")
+	}
+	for _, name := range []string{"a", "b"} {
 		st.Delete("default/counters/" + name)
 		wantHTTPError(t, s.Do(t, "POST", "/v1/counters/"+name+"/blocks", ""), 409, errcode.StoreSetBack, "")
 	}
