@@ -33,7 +33,9 @@ type counterKeeper interface {
 type counterJob func(context.Context, counterKeeper) ([]counter.Info, error)
 
 // onCounters makes cmd run the job that prepare makes of its arguments.
-func (a *app) onCounters(cmd *cobra.Command, prepare func(args []string) (counterJob, error), more ...string) *cobra.Command {
+func (a *app) onCounters(
+	cmd *cobra.Command, prepare func(args []string) (counterJob, error), more ...string,
+) *cobra.Command {
 	shared := flags.Add(cmd, append([]string{flags.Store, flags.Namespace}, more...)...)
 	server := addServerFlags(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print one JSON object a line")
@@ -54,7 +56,9 @@ func (a *app) onCounters(cmd *cobra.Command, prepare func(args []string) (counte
 
 // runCounterJob sets no deadline: package counter gives up on a silent store,
 // and retiring a large family takes minutes.
-func (a *app) runCounterJob(cmd *cobra.Command, shared *flags.Shared, server *serverFlags, job counterJob) ([]counter.Info, error) {
+func (a *app) runCounterJob(
+	cmd *cobra.Command, shared *flags.Shared, server *serverFlags, job counterJob,
+) ([]counter.Info, error) {
 	ctx := cmd.Context()
 	service, err := server.open(cmd, shared)
 	if err != nil {
@@ -81,7 +85,9 @@ func (a *app) runCounterJob(cmd *cobra.Command, shared *flags.Shared, server *se
 }
 
 // onCounter makes cmd call do on the counter that its argument names.
-func (a *app) onCounter(cmd *cobra.Command, do func(counterKeeper, context.Context, string) (counter.Info, error)) *cobra.Command {
+func (a *app) onCounter(
+	cmd *cobra.Command, do func(counterKeeper, context.Context, string) (counter.Info, error),
+) *cobra.Command {
 	cmd.Args = arguments(0, "NAME")
 	return a.onCounters(cmd, func(args []string) (counterJob, error) {
 		name, err := record.CounterName(args[0])
@@ -118,10 +124,13 @@ Any counter can leave a gap. For invoices, use the gapless numbers of firn sql.`
 		Args: arguments(0, "NAME"),
 	}
 	def := counter.Definition{Start: 1}
-	cmd.Flags().BoolVar(&def.Strict, "strict", false, "take each number from the store, so that numbers rise across processes")
-	cmd.Flags().Var(flags.Value(&def.MaxKeys, "N", flags.Number(1, block.MostKeys)), "max-keys", "how many counters a family may start (default: 100000)")
+	cmd.Flags().BoolVar(&def.Strict, "strict", false,
+		"take each number from the store, so that numbers rise across processes")
+	cmd.Flags().Var(flags.Value(&def.MaxKeys, "N", flags.Number(1, block.MostKeys)), "max-keys",
+		"how many counters a family may start (default: 100000)")
 	flags.Complete(cmd, "max-keys")
-	cmd.Flags().Var(flags.Value(&def.Start, "N", flags.Number[int64](0, math.MaxInt64)), "start", "the first ID (default: 1)")
+	cmd.Flags().Var(flags.Value(&def.Start, "N", flags.Number[int64](0, math.MaxInt64)), "start",
+		"the first ID (default: 1)")
 	flags.Complete(cmd, "start")
 	cmd.Flags().BoolVar(&def.TrustStore, "trust-store", false,
 		"do without a witness, and accept that a restored store can repeat numbers")
@@ -206,7 +215,8 @@ moves one series: today's, or the one that --scope and --date choose.`,
 		return func(ctx context.Context, keeper counterKeeper) ([]counter.Info, error) {
 			info, err := raiseCounter(ctx, keeper, name, doc, next)
 			if err == nil && !info.Strict {
-				a.console.say("running processes first finish the blocks that they hold, so lower numbers can still appear; restart them to stop that")
+				a.console.say("running processes first finish the blocks that they hold, " +
+					"so lower numbers can still appear; restart them to stop that")
 			}
 			return []counter.Info{info}, err
 		}, nil

@@ -11,6 +11,15 @@ import (
 	"github.com/firnid/firn/store/memstore"
 )
 
+func TestRecoverKnowsAFormattedCounterByItsName(t *testing.T) {
+	sandbox(t)
+	run(t, "", "counter create tickets --strict --format {scope}-{N}").ok()
+	run(t, "", "gen --counter tickets --scope acme").prints("acme-1\n")
+	run(t, "", "recover --store local: --highest-counter tickets=40").ok()
+	run(t, "", "gen --counter tickets --scope acme").mentions("acme-41\n")
+	run(t, "", "gen --counter tickets --scope lost").mentions("lost-41\n")
+}
+
 func TestFormattedCounters(t *testing.T) {
 	sandbox(t)
 	writeFile(t, "token", idserver.Token)

@@ -64,14 +64,16 @@ Kubernetes pod gen refuses to run without one of them.`,
 	req := genRequest{count: 1, kind: kindSnowflake}
 	set := cmd.Flags()
 	set.SortFlags = false
-	set.VarP(flags.Value(&req.count, "N", flags.Number[int64](0, math.MaxInt64)), "count", "n", "how many IDs (default: 1)")
+	set.VarP(flags.Value(&req.count, "N", flags.Number[int64](0, math.MaxInt64)), "count", "n",
+		"how many IDs (default: 1)")
 	set.Var(flags.Value(&req.kind, "KIND", parseKind), "kind", "snowflake, uuid7, uuid4 or ulid (default: snowflake)")
 	set.Var(flags.Value(&req.counter, "NAME", record.CounterName), "counter", "take the next numbers of this counter")
 	addDocumentFlags(cmd, &req.document)
 	req.shared = flags.Add(cmd, flags.All()...)
 	flags.Describe(cmd, flags.TTL, "length of a lease (default: 5s; 3s on a local store)")
 	req.server.add(cmd)
-	set.Var(flags.Value(&req.tickets, "URLS", flags.Text), "tickets", "take the IDs from these ticket databases, URL,URL")
+	set.Var(flags.Value(&req.tickets, "URLS", flags.Text), "tickets",
+		"take the IDs from these ticket databases, URL,URL")
 	set.Var(flags.Value(&req.ticketFloor, "ID", parseID), "ticket-floor", "take only tickets above this ID")
 	flags.Complete(cmd, "kind", kinds...)
 	for _, name := range []string{"count", "counter", "tickets", "ticket-floor"} {
@@ -121,7 +123,8 @@ func (r *genRequest) weighServerVariable(cmd *cobra.Command) error {
 	case typed(flags.Store) || typed("tickets"):
 		r.server.addrs = nil
 	case r.shared.StoreNamed() && r.kind == kindSnowflake:
-		return flags.Usagef("both FIRN_SERVER and FIRN_STORE are set, and their IDs may collide; unset one, or choose with --server or --store")
+		return flags.Usagef("both FIRN_SERVER and FIRN_STORE are set, and their IDs may collide; " +
+			"unset one, or choose with --server or --store")
 	default:
 		return flags.Refuse(cmd, "while FIRN_SERVER is set, since the server has its own settings", serverSettings()...)
 	}
@@ -130,6 +133,7 @@ func (r *genRequest) weighServerVariable(cmd *cobra.Command) error {
 
 // refuseUnused refuses each flag that the chosen source of IDs would ignore.
 func (r *genRequest) refuseUnused(cmd *cobra.Command) error {
+	inProcess := r.kind != kindSnowflake && r.server.addrs == nil
 	for _, rule := range []struct {
 		applies bool
 		reason  string
@@ -141,7 +145,7 @@ func (r *genRequest) refuseUnused(cmd *cobra.Command) error {
 		{r.server.addrs == nil, "without --server", serverAccessFlags},
 		{r.counter != "", "with --counter", append(flags.Generator(), "kind")},
 		{r.counter == "", "without --counter", []string{flags.OnBreak, scopeFlag, dateFlag}},
-		{r.kind != kindSnowflake && r.server.addrs == nil, "with --kind " + r.kind + ", which needs no store or worker", flags.All()},
+		{inProcess, "with --kind " + r.kind + ", which needs no store or worker", flags.All()},
 	} {
 		if err := flags.Refuse(cmd, rule.reason, rule.unused...); err != nil && rule.applies {
 			return err

@@ -39,7 +39,8 @@ func serverSettings() []string {
 func (s *serverFlags) add(cmd *cobra.Command) {
 	set := cmd.Flags()
 	split := func(list string) ([]string, error) { return strings.Split(list, ","), nil }
-	set.Var(flags.Value(&s.addrs, "ADDRS", split), "server", "take the IDs from the service at these gRPC addresses, HOST:PORT,HOST:PORT")
+	set.Var(flags.Value(&s.addrs, "ADDRS", split), "server",
+		"take the IDs from the service at these gRPC addresses, HOST:PORT,HOST:PORT")
 	set.Var(flags.Value(&s.tokenFile, "FILE", flags.Text), "server-token-file", "send the first token in this file")
 	set.BoolVar(&s.tls, "server-tls", false, "use TLS, trusting the system's authorities")
 	set.Var(flags.Value(&s.ca, "FILE", flags.Text), "server-ca", "use TLS, trusting the authorities in this file")
@@ -98,7 +99,8 @@ func (s *serverFlags) config() (config client.Config, err error) {
 func explainWrongPort(err error) error {
 	for _, sign := range []string{"frame too large", "unexpected HTTP status code", "unexpected content-type"} {
 		if strings.Contains(err.Error(), sign) {
-			return fmt.Errorf("--server: the address answers in HTTP, not gRPC; give the server's --grpc address, which has port 8471 by default: %w", err)
+			return fmt.Errorf("--server: the address answers in HTTP, not gRPC; "+
+				"give the server's --grpc address, which has port 8471 by default: %w", err)
 		}
 	}
 	return err

@@ -24,7 +24,9 @@ type idSource struct {
 	close       func() error
 }
 
-func newSource[ID any](fill func(context.Context, []ID) error, format func([]byte, []ID) []byte, closer func() error) *idSource {
+func newSource[ID any](
+	fill func(context.Context, []ID) error, format func([]byte, []ID) []byte, closer func() error,
+) *idSource {
 	var ids []ID
 	return &idSource{close: closer, appendLines: func(ctx context.Context, b []byte, n int) ([]byte, error) {
 		if len(ids) < n {
@@ -42,7 +44,8 @@ func (a *app) openSource(ctx context.Context, req *genRequest) (*idSource, error
 	case req.server.addrs != nil:
 		return openServerSource(req)
 	case req.tickets != "":
-		tickets, err := ticketurl.Open(ctx, req.tickets, ticket.Config{Floor: req.ticketFloor, Logger: a.console.logger()})
+		cfg := ticket.Config{Floor: req.ticketFloor, Logger: a.console.logger()}
+		tickets, err := ticketurl.Open(ctx, req.tickets, cfg)
 		if errors.Is(err, ticketurl.ErrBadURL) {
 			return nil, flags.Usage(err)
 		}

@@ -18,5 +18,6 @@ func (s *Shared) RefuseDefaultStoreInPod() error {
 		return nil
 	}
 	return Usagef("no store is named, and this is Kubernetes: the default store is this pod's disk, so another pod " +
-		"would issue the same IDs; name a shared one with --store, or give --store local: for IDs that you will not keep")
+		"would issue the same IDs; name a shared one with --store, " +
+		"or give --store local: for IDs that you will not keep")
 }

@@ -36,11 +36,11 @@ func BenchmarkManyKeys(b *testing.B) {
 	for name, flags := range map[string][]string{"plain": nil, "reserve": {"--counter-reserve", "1h"}} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				s := startKeyServer(b, flags)
-				s.startKeys(b, 0, fewKeys)
-				amongFew := s.timePage(b)
-				s.startKeys(b, fewKeys, manyKeys)
-				amongMany, peak := s.timePage(b), s.peakMB(b)
+				few, many := startKeyServer(b, flags), startKeyServer(b, flags)
+				few.startKeys(b, fewKeys)
+				many.startKeys(b, manyKeys)
+				amongFew, amongMany := comparePages(b, few, many)
+				peak := many.peakMB(b)
 
 				b.ReportMetric(peak, "peak-MB")
 				b.ReportMetric(amongFew.Seconds()*1000, "ms/page-among-few")
@@ -71,7 +71,7 @@ func startKeyServer(b *testing.B, flags []string) keyServer {
 	setup.NamespacesAt(b, url, "default")
 	st := noError(storeurl.Open(b.Context(), url))
 	defer st.Close()
-	noError(counter.Define(b.Context(), st, "", "day:*", counter.Definition{Start: 1}))
+	noError(counter.Define(b.Context(), st, "", "day:*", counter.Definition{Start: 1, TrustStore: true}))
 
 	s := keyServer{http: noError(proc.FreeAddr()), resp: noError(proc.FreeAddr())}
 	cmd := exec.Command(os.Args[0], append(flags, "--store", url, "--http", s.http, "--resp", s.resp, "--grpc", "off")...)
@@ -83,14 +83,14 @@ func startKeyServer(b *testing.B, flags []string) keyServer {
 	return s
 }
 
-func (s keyServer) startKeys(b *testing.B, from, to int) {
+func (s keyServer) startKeys(b *testing.B, keys int) {
 	var callers sync.WaitGroup
 	for caller := range keyCallers {
 		callers.Go(func() {
 			conn := noError(net.Dial("tcp", s.resp))
 			defer conn.Close()
 			replies := bufio.NewReader(conn)
-			for key := from + caller; key < to; key += keyCallers {
+			for key := caller; key < keys; key += keyCallers {
 				fmt.Fprintf(conn, "INCR day:merchant-%d\r\n", key)
 				if reply, err := replies.ReadString('\n'); reply != ":1\r\n" {
 					b.Errorf("key %d gave %q, %v", key, reply, err)
@@ -102,24 +102,31 @@ func (s keyServer) startKeys(b *testing.B, from, to int) {
 	callers.Wait()
 }
 
-// timePage returns the median time of the first page.
-func (s keyServer) timePage(b *testing.B) time.Duration {
-	times := make([]time.Duration, 21)
-	for i := range times {
-		began := time.Now()
-		reply, err := http.Get("http://" + s.http + "/v1/counters")
-		if err != nil {
-			b.Fatal(err)
-		}
-		body := noError(io.ReadAll(reply.Body))
-		reply.Body.Close()
-		times[i] = time.Since(began)
-		if strings.Count(string(body), `"name"`) != 1000 {
-			b.Fatalf("the page is %.200s", body)
-		}
+// comparePages returns the median time of each server's first page. The two take turns.
+func comparePages(b *testing.B, first, second keyServer) (time.Duration, time.Duration) {
+	const rounds = 31
+	var ofFirst, ofSecond []time.Duration
+	for range rounds {
+		ofFirst = append(ofFirst, first.timePage(b))
+		ofSecond = append(ofSecond, second.timePage(b))
 	}
-	slices.Sort(times)
-	return times[len(times)/2]
+	slices.Sort(ofFirst)
+	slices.Sort(ofSecond)
+	return ofFirst[rounds/2], ofSecond[rounds/2]
+}
+
+func (s keyServer) timePage(b *testing.B) time.Duration {
+	began := time.Now()
+	reply, err := http.Get("http://" + s.http + "/v1/counters")
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer reply.Body.Close()
+	body := noError(io.ReadAll(reply.Body))
+	if strings.Count(string(body), `"name"`) != 1000 {
+		b.Fatalf("the page is %.200s", body)
+	}
+	return time.Since(began)
 }
 
 func (s keyServer) peakMB(b *testing.B) float64 {

@@ -138,6 +138,7 @@ func (r *recovery) withLostKeys(counters []replica.Counter) ([]replica.Counter, 
 	for _, c := range counters {
 		byName[c.Called] = c
 	}
+	r.Highest = withStoredNames(r.Highest, byName)
 	for _, name := range slices.Sorted(maps.Keys(r.Highest)) {
 		if byName[name].Found {
 			continue
@@ -155,4 +156,16 @@ func (r *recovery) withLostKeys(counters []replica.Counter) ([]replica.Counter, 
 		counters = append(counters, lost)
 	}
 	return counters, nil
+}
+
+// withStoredNames puts the name of its family in place of each formatted counter's own.
+func withStoredNames(highest map[string]int64, byName map[string]replica.Counter) map[string]int64 {
+	stored := make(map[string]int64, len(highest))
+	for name, number := range highest {
+		if !byName[name].Found && byName[name+":*"].Format != "" {
+			name += ":*"
+		}
+		stored[name] = max(stored[name], number)
+	}
+	return stored
 }

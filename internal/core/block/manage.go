@@ -35,7 +35,8 @@ func (l *Ledger) Create(ctx context.Context, timeout time.Duration, spec Spec) (
 	case spec.Start < 0:
 		return record.Counter{}, fmt.Errorf("%w: a counter starts at 0 or above, not at %d", ErrInvalid, spec.Start)
 	case spec.MaxKeys < 0 || spec.MaxKeys > MostKeys || spec.MaxKeys > 0 && !family:
-		return record.Counter{}, fmt.Errorf("%w: only a family, whose name ends in \":*\", has keys, and it has 1 to %d", ErrInvalid, MostKeys)
+		return record.Counter{}, fmt.Errorf(
+			"%w: only a family, whose name ends in \":*\", has keys, and it has 1 to %d", ErrInvalid, MostKeys)
 	case family && spec.MaxKeys == 0:
 		spec.MaxKeys = defaultMaxKeys
 	}
