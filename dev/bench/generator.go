@@ -154,13 +154,7 @@ func (b *bench) uncapped(ctx context.Context) ([]target, error) {
 	}
 	defer gen.Close()
 
-	origin, ids := time.Now(), make([]firn.ID, batchSize)
-	clock := contender{name: "`time.Since`", loop: func(n int) error {
-		for range n {
-			_ = time.Since(origin)
-		}
-		return nil
-	}}
+	ids := make([]firn.ID, batchSize)
 	plain := contender{name: "a plain loop", batch: batchSize, loop: func(n int) error {
 		for first := range n {
 			countFrom(ids, firn.ID(first))
@@ -173,7 +167,7 @@ func (b *bench) uncapped(ctx context.Context) ([]target, error) {
 	const finer = 50
 	fine := *b
 	fine.rounds *= finer
-	alone, err := fine.race(ctx, b.round/finer, next, peer, clock)
+	alone, err := fine.race(ctx, b.round/finer, next, peer, clockRead)
 	if err != nil {
 		return nil, err
 	}

@@ -3,8 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
-	"sync/atomic"
 	"testing"
+	"time"
 
 	gofrs "github.com/gofrs/uuid/v5"
 	google "github.com/google/uuid"
@@ -21,7 +21,6 @@ import (
 var (
 	uuids = make([]uuid.UUID, batchSize)
 	ulids = make([]ulid.ULID, batchSize)
-	bare  atomic.Int64
 
 	newV7 = contender{name: "`uuid.NewV7`", loop: func(n int) error {
 		for range n {
@@ -89,9 +88,11 @@ var (
 		}
 		return nil
 	}}
-	atomicAdd = contender{name: "an atomic add", loop: func(n int) error {
+	// A counter reads the clock before each number, to see whether the process was resumed from a snapshot.
+	clockRead = contender{name: "`time.Since`", loop: func(n int) error {
+		origin := time.Now()
 		for range n {
-			bare.Add(1)
+			_ = time.Since(origin)
 		}
 		return nil
 	}}
@@ -119,7 +120,7 @@ func (b *bench) kinds(ctx context.Context) (string, error) {
 		return "", err
 	}
 	defer c.Close()
-	s, err := b.race(ctx, b.round, newV7, fillV7, googleV7, gofrsV7, newULID, fillULID, oklogULID, newV4, googleV4, counterNext, atomicAdd, newXID)
+	s, err := b.race(ctx, b.round, newV7, fillV7, googleV7, gofrsV7, newULID, fillULID, oklogULID, newV4, googleV4, counterNext, clockRead, newXID)
 	if err != nil {
 		return "", err
 	}
@@ -127,7 +128,7 @@ func (b *bench) kinds(ctx context.Context) (string, error) {
 		faster(s[0].name, s[0], s[2], 2),
 		faster(s[1].name, s[1], s[2], 5),
 		faster(s[4].name, s[4], s[6], 1.5),
-		within(s[9].name, s[9], s[10], 3),
+		within(s[9].name, s[9], s[10], 1.25),
 		allocatesNothing("Making UUIDs and ULIDs", newV7, fillV7, newV4, newULID, fillULID),
 	}
 	others := [][]string{{"More comparisons", "Firn", "Beside", "Measured"}}

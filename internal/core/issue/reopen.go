@@ -218,14 +218,13 @@ func (i *Issuer) publish(next cursor, coasting bool, now reading) {
 
 // chooseLanes sets the lanes that share a new tick.
 func (i *Issuer) chooseLanes(tick layout.Tick, now reading) {
-	l := &i.era.Layout
 	i.cursorLanes = i.cursorLanes[:0]
 	for _, lane := range i.lanes {
 		if lane.serves(tick, now.mono) {
 			i.cursorLanes = append(i.cursorLanes, lane)
 		}
 	}
-	if l.SequenceFirst {
+	if i.era.Layout.SequenceFirst {
 		// A second lane's IDs would fall between the first's. There are two while a holder moves.
 		longest := slices.MaxFunc(i.cursorLanes, func(a, b *lane) int { return cmp.Compare(a.last, b.last) })
 		i.cursorLanes = append(i.cursorLanes[:0], longest)

@@ -189,7 +189,7 @@ func (p *process) request(issuer *issue.Issuer) {
 			ids = make([]int64, 100)
 		}
 		began, paused := callStart{p.node.clock.mono(), p.ledger.highest, p.snapshots.taken}, p.node.pausedFor
-		limit := oneOf(w, time.Millisecond, w.ttl/8, w.ttl/2)
+		limit, excused := oneOf(w, time.Millisecond, w.ttl/8, w.ttl/2), w.running.excused
 		err := p.timed("a call", limit, func(ctx context.Context) (err error) {
 			if len(ids) > 1 {
 				return issue.Fill(ctx, issuer, ids)
@@ -200,7 +200,10 @@ func (p *process) request(issuer *issue.Issuer) {
 		switch {
 		case err == nil:
 			w.oracle.issued(p, began, ids)
-			w.oracle.checkLeavesReserve(p, ids)
+			// While a thread is stalled, others may use up what its batch would have left.
+			if w.running.excused-excused < 5*time.Millisecond {
+				w.oracle.checkLeavesReserve(p, ids)
+			}
 			p.node.issuedSinceHealing = p.node.issuedSinceHealing || afterHealing
 		case errors.Is(err, errs.ErrClosed):
 			return

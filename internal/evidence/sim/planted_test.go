@@ -49,7 +49,7 @@ var plantedBugs = []struct {
 		{"issue/reopen.go", "if next.tick != i.cursor.tick {", "if true {"},
 	}, []sim.Rule{sim.Duplicate, sim.NotRising}},
 	{"sharing a tick between two workers when the sequence comes first", sim.General, []edit{
-		{"issue/reopen.go", "if l.SequenceFirst {", "if false {"},
+		{"issue/reopen.go", "if i.era.Layout.SequenceFirst {", "if false {"},
 		// This is harmless alone, and has a holder that moves keep both workers for longer.
 		{"lease/release.go", "replaced && (t.state == leaving || t.outgoing)", "replaced && t.outgoing && t.state != leaving"},
 	}, []sim.Rule{sim.NotRising}},
