@@ -97,32 +97,37 @@ func BenchmarkDistantStart(b *testing.B) {
 // away with one that has none, in turns. Run it with -benchtime 1x.
 func BenchmarkDistantCounter(b *testing.B) {
 	p := newPair(b)
-	var counters []*counter.Counter
-	for i, st := range []store.Store{p.database(), p.both()} {
+	stores := []store.Store{p.database(), p.both()}
+	for i, st := range stores {
 		name := "n" + strconv.Itoa(i)
 		p.create(st, name)
 		_, err := counter.Define(b.Context(), st, name, "orders", counter.Definition{Start: 1, TrustStore: true})
 		check(b, err)
-		c, err := counter.Open(b.Context(), st, "orders", counter.Config{Namespace: name, Logger: quiet})
-		check(b, err)
-		defer c.Close()
-		counters = append(counters, c)
 	}
 	p.front.DelayReplies(20 * time.Millisecond)
-	for b.Loop() {
-		// The first pace is a busy service's, and the second is as fast as one thread can ask.
-		for _, pause := range []time.Duration{time.Millisecond, 0} {
-			var rates [2]float64
-			for round := range 6 {
-				for i, c := range counters {
-					if rate := drawFor(b, c, 500*time.Millisecond, pause); round > 1 { // Blocks grow in the first two.
-						rates[i] += rate / 4
-					}
-				}
-			}
-			b.ReportMetric(rates[1]/1e6, "M/s-pause-"+pause.String())
-			b.ReportMetric(rates[1]/rates[0], "of-no-witness-pause-"+pause.String())
+	compare := func(unit string, pause time.Duration, maxBlock int64) {
+		var counters [2]*counter.Counter
+		for i, st := range stores {
+			config := counter.Config{Namespace: "n" + strconv.Itoa(i), MaxBlockSize: maxBlock, Logger: quiet}
+			c, err := counter.Open(b.Context(), st, "orders", config)
+			check(b, err)
+			defer c.Close()
+			counters[i] = c
+			drawFor(b, c, 3*time.Second, pause) // Its blocks grow.
 		}
+		var rates [2]float64
+		for range 4 {
+			for i, c := range counters {
+				rates[i] += drawFor(b, c, 500*time.Millisecond, pause) / 4
+			}
+		}
+		b.ReportMetric(rates[1]/1e6, "M/s-"+unit)
+		b.ReportMetric(rates[1]/rates[0], "of-no-witness-"+unit)
+	}
+	for b.Loop() {
+		compare("paced", time.Millisecond, 0)
+		compare("flat-out", 0, 0)
+		compare("flat-out-large-blocks", 0, 100_000_000)
 	}
 	b.ReportMetric(0, "ns/op")
 }
