@@ -27,5 +27,5 @@
 // # Stores
 //
 // The packages under store lease from etcd, PostgreSQL, MySQL, ZooKeeper,
-// Kubernetes or a local file. Package storeurl opens any of them by URL.
+// Kubernetes, an S3 bucket or a local file. Package storeurl opens any of them by URL.
 package firn

@@ -76,9 +76,8 @@ func (a *app) layoutSetCommand() *cobra.Command {
 floor, and above every ID issued before.
 
 With --live, running generators cross over at a time a little over the longest
-TTL ahead, and the command returns then. The first release cannot open the
-namespace afterwards. Without it, the change is refused while a worker is held.
-If a change is interrupted, run it again.
+TTL ahead, and the command returns then. Without it, the change is refused while
+a worker is held. If a change is interrupted, run it again.
 
 Name each database that has Firn's SQL functions with --database. The command
 checks them all first, and gives them the new layout in time for the cut-over.`,

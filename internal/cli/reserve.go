@@ -30,9 +30,7 @@ func (a *app) reserveCommand() *cobra.Command {
 		Short: "Keep workers for another generator or region",
 		Long: `Keep Firn's generators off a range of workers. Those that hold one move to
 another, which the command waits for. It then prints the time after which the
-grantee may issue, and the lowest ID that it may use.
-
-The first release cannot open the namespace afterwards.`,
+grantee may issue, and the lowest ID that it may use.`,
 		Example:           "  firn workers reserve 0-511 --for old-fleet",
 		Args:              arguments(0, "RANGE"),
 		ValidArgsFunction: cobra.NoFileCompletions,
