@@ -57,9 +57,10 @@ func build(cmd *exec.Cmd) error {
 	return nil
 }
 
-// command skips the test if the language's tools are missing.
+// command skips the test if the language's tools are missing, or the long suites are off.
 func (l *language) command(tb testing.TB, args ...string) *exec.Cmd {
 	tb.Helper()
+	need.Long(tb)
 	const missingTool = 77
 	err := l.install()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == missingTool {

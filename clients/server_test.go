@@ -21,6 +21,7 @@ import (
 	"testing"
 
 	"github.com/firnid/firn/internal/testkit/idserver"
+	"github.com/firnid/firn/internal/testkit/need"
 	"github.com/firnid/firn/internal/testkit/proc"
 )
 
@@ -35,6 +36,7 @@ type server struct {
 func newStore(tb testing.TB) string { return "local:" + tb.TempDir() }
 
 func firnCommand(tb testing.TB, args ...string) *exec.Cmd {
+	need.Long(tb)
 	check(tb, buildFirn())
 	cmd := exec.Command(filepath.Join(work, "firn"), args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "FIRN_") })

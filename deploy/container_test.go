@@ -36,6 +36,7 @@ func readImage(t *testing.T) image {
 
 // dev/release/check compares the build step with the release's.
 func TestDockerfile(t *testing.T) {
+	need.Long(t)
 	im := readImage(t)
 	accepted(t, im.cmd, im.env)
 	if match(t, im.user, `(\d+):\d+`) == "0" {
@@ -62,6 +63,7 @@ func composeServices(t *testing.T) map[string]composeService {
 }
 
 func TestCompose(t *testing.T) {
+	need.Long(t)
 	services, im := composeServices(t), readImage(t)
 
 	// With --version, etcd parses its flags and exits.

@@ -25,6 +25,7 @@ func match(t *testing.T, text, pattern string) string {
 }
 
 func TestSystemdUnit(t *testing.T) {
+	need.Long(t)
 	if runtime.GOOS != "linux" {
 		t.Skip("systemd runs on Linux")
 	}

@@ -27,6 +27,7 @@ type browser struct {
 type object = map[string]any
 
 func newBrowser(t *testing.T) *browser {
+	need.Long(t)
 	path := need.Find("google-chrome")
 	if path == "" || need.Find("chromium") != "" {
 		path = need.Program(t, "chromium", "install Chromium")

@@ -160,6 +160,7 @@ func TestRedisClients(t *testing.T) {
 		run(t, "testdata/redis", "1\nREFUSED\nREFUSED\n", php, "client.php", "URL")
 	})
 	t.Run("ioredis and node-redis", func(t *testing.T) {
+		need.Long(t)
 		const install = "install Node.js 20 or later"
 		dir := t.TempDir()
 		if err := os.CopyFS(dir, os.DirFS("testdata/redis")); err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/cli"
 	"github.com/firnid/firn/internal/testkit/etcd"
+	"github.com/firnid/firn/internal/testkit/need"
 )
 
 const (
@@ -25,6 +26,7 @@ const (
 )
 
 func TestFleet(t *testing.T) {
+	need.Long(t)
 	t.Parallel()
 	server := etcd.New(t)
 	client, err := server.Client()

@@ -9,10 +9,12 @@ import (
 	"testing"
 
 	"github.com/firnid/firn/dev/bench/internal/page"
+	"github.com/firnid/firn/internal/testkit/need"
 )
 
 // The figures of so short a run mean nothing; this shows that they reach the page.
 func TestARunRewritesItsBlocks(t *testing.T) {
+	need.Long(t)
 	docs := t.TempDir()
 	const blank = "<!-- bench:kinds --><!-- /bench:kinds -->\n<!-- bench:text --><!-- /bench:text -->\n"
 	if err := os.WriteFile(filepath.Join(docs, "performance.md"), []byte(blank), 0o600); err != nil {

@@ -66,6 +66,7 @@ var runs = []struct {
 
 // The runs mostly wait, so several go at once.
 func TestRuns(t *testing.T) {
+	need.Long(t)
 	postgres.Need(t)
 	bucket.MinIO.Need(t)
 	// Dozens of processes share few cores. Under the race detector they would starve their own stores.

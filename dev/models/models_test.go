@@ -24,6 +24,7 @@ var (
 )
 
 func TestModels(t *testing.T) {
+	need.Long(t)
 	need.Program(t, "spin", "apt-get install spin")
 	need.Program(t, "gcc", "apt-get install gcc libc6-dev")
 	for _, name := range []string{"windows", "settings", "live"} {

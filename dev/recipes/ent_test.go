@@ -11,12 +11,14 @@ import (
 	"entgo.io/ent/entc/gen"
 
 	"github.com/firnid/firn/internal/testkit/mariadb"
+	"github.com/firnid/firn/internal/testkit/need"
 	"github.com/firnid/firn/internal/testkit/sqltest"
 )
 
 // ent writes thousands of lines for one table, so the test generates them in a
 // module of its own.
 func TestEnt(t *testing.T) {
+	need.Long(t)
 	pg, maria := sqltest.Postgres.Database(t), sqltest.MariaDB.Database(t)
 	root, dir := run(t, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/firnid/firn"), t.TempDir()
 	must(t, os.CopyFS(dir, os.DirFS("testdata")))

@@ -11,6 +11,7 @@ import (
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/dev/recipes/payments"
 	"github.com/firnid/firn/firntest"
+	"github.com/firnid/firn/internal/testkit/need"
 	"github.com/firnid/firn/internal/testkit/sqltest"
 )
 
@@ -55,6 +56,7 @@ func TestPaddedColumns(t *testing.T) {
 }
 
 func TestSqlc(t *testing.T) {
+	need.Long(t)
 	db := sqltest.Postgres.Database(t)
 	db.Run(t, payments.Schema)
 	conn, err := pgx.Connect(t.Context(), db.URL())

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/firnid/firn/internal/testkit/need"
 	"github.com/firnid/firn/internal/testkit/postgres"
 )
 
@@ -63,6 +64,7 @@ func startClone(t *testing.T, server *postgres.Server) *postgres.Server {
 }
 
 func TestAStagingServerThatBeganAsAClone(t *testing.T) {
+	need.Long(t)
 	server := postgres.New(t, "fsync=off")
 	target, production := newNamespace(t, "default"), newDatabaseOn(t, server)
 	// In a pool of two, a clone that drew at random would soon be found out.
@@ -110,6 +112,7 @@ func TestAStagingServerThatBeganAsAClone(t *testing.T) {
 }
 
 func TestEachStartDrawsAnotherWorker(t *testing.T) {
+	need.Long(t)
 	server := postgres.New(t, "fsync=off")
 	target, db := newNamespace(t, "default"), newDatabaseOn(t, server)
 	installed := db.install(target)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/internal/testkit/need"
 	"github.com/firnid/firn/internal/testkit/postgres"
 )
 
@@ -227,6 +228,7 @@ func TestAnUnprivilegedOwnerAndAnotherRole(t *testing.T) {
 }
 
 func TestACrashWithTheClockBack(t *testing.T) {
+	need.Long(t)
 	server := postgres.New(t)
 	target, db := newNamespace(t, "default"), newDatabaseOn(t, server)
 	db.install(target)

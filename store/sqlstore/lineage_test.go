@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/firnid/firn/internal/testkit/mariadb"
+	"github.com/firnid/firn/internal/testkit/need"
 	pgserver "github.com/firnid/firn/internal/testkit/postgres"
 	"github.com/firnid/firn/internal/testkit/sqltest"
 	"github.com/firnid/firn/store"
@@ -67,6 +68,7 @@ func wantFormat(t *testing.T, lineage, pattern string) {
 }
 
 func TestLineageOnPostgres(t *testing.T) {
+	need.Long(t)
 	t.Parallel()
 	server := pgserver.New(t)
 	db := sqltest.Postgres.DatabaseOn(t, server)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/firnid/firn/internal/testkit/mariadb"
+	"github.com/firnid/firn/internal/testkit/need"
 	"github.com/firnid/firn/internal/testkit/postgres"
 )
 
@@ -19,6 +20,7 @@ func TestWrongCalls(t *testing.T) {
 }
 
 func TestServersReportTheirWork(t *testing.T) {
+	need.Long(t)
 	s := settings{rows: stretches * batchRows, poolMB: 8}
 	for _, c := range []struct {
 		engine engine

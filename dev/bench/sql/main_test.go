@@ -5,10 +5,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/firnid/firn/internal/testkit/need"
 	"github.com/firnid/firn/internal/testkit/postgres"
 )
 
 func TestASmallRun(t *testing.T) {
+	need.Long(t)
 	postgres.Need(t)
 	var out strings.Builder
 	err := settings{rounds: 1, round: time.Millisecond, bulkRows: 100, pastRows: 1000}.run(t.Context(), &out)

@@ -20,6 +20,7 @@ import (
 	"github.com/firnid/firn/client"
 	"github.com/firnid/firn/internal/testkit/etcd"
 	"github.com/firnid/firn/internal/testkit/idserver"
+	"github.com/firnid/firn/internal/testkit/need"
 	"github.com/firnid/firn/internal/testkit/proc"
 	"github.com/firnid/firn/internal/testkit/setup"
 	"github.com/firnid/firn/store/storeurl"
@@ -126,6 +127,7 @@ func (l *load) await(t *testing.T, from *child) {
 }
 
 func TestClientRidesOutAKillAClockStepAndADrain(t *testing.T) {
+	need.Long(t)
 	storeURL := etcd.New(t).URL()
 	setup.NamespacesAt(t, storeURL, "default")
 	killed, stepped, drained := startChild(t, storeURL, 1), startChild(t, storeURL, 2), startChild(t, storeURL, 3)

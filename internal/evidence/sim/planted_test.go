@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/firnid/firn/internal/evidence/sim"
+	"github.com/firnid/firn/internal/testkit/need"
 )
 
 // edit replaces a piece of a source file, in a build overlay only.
@@ -187,6 +188,7 @@ var plantedBugs = []struct {
 const plantedSeeds = "3000"
 
 func TestPlantedBugsAreCaught(t *testing.T) {
+	need.Long(t)
 	for _, bug := range plantedBugs {
 		t.Run(bug.name, func(t *testing.T) {
 			out, err := simulate(t, bug.story, plantedSeeds, fmt.Sprint(bug.breaks), "-overlay", plant(t, bug.edits))

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/firnid/firn/internal/evidence/sim"
+	"github.com/firnid/firn/internal/testkit/need"
 )
 
 // ciSeeds is how many seeds sound code must pass.
@@ -23,6 +24,7 @@ func simulate(t *testing.T, story sim.Story, seeds, rules string, buildFlags ...
 }
 
 func TestSeeds(t *testing.T) {
+	need.Long(t)
 	out, err := simulate(t, sim.Any, ciSeeds, "")
 	if err != nil || !strings.Contains(out, ciSeeds+" seeds, no violation") {
 		t.Fatalf("%v\n%s", err, out)

@@ -97,9 +97,10 @@ func (k Kind) New(tb testing.TB) *Server {
 	return s
 }
 
-// Need skips the test if the server is not installed.
+// Need skips the test if the server is not installed, or the long suites are off.
 func (k Kind) Need(tb testing.TB) {
 	tb.Helper()
+	need.Long(tb)
 	need.Program(tb, k.program, k.install)
 }
 

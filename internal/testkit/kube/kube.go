@@ -38,6 +38,7 @@ type Server struct {
 // New starts a server that ends with the test.
 func New(tb testing.TB) *Server {
 	tb.Helper()
+	need.Long(tb)
 	need.Program(tb, program, install)
 	s, err := Start(tb.TempDir())
 	if err != nil {

@@ -43,9 +43,10 @@ type Server struct {
 	program string
 }
 
-// Need skips the test if MariaDB is not installed.
+// Need skips the test if MariaDB is not installed, or the long suites are off.
 func Need(tb testing.TB) {
 	tb.Helper()
+	need.Long(tb)
 	need.Program(tb, "mariadbd", install, programDir)
 }
 

@@ -21,9 +21,10 @@ func findMySQL() string {
 	return ""
 }
 
-// NeedMySQL skips the test if MySQL is not installed.
+// NeedMySQL skips the test if MySQL is not installed, or the long suites are off.
 func NeedMySQL(tb testing.TB) {
 	tb.Helper()
+	need.Long(tb)
 	if findMySQL() == "" {
 		need.Missing(tb, "MySQL", installMySQL)
 	}

@@ -37,8 +37,13 @@ func Program(tb testing.TB, name, install string, dirs ...string) string {
 // because a skip there would hide a broken installation step.
 func Missing(tb testing.TB, what, install string) {
 	tb.Helper()
+	skipOutsideCI(tb, what+" is not installed: "+install)
+}
+
+func skipOutsideCI(tb testing.TB, reason string) {
+	tb.Helper()
 	if os.Getenv("CI") == "true" {
-		tb.Fatalf("%s is not installed: %s", what, install)
+		tb.Fatal(reason)
 	}
-	tb.Skipf("%s is not installed: %s", what, install)
+	tb.Skip(reason)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/client"
 	"github.com/firnid/firn/internal/testkit/etcd"
+	"github.com/firnid/firn/internal/testkit/need"
 	"github.com/firnid/firn/internal/testkit/oldrelease"
 )
 
@@ -161,6 +162,7 @@ func TestABreakIsKept(t *testing.T) {
 }
 
 func TestAClientOfOldAndNewServersFailsNoCall(t *testing.T) {
+	need.Long(t)
 	eachRelease(t, func(t *testing.T, old, today release) {
 		old.store = etcd.New(t).URL()
 		today.store = old.store

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/firnid/firn/internal/testkit/mariadb"
+	"github.com/firnid/firn/internal/testkit/need"
 	"github.com/firnid/firn/internal/testkit/postgres"
 )
 
@@ -84,9 +85,10 @@ func (k *Kind) Shared(tb testing.TB) Server {
 	return k.shared
 }
 
-// Private starts a server that ends with the test.
+// Private starts a server that ends with the test, which makes that a long one.
 func (k *Kind) Private(tb testing.TB) Server {
 	tb.Helper()
+	need.Long(tb)
 	k.need(tb)
 	s, err := k.start()
 	Must(tb, err)

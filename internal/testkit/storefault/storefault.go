@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/firnid/firn/internal/testkit/need"
 	"github.com/firnid/firn/store"
 )
 
@@ -35,6 +36,7 @@ type Backend struct {
 // Run runs the suite. It ends by restarting the server, so nothing else may be using that.
 func Run(t *testing.T, b Backend) {
 	t.Helper()
+	need.Long(t)
 	var all sync.WaitGroup
 	for name, test := range map[string]func(*world){
 		"Fixtures":         fixtures,

@@ -39,6 +39,7 @@ type Server struct {
 // New starts a server that ends with the test.
 func New(tb testing.TB, settings ...string) *Server {
 	tb.Helper()
+	need.Long(tb)
 	need.Program(tb, "java", install)
 	if classPath() == "" {
 		need.Missing(tb, "ZooKeeper", install)

@@ -16,6 +16,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestMeasureYieldsEveryFigure(t *testing.T) {
+	need.Long(t)
 	r, err := Measure(t.Context(), Options{Rounds: 1, Round: 5 * time.Millisecond, Connections: 3})
 	if err != nil {
 		t.Fatal(err)
@@ -38,6 +39,7 @@ func TestMeasureYieldsEveryFigure(t *testing.T) {
 }
 
 func TestMeasureRedisYieldsEveryFigure(t *testing.T) {
+	need.Long(t)
 	need.Program(t, "redis-server", "install the package redis-server")
 	postgres.Need(t)
 	r, err := MeasureRedis(t.Context(), Options{Rounds: 1, Round: 5 * time.Millisecond})
