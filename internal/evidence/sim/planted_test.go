@@ -122,6 +122,9 @@ var plantedBugs = []struct {
 	{"raising a counter to one too few", sim.General, []edit{
 		{"block/manage.go", "result.Ceiling, result.Stamp = next-1, stamp", "result.Ceiling, result.Stamp = max(next-2, r.Ceiling, 0), stamp"},
 	}, []sim.Rule{sim.BelowFloor}},
+	{"shelving numbers that an idle counter has handed out", sim.General, []edit{
+		{"block/reserve.go", "s.first + int64(taken)", "s.first + int64(taken/2)"},
+	}, repeats},
 	{"sharing a strict counter's write twice", sim.General, []edit{
 		{"block/strict.go", "left-r.size", "left"},
 	}, repeats},
