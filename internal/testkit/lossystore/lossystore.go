@@ -110,7 +110,7 @@ func (s *Store) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResu
 func (d *data) swap(ctx context.Context, req store.SwapRequest) (store.SwapResult, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	res, err := d.Store.Swap(ctx, req)
+	res, err := d.Swap(ctx, req)
 	if err == nil {
 		d.values[req.Key] = string(req.Value)
 	}
