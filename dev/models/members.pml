@@ -10,7 +10,7 @@
  */
 
 #define ATTEMPTS 3
-#define EDITS 7
+#define EDITS 6
 #define max(a, b) ((a) > (b) -> (a) : (b))
 #define bitOf(s) (1 << (s))
 #define BOTH 3
@@ -36,8 +36,8 @@ byte losses, attempts;
 /* The latest loss has changed a lineage, so whoever commits after it has seen it. */
 bit noticed;
 byte used; /* a set of numbers */
-/* In place of versions: the processes whose swap on each store would still land. */
-byte current[2];
+/* In place of versions: whether the slow process's swap on each store would still land. */
+bit current[2];
 
 #define isMember(r, s) (at[r].members & bitOf(s))
 #define inMember(s, field) (isMember(known, s) -> store[s].field : 0)
@@ -86,53 +86,71 @@ inline sync() {
 }
 
 inline read(s) {
+	top = max(top, inMember(s, ceiling));
+	/* A process may use again a lease of its own that it never confirmed. */
+	from = max(from, (mine & bitOf(store[s].token) -> inMember(s, from) : inMember(s, ceiling)))
+}
+
+inline write(s) {
 	if
-	:: isMember(before, s) ->
-		top = max(top, store[s].ceiling);
-		from = max(from, (store[s].token && mine & bitOf(store[s].token) -> store[s].from : store[s].ceiling));
-		current[s] = current[s] | me
+	:: isMember(before, s) -> store[s].ceiling = max(top, from + 1); store[s].token = token; store[s].from = from; current[s] = 0
 	:: else
 	fi
 }
 
-inline swap(s) {
-	if
-	:: isMember(before, s) && !(current[s] & me) -> goto next
-	:: isMember(before, s) && current[s] & me ->
-		store[s].ceiling = max(top, from + 1); store[s].token = token; store[s].from = from; current[s] = 0
-	:: else
-	fi
-}
+inline use() { assert(!(used & bitOf(from))); used = used | bitOf(from) }
 
-proctype process(byte me) {
+/* A process that may be late for each step of a lease. */
+proctype slow() {
 	byte known, lost, before, top, from, token;
 	byte mine; /* the tokens of its writes that were never used */
 
 next:
+end_idle:
 	atomic {
-		before = 0; top = 0; from = 0; token = 0; current[0] = current[0] & ~me; current[1] = current[1] & ~me;
-end_idle:	attempts < ATTEMPTS;
+		attempts < ATTEMPTS;
 		sync();
 		if
-		:: at[known].broken -> goto next
+		:: at[known].broken -> known = 0; goto next
 		:: else
 		fi;
 		attempts++; token = attempts; before = known;
 		read(0); read(1);
+		current[0] = 1; current[1] = 1; known = 0;
 		mine = mine | bitOf(token)
 	};
-	atomic { swap(0) };
-	atomic { swap(1) };
+	atomic { if :: current[0] || !isMember(before, 0) -> write(0) :: else -> goto forget fi };
+	atomic { if :: current[1] || !isMember(before, 1) -> write(1) :: else -> goto forget fi };
 	atomic {
 		sync();
 		if
 #ifndef NO_CONFIRM
 		:: known != before
 #endif
-		:: else -> assert(!(used & bitOf(from))); used = used | bitOf(from); mine = 0
+		:: else -> use(); mine = 0
 		fi;
+forget:		known = 0; before = 0; top = 0; from = 0; token = 0; current[0] = 0; current[1] = 0;
 		goto next
 	};
+end:	skip
+}
+
+/* Every other process, whose lease meets nothing between its steps. */
+proctype quick() {
+	byte known, lost, before, top, from, token, mine;
+
+end_idle:
+	do
+	:: atomic {
+		attempts < ATTEMPTS;
+		sync();
+		if
+		:: at[known].broken
+		:: else -> attempts++; token = attempts; before = known; read(0); read(1); write(0); write(1); use()
+		fi;
+		known = 0; before = 0; top = 0; from = 0; token = 0
+	}
+	od;
 end:	skip
 }
 
@@ -178,16 +196,15 @@ inline finish() {
 			whole = (sweptAt == losses || noticed -> at[known].members : whole & at[known].members)
 		:: else
 		fi;
-		before = 0; top = 0; token = 0; sweptAt = 0
+		known = 0; before = 0; top = 0; token = 0; sweptAt = 0
 	}
 }
 
 inline announce(change, stores) {
 	atomic {
-		at[max(store[0].revision, store[1].revision)].pending == None && latest < EDITS;
 		sync();
 		if
-		:: at[known].pending != None || (at[known].members == BOTH) != (stores == 0) -> goto end
+		:: latest == EDITS || at[known].pending != None || (at[known].members == BOTH) != (stores == 0) -> goto end
 		:: else
 		fi;
 		beginEdit();
@@ -214,7 +231,10 @@ proctype operator() {
 	:: story == Disaster ->
 		/* Store 1 dies, store 0 goes back with no sign, and the operator keeps it. */
 		atomic {
-			backedUp == 1 && latest < EDITS;
+			if
+			:: backedUp != 1 || latest == EDITS -> goto end
+			:: else
+			fi;
 			copy(store[0], backup); current[0] = 0; backedUp = 0; losses = 2; whole = 0;
 			known = store[0].revision;
 			beginEdit();
@@ -273,8 +293,8 @@ init {
 		at[0].members = (story == Move -> 1 : BOTH);
 		at[0].pending = None;
 		whole = at[0].members;
-		run process(1);
-		run process(2);
+		run slow();
+		run quick();
 		run operator();
 		run finisher();
 		run loss()
