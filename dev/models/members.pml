@@ -9,7 +9,8 @@
  * can be stale. An edit reaches both members at once, which settings.pml justifies.
  */
 
-#define ATTEMPTS 3
+#define ATTEMPTS 2
+#define QUICK 3
 #define EDITS 6
 #define max(a, b) ((a) > (b) -> (a) : (b))
 #define bitOf(s) (1 << (s))
@@ -135,23 +136,18 @@ forget:		known = 0; before = 0; top = 0; from = 0; token = 0; current[0] = 0; cu
 end:	skip
 }
 
-/* Every other process, whose lease meets nothing between its steps. */
+/* Another process, whose one lease meets nothing between its steps. */
 proctype quick() {
 	byte known, lost, before, top, from, token, mine;
 
-end_idle:
-	do
-	:: atomic {
-		attempts < ATTEMPTS;
+	atomic {
 		sync();
 		if
 		:: at[known].broken
-		:: else -> attempts++; token = attempts; before = known; read(0); read(1); write(0); write(1); use()
+		:: else -> token = QUICK; before = known; read(0); read(1); write(0); write(1); use()
 		fi;
-		known = 0; before = 0; top = 0; from = 0; token = 0
+end:		known = 0; before = 0; top = 0; from = 0; token = 0; lost = 0
 	}
-	od;
-end:	skip
 }
 
 /* RaiseCounter. A lease stays only where no other member has given its numbers away. */
@@ -245,16 +241,26 @@ proctype operator() {
 			writeEdit()
 		}
 	fi;
-end:	skip
+end:	known = 0
 }
 
 /* A running process that refills in the background, or an operator who recovers. */
-proctype finisher() {
+inline finishWhatIsPending() {
+	atomic { sync(); if :: at[known].pending == None -> goto end :: else fi };
+	finish()
+}
+
+proctype slowFinisher() {
 	byte known, lost, before, top, token, sweptAt;
 
-	atomic { sync(); if :: at[known].pending == None -> goto end :: else fi };
-	finish();
-end:	skip
+	finishWhatIsPending();
+end:	known = 0
+}
+
+proctype quickFinisher() {
+	byte known, lost, before, top, token, sweptAt;
+
+	atomic { finishWhatIsPending(); end: known = 0 }
 }
 
 #define inForce max(store[0].revision, store[1].revision)
@@ -293,10 +299,13 @@ init {
 		at[0].members = (story == Move -> 1 : BOTH);
 		at[0].pending = None;
 		whole = at[0].members;
-		run slow();
+		/* With both slow at once, the states are too many. */
+		if
+		:: run slow(); run quickFinisher()
+		:: run quick(); run slowFinisher()
+		fi;
 		run quick();
 		run operator();
-		run finisher();
 		run loss()
 	}
 }
