@@ -149,8 +149,17 @@ func (k *Keeper) setTrouble(err error) {
 	} else if !isLostRace(err) {
 		k.failures++
 	}
+	k.Issuer.SetTrouble(err, expectsWindow(err, k.failures))
+}
+
+// expectsWindow reports whether the next attempt may well win a window, so that calls should wait for it.
+func expectsWindow(last error, failures int) bool {
 	// One failure proves no outage: a freeze ends the request under way, and may close its connection.
-	k.Issuer.SetTrouble(err, k.failures <= 1 && errs.Cause(err) == nil)
+	if failures > 1 {
+		return false
+	}
+	// Whatever ended one claim says nothing of the next.
+	return errs.Cause(last) == nil || isLostRace(last)
 }
 
 // claimOver is why a claim has ended, as told by a store that answers.
