@@ -21,8 +21,9 @@ mtype = { None, Level, Drop0, Drop1 };
 mtype = { Move, Rejoin, Refill, Disaster };
 mtype story;
 
-/* The settings of each revision. members and behind are sets of stores. */
-typedef Settings { byte members, behind; mtype pending; bit broken };
+/* The settings of each revision. members and behind are sets of stores.
+   losses is how many there had been, which only the check of the promise reads. */
+typedef Settings { byte members, behind, losses; mtype pending; bit broken };
 Settings at[EDITS + 1];
 byte latest;
 
@@ -34,8 +35,6 @@ byte backedUp;
 /* The stores whose lineage has changed, and those that hold every number used. */
 byte restored, whole;
 byte losses, attempts;
-/* The latest loss has changed a lineage, so whoever commits after it has seen it. */
-bit noticed;
 byte used; /* a set of numbers */
 /* In place of versions: whether the slow process's swap on each store would still land. */
 bit current[2];
@@ -51,6 +50,7 @@ inline beginEdit() {
 	latest++;
 	at[latest].members = at[known].members;
 	at[latest].behind = at[known].behind;
+	at[latest].losses = losses;
 	at[latest].pending = at[known].pending;
 	at[latest].broken = at[known].broken
 }
@@ -165,7 +165,7 @@ inline raise(s) {
 /* The sweep and the commit of the change that is pending in the revision known. */
 inline finish() {
 	atomic {
-		before = known; sweptAt = losses;
+		before = known;
 		top = max(inMember(0, ceiling), inMember(1, ceiling));
 		token = (at[known].members == BOTH && store[0].token == store[1].token -> store[0].token : 0);
 		/* A recovery is told the highest number in use. */
@@ -189,10 +189,11 @@ inline finish() {
 			at[latest].members = at[latest].members & ~leaving(known);
 			at[latest].behind = 0; at[latest].pending = None; at[latest].broken = 0;
 			writeEdit();
-			whole = (sweptAt == losses || noticed -> at[known].members : whole & at[known].members)
+			/* A change makes up only for the losses before its announcement. */
+			whole = (at[before].losses == losses -> at[known].members : whole & at[known].members)
 		:: else
 		fi;
-		known = 0; before = 0; top = 0; token = 0; sweptAt = 0
+		known = 0; before = 0; top = 0; token = 0
 	}
 }
 
@@ -213,14 +214,14 @@ inline announce(change, stores) {
 }
 
 proctype operator() {
-	byte known, lost, before, top, token, sweptAt;
+	byte known, lost, before, top, token;
 
 	if
 	:: story == Move -> announce(Level, 2); announce(Drop0, 0)
 	:: story == Rejoin -> announce(Drop1, 0); announce(Level, 2)
 #ifdef QUIET_REFILL
 	:: story == Refill ->
-		atomic { sync(); sweptAt = losses; top = max(store[0].ceiling, store[1].ceiling); before = known; raise(0); raise(1); whole = BOTH }
+		atomic { sync(); top = max(store[0].ceiling, store[1].ceiling); before = known; raise(0); raise(1); whole = BOTH }
 #else
 	:: story == Refill -> announce(Level, 0)
 #endif
@@ -251,14 +252,14 @@ inline finishWhatIsPending() {
 }
 
 proctype slowFinisher() {
-	byte known, lost, before, top, token, sweptAt;
+	byte known, lost, before, top, token;
 
 	finishWhatIsPending();
 end:	known = 0
 }
 
 proctype quickFinisher() {
-	byte known, lost, before, top, token, sweptAt;
+	byte known, lost, before, top, token;
 
 	atomic { finishWhatIsPending(); end: known = 0 }
 }
@@ -283,8 +284,8 @@ end:	do
 		backedUp = bitOf(s); copy(backup, store[s])
 	}
 	/* With no sign, a loss is within the promise only while the other member has everything. */
-	:: atomic { backedUp && story != Disaster && covered(s) -> restore(s); noticed = 0 }
-	:: atomic { backedUp && story != Disaster && (covered(s) || losses == 0) -> restore(s); noticed = 1; restored = restored | bitOf(s) }
+	:: atomic { backedUp && story != Disaster && covered(s) -> restore(s) }
+	:: atomic { backedUp && story != Disaster && (covered(s) || losses == 0) -> restore(s); restored = restored | bitOf(s) }
 	od
 }
 
