@@ -89,7 +89,10 @@ func TestARetiredCounterKeepsItsLoss(t *testing.T) {
 		must(recoverWith(t, st, firn.Recovery{NothingLost: true}))
 		must(counter.Revive(t.Context(), st, "", "refunds"))
 		wantStopped(t, st, "refunds")
-		must(recoverWith(t, st, highest("refunds", 7)))
+		// That break is over, so the others must be spoken for again.
+		recovery := highest("refunds", 7)
+		recovery.NothingLost = true
+		must(recoverWith(t, st, recovery))
 		wantNumber(t, st, "refunds", 8)
 		wantNumber(t, st, "orders", 1)
 	})

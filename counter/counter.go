@@ -115,7 +115,7 @@ func Open(ctx context.Context, st store.Store, name string, cfg Config) (*Counte
 	place.OnBreak, place.Logger, place.News = block.Policy(cfg.OnBreak), cfg.Logger, replica.Process
 	place.Alert, place.Doubt = func(e alert.Event) { cfg.report(c.name, e) }, c.ids.Discard
 	place.Timeout = min(place.Timeout, cfg.Timeout/4)
-	place.Issued = c.ids.Issued
+	place.Issued, place.MaxSize = c.ids.Issued, cfg.MaxBlockSize
 	c.ledger = block.NewLedger(place)
 	c.init(place.Host, c.ledger.Lease, cfg)
 	err = block.Retry(ctx, place.Host, cfg.Timeout, func(ctx context.Context) (err error) {

@@ -107,7 +107,7 @@ type recovery struct {
 	plan Plan
 	// assumesLoss says that no second member makes up for what the operator came to recover.
 	assumesLoss bool
-	// newBreak says that no counter is stopped, so that this loss is one which nobody has recorded.
+	// newBreak says that this loss is one which nobody has recorded.
 	newBreak bool
 	// breaks has the times of those that the operator's words are about.
 	breaks []layout.Millis
@@ -144,12 +144,13 @@ func (r *recovery) rehearse(ctx context.Context) (err error) {
 			readErr, remedy.CreateNamespace)
 	}
 
-	covered := r.hasWitness(view) && !r.provesLoss(counters)
-	stopped := slices.ContainsFunc(counters, func(c replica.Counter) bool {
+	r.Highest = withStoredNames(r.Highest, counters)
+	stopped := view.Break.Open() && slices.ContainsFunc(counters, func(c replica.Counter) bool {
 		return c.Retired == record.InUse && !c.Follows(view.Break)
 	})
+	covered := r.hasWitness(view) && !stopped && !r.provesLoss(counters)
 	r.assumesLoss = r.Guess || !covered && !r.NothingLost
-	r.newBreak = r.assumesLoss && !stopped
+	r.newBreak = r.assumesLoss && (!stopped || r.provesLaterLoss(counters, view.Break))
 	r.plan.Witnessed = covered && !r.assumesLoss && !view.Break.Open()
 	if err := r.planWait(ctx, view.Settings); err != nil {
 		return err
@@ -170,7 +171,7 @@ func (r *recovery) hasWitness(view replica.View) bool {
 		return false
 	}
 	isWhole := func(m record.Member) bool { return !m.Behind && slices.Contains(view.StoreIDs[:], m.ID) }
-	return r.plan.Replaces == "" || slices.ContainsFunc(view.Members, isWhole)
+	return slices.ContainsFunc(view.Members, isWhole)
 }
 
 // farAhead is when an ID is more likely from another namespace than from a fast clock.

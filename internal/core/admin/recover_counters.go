@@ -100,6 +100,14 @@ func (r *recovery) provesLoss(counters []replica.Counter) bool {
 	return false
 }
 
+// provesLaterLoss reports whether the operator names a number above a counter that has made up for the break.
+func (r *recovery) provesLaterLoss(counters []replica.Counter, b record.Break) bool {
+	return slices.ContainsFunc(counters, func(c replica.Counter) bool {
+		highest, named := r.Highest[c.Called]
+		return named && !record.IsFamily(c.Called) && c.Follows(b) && highest > c.Ceiling
+	})
+}
+
 // told returns the ceiling that follows from the operator's words, if they move the counter.
 func (r *recovery) told(c replica.Counter, behind bool, familyGuess int64) (int64, bool) {
 	for _, name := range append([]string{c.Called}, record.Families(c.Called)...) {
@@ -134,11 +142,7 @@ func (r *recovery) guessFamilies(counters []replica.Counter) map[string]int64 {
 
 // withLostKeys adds each counter that the operator names, that no member has, and that a family can start.
 func (r *recovery) withLostKeys(counters []replica.Counter) ([]replica.Counter, error) {
-	byName := make(map[string]replica.Counter, len(counters))
-	for _, c := range counters {
-		byName[c.Called] = c
-	}
-	r.Highest = withStoredNames(r.Highest, byName)
+	byName := indexByName(counters)
 	for _, name := range slices.Sorted(maps.Keys(r.Highest)) {
 		if byName[name].Found {
 			continue
@@ -159,7 +163,8 @@ func (r *recovery) withLostKeys(counters []replica.Counter) ([]replica.Counter, 
 }
 
 // withStoredNames puts the name of its family in place of each formatted counter's own.
-func withStoredNames(highest map[string]int64, byName map[string]replica.Counter) map[string]int64 {
+func withStoredNames(highest map[string]int64, counters []replica.Counter) map[string]int64 {
+	byName := indexByName(counters)
 	stored := make(map[string]int64, len(highest))
 	for name, number := range highest {
 		if !byName[name].Found && byName[name+":*"].Format != "" {
@@ -168,4 +173,12 @@ func withStoredNames(highest map[string]int64, byName map[string]replica.Counter
 		stored[name] = max(stored[name], number)
 	}
 	return stored
+}
+
+func indexByName(counters []replica.Counter) map[string]replica.Counter {
+	byName := make(map[string]replica.Counter, len(counters))
+	for _, c := range counters {
+		byName[c.Called] = c
+	}
+	return byName
 }

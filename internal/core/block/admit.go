@@ -50,6 +50,9 @@ type memory struct {
 // which it starts. size is zero if nothing is to be leased.
 func (l *Ledger) admit(ctx context.Context, r reading, size int64) (rec record.Counter, from int64, err error) {
 	m := &l.memory
+	if err := l.forgetRecoveredKey(ctx, r); err != nil {
+		return rec, 0, err
+	}
 	rec, from = r.Counter.Counter, m.freeAbove(r.Counter)
 	switch {
 	case record.IsFamily(l.Name):
@@ -90,6 +93,20 @@ func (l *Ledger) admit(ctx context.Context, r reading, size int64) (rec record.C
 	}
 	return rec, 0, fmt.Errorf("%w: %q leases no more numbers, because %s; to go on, %v",
 		ErrAwaitsRecovery, l.Name, b.Cause, remedy.SayWhatWasLost)
+}
+
+// forgetRecoveredKey lets a key that the store has lost start afresh, once a
+// recovery has moved its family above all that this process remembers of it.
+func (l *Ledger) forgetRecoveredKey(ctx context.Context, r reading) error {
+	m := &l.memory
+	if r.Found || m.seen == unseen {
+		return nil
+	}
+	family, err := l.findFamily(ctx)
+	if err == nil && family.Found && family.After > m.last.After && family.Ceiling >= m.seen {
+		*m = memory{seen: unseen}
+	}
+	return err
 }
 
 // reportLoss reports each member that lacks this process's last block, once, and says whether it did.

@@ -25,6 +25,11 @@ func (l *Ledger) findFamily(ctx context.Context) (reading, error) {
 	if record.IsFamily(l.Name) {
 		return reading{}, nil // A narrower family has settings of its own.
 	}
+	return l.narrowestFamily(ctx)
+}
+
+// narrowestFamily is findFamily, also for a name that is itself a family's.
+func (l *Ledger) narrowestFamily(ctx context.Context) (reading, error) {
 	for _, name := range record.Families(l.Name) {
 		family, err := l.get(ctx, name)
 		if err != nil || family.Found {

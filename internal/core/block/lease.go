@@ -77,6 +77,9 @@ func (l *Ledger) Lease(ctx context.Context, size int64) (Block, error) {
 			issued = max(l.paced, l.Issued())
 		}
 		rec.Usage = used(rec.Usage, size, issued-l.paced, r.now)
+		if !rec.Strict && l.MaxSize > usualLargestBlock {
+			rec.Usage.Limit = max(rec.Usage.Limit, l.MaxSize)
+		}
 		return &rec, nil
 	}
 	granted := func(r reading) {

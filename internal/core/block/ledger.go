@@ -39,6 +39,8 @@ type Place struct {
 	// Issued returns how many numbers callers have taken. The record's pace then
 	// follows those, and leaves out blocks that were only fetched ahead.
 	Issued func() uint64
+	// MaxSize is the size up to which this process's blocks grow. A recovery allows for it.
+	MaxSize int64
 	// Timeout bounds one request to one store.
 	Timeout time.Duration
 	// Doubt is called when the blocks leased so far may be another's too,

@@ -59,12 +59,24 @@ func (l *Ledger) Create(ctx context.Context, timeout time.Duration, spec Spec) (
 		_, name := record.CounterKey(l.Namespace, l.Name)
 		rec := record.Counter{Name: name, Strict: spec.Strict, MaxKeys: spec.MaxKeys, Format: spec.Format}
 		// While a break is open, this may be a counter that the store has lost.
-		if b := l.stores.View().Break; !b.Open() {
-			rec.After = b.At
-		}
-		return rec, nil
+		rec.After = l.stores.View().Break.LastRecovered()
+		return rec, l.checkUnderWiderFamily(ctx, spec.Start)
 	}
 	return l.set(ctx, timeout, spec.Start, create)
+}
+
+// checkUnderWiderFamily keeps a new family from starting below a wider one after a loss. The store
+// may have lost this very family, and the recovery has then moved the wider one above its keys.
+func (l *Ledger) checkUnderWiderFamily(ctx context.Context, start int64) error {
+	if !record.IsFamily(l.Name) || l.stores.View().Break.Loss.At == 0 {
+		return nil
+	}
+	wider, err := l.narrowestFamily(ctx)
+	if err != nil || !wider.Found || start > wider.Ceiling {
+		return err
+	}
+	return fmt.Errorf("%w: since the store lost writes, the keys of family %q start above %d, so %q cannot start at %d",
+		ErrLowered, wider.Called, wider.Ceiling, l.Name, start)
 }
 
 // Raise makes next the lowest ID of any block leased from now on. It starts a family's key that is missing.
@@ -80,8 +92,10 @@ func (l *Ledger) Raise(ctx context.Context, timeout time.Duration, next int64) (
 		case r.Found && r.Ceiling >= next:
 			err = fmt.Errorf("%w: %q has already leased IDs up to %d, so it cannot go on from %d",
 				ErrLowered, l.Name, r.Ceiling, next)
+		case r.Found && family.Strict && !rec.Strict:
+			// The key is older than its family. A recovery must still allow for the blocks that processes hold.
+			rec.Strict, rec.Usage.Limit = true, max(rec.Usage.Limit, usualLargestBlock)
 		case r.Found:
-			rec.Strict = rec.Strict || family.Strict // The key may be older than its family.
 		case family.Found:
 			rec, err = l.seedKey(ctx, family, stamp, next)
 		default:

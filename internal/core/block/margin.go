@@ -34,13 +34,13 @@ func Guess(ceiling int64, u record.Usage, now layout.Millis) int64 {
 }
 
 // Above returns a ceiling that is above the highest number in use, and above the
-// blocks that processes may still hold. A strict counter has none.
+// blocks that processes may still hold. A counter that has always been strict has none.
 func Above(rec record.Counter, highest int64) int64 {
-	if rec.Strict {
+	if rec.Strict && rec.Usage.Limit == 0 {
 		return max(rec.Ceiling, highest)
 	}
 	// A process may have begun with a large block since the record was written, and nothing shows it.
-	block := max(rec.Usage.Block, usualLargestBlock)
+	block := max(rec.Usage.Block, rec.Usage.Limit, usualLargestBlock)
 	return plus(max(rec.Ceiling, highest), marginBlocks*float64(block))
 }
 
@@ -56,5 +56,6 @@ func used(u record.Usage, size int64, taken uint64, now layout.Millis) record.Us
 		elapsed = max(0, now.Sub(u.Written))
 	}
 	pace := (u.Pace*paceMemory.Seconds() + float64(taken)) / (paceMemory + elapsed).Seconds()
-	return record.Usage{Written: now, Block: max(size, u.Block-u.Block/8), Pace: math.Ceil(pace*1000) / 1000}
+	u.Written, u.Block, u.Pace = now, max(size, u.Block-u.Block/8), math.Ceil(pace*1000)/1000
+	return u
 }

@@ -58,6 +58,10 @@ func (k *Keeper) claimLanes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if k.started {
+		// A process that starts waits for its own worker. One that runs has calls to serve.
+		pool.deferOwnAhead(now.logical)
+	}
 	fresh, err := k.newClaims(pool, now)
 	if len(fresh) > 0 {
 		k.claims = append(k.claims, fresh...)

@@ -90,6 +90,19 @@ func (c *candidates) add(w replica.Worker, node string, now layout.Millis, maxWa
 	}
 }
 
+// deferOwnAhead puts last those of the node's own workers for whose ceilings calls would have to wait.
+func (c *candidates) deferOwnAhead(now layout.Millis) {
+	var ready []replica.Worker
+	for _, w := range c.own {
+		if w.Ceiling > now {
+			c.other = append(c.other, w)
+		} else {
+			ready = append(ready, w)
+		}
+	}
+	c.own = ready
+}
+
 func isFree(w replica.Worker, now layout.Millis, maxWait time.Duration) bool {
 	return w.Err == nil && !w.Held && w.Ceiling.Sub(now) <= maxWait
 }

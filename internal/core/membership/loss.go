@@ -73,12 +73,14 @@ func hasWholeMember(s record.Settings) bool {
 func Break(s record.Settings, cause string, certain bool, now layout.Millis) record.Settings {
 	wait := breakWait(s)
 	at := max(min(now, layout.MaxMillis.Add(-wait)), s.Break.At+1)
+	loss := s.Break.Loss
+	loss.Recovered = loss.At != 0 && (loss.Recovered || s.Break.Recovered)
 	s.Break = record.Break{
 		At:       at,
 		Until:    min(max(at.Add(wait), s.Break.Until), layout.MaxMillis),
 		Revision: nextRevision(s),
 		Cause:    cause,
-		Loss:     s.Break.Loss,
+		Loss:     loss,
 	}
 	if certain {
 		s.Break = s.Break.AsCertain()

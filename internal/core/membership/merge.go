@@ -47,6 +47,9 @@ func addsTo(s, other record.Settings) bool {
 		return true
 	}
 	return slices.ContainsFunc(other.Last().Reservations, func(r record.Reservation) bool {
+		if own := findReservation(s.Eras[len(s.Eras)-1:], other.Last().Layout, r); own != nil {
+			return laterOrNever(own.Stop, r.Stop) != own.Stop || laterOrNever(own.Ended, r.Ended) != own.Ended
+		}
 		return findReservation(s.Eras, other.Last().Layout, r) == nil
 	})
 }

@@ -67,6 +67,9 @@ type Usage struct {
 	// Block is the largest recent block, and Pace the numbers used in a second.
 	Block int64   `json:"block"`
 	Pace  float64 `json:"pace"`
+	// Limit is the largest size to which any process may let its blocks grow. Zero stands for
+	// the default, or in a strict counter for no blocks at all.
+	Limit int64 `json:"limit,omitempty"`
 }
 
 // Follows reports whether the ceiling makes up for a break.
@@ -90,6 +93,7 @@ func (c Counter) Merge(other Counter) Counter {
 	}
 	merged.After = max(c.After, other.After)
 	merged.Strict = c.Strict || other.Strict
+	merged.Usage.Limit = max(c.Usage.Limit, other.Usage.Limit)
 	merged.Keys = max(c.Keys, other.Keys)
 	merged.MaxKeys = max(c.MaxKeys, other.MaxKeys)
 
@@ -144,7 +148,7 @@ func DecodeCounter(key string, value []byte) (Counter, error) {
 		return Counter{}, unreadable(key, errors.New("its ceiling is missing or is not an ID"))
 	case j.Stamp == "":
 		return Counter{}, unreadable(key, errors.New("it has no stamp"))
-	case j.Usage.Block < 0 || j.Usage.Pace < 0 || j.Usage.Pace > math.MaxInt64 || !isTime(j.Usage.Written, j.After):
+	case min(j.Usage.Block, j.Usage.Limit) < 0 || j.Usage.Pace < 0 || j.Usage.Pace > math.MaxInt64 || !isTime(j.Usage.Written, j.After):
 		return Counter{}, unreadable(key, errors.New("its usage or its break is out of bounds"))
 	}
 	return Counter{

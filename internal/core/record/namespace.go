@@ -126,6 +126,19 @@ type Break struct {
 type CertainLoss struct {
 	At       layout.Millis `json:"at_ms"`
 	Revision int64         `json:"revision"`
+	// Recovered says that an operator had decided for every counter before a later break.
+	Recovered bool `json:"recovered,omitempty"`
+}
+
+// LastRecovered returns the time of the latest break that an operator is known to have dealt with, or zero.
+func (b Break) LastRecovered() layout.Millis {
+	switch {
+	case !b.Open():
+		return b.At
+	case b.Loss.Recovered:
+		return b.Loss.At
+	}
+	return 0
 }
 
 // Certain reports whether writes were lost for certain at this very break.
@@ -133,7 +146,7 @@ func (b Break) Certain() bool { return b.At != 0 && b.Loss.At == b.At }
 
 // AsCertain returns the break as one at which writes were lost for certain.
 func (b Break) AsCertain() Break {
-	b.Loss = CertainLoss{b.At, b.Revision}
+	b.Loss = CertainLoss{At: b.At, Revision: b.Revision}
 	return b
 }
 

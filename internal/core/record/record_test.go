@@ -80,7 +80,7 @@ func TestEarlierFormatsAreRead(t *testing.T) {
 	}
 	for name, want := range map[string]Counter{
 		"counter":           {Ceiling: 1<<53 + 1, Stamp: "5f0c2a91d47be3086c1e9a7740b2d5f3"},
-		"counter-usage-v1":  {Ceiling: 20000, Stamp: "5f0c2a91d47be308", After: 1780000005000, Usage: Usage{1780000006000, 10000, 166.667}},
+		"counter-usage-v1":  {Ceiling: 20000, Stamp: "5f0c2a91d47be308", After: 1780000005000, Usage: Usage{Written: 1780000006000, Block: 10000, Pace: 166.667}},
 		"counter-family-v2": {Stamp: "5f0c2a91d47be308", Name: "invoices:*", Strict: true, Keys: 3, MaxKeys: 10000, Retired: RetiredFamily},
 	} {
 		want.Legacy = true
@@ -106,7 +106,7 @@ func TestFormat3IsReadAndWrittenUnchanged(t *testing.T) {
 		Identity: identity, Revision: 9, Edits: []Edit{{8, "c41d9b0e7a3f5682"}, {9, "0d8e6f4a2c1b3957"}},
 		Members: []Member{members[0], {members[1].ID, true}}, Membership: 3, Former: []FormerMember{{"77aa01c3d9e4f582", true}},
 		Pending: Change{Kind: AddStore, Revision: 9, Store: members[1].ID}, Eras: twoEras, Readers: []string{"reports"}, Retired: true,
-		Break: Break{1780000005000, 1780000035001, 7, "the store was restored", CertainLoss{1770000005000, 4}, true}, LongestTTL: 30 * time.Second,
+		Break: Break{1780000005000, 1780000035001, 7, "the store was restored", CertainLoss{At: 1770000005000, Revision: 4}, true}, LongestTTL: 30 * time.Second,
 	}}
 	live, reserving := ns, ns
 	live.Members, live.Pending = members, Change{Kind: LiveLayout, Revision: 9, Layout: layout.Default, At: 1790000000000}
@@ -122,7 +122,7 @@ func TestFormat3IsReadAndWrittenUnchanged(t *testing.T) {
 	wantFixture(t, "worker-v3", worker, worker.Encode(), DecodeWorker)
 	counter := Counter{
 		Ceiling: 1<<53 + 1, After: 1780000005000, Lease: Lease{"c41d9b0e7a3f5682", 1 << 53}, Turns: "9b1f3c5d 2c1b3957",
-		Usage: Usage{1780000006000, 1, 0.5}, Stamp: "5f0c2a91d47be308", Name: "orders:*", Strict: true, Format: "{scope}-{N}",
+		Usage: Usage{Written: 1780000006000, Block: 1, Pace: 0.5}, Stamp: "5f0c2a91d47be308", Name: "orders:*", Strict: true, Format: "{scope}-{N}",
 		Keys: 3, MaxKeys: 10000, Retired: RetiredFamily, Retirements: 3,
 	}
 	wantFixture(t, "counter-v3", counter, counter.Encode(), DecodeCounter)

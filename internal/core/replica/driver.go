@@ -94,7 +94,7 @@ func (s *Set) sweepAndCommit(ctx context.Context, sweep func(context.Context, Vi
 	}
 	_, err = s.Edit(ctx, func(before record.Settings) (record.Settings, error) {
 		// The sweep saw every grant made before this version. It knows nothing of a later loss or change.
-		if before.Version() != announced.Version() {
+		if before.Version() != announced.Version() && !onlyCommits(before, announced.Settings) {
 			return before, ErrOvertaken
 		}
 		return commit(before)
@@ -108,6 +108,13 @@ func (s *Set) sweepAndCommit(ctx context.Context, sweep func(context.Context, Vi
 func (s *Set) levelAndCommit(ctx context.Context, _ View) (Transition, error) {
 	commit := func(before record.Settings) (record.Settings, error) { return membership.Commit(before), nil }
 	return commit, s.Level(ctx)
+}
+
+// onlyCommits reports whether all that has happened since an announcement is that
+// another process has finished that change of the stores. Any that starts may do so.
+func onlyCommits(now, announced record.Settings) bool {
+	next := now.Revision == announced.Revision+1 && membership.Includes(now, announced.Version())
+	return next && announced.Pending.LevelsStores() && now.Pending.Kind == record.NoChange && now.Break == announced.Break
 }
 
 // withdraw takes back the announcement of a change that has failed, and returns

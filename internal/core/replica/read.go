@@ -76,7 +76,7 @@ func (s *Set) askAll(ctx context.Context) (changed bool, err error) {
 		g := s.given[side]
 		before := g.reply
 		if dead[side] {
-			failures[side] = s.askDead(ctx, g)
+			failures[side] = s.askDead(ctx, g, s.readRecord)
 		} else {
 			failures[side] = s.readRecord(ctx, g)
 		}
@@ -116,7 +116,7 @@ const (
 
 var errResting = errors.New("it was given up for dead")
 
-func (s *Set) askDead(ctx context.Context, g *givenStore) error {
+func (s *Set) askDead(ctx context.Context, g *givenStore, request func(context.Context, *givenStore) error) error {
 	h := s.opt.Host
 	if h.Mono() < g.askAgainAt {
 		return describe("reading", record.NamespaceKey(s.opt.Name), g, errResting)
@@ -127,7 +127,7 @@ func (s *Set) askDead(ctx context.Context, g *givenStore) error {
 	}
 	ctx, cancel := h.WithTimeout(ctx, limit)
 	defer cancel()
-	err := s.readRecord(ctx, g)
+	err := request(ctx, g)
 	if err != nil {
 		g.askAgainAt = h.Mono().Add(deadStoreRest * limit)
 	}

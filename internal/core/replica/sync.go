@@ -103,9 +103,10 @@ func hasOlderLineage(g *givenStore) bool {
 // tellFormerMember gives the settings to a store that has left and does not know it, as
 // after a forced drop. If the survivor were restored, that store would otherwise pass for its witness.
 func (s *Set) tellFormerMember(ctx context.Context, settings record.Settings) {
+	tell := func(ctx context.Context, g *givenStore) error { return s.writeRecord(ctx, g, g.record.Store, settings) }
 	for _, g := range s.given {
 		if id := g.record.Store; g.record.HasMember(id) && !settings.HasMember(id) {
-			_ = s.writeRecord(ctx, g, id, settings) // The next Sync tries again.
+			_ = s.askDead(ctx, g, tell) // A later Sync tries again.
 		}
 	}
 }
