@@ -12,7 +12,7 @@
 #define NONE 0
 #define raise(x, y) x = ((y) > x -> (y) : x)
 
-byte proposal, proposedAt; /* a changer's token, and its time */
+byte proposal, proposedAt; /* the pending change: its revision, and its time */
 byte cut;                  /* NONE until a change is confirmed */
 /* In place of generations: the settings have changed since a holder read them. */
 bit stale[2];

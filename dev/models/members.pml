@@ -4,9 +4,9 @@
  * one that is noticed and recovered from with the truth.
  *
  * It follows block/lease.go, replica/sweep.go, replica/driver.go and the
- * transitions in membership. Every step of a process or an operator may come
- * arbitrarily late, and a second operator finishes whatever is pending, so both
- * can be stale. An edit reaches both members at once, which settings.pml justifies.
+ * transitions in membership. Every step of the operator may come arbitrarily
+ * late. So may those of one process, or of a rival that finishes whatever is
+ * pending. An edit reaches both members at once, which settings.pml justifies.
  */
 
 #define ATTEMPTS 2

@@ -27,7 +27,7 @@ func TestModels(t *testing.T) {
 	need.Long(t)
 	need.Program(t, "spin", "apt-get install spin")
 	need.Program(t, "gcc", "apt-get install gcc libc6-dev")
-	for _, name := range []string{"windows", "settings", "live"} {
+	for _, name := range []string{"members", "windows", "settings", "live"} {
 		source, err := os.ReadFile(name + ".pml")
 		if err != nil {
 			t.Fatal(err)

@@ -222,3 +222,19 @@ func TestCountersOfAnEarlierFormatGetANamespace(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestTwoWritersThatDieAreNoLoss(t *testing.T) {
+	a, b := members(t)
+	dying := b.Another()
+	dying.BeforeSwap = refuse
+	for _, ttl := range []time.Duration{time.Second, time.Minute} {
+		s := setOf(a, dying)
+		s.NoteTTL(ttl)
+		if _, err := s.Sync(t.Context()); !errors.Is(err, lossystore.ErrDown) {
+			t.Fatal(err)
+		}
+	}
+	if view := must(setOf(a, b).Read(t.Context())); view.Pending.Kind != record.NoChange {
+		t.Errorf("the witness is taken to have lost writes: %+v", view)
+	}
+}

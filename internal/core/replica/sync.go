@@ -73,6 +73,13 @@ func (s *Set) sync(ctx context.Context) (err error) {
 	}
 
 	edited := !next.Equal(out.Settings)
+	halfWritten := !out.Agreed && len(out.Losses) == 0 && !out.Settings.Legacy()
+	if edited && halfWritten {
+		// A member that was two edits behind would look as if it had lost one.
+		if err := s.writeSettings(ctx, out.Settings); err != nil {
+			return err
+		}
+	}
 	if edited {
 		next, err = membership.Revise(out.Settings, next, host.Token(s.opt.Host))
 		if err != nil {

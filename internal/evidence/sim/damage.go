@@ -88,7 +88,7 @@ func (w *world) refuseWrites() {
 
 // mayLoseForGood reports whether a lossy run may lose more. Counters that guess by themselves survive only one loss.
 func (w *world) mayLoseForGood() bool {
-	return w.ready && w.survivor == noStore && !(w.skips && w.losses > 0)
+	return w.ready && w.survivor == noStore && (!w.skips || w.losses == 0)
 }
 
 // failOver sets every member back, and they say so by their lineage.

@@ -16,7 +16,7 @@ func (w *world) rollOut(given ...int) {
 	w.logf("world", "rolls out the stores %v", given)
 	w.given = given
 	for _, n := range w.nodes {
-		if n.process != nil && !containsAll(n.process.given, given) && !(w.rough && w.chance(4)) {
+		if n.process != nil && !containsAll(n.process.given, given) && (!w.rough || !w.chance(4)) {
 			n.stop()
 		}
 	}

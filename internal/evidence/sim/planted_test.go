@@ -103,7 +103,7 @@ var plantedBugs = []struct {
 		{"admin/recover.go", "return commit, r.raiseKeysFirst(ctx, raises)", "if r.plan.Witnessed { raises = nil }; return commit, r.raiseKeysFirst(ctx, raises)"},
 	}, repeats},
 	{"committing a sweep that began before a loss", sim.General, []edit{
-		{"replica/driver.go", "if before.Version() != announced.Version() {", "if before.Pending.Kind != announced.Pending.Kind {"},
+		{"replica/driver.go", "before.Version() != announced.Version() &&", "before.Pending.Kind != announced.Pending.Kind &&"},
 	}, append([]sim.Rule{sim.BelowFloor}, repeats...)},
 	{"giving a tie to the first store", sim.General, []edit{
 		{"membership/resolve.go", "a.Store == a.Members[len(a.Members)-1].ID", "a.Store == a.Members[0].ID"},

@@ -42,10 +42,10 @@ func (s State) parts() (kind record.ChangeKind, shape int, openBreak bool) {
 func (s State) Possible() bool {
 	kind, shape, openBreak := s.parts()
 	levels := record.Change{Kind: kind}.LevelsStores()
-	switch {
-	case shape == 0:
+	switch shape {
+	case 0:
 		return kind != record.AddStore && kind != record.DropStore
-	case shape == 1:
+	case 1:
 		return kind != record.AddStore
 	}
 	return levels && (shape == 2 || openBreak)
