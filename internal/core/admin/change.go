@@ -84,9 +84,11 @@ func (s session) premises(c Change) (record.Settings, error) {
 			}
 		}
 	}
-	left := slices.DeleteFunc(slices.Clone(settings.Readers), func(name string) bool { return slices.Contains(c.Databases, name) })
+	isNamed := func(name string) bool { return slices.Contains(c.Databases, name) }
+	left := slices.DeleteFunc(slices.Clone(settings.Readers), isNamed)
 	if old := settings.Last().Layout; len(left) > 0 && cmp.Or(c.Layout, old) != old {
-		return settings, fmt.Errorf("the databases %q read the time from IDs, and would misdate those of the new layout; %v",
+		return settings, fmt.Errorf("the databases %q read the time from IDs, "+
+			"and would misdate those of the new layout; %v",
 			left, remedy.UpdateReaders)
 	}
 	return settings, nil
@@ -206,13 +208,16 @@ func follow(old record.Era, l layout.Layout, until layout.Millis) (record.Era, e
 			return next, fmt.Errorf("%s is a database's function, which would not notice the change; first %v",
 				was, remedy.StopDatabase)
 		case !r.Database && (l.Epoch > old.Layout.Epoch || l.TickMillis != old.Layout.TickMillis):
-			return next, fmt.Errorf("the IDs of %s could run ahead of those of %s, and be met again once it ends; unreserve it first", was, l.Describe())
+			return next, fmt.Errorf("the IDs of %s could run ahead of those of %s, and be met again once it ends; "+
+				"unreserve it first", was, l.Describe())
 		case !ok:
-			return next, fmt.Errorf("no range of workers in %s covers the bits of %s; unreserve it first", l.Describe(), was)
+			return next, fmt.Errorf("no range of workers in %s covers the bits of %s; unreserve it first",
+				l.Describe(), was)
 		}
 		for _, other := range next.Reservations {
 			if other.Workers.Meets(r.Workers) {
-				return next, fmt.Errorf("in %s, %s would share a worker with the one for %q; unreserve one of them first", l.Describe(), was, other.For)
+				return next, fmt.Errorf("in %s, %s would share a worker with the one for %q; "+
+					"unreserve one of them first", l.Describe(), was, other.For)
 			}
 		}
 		next.Reservations = append(next.Reservations, r)

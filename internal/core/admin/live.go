@@ -30,7 +30,10 @@ func (s session) changeLive(ctx context.Context, c Change) error {
 		at := max(s.now().Add(lead), l.Start(l.FirstTickAbove(c.Floor)))
 		return record.Change{Kind: record.LiveLayout, Layout: l, At: at}
 	}
-	if err := cmp.Or(s.refuseComingEra(s.View().Settings), reachable(l, c.Floor, s.now(), lead+floorPatience)); err != nil {
+	if err := s.refuseComingEra(s.View().Settings); err != nil {
+		return err
+	}
+	if err := reachable(l, c.Floor, s.now(), lead+floorPatience); err != nil {
 		return err
 	}
 	// Most refusals are known without disturbing anybody.
@@ -80,7 +83,8 @@ func (s session) planEra(ctx context.Context, c Change, p record.Change) (record
 	}
 	for _, r := range old.Reservations {
 		if until := max(r.Stop, r.Ended); until.Sub(p.At) > maxAhead {
-			return old, fmt.Errorf("the workers %v of %q may be used up to %v, so the cut-over would come over a day from now; wait until then", r.Workers, r.For, until)
+			return old, fmt.Errorf("the workers %v of %q may be used up to %v, "+
+				"so the cut-over would come over a day from now; wait until then", r.Workers, r.For, until)
 		}
 	}
 	if err := s.refuseFarBreak("cut-over", p.At); err != nil {
@@ -89,7 +93,8 @@ func (s session) planEra(ctx context.Context, c Change, p record.Change) (record
 	held := 0
 	for _, w := range workers {
 		if w.Ceiling.Sub(p.At) > s.longestTTL()+old.Layout.TickLength() {
-			return old, fmt.Errorf("worker %d of node %q may have been used up to %v, far beyond the cut-over at %v; fix that node's clock, and wait until then",
+			return old, fmt.Errorf("worker %d of node %q may have been used up to %v, "+
+				"far beyond the cut-over at %v; fix that node's clock, and wait until then",
 				w.Number, w.Node, w.Ceiling, p.At)
 		}
 		if w.Held {
@@ -109,9 +114,11 @@ func (s session) planEra(ctx context.Context, c Change, p record.Change) (record
 	switch room := freeOf(next).Size(); {
 	case first > l.LastTick() || l.Start(first).Sub(cut) > min(maxGap, 2*l.TickLength()):
 		return old, cmp.Or(reachable(l, next.Floor, cut+1, 0),
-			errors.New("the new layout's ticks are too long to take over without a gap; stop the generators, and make a change that is not live"))
+			errors.New("the new layout's ticks are too long to take over without a gap; "+
+				"stop the generators, and make a change that is not live"))
 	case room < held:
-		return old, fmt.Errorf("%w: %d in namespace %q, and %s leaves room for %d", errs.ErrWorkersHeld, held, s.Namespace, l.Describe(), room)
+		return old, fmt.Errorf("%w: %d in namespace %q, and %s leaves room for %d",
+			errs.ErrWorkersHeld, held, s.Namespace, l.Describe(), room)
 	}
 	return next, nil
 }

@@ -42,7 +42,8 @@ func (t Target) ClaimPast(ctx context.Context, req PastRequest) (past Past, err 
 		case err != nil || before.Retired:
 			return cmp.Or(err, t.refuseRetired(before.Settings))
 		case pending == record.StoppedLayout || pending == record.LiveLayout:
-			return errors.New("the namespace's layout or floor is being changed; if that change was interrupted, run it again")
+			return errors.New("the namespace's layout or floor is being changed; " +
+				"if that change was interrupted, run it again")
 		case b.At != 0 && !req.AfterBreak:
 			return fmt.Errorf("%w, or may have been, at %v (%s), so a worker that looks unused may have a past; "+
 				"if the IDs go into a unique index, %v", errs.ErrSetBack, b.At, b.Cause, remedy.AcceptBreak)
@@ -62,7 +63,8 @@ func (t Target) ClaimPast(ctx context.Context, req PastRequest) (past Past, err 
 			free = free.Without(layout.Range{First: w.Number, Last: w.Number})
 		}
 		if len(free) == 0 {
-			return fmt.Errorf("%w: every worker of namespace %q has been used or reserved, so none owns its whole past; use a new namespace", errs.ErrNoWorker, t.Namespace)
+			return fmt.Errorf("%w: every worker of namespace %q has been used or reserved, "+
+				"so none owns its whole past; use a new namespace", errs.ErrNoWorker, t.Namespace)
 		}
 
 		now := t.now()

@@ -22,7 +22,8 @@ func reachable(l layout.Layout, floor int64, now layout.Millis, patience time.Du
 	if first := l.FirstTickAbove(floor); first <= l.LastTick() {
 		when = fmt.Sprintf("passes it only at %v", l.Start(first))
 	}
-	return fmt.Errorf("every new ID must be above %d, but %s %s; %s", floor, l.Describe(), when, alternatives(l, floor, now))
+	return fmt.Errorf("every new ID must be above %d, but %s %s; %s",
+		floor, l.Describe(), when, alternatives(l, floor, now))
 }
 
 // passes reports whether the tick after the one at the time by is clear of floor.
@@ -40,7 +41,8 @@ func alternatives(l layout.Layout, floor int64, now layout.Millis) string {
 		earlier.Epoch = now - (l.Start(first) - l.Epoch)
 		earlier.Epoch -= (earlier.Epoch%day + day) % day
 		if earlier.Epoch >= layout.MinMillis && lasts(earlier) {
-			ways = append(ways, fmt.Sprintf("an earlier epoch, %v, which lasts until %d", earlier, earlier.End().Time().Year()))
+			ways = append(ways, fmt.Sprintf("an earlier epoch, %v, which lasts until %d",
+				earlier, earlier.End().Time().Year()))
 		}
 	}
 	for _, p := range layout.Presets {

@@ -116,7 +116,8 @@ type recovery struct {
 }
 
 func lostAgain(cause string) error {
-	return fmt.Errorf("%w again during the recovery: %s; find out what is true now, and run this again", errs.ErrSetBack, cause)
+	return fmt.Errorf("%w again during the recovery: %s; find out what is true now, and run this again",
+		errs.ErrSetBack, cause)
 }
 
 func (r *recovery) undecided(outcome string) error {
@@ -197,7 +198,8 @@ func (r *recovery) planWait(ctx context.Context, settings record.Settings) error
 				return err
 			}
 			if w.Ceiling < made {
-				return fmt.Errorf("no store covers ID %d, whose time is %v; %v above it", r.HighestID, made, remedy.RaiseFloor)
+				return fmt.Errorf("no store covers ID %d, whose time is %v; %v above it",
+					r.HighestID, made, remedy.RaiseFloor)
 			}
 		}
 		latest = max(latest, made)

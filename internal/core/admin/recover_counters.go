@@ -53,7 +53,8 @@ func (r *recovery) decideAll(counters []replica.Counter, b record.Break) ([]repl
 		case c.Retired != record.InUse:
 			// It stays behind, and is decided for if it is ever revived.
 		case r.NothingLost:
-			return nil, fmt.Errorf("%w for certain at %v, and counter %q has not made up for that; name its highest number, or guess",
+			return nil, fmt.Errorf("%w for certain at %v, and counter %q has not made up for that; "+
+				"name its highest number, or guess",
 				errs.ErrSetBack, b.Loss.At, c.Called)
 		default:
 			r.plan.Undecided = append(r.plan.Undecided, c.Called)
@@ -150,7 +151,8 @@ func (r *recovery) withLostKeys(counters []replica.Counter) ([]replica.Counter, 
 		families := record.Families(name)
 		at := slices.IndexFunc(families, func(family string) bool { return byName[family].Found })
 		if at < 0 || record.IsFamily(name) {
-			return nil, fmt.Errorf("%w: %q in namespace %q; check the name, or if the store has lost it, %v with a start far above %d",
+			return nil, fmt.Errorf("%w: %q in namespace %q; "+
+				"check the name, or if the store has lost it, %v with a start far above %d",
 				block.ErrNotFound, name, r.Namespace, remedy.CreateCounter, r.Highest[name])
 		}
 		key, _ := record.CounterKey(r.Namespace, name)

@@ -62,7 +62,11 @@ func (s session) reserve(ctx context.Context, req Reserve) (record.Reservation, 
 		return wanted, err
 	}
 	if existing < 0 {
-		err := cmp.Or(s.refuseComingEra(settings), s.refuseFarBreak("reservation's start", s.now()), s.canMove(era, wanted.Workers, workers))
+		err := cmp.Or(
+			s.refuseComingEra(settings),
+			s.refuseFarBreak("reservation's start", s.now()),
+			s.canMove(era, wanted.Workers, workers),
+		)
 		if err != nil {
 			return wanted, err
 		}
@@ -96,7 +100,8 @@ func findReserved(era record.Era, wanted record.Reservation) (int, error) {
 		case other.Workers == wanted.Workers && other.For == wanted.For && other.Database == wanted.Database:
 			return i, nil
 		default:
-			return -1, fmt.Errorf("the workers %v are reserved for %q; unreserve them first, or choose others", other.Workers, other.For)
+			return -1, fmt.Errorf("the workers %v are reserved for %q; unreserve them first, or choose others",
+				other.Workers, other.For)
 		}
 	}
 	return -1, nil
@@ -133,7 +138,8 @@ func (s session) reserving(era record.Era, wanted record.Reservation) replica.Ch
 func chooseReserved(era record.Era, req Reserve, workers []replica.Worker, now layout.Millis) (layout.Range, error) {
 	if req.Workers != nil {
 		if r := *req.Workers; r.Size() < 1 || !era.Layout.AllWorkers().Covers(r) {
-			return r, fmt.Errorf("%w: %s has the workers %v, and not all of %v", errs.ErrLayoutMismatch, era.Layout.Describe(), era.Layout.AllWorkers(), r)
+			return r, fmt.Errorf("%w: %s has the workers %v, and not all of %v",
+				errs.ErrLayoutMismatch, era.Layout.Describe(), era.Layout.AllWorkers(), r)
 		}
 		return *req.Workers, nil
 	}
@@ -154,7 +160,8 @@ func chooseReserved(era record.Era, req Reserve, workers []replica.Worker, now l
 		}
 	}
 	if len(free) == 0 {
-		return layout.Range{}, fmt.Errorf("%w: every one is held or reserved, or was until a moment ago", errs.ErrNoWorker)
+		return layout.Range{}, fmt.Errorf("%w: every one is held or reserved, or was until a moment ago",
+			errs.ErrNoWorker)
 	}
 	last := free[len(free)-1].Last
 	return layout.Range{First: last, Last: last}, nil
@@ -170,7 +177,8 @@ func (s session) canMove(era record.Era, reserved layout.Range, workers []replic
 		room, among := left, everyWorker
 		if own := holder.Traits.Workers; own != nil {
 			among = *own
-			room = room.Without(layout.Range{First: -1, Last: own.First - 1}).Without(layout.Range{First: own.Last + 1, Last: everyWorker.Last})
+			room = room.Without(layout.Range{First: -1, Last: own.First - 1})
+			room = room.Without(layout.Range{First: own.Last + 1, Last: everyWorker.Last})
 		}
 		held := 0
 		for _, other := range workers {

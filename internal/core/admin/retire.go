@@ -14,7 +14,8 @@ func (t Target) Retire(ctx context.Context) error {
 	_, err := t.session().Edit(ctx, func(settings record.Settings) (record.Settings, error) {
 		for _, r := range settings.Last().Reservations {
 			if r.Database && r.Stop == 0 && r.Ended == 0 {
-				return settings, fmt.Errorf("the function in database %q would go on issuing; first %v", r.For, remedy.StopDatabase)
+				return settings, fmt.Errorf("the function in database %q would go on issuing; first %v",
+					r.For, remedy.StopDatabase)
 			}
 		}
 		settings.Retired = true

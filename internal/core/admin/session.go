@@ -78,7 +78,8 @@ func (s session) refuseFarBreak(what string, at layout.Millis) error {
 	}
 	advice := fmt.Sprintf("to correct that, %v", remedy.CorrectLongestTTL)
 	if b.At.Sub(at) > maxAhead {
-		advice = "a clock that was far ahead dated the break, so wait until then, or use a new namespace above this one's IDs"
+		advice = "a clock that was far ahead dated the break, so wait until then, " +
+			"or use a new namespace above this one's IDs"
 	}
 	return fmt.Errorf("after a break, windows may reach up to %v, so the %s would come over a day from now; %s",
 		b.Until, what, advice)

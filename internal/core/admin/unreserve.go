@@ -14,14 +14,17 @@ import (
 // Unreserve gives a whole reservation back to the generators, above a time
 // beyond which its grantee has issued nothing. Zero is a TTL from now.
 // A reservation that was announced and never granted is withdrawn.
-func (t Target) Unreserve(ctx context.Context, workers layout.Range, above layout.Millis) (result record.Reservation, err error) {
+func (t Target) Unreserve(
+	ctx context.Context, workers layout.Range, above layout.Millis,
+) (result record.Reservation, err error) {
 	end := func(s session, r *record.Reservation) error {
 		switch {
 		case r.Ended != 0:
 		case above.Sub(s.now()) > maxAhead:
 			return fmt.Errorf("%v is over a day ahead; check it, or unreserve nearer to that time", above)
 		case r.Database && r.Stop == 0 && above == 0:
-			return fmt.Errorf("the workers %v are the database %q's; first %v, or if it is gone, give the time of its last ID",
+			return fmt.Errorf("the workers %v are the database %q's; "+
+				"first %v, or if it is gone, give the time of its last ID",
 				r.Workers, r.For, remedy.StopDatabase)
 		default:
 			r.Ended = max(cmp.Or(above, r.Stop, s.now().Add(s.longestTTL())), r.Stop, r.Above)
@@ -43,7 +46,9 @@ func (t Target) Unreserve(ctx context.Context, workers layout.Range, above layou
 
 // StopDatabase records that a database's function issues no time beyond stop.
 // The function must have been told first.
-func (t Target) StopDatabase(ctx context.Context, name string, stop layout.Millis) (result record.Reservation, err error) {
+func (t Target) StopDatabase(
+	ctx context.Context, name string, stop layout.Millis,
+) (result record.Reservation, err error) {
 	match := func(r record.Reservation) bool { return r.Database && r.For == name && r.Ended == 0 }
 	setStop := func(_ session, r *record.Reservation) error {
 		r.Stop = max(r.Stop, stop)
@@ -72,7 +77,8 @@ func (s session) editReservation(ctx context.Context, which string, match func(r
 				return settings, err
 			}
 		}
-		return settings, fmt.Errorf("namespace %q has no reservation %s; to list them, %v", s.Namespace, which, remedy.ListReservations)
+		return settings, fmt.Errorf("namespace %q has no reservation %s; to list them, %v",
+			s.Namespace, which, remedy.ListReservations)
 	})
 	return result, err
 }

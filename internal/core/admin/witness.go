@@ -158,6 +158,7 @@ func (t Target) refuseAlive(ctx context.Context, st store.Store) error {
 	if _, err := st.Get(bounded, store.GetRequest{Key: record.NamespaceKey(t.Namespace)}); err != nil {
 		return ctx.Err()
 	}
-	return fmt.Errorf("%w: the store to drop answers, so drop it without force, which loses nothing; if it has been emptied, first %v",
+	return fmt.Errorf("%w: the store to drop answers, so drop it without force, which loses nothing; "+
+		"if it has been emptied, first %v",
 		errs.ErrWitness, remedy.Recover)
 }

@@ -87,7 +87,8 @@ func (l *Ledger) admit(ctx context.Context, r reading, size int64) (rec record.C
 	case lost:
 		return rec, 0, l.stopWithProof(ctx, r, rec.Follows(b))
 	case rec.MayHaveLost(b):
-		return rec, 0, fmt.Errorf("%w: %q has stopped, because %s; to go on, %v", ErrSetBack, l.Name, b.Cause, remedy.SayWhatWasLost)
+		return rec, 0, fmt.Errorf("%w: %q has stopped, because %s; to go on, %v",
+			ErrSetBack, l.Name, b.Cause, remedy.SayWhatWasLost)
 	case l.OnBreak == Ignore:
 		return rec, from, nil
 	}
@@ -115,7 +116,8 @@ func (l *Ledger) reportLoss(r reading, rec record.Counter) bool {
 	loss := membership.Loss{Since: m.revision}
 	for i, c := range r.Copies {
 		// A store that has joined since may rightly lack it.
-		acknowledged := slices.ContainsFunc(m.last.Copies, func(then replica.Copy) bool { return then.Store == c.Store })
+		isSameStore := func(then replica.Copy) bool { return then.Store == c.Store }
+		acknowledged := slices.ContainsFunc(m.last.Copies, isSameStore)
 		if acknowledged && r.Records[i].Ceiling < m.seen {
 			loss.Stores = append(loss.Stores, c.Store)
 		}
@@ -178,5 +180,6 @@ func (l *Ledger) skip(rec record.Counter, b record.Break, size int64, now layout
 }
 
 func retired(name string, what record.Retirement) error {
-	return fmt.Errorf("counter %q is %w; to bring it back, %v on the %s", name, errs.ErrRetired, remedy.ReviveCounter, what)
+	return fmt.Errorf("counter %q is %w; to bring it back, %v on the %s",
+		name, errs.ErrRetired, remedy.ReviveCounter, what)
 }

@@ -207,7 +207,8 @@ func (d *Dispenser) replace(ctx context.Context, used *span, demand int64) error
 		case err != nil:
 			return interrupted(err, failure)
 		case failure == nil:
-			return fmt.Errorf("%w: %q has no IDs left, and no block came within %v", ErrUnavailable, d.cfg.Name, d.cfg.Timeout)
+			return fmt.Errorf("%w: %q has no IDs left, and no block came within %v",
+				ErrUnavailable, d.cfg.Name, d.cfg.Timeout)
 		default:
 			return fmt.Errorf("%w: %q has no IDs left, and has tried to lease a block for %v: %w",
 				ErrUnavailable, d.cfg.Name, waited.Round(time.Millisecond), failure)

@@ -101,7 +101,8 @@ func (d *Dispenser) lease(ctx context.Context, size int64) (Block, error) {
 	switch {
 	case err != nil:
 	case b.First < 0 || b.Last < b.First || b.Last-b.First >= size:
-		err = fmt.Errorf("%w: asked for %d IDs of %q, the source gave %d to %d", ErrInvalid, size, d.cfg.Name, b.First, b.Last)
+		err = fmt.Errorf("%w: asked for %d IDs of %q, the source gave %d to %d",
+			ErrInvalid, size, d.cfg.Name, b.First, b.Last)
 	case b.First <= seen:
 		low = true
 		err = fmt.Errorf("%w: %q gave a block from %d, though it had reached %d; to go on, %v",
@@ -157,7 +158,8 @@ func (w *watch) note(name string, b Block, low bool, err error) alert.Event {
 	case err == nil:
 		w.seen, w.probe, w.trouble = max(w.seen, b.Last), false, ""
 		if before != "" {
-			return alert.Event{Kind: alert.Recovered, Worker: alert.NoWorker, Message: fmt.Sprintf("counter %q leases blocks again", name)}
+			message := fmt.Sprintf("counter %q leases blocks again", name)
+			return alert.Event{Kind: alert.Recovered, Worker: alert.NoWorker, Message: message}
 		}
 	case errors.Is(err, errs.ErrSetBack):
 		w.setBacks++

@@ -86,7 +86,9 @@ type reading struct {
 func NewLedger(p Place) *Ledger {
 	l := &Ledger{Place: p, idle: host.NewSignal(), memory: memory{seen: unseen}}
 	l.life, l.Close = context.WithCancel(context.Background())
-	options := replica.Options{Host: p.Host, Name: p.Namespace, Logger: p.Logger, Alert: p.Alert, News: p.News, Life: l.life}
+	options := replica.Options{
+		Host: p.Host, Name: p.Namespace, Logger: p.Logger, Alert: p.Alert, News: p.News, Life: l.life,
+	}
 	if p.Timeout > 0 {
 		options.Timeout = func() time.Duration { return p.Timeout }
 	}
@@ -216,7 +218,8 @@ func (l *Ledger) sync(ctx context.Context) error {
 	case err != nil:
 		return err
 	case view.Retired:
-		return fmt.Errorf("namespace %q is %w; to bring it back, %v", l.Namespace, errs.ErrRetired, remedy.ReviveNamespace)
+		return fmt.Errorf("namespace %q is %w; to bring it back, %v",
+			l.Namespace, errs.ErrRetired, remedy.ReviveNamespace)
 	}
 	if !l.listening && l.News != nil {
 		l.listening = true

@@ -63,7 +63,8 @@ func (l Layout) Covers(m Millis) error {
 	case m < l.Epoch:
 		return fmt.Errorf("%w: %v is before the layout's epoch, %v", errs.ErrClockBehind, m, l.Epoch)
 	case m >= l.End():
-		return fmt.Errorf("%w: it has no tick from %v on, and the time is %v; check the clock, or move to a layout that lasts longer",
+		return fmt.Errorf("%w: it has no tick from %v on, and the time is %v; "+
+			"check the clock, or move to a layout that lasts longer",
 			errs.ErrLayoutEnded, l.End(), m)
 	}
 	return nil

@@ -20,8 +20,12 @@ var Presets = []Preset{
 	{"twitter", Layout{TimeBits: 41, WorkerBits: 10, SequenceBits: 12, TickMillis: 1, Epoch: 1288834974657}},
 	{"discord", Layout{TimeBits: 42, WorkerBits: 10, SequenceBits: 12, TickMillis: 1, Epoch: 1420070400000}},
 	{"instagram", Layout{TimeBits: 41, WorkerBits: 13, SequenceBits: 10, TickMillis: 1, Epoch: 1314220021721}},
-	{"sonyflake", Layout{TimeBits: 39, WorkerBits: 16, SequenceBits: 8, SequenceFirst: true, TickMillis: 10, Epoch: 1409529600000}},
-	{"sonyflake2", Layout{TimeBits: 39, WorkerBits: 16, SequenceBits: 8, SequenceFirst: true, TickMillis: 10, Epoch: 1735689600000}},
+	{"sonyflake", Layout{
+		TimeBits: 39, WorkerBits: 16, SequenceBits: 8, SequenceFirst: true, TickMillis: 10, Epoch: 1409529600000,
+	}},
+	{"sonyflake2", Layout{
+		TimeBits: 39, WorkerBits: 16, SequenceBits: 8, SequenceFirst: true, TickMillis: 10, Epoch: 1735689600000,
+	}},
 	{"mastodon", Layout{TimeBits: 48, SequenceBits: 16, TickMillis: 1}},
 	{"tsid", Layout{TimeBits: 42, WorkerBits: 10, SequenceBits: 12, TickMillis: 1, Epoch: 1577836800000}},
 	// The shifts are those of pgEdge's snowflake.c. An example in its manual has the node below the count.

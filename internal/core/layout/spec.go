@@ -24,7 +24,8 @@ func (l Layout) String() string {
 	if l.SequenceFirst {
 		low = fmt.Sprintf("sequence=%d,worker=%d", l.SequenceBits, l.WorkerBits)
 	}
-	return fmt.Sprintf("time=%d,%s,tick=%dms,epoch=%s", l.TimeBits, low, l.TickMillis, l.Epoch.Time().Format(time.RFC3339Nano))
+	return fmt.Sprintf("time=%d,%s,tick=%dms,epoch=%s",
+		l.TimeBits, low, l.TickMillis, l.Epoch.Time().Format(time.RFC3339Nano))
 }
 
 // Parse reads a preset's name or a spec.
@@ -39,7 +40,8 @@ func Parse(text string) (Layout, error) {
 		}
 	}
 	if !strings.Contains(text, "=") {
-		return Layout{}, fmt.Errorf("unknown layout %q: use one of %s, or a spec such as %v", text, strings.Join(Names(), ", "), Default)
+		return Layout{}, fmt.Errorf("unknown layout %q: use one of %s, or a spec such as %v",
+			text, strings.Join(Names(), ", "), Default)
 	}
 	l, err := parseSpec(strings.ToLower(text))
 	if err != nil {
@@ -126,7 +128,8 @@ func parseEpoch(value string) (Millis, error) {
 		}
 	}
 	if epoch < MinMillis || epoch > MaxMillis {
-		return 0, errors.New("must be a date, an RFC 3339 time or Unix milliseconds, in whole milliseconds of the years 1 to 9999")
+		return 0, errors.New("must be a date, an RFC 3339 time or Unix milliseconds, " +
+			"in whole milliseconds of the years 1 to 9999")
 	}
 	return epoch, nil
 }

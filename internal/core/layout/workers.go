@@ -40,7 +40,8 @@ func (r *Range) UnmarshalText(text []byte) error {
 	first, errFirst := strconv.ParseUint(strings.TrimSpace(from), 10, 30)
 	last, errLast := strconv.ParseUint(strings.TrimSpace(to), 10, 30)
 	if errFirst != nil || errLast != nil || first > last {
-		return fmt.Errorf("invalid worker range %.40q: use one worker, such as 17, or the first and the last, such as 512-1023", text)
+		return fmt.Errorf("invalid worker range %.40q: "+
+			"use one worker, such as 17, or the first and the last, such as 512-1023", text)
 	}
 	*r = Range{int(first), int(last)}
 	return nil

@@ -26,7 +26,8 @@ func Revise(before, after record.Settings, id string) (record.Settings, error) {
 	if err := cmp.Or(before.Check(), after.Check()); err != nil {
 		return before, fmt.Errorf("nothing was changed, since the namespace would be unreadable: %w", err)
 	}
-	if after.Last().Floor < before.Last().Floor || after.Membership < before.Membership || after.Break.At < before.Break.At {
+	if after.Last().Floor < before.Last().Floor || after.Membership < before.Membership ||
+		after.Break.At < before.Break.At {
 		return before, fmt.Errorf("nothing was changed, since an edit of revision %d would go back", before.Revision)
 	}
 	return after, nil

@@ -93,7 +93,8 @@ func Resolve(copies []Copy, remembered record.Settings, now layout.Millis) Outco
 		c, id := copies[side], out.Settings.Members[position].ID
 		out.Agreed = out.Agreed && c.found() && c.Store == id && c.Version() == out.Settings.Version()
 		if cause := lossIn(c, position, out.Settings, remembered); cause != "" {
-			out.Losses = append(out.Losses, Loss{Stores: []string{id}, Certain: forgotten, Since: JustNow, Cause: cause})
+			loss := Loss{Stores: []string{id}, Certain: forgotten, Since: JustNow, Cause: cause}
+			out.Losses = append(out.Losses, loss)
 		}
 	}
 	return out

@@ -21,9 +21,11 @@ func Exact(t time.Time) (uint64, error) {
 func Range(from, to time.Time) (low, high uint64, err error) {
 	switch {
 	case !from.Before(to):
-		return 0, 0, fmt.Errorf("the range from %s up to %s is empty: its end is not included, and must come after its start", format(from), format(to))
+		return 0, 0, fmt.Errorf("the range from %s up to %s is empty: "+
+			"its end is not included, and must come after its start", format(from), format(to))
 	case !to.After(first) || !from.Before(end):
-		return 0, 0, fmt.Errorf("the range from %s up to %s is outside the years 1970 to 10889, which the ID can hold", format(from), format(to))
+		return 0, 0, fmt.Errorf("the range from %s up to %s is outside the years 1970 to 10889, which the ID can hold",
+			format(from), format(to))
 	}
 	if from.Before(first) {
 		from = first

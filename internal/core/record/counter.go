@@ -148,7 +148,8 @@ func DecodeCounter(key string, value []byte) (Counter, error) {
 		return Counter{}, unreadable(key, errors.New("its ceiling is missing or is not an ID"))
 	case j.Stamp == "":
 		return Counter{}, unreadable(key, errors.New("it has no stamp"))
-	case min(j.Usage.Block, j.Usage.Limit) < 0 || j.Usage.Pace < 0 || j.Usage.Pace > math.MaxInt64 || !isTime(j.Usage.Written, j.After):
+	case min(j.Usage.Block, j.Usage.Limit) < 0 || j.Usage.Pace < 0 || j.Usage.Pace > math.MaxInt64,
+		!isTime(j.Usage.Written, j.After):
 		return Counter{}, unreadable(key, errors.New("its usage or its break is out of bounds"))
 	}
 	return Counter{

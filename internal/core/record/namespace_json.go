@@ -58,7 +58,8 @@ func (n Namespace) Encode() []byte {
 func (s Settings) CheckSize() error {
 	size := len(Namespace{Settings: Settings{Eras: s.Eras, Readers: s.Readers}}.Encode())
 	if size > maxLen {
-		return fmt.Errorf("the namespace's %d eras and their reservations would take %d bytes, and its record holds %d; "+
+		return fmt.Errorf("the namespace's %d eras and their reservations would take %d bytes, "+
+			"and its record holds %d; "+
 			"reserve fewer and larger ranges", len(s.Eras), size, maxLen)
 	}
 	return nil
@@ -89,7 +90,8 @@ func DecodeNamespace(key string, value []byte) (Namespace, error) {
 		n.Eras = append(n.Eras, era)
 	}
 	if j.Store == "" || j.LongestTTL < 0 || j.LongestTTL > maxTTL.Milliseconds() {
-		return Namespace{}, unreadable(key, errors.New("it does not name its store, or its longest TTL is out of bounds"))
+		return Namespace{}, unreadable(key, errors.New("it does not name its store, "+
+			"or its longest TTL is out of bounds"))
 	}
 	if err := n.Check(); err != nil {
 		return Namespace{}, unreadable(key, err)

@@ -114,7 +114,8 @@ func (s *Set) levelAndCommit(ctx context.Context, _ View) (Transition, error) {
 // another process has finished that change of the stores. Any that starts may do so.
 func onlyCommits(now, announced record.Settings) bool {
 	next := now.Revision == announced.Revision+1 && membership.Includes(now, announced.Version())
-	return next && announced.Pending.LevelsStores() && now.Pending.Kind == record.NoChange && now.Break == announced.Break
+	finished := announced.Pending.LevelsStores() && now.Pending.Kind == record.NoChange
+	return next && finished && now.Break == announced.Break
 }
 
 // withdraw takes back the announcement of a change that has failed, and returns
@@ -143,7 +144,8 @@ func (s *Set) Withdraw(ctx context.Context, pending record.Change) error {
 
 // Finish completes any change of the stores that is pending.
 func (s *Set) Finish(ctx context.Context) error {
-	return s.Drive(ctx, Change{Announce: func(before record.Settings) (record.Settings, error) { return before, ErrDone }})
+	nothingNew := func(before record.Settings) (record.Settings, error) { return before, ErrDone }
+	return s.Drive(ctx, Change{Announce: nothingNew})
 }
 
 const (

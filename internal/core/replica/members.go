@@ -39,7 +39,8 @@ func (s *Set) Create(ctx context.Context, l layout.Layout, floor int64) error {
 		return err
 	}
 	if used {
-		settings = membership.Break(settings, "the store had records of the namespace, but had lost its settings", true, s.Now())
+		const cause = "the store had records of the namespace, but had lost its settings"
+		settings = membership.Break(settings, cause, true, s.Now())
 		settings.Pending = record.Change{Kind: record.Refill}
 	}
 	for side, g := range s.given {
@@ -124,8 +125,8 @@ func (s *Set) Mend(ctx context.Context, dryRun bool) (mending Mending, err error
 			return err
 		}
 		hasMember := slices.ContainsFunc(out.Sides, func(side int) bool { return side != membership.Missing })
-		mendable := out.Problem == membership.Diverged || out.Problem == membership.LacksMember && s.GivenTwo() && hasMember
-		if !mendable {
+		replaceable := out.Problem == membership.LacksMember && s.GivenTwo() && hasMember
+		if out.Problem != membership.Diverged && !replaceable {
 			return s.explain(out)
 		}
 		s.useMembers(out)

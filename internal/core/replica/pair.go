@@ -14,7 +14,8 @@ import (
 type Pair [2]store.Store
 
 // errWrapped keeps a pair that Firn cannot see from passing for one store.
-var errWrapped = fmt.Errorf("%w: a store with a witness must reach Firn as firn.WithWitness returned it; wrap each of the two instead", store.ErrUnusable)
+var errWrapped = fmt.Errorf("%w: a store with a witness must reach Firn as firn.WithWitness returned it; "+
+	"wrap each of the two instead", store.ErrUnusable)
 
 // Get refuses.
 func (*Pair) Get(context.Context, store.GetRequest) (store.GetResult, error) {

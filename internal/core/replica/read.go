@@ -202,9 +202,11 @@ func (s *Set) explain(out membership.Outcome) error {
 	case membership.Vanished:
 		// Another namespace is another ID space, and joining it is for an operator to decide.
 		return fmt.Errorf("%w: the record of namespace %q is missing or has been replaced by another; "+
-			"put the record back, or raise the floor above every ID issued and restart this process", errs.ErrSetBack, name)
+			"put the record back, or raise the floor above every ID issued and restart this process",
+			errs.ErrSetBack, name)
 	case membership.TwoNamespaces:
-		return fmt.Errorf("%w: the store and the witness each have a namespace %q of their own, which are two ID spaces; "+
+		return fmt.Errorf("%w: the store and the witness each have a namespace %q of their own, "+
+			"which are two ID spaces; "+
 			"a new witness must not have the namespace yet", errs.ErrWitness, name)
 	case membership.OneStoreTwice:
 		return fmt.Errorf("%w: the witness is the store itself, or a copy of it; "+
@@ -212,7 +214,8 @@ func (s *Set) explain(out membership.Outcome) error {
 	case membership.LacksMember:
 		return s.explainLack(out)
 	case membership.Diverged:
-		return fmt.Errorf("%w: namespace %q was changed in one of its stores alone, so the two disagree; to merge them, %v",
+		return fmt.Errorf("%w: namespace %q was changed in one of its stores alone, so the two disagree; "+
+			"to merge them, %v",
 			ErrMendable, name, remedy.Recover)
 	}
 	return nil
@@ -223,14 +226,16 @@ func (s *Set) explainLack(out membership.Outcome) error {
 	hasMember := slices.ContainsFunc(out.Sides, func(side int) bool { return side != membership.Missing })
 	switch {
 	case !hasMember:
-		return fmt.Errorf("%w: namespace %q has left this store; name the store that it moved to", errs.ErrWitness, name)
+		return fmt.Errorf("%w: namespace %q has left this store; name the store that it moved to",
+			errs.ErrWitness, name)
 	case !s.GivenTwo():
 		return fmt.Errorf("%w: namespace %q requires its witness; %v", errs.ErrWitness, name, remedy.NameBothStores)
 	}
 	stranger := s.stranger(out)
 	if stranger.record.Identity != "" {
 		return fmt.Errorf("%w: %s is not one of the two stores of namespace %q; name the right one. "+
-			"Only if that very store was restored to before it joined, %v", errs.ErrWitness, stranger.place(), name, remedy.Recover)
+			"Only if that very store was restored to before it joined, %v",
+			errs.ErrWitness, stranger.place(), name, remedy.Recover)
 	}
 	return fmt.Errorf("%w: %s is empty, but namespace %q has two stores. Check its address: it must be the store that "+
 		"every other process has. Only if that very store was emptied, wait for a running process to refill it, or %v",

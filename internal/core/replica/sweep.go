@@ -67,7 +67,8 @@ func damaged(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%w; if one of two stores has that key whole, delete it from the other and %v", err, remedy.Recover)
+	return fmt.Errorf("%w; if one of two stores has that key whole, delete it from the other and %v",
+		err, remedy.Recover)
 }
 
 // Raise is a counter as it was read, and the record that each of its copies must cover.

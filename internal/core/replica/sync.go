@@ -251,7 +251,8 @@ func (s *Set) alertLosses(out membership.Outcome) {
 func (s *Set) alertBreak() {
 	b := s.view.Break
 	s.opt.News.announce(s.view.Identity, b)
-	message := fmt.Sprintf("namespace %q may have lost writes: %s; new claims wait until %v", s.opt.Name, b.Cause, b.Until)
+	message := fmt.Sprintf("namespace %q may have lost writes: %s; new claims wait until %v",
+		s.opt.Name, b.Cause, b.Until)
 	if b.Open() {
 		message += fmt.Sprintf(", and by default counters stop until you %v", remedy.SayWhatWasLost)
 	}

@@ -155,7 +155,7 @@ var plantedBugs = []struct {
 		{"block/manage.go", "result.Ceiling, result.Stamp = next-1, stamp", "result.Ceiling, result.Stamp, result.After = next-1, stamp, l.stores.View().Break.At"},
 	}, repeats},
 	{"going on right above the highest number, into blocks in hand", sim.Lossy, []edit{
-		{"block/margin.go", "if rec.Strict {", "if true {"},
+		{"block/margin.go", "if rec.Strict && rec.Usage.Limit == 0 {", "if true {"},
 	}, repeats},
 
 	{"backfilling on a worker that was once reserved", sim.General, []edit{
@@ -234,4 +234,11 @@ func plant(t *testing.T, edits []edit) string {
 	path := filepath.Join(dir, "overlay.json")
 	check(os.WriteFile(path, overlay, 0o600))
 	return path
+}
+
+// TestPlantedBugsFitTheCode is quick, so that a change which moves a bug's place is noticed without the long suites.
+func TestPlantedBugsFitTheCode(t *testing.T) {
+	for _, bug := range plantedBugs {
+		t.Run(bug.name, func(t *testing.T) { plant(t, bug.edits) })
+	}
 }
