@@ -121,17 +121,19 @@ func (r *Replica) Promote() error {
 
 // Dump returns pg_dump's archive of a database. The options are pg_dump's.
 func (s *Server) Dump(database string, options ...string) ([]byte, error) {
-	args := []string{"--dbname=" + URL(s.Addr(), database), "--format=custom", "--no-sync", "--file=dump"}
+	// Tests that share the server run at once, so each database has its own file.
+	file := "dump-" + database
+	args := []string{"--dbname=" + URL(s.Addr(), database), "--format=custom", "--no-sync", "--file=" + file}
 	if err := s.tool("pg_dump", append(args, options...)...); err != nil {
 		return nil, err
 	}
-	return os.ReadFile(s.Path("dump"))
+	return os.ReadFile(s.Path(file))
 }
 
 // Restore replaces a database's tables with those of a dump, in one
 // transaction. Its clients stay connected.
 func (s *Server) Restore(database string, dump []byte) error {
-	path, err := s.WriteFile("restore", dump)
+	path, err := s.WriteFile("restore-"+database, dump)
 	if err != nil {
 		return err
 	}
