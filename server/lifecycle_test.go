@@ -17,6 +17,7 @@ import (
 	"github.com/firnid/firn/internal/service/errcode"
 	"github.com/firnid/firn/internal/testkit/etcd"
 	"github.com/firnid/firn/internal/testkit/idserver"
+	"github.com/firnid/firn/internal/testkit/need"
 	"github.com/firnid/firn/internal/testkit/proxy"
 	"github.com/firnid/firn/internal/testkit/setup"
 	"github.com/firnid/firn/server"
@@ -72,6 +73,7 @@ func heldWorkers(t *testing.T, st store.Store) (n int) {
 }
 
 func TestReadinessFollowsTheStore(t *testing.T) {
+	need.Long(t)
 	t.Parallel()
 	db := etcd.New(t)
 	setup.NamespacesAt(t, db.URL(), "default")

@@ -22,6 +22,7 @@ import (
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/service/errcode"
 	"github.com/firnid/firn/internal/testkit/idserver"
+	"github.com/firnid/firn/internal/testkit/need"
 	"github.com/firnid/firn/server"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/memstore"
@@ -284,6 +285,7 @@ func atOnce(t *testing.T, n int, call func(i int) error) {
 }
 
 func TestManyNamespacesFirstUsedAtOnce(t *testing.T) {
+	need.Long(t)
 	t.Parallel()
 	const others = 255
 	fast := memstore.New()
