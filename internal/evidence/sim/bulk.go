@@ -11,7 +11,9 @@ func (o *oracle) checkLeavesReserve(p *process, batch []int64) {
 	}
 	tick, worker, _, _ := era.Layout.Split(batch[len(batch)-1])
 	for _, win := range o.windows[worker] {
-		if win.owner == p && win.ceiling.Sub(era.Layout.Finish(tick)) < n.ttl/16 {
+		// A lossy run keeps a process's earlier window apart from the one that the IDs are in.
+		left := win.ceiling.Sub(era.Layout.Finish(tick))
+		if win.owner == p && left >= 0 && left < n.ttl/16 {
 			o.world.fail(Greedy, "%s was given %d IDs from the end of worker %d's window", p.name, len(batch), worker)
 		}
 	}
