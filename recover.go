@@ -53,7 +53,8 @@ type RecoveryPlan struct {
 // With a witness, each store gets what only the other has. Without one, new
 // generators wait until every lost lease has ended, and each counter goes on as
 // the request says. If it leaves a counter out, the error matches [ErrSetBack],
-// and the plan names it. Recover is safe to repeat, and only ctx limits its time.
+// and the plan names it. Recover is safe to repeat, though a counter may then
+// skip again. Only ctx limits its time.
 func Recover(ctx context.Context, st store.Store, r Recovery) (RecoveryPlan, error) {
 	target, err := newTarget(ctx, st, r.Namespace, r.Logger)
 	if err != nil {

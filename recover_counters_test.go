@@ -265,3 +265,49 @@ func TestAFormattedCountersNameProvesNoLoss(t *testing.T) {
 		}
 	})
 }
+
+func TestTheMarginAllowsForTheReserveOfALostKey(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		st := lossystore.NewWithLineage()
+		must(counter.Create(t.Context(), st, "", "orders:*", 1))
+		server := func(key string) *counter.Counter {
+			c := must(counter.Open(t.Context(), st, key, counter.Config{Reserve: time.Hour, Logger: quiet}))
+			t.Cleanup(func() { _ = c.Close() })
+			return c
+		}
+		server("orders:sunday")
+		restore := st.Backup()
+		batch := make([]int64, 200_000)
+		must(0, server("orders:monday").Fill(t.Context(), batch))
+		time.Sleep(time.Minute)
+		standby := server("orders:monday")
+		time.Sleep(time.Minute)
+		restore()
+		plan := must(recoverWith(t, st, highest("orders:*", batch[len(batch)-1])))
+		if n := must(standby.Next(t.Context())); n >= plan.Counters["orders:*"] {
+			t.Errorf("the key goes on at %d, and the standby gives %d", plan.Counters["orders:*"], n)
+		}
+	})
+}
+
+func TestAnOpenBreakHidesNoLaterLoss(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		st := lossystore.New()
+		for _, name := range []string{"orders:*", "payments", "old"} {
+			must(counter.Define(t.Context(), st, "", name, counter.Definition{Start: 1, Strict: true}))
+		}
+		witness := lossystore.New()
+		must(0, require(t, firn.WithWitness(st, witness)))
+		must(0, firn.DropStore(t.Context(), firn.DropRequest{Keep: st, Force: true, Logger: quiet}))
+		_, _ = recoverWith(t, st, firn.Recovery{HighestCounters: map[string]int64{"orders:*": 0, "payments": 0}}) // This leaves old.
+		time.Sleep(30 * 24 * time.Hour)
+		restore := st.Backup()
+		order := must(take(t, st, "orders:x"))
+		must(take(t, st, "payments"))
+		restore()
+		plan, err := recoverWith(t, st, firn.Recovery{HighestCounters: map[string]int64{"orders:*": order, "old": 0}})
+		if err == nil || !slices.Equal(plan.Undecided, []string{"payments"}) {
+			t.Errorf("got %+v, %v; want a refusal that names payments", plan, err)
+		}
+	})
+}

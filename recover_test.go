@@ -138,7 +138,12 @@ func TestEachCounterStaysStoppedUntilItIsDecided(t *testing.T) {
 		_, err = take(t, st, "refunds")
 		wantError(t, err, counter.ErrSetBack)
 
-		must(recoverWith(t, st, firn.Recovery{HighestCounters: map[string]int64{"refunds": 3}}))
+		// The store may have lost more since, so the counter that runs must be spoken for again.
+		rest := firn.Recovery{HighestCounters: map[string]int64{"refunds": 3}}
+		_, err = recoverWith(t, st, rest)
+		wantError(t, err, firn.ErrSetBack, `"orders"`, "nothing was changed")
+		rest.NothingLost = true
+		must(recoverWith(t, st, rest))
 		wantNumber(t, st, "orders", 9)
 		wantNumber(t, st, "refunds", 4)
 		if ns := must(firn.Inspect(t.Context(), st, "")); ns.AwaitsRecovery {

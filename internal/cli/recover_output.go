@@ -24,7 +24,6 @@ type recoveryJSON struct {
 	ClaimsWaitUntil string     `json:"claims_wait_until,omitempty"`
 	Counters        []moveJSON `json:"counters,omitempty"`
 	Undecided       []string   `json:"undecided,omitempty"`
-	DecidedEarlier  int        `json:"decided_earlier,omitempty"`
 	Error           string     `json:"error,omitempty"`
 }
 
@@ -43,7 +42,6 @@ func describeRecovery(o recovery, dryRun bool) recoveryJSON {
 		return object
 	}
 	object.Witnessed, object.Merged = o.plan.Witnessed, o.plan.Merges
-	object.DecidedEarlier = o.plan.DecidedEarlier
 	object.Refilled = strings.TrimPrefix(o.plan.Replaces, "the ")
 	if until := o.plan.ClaimsWaitUntil; until != 0 {
 		object.ClaimsWaitUntil = until.String()
@@ -74,10 +72,6 @@ func (r recoveryJSON) steps() (steps []string) {
 		} else {
 			steps = append(steps, fmt.Sprintf("counter %s skips from %d to %d", move.Name, move.From, move.To))
 		}
-	}
-	if r.DecidedEarlier > 0 {
-		steps = append(steps, plural(int64(r.DecidedEarlier), "counter")+" went on after this break already; "+
-			"if the store has lost writes again since, name each, or give --guess")
 	}
 	return steps
 }

@@ -44,8 +44,6 @@ type Plan struct {
 	Counters []Move
 	// Undecided names the counters and families for which the operator has yet to say what is true.
 	Undecided []string
-	// DecidedEarlier counts those that have made up for the open break already, and stay as they are.
-	DecidedEarlier int
 	// Done says that the rest of the plan has been carried out.
 	Done bool
 }
@@ -73,8 +71,7 @@ func (t Target) Recover(ctx context.Context, r Recovery) (Plan, error) {
 	if err := rec.rehearse(ctx); err != nil || r.DryRun {
 		return rec.plan, err
 	}
-	if len(rec.plan.Undecided) > 0 && rec.newBreak {
-		// The break would stop counters that are running, so the operator decides first.
+	if rec.stopsRunningCounter {
 		return rec.plan, rec.undecided("nothing was changed")
 	}
 
@@ -107,8 +104,11 @@ type recovery struct {
 	plan Plan
 	// assumesLoss says that no second member makes up for what the operator came to recover.
 	assumesLoss bool
-	// newBreak says that this loss is one which nobody has recorded.
+	// newBreak says that some counter or generator is not stopped by a break yet. Nothing tells a new
+	// loss from one that is on record, so no counter goes on unless the operator's words are about it.
 	newBreak bool
+	// stopsRunningCounter says that the break would stop one that is left undecided. The operator decides first.
+	stopsRunningCounter bool
 	// breaks has the times of those that the operator's words are about.
 	breaks []layout.Millis
 	// targets has each counter's new ceiling, so that a second sweep does not move it again.
@@ -151,7 +151,8 @@ func (r *recovery) rehearse(ctx context.Context) (err error) {
 	})
 	covered := r.hasWitness(view) && !stopped && !r.provesLoss(counters)
 	r.assumesLoss = r.Guess || !covered && !r.NothingLost
-	r.newBreak = r.assumesLoss && (!stopped || r.provesLaterLoss(counters, view.Break))
+	someRun := slices.ContainsFunc(counters, func(c replica.Counter) bool { return c.Follows(view.Break) })
+	r.newBreak = r.assumesLoss && (someRun || !stopped)
 	r.plan.Witnessed = covered && !r.assumesLoss && !view.Break.Open()
 	if err := r.planWait(ctx, view.Settings); err != nil {
 		return err
@@ -161,6 +162,9 @@ func (r *recovery) rehearse(ctx context.Context) (err error) {
 		b.At = layout.MaxMillis // No counter makes up for the one to come.
 	}
 	_, err = r.decideAll(counters, b)
+	byName := indexByName(counters)
+	isRunning := func(name string) bool { return byName[name].Follows(view.Break) }
+	r.stopsRunningCounter = slices.ContainsFunc(r.plan.Undecided, isRunning)
 	r.targets = nil // A counter that still runs moves on before the announcement.
 	return err
 }

@@ -25,7 +25,8 @@ func (r *recovery) decideAll(counters []replica.Counter, b record.Break) ([]repl
 	if r.targets == nil {
 		r.targets = map[string]int64{}
 	}
-	r.plan.Counters, r.plan.Undecided, r.plan.DecidedEarlier = nil, nil, 0
+	r.plan.Counters, r.plan.Undecided = nil, nil
+	shareBlockLimits(counters)
 	guesses := r.guessFamilies(counters)
 
 	raises := make([]replica.Raise, len(counters))
@@ -45,9 +46,6 @@ func (r *recovery) decideAll(counters []replica.Counter, b record.Break) ([]repl
 			target.Lease = record.Lease{}
 			target.Ceiling = max(c.Ceiling, r.targets[c.Called])
 		case !behind:
-			if r.assumesLoss {
-				r.plan.DecidedEarlier++
-			}
 		case r.NothingLost && !c.MayHaveLost(b):
 			told = true
 		case c.Retired != record.InUse:
@@ -101,12 +99,23 @@ func (r *recovery) provesLoss(counters []replica.Counter) bool {
 	return false
 }
 
-// provesLaterLoss reports whether the operator names a number above a counter that has made up for the break.
-func (r *recovery) provesLaterLoss(counters []replica.Counter, b record.Break) bool {
-	return slices.ContainsFunc(counters, func(c replica.Counter) bool {
-		highest, named := r.Highest[c.Called]
-		return named && !record.IsFamily(c.Called) && c.Follows(b) && highest > c.Ceiling
-	})
+// shareBlockLimits gives a family and all its keys the largest limit of any of them.
+// A process that takes large blocks of one key may hold as large a block of a key that was lost.
+func shareBlockLimits(counters []replica.Counter) {
+	limits := map[string]int64{}
+	for _, c := range counters {
+		for _, family := range record.Families(c.Called) {
+			limits[family] = max(limits[family], c.Usage.Limit)
+		}
+	}
+	for i, c := range counters {
+		if c.Strict {
+			continue
+		}
+		for _, name := range append(record.Families(c.Called), c.Called) {
+			counters[i].Usage.Limit = max(counters[i].Usage.Limit, limits[name])
+		}
+	}
 }
 
 // told returns the ceiling that follows from the operator's words, if they move the counter.

@@ -147,6 +147,3 @@ func (s session) longestTTL() time.Duration {
 	}
 	return time.Second
 }
-
-// unchanged is the edit that only has the members acknowledge the settings.
-func unchanged(settings record.Settings) (record.Settings, error) { return settings, nil }

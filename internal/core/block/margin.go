@@ -29,7 +29,7 @@ func Guess(ceiling int64, u record.Usage, now layout.Millis) int64 {
 	if u.Written == 0 {
 		age = time.Hour
 	}
-	u.Block = max(u.Block, assumedBlock)
+	u.Block = max(u.Block, u.Limit, assumedBlock)
 	return plus(ceiling, leastMargin+marginBlocks*float64(u.Block)+marginPace*u.Pace*age.Seconds())
 }
 

@@ -125,7 +125,7 @@ func (s Settings) Check() error {
 
 func (s Settings) checkPending() error {
 	p := s.Pending
-	if slices.ContainsFunc(s.Members, func(m Member) bool { return m.Behind }) && !(s.Paired() && p.LevelsStores()) {
+	if slices.ContainsFunc(s.Members, func(m Member) bool { return m.Behind }) && (!s.Paired() || !p.LevelsStores()) {
 		return errors.New("a store is behind, and nothing refills it")
 	}
 	switch p.Kind {

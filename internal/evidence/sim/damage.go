@@ -174,7 +174,9 @@ func (w *world) clone() {
 	}
 	rec, err := record.DecodeWorker(key, value)
 	era := o.settings.Last()
-	_, free := era.FreeAbove(worker)
+	// A real holder keeps off the time for which its worker was reserved.
+	reservedUntil, free := era.FreeAbove(worker)
+	free = free && reservedUntil <= rec.Ceiling
 	if err != nil || rec.Holder == "" || rec.Legacy || !free || era.Live && era.Start >= rec.Ceiling {
 		return
 	}
