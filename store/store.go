@@ -39,7 +39,7 @@ type Store interface {
 }
 
 // TTLAdvisor is implemented by a store that suits another lease length than
-// Firn's default. It applies when the caller names no TTL.
+// Firn's default. It applies when the caller names no TTL. Zero is no advice.
 type TTLAdvisor interface {
 	DefaultTTL() time.Duration
 }

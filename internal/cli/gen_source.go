@@ -102,10 +102,7 @@ func (a *app) openGenerator(ctx context.Context, st store.Store, req *genRequest
 	}
 	config.Logger, config.Now = a.console.logger().With("store", storeName(req.shared)), a.now
 	if config.TTL == 0 {
-		config.TTL = genTTL
-		if advisor, ok := st.(store.TTLAdvisor); ok {
-			config.TTL = min(genTTL, advisor.DefaultTTL())
-		}
+		config.TTL = defaultGenTTL(st)
 	}
 	gen, err := firn.Open(ctx, st, config)
 	if err != nil {
@@ -115,6 +112,15 @@ func (a *app) openGenerator(ctx context.Context, st store.Store, req *genRequest
 	return newSource(func(ctx context.Context, ids []firn.ID) error {
 		return fillThroughFence(ctx, gen, ids, patience)
 	}, appendDecimalLines, gen.Close), nil
+}
+
+// defaultGenTTL returns genTTL, unless the store advises a shorter lease.
+func defaultGenTTL(st store.Store) time.Duration {
+	advisor, ok := st.(store.TTLAdvisor)
+	if !ok || advisor.DefaultTTL() == 0 {
+		return genTTL
+	}
+	return min(genTTL, advisor.DefaultTTL())
 }
 
 // fillThroughFence gives a fenced generator time to resume, so that a long job

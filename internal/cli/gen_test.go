@@ -11,10 +11,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/testkit/idserver"
 	"github.com/firnid/firn/internal/testkit/postgres"
 	"github.com/firnid/firn/internal/text/decode"
 	"github.com/firnid/firn/server"
+	"github.com/firnid/firn/store/memstore"
 	"github.com/firnid/firn/store/storeurl"
 )
 
@@ -38,6 +40,12 @@ func TestGenKinds(t *testing.T) {
 		if !slices.IsSorted(lines) || len(slices.Compact(lines)) != count || r.stderr != "" {
 			t.Errorf("--kind %s: want %d rising IDs and no message; got %q", kind, count, r.stderr)
 		}
+	}
+}
+
+func TestGenKeepsItsShortLeaseWithAWitness(t *testing.T) {
+	if got := defaultGenTTL(firn.WithWitness(memstore.New(), memstore.New())); got != 5*time.Second {
+		t.Errorf("the TTL is %v, want 5s", got)
 	}
 }
 
