@@ -42,7 +42,7 @@ func checkWitness(ctx context.Context, p block.Place) error {
 		}
 	}
 	return fmt.Errorf("%w: namespace %q has only one store, and if that is ever put back to an earlier state, "+
-		"such as a disk snapshot, %q can repeat numbers with no warning. To add a second store, %v and %v. "+
+		"such as a disk snapshot, %q can repeat numbers with no warning. To add a second store, %v, then %v. "+
 		"To accept the risk, %v",
 		ErrNoWitness, p.Namespace, p.Name, remedy.NameBothStores, remedy.RequireWitness, remedy.TrustStore)
 }

@@ -35,15 +35,16 @@ said what is true:
   --nothing-lost            The others go on exactly where they stand.
   --guess                   The others skip ahead by a generous margin.
 
-Look for the highest numbers outside the restored database too. IDs that have
-repeated already stay so: see firn check.
+Look for the highest numbers outside the restored database too. A counter can
+skip a long way and is never lowered, so try the command with --dry-run first.
+To find IDs that have already repeated, use firn check.
 
 It cannot bring back a lost reservation: run firn sql install on each database
 with firn.next(), and firn workers reserve for the others.
 
 With --tickets it raises those ticket servers instead.`,
 		Example: `  firn recover --dry-run
-  firn recover --namespace orders --highest-counter orders=48213977
+  firn recover --namespace shop --highest-counter orders=48213977
   firn recover --nothing-lost
   firn recover --tickets mysql://firn@a/ids,mysql://firn@b/ids --highest-id 5000000`,
 		Args:              arguments(0),

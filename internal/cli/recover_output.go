@@ -96,6 +96,8 @@ func (a *app) printRecovery(outcomes []recovery, r admin.Recovery, asJSON bool) 
 		err = printJSON(a.stdout, objects...)
 	case len(t) > 1:
 		err = t.print(a.stdout)
+	case len(failures) == 0 && !r.DryRun:
+		a.console.say("done, and no counter had to move")
 	}
 
 	for _, o := range outcomes {

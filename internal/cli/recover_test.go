@@ -61,6 +61,12 @@ func TestRecoverOneStore(t *testing.T) {
 	}
 }
 
+func TestRecoverWithNoStepsSaysThatItIsDone(t *testing.T) {
+	onStore(t)
+	run(t, "", "gen").ok()
+	run(t, "", "recover --nothing-lost").fails(0, "done, and no counter had to move")
+}
+
 func TestWhatRecoverCannotBringBack(t *testing.T) {
 	onStore(t)
 	run(t, "", "layout set tsid").ok()

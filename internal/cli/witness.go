@@ -52,7 +52,8 @@ until no process has its URL.
 
 If the store is dead for good, add --force, which is refused while it answers.
 The other store may lack something, so that counts as a break: new claims wait
-for the longest TTL, and counters stop until firn recover.`,
+for the longest TTL, and counters stop until you run firn recover with the
+remaining store alone. Then restart every process without the dead one.`,
 		Example: `  firn witness drop etcd://old:2379 --store postgres://firn@new/shop --dry-run
   firn witness drop etcd://dead:2379 --store postgres://firn@db/shop --force`,
 		Args:              arguments(1),

@@ -52,7 +52,7 @@ func (r *recovery) decideAll(counters []replica.Counter, b record.Break) ([]repl
 			// It stays behind, and is decided for if it is ever revived.
 		case r.NothingLost:
 			return nil, fmt.Errorf("%w for certain at %v, and counter %q has not made up for that; "+
-				"name its highest number, or guess",
+				"give its highest number in use or, if you cannot find that, have it guess",
 				errs.ErrSetBack, b.Loss.At, c.Called)
 		default:
 			r.plan.Undecided = append(r.plan.Undecided, c.Called)

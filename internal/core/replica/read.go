@@ -202,8 +202,9 @@ func (s *Set) explain(out membership.Outcome) error {
 	case membership.Vanished:
 		// Another namespace is another ID space, and joining it is for an operator to decide.
 		return fmt.Errorf("%w: the record of namespace %q is missing or has been replaced by another; "+
-			"put the record back, or raise the floor above every ID issued and restart this process",
-			errs.ErrSetBack, name)
+			"restore the store, or stop every process that uses the namespace and %v "+
+			"with a floor above every ID in use",
+			errs.ErrSetBack, name, remedy.CreateNamespace)
 	case membership.TwoNamespaces:
 		return fmt.Errorf("%w: the store and the witness each have a namespace %q of their own, "+
 			"which are two ID spaces; "+

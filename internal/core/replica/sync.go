@@ -262,6 +262,7 @@ func (s *Set) alertBreak() {
 func (s *Set) alertUnusedWitness() {
 	unused := s.given[1-s.members[0].side]
 	s.opt.Alert(alert.Event{Kind: alert.WitnessUnused, Worker: alert.NoWorker, Message: fmt.Sprintf(
-		"%s is not a member of namespace %q, so it protects nothing; %v, or start without it",
+		"%s is not a member of namespace %q, so it protects nothing; "+
+			"if it has been dropped, start without it, and if it is new, %v",
 		unused.place(), s.opt.Name, remedy.RequireWitness)})
 }
