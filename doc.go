@@ -10,10 +10,11 @@
 // Within one namespace no ID is issued twice, and one generator's IDs strictly
 // increase. A call fails rather than risk a duplicate. That holds as long as
 //
-//   - the store keeps every write that it acknowledged or, when every process
-//     has a witness (see [WithWitness]), either of the two does,
+//   - the store keeps every write that it acknowledged or, if the namespace
+//     requires a witness (see [WithWitness]), either of the two does,
 //   - nobody edits Firn's records, and
-//   - a running process is never cloned with its memory.
+//   - a process that is copied with its memory, as from a VM's snapshot, gets a
+//     sign of it (see [EventResumed]).
 //
 // Two stores, or two namespaces, are separate ID spaces. Their IDs collide
 // unless their worker ranges are disjoint. Across generators, IDs are ordered

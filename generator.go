@@ -90,8 +90,8 @@ func bounded(ctx context.Context, limit time.Duration) (context.Context, context
 // Next returns a new ID. It does no I/O and does not allocate.
 //
 // It waits when the tick's sequence is used up, when the clock is slightly
-// behind, or for a renewal after the clock has leapt ahead. ctx bounds that
-// wait and is otherwise not consulted.
+// behind, or for a new lease after a pause or a leap of the clock. ctx bounds
+// that wait and is otherwise not consulted.
 func (g *Generator) Next(ctx context.Context) (ID, error) {
 	if g == nil { // The issuer checks itself, which keeps this small enough to inline.
 		return 0, errNotOpened

@@ -12,7 +12,8 @@ const (
 	// numbers in hand are used on, unless a process has proof of a loss. Then calls fail with [ErrSetBack].
 	Stop BreakPolicy = iota
 	// Skip drops the numbers in hand and jumps ahead by a guess, which can be too
-	// small: 100,000, plus 100 blocks of at least 10,000, plus ten times the counter's last pace for as long as its record is old.
+	// small: 100,000, plus 100 blocks of at least 10,000, plus ten times what the
+	// counter's last pace would have used since its record was written.
 	Skip
 	// Ignore goes on, for those who trust their failover. It still stops once a process has proof of a loss.
 	Ignore
