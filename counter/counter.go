@@ -1,14 +1,18 @@
 // Package counter hands out small, dense integers from named counters.
 //
-// A process leases a block of IDs from the store, hands them out without a
+// A process leases a block of numbers from the store, hands them out without a
 // lock, and fetches the next block in the background. It rides out an outage of
 // the store for as long as the blocks in hand last.
 //
-// No ID is issued twice, but there are gaps: what a process has not used when
+// No number is issued twice, but there are gaps: what a process has not used when
 // it ends is lost. Between processes there is no order beyond that within a
 // block. A strict counter (see [Define]) takes each number from the store
 // instead, so its numbers rise across processes, and it has gaps only where a
 // call failed, or met a loss or a change of the namespace's stores.
+//
+// That holds under the promise of package firn. In a store that several hosts
+// share, a new counter therefore needs a witness (see [Define]). Without one,
+// counters stop after a restore until [firn.Recover] (see [BreakPolicy]).
 package counter
 
 import (
@@ -55,7 +59,7 @@ type Config struct {
 	// blocks outlast longer outages and leave larger gaps.
 	MaxBlockSize int64
 
-	// Reserve is how long an outage of the store the IDs in hand should outlast
+	// Reserve is how long an outage of the store the numbers in hand should outlast
 	// at the present rate, from a second to 30 days. With it, [Open] waits for a
 	// first block, and MaxBlockSize, which bounds the reserve too, defaults to
 	// 100,000,000. A process that ends leaves its reserve as a gap.
@@ -66,7 +70,7 @@ type Config struct {
 	OnBreak BreakPolicy
 
 	// Timeout bounds the wait for a block, from 1 ms to 24 h. Once leases have
-	// failed for that long, calls that find no ID in hand fail at once. The
+	// failed for that long, calls that find no number in hand fail at once. The
 	// default is 10 s.
 	Timeout time.Duration
 
@@ -79,19 +83,19 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// Block is the IDs from First to Last, both included.
+// Block is the numbers from First to Last, both included.
 type Block struct{ First, Last int64 }
 
-// Len returns the number of IDs in b.
+// Len returns how many numbers b has.
 func (b Block) Len() int64 { return b.Last - b.First + 1 }
 
-// Source leases a block of 1 to size IDs, above every block that it has
+// Source leases a block of 1 to size numbers, above every block that it has
 // returned before. It returns once ctx ends. A failed call is tried again,
 // unless its error matches [store.ErrUnusable], [firn.ErrBadRecord],
 // [firn.ErrClosed] or one of this package's other than [ErrUnavailable].
 type Source func(ctx context.Context, size int64) (Block, error)
 
-// Counter hands out the IDs of one counter. It is safe for concurrent use.
+// Counter hands out the numbers of one counter. It is safe for concurrent use.
 type Counter struct {
 	ids block.Dispenser
 	// ledger is nil for a counter from New.
@@ -178,7 +182,7 @@ func (c *Counter) dispenser() *block.Dispenser {
 	return &c.ids
 }
 
-// Next returns an ID above any that c returned before the call. It consults ctx
+// Next returns a number above any that c returned before the call. It consults ctx
 // only if it must wait for a block.
 func (c *Counter) Next(ctx context.Context) (int64, error) { return c.dispenser().Next(ctx) }
 
@@ -186,7 +190,7 @@ func (c *Counter) Next(ctx context.Context) (int64, error) { return c.dispenser(
 // consecutive. After an error, none of them may be used.
 func (c *Counter) Fill(ctx context.Context, ids []int64) error { return c.dispenser().Fill(ctx, ids) }
 
-// Lease returns a whole block of size IDs for the caller to use as it likes,
+// Lease returns a whole block of size numbers for the caller to use as it likes,
 // straight from the store or source. From a store, a block is shorter than
 // asked only when it ends at the largest int64.
 func (c *Counter) Lease(ctx context.Context, size int64) (Block, error) {
@@ -195,7 +199,7 @@ func (c *Counter) Lease(ctx context.Context, size int64) (Block, error) {
 }
 
 // Warm returns once a block is in hand, so that an outage does not find the
-// counter empty. It takes no ID. A strict counter has nothing to warm.
+// counter empty. It takes no number. A strict counter has nothing to warm.
 func (c *Counter) Warm(ctx context.Context) error { return c.dispenser().Warm(ctx) }
 
 // AsSource returns the counter for code that takes a [firn.Source]. Its IDs hold no time.
@@ -217,7 +221,7 @@ func (s idSource) Fill(ctx context.Context, ids []firn.ID) error {
 	return err
 }
 
-// Close abandons the IDs in hand and stops fetching. Later calls fail with
+// Close abandons the numbers in hand and stops fetching. Later calls fail with
 // [firn.ErrClosed]. The store stays open.
 func (c *Counter) Close() error {
 	c.dispenser().Close()

@@ -18,7 +18,7 @@ import (
 // Info is the state of a counter, or of a family, in the store.
 type Info struct {
 	Name string
-	// Next is the first ID of the next block. Running processes may still hand
+	// Next is the first number of the next block. Running processes may still hand
 	// out lower ones. For a family it is where each new key starts.
 	Next int64
 	// Exhausted says that no block is left. Next is then the largest int64.
@@ -49,7 +49,7 @@ func describe(name string, r record.Counter) Info {
 
 // Definition describes a new counter or family.
 type Definition struct {
-	// Start is the first ID, 0 or above.
+	// Start is the first number, 0 or above.
 	Start int64
 	// Strict makes each call take the very next numbers from the store, across
 	// all processes. Concurrent calls share one write. Nothing is in hand, so it
@@ -98,7 +98,7 @@ func Define(ctx context.Context, st store.Store, namespace, name string, def Def
 	})
 }
 
-// Create is [Define] for a counter whose first ID is start.
+// Create is [Define] for a counter whose first number is start. In a shared store it needs a witness.
 func Create(ctx context.Context, st store.Store, namespace, name string, start int64) (Info, error) {
 	return Define(ctx, st, namespace, name, Definition{Start: start})
 }

@@ -4,7 +4,7 @@ import "time"
 
 // Status is a counter at one instant. Later releases may add fields.
 type Status struct {
-	// Err is why calls fail, if no ID is in hand and the last lease failed.
+	// Err is why calls fail, if no number is in hand and the last lease failed.
 	Err  error
 	Name string
 	// Strict says that each call goes to the store.
@@ -13,7 +13,7 @@ type Status struct {
 	// call will start it and use up one of the family's keys.
 	Unstarted bool
 
-	// InHand is how many IDs it could hand out with no store, and Lasts how long
+	// InHand is how many numbers it could hand out with no store, and Lasts how long
 	// they would last at the present rate, up to a year.
 	InHand uint64
 	Lasts  time.Duration
@@ -23,7 +23,7 @@ type Status struct {
 	Issued, Leases, LeaseFailures uint64
 }
 
-// Status does no I/O and uses up no ID.
+// Status does no I/O and uses up no number.
 func (c *Counter) Status() Status {
 	s := c.dispenser().Status()
 	if c == nil {

@@ -13,7 +13,7 @@ import (
 )
 
 func (a *app) counterCommand() *cobra.Command {
-	return group("counter", "Create, list, raise and retire counters of small, dense IDs",
+	return group("counter", "Create, list, raise and retire counters of small numbers",
 		a.counterCreateCommand(), a.counterListCommand(), a.counterShowCommand(), a.counterRaiseCommand(),
 		a.counterLimitCommand(), a.counterRetireCommand(), a.counterReviveCommand())
 }
@@ -130,7 +130,7 @@ Any counter can leave a gap. For invoices, use the gapless numbers of firn sql.`
 		"how many counters a family may start (default: 100000)")
 	flags.Complete(cmd, "max-keys")
 	cmd.Flags().Var(flags.Value(&def.Start, "N", flags.Number[int64](0, math.MaxInt64)), "start",
-		"the first ID (default: 1)")
+		"the first number (default: 1)")
 	flags.Complete(cmd, "start")
 	cmd.Flags().BoolVar(&def.TrustStore, "trust-store", false,
 		"do without a witness, and accept that a restored store can repeat numbers")
@@ -150,7 +150,7 @@ Any counter can leave a gap. For invoices, use the gapless numbers of firn sql.`
 func (a *app) counterListCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "list",
-		Short:   "List the counters, each with its next unleased ID",
+		Short:   "List the counters, each with the first number not yet taken",
 		Example: "  firn counter list --store etcd://127.0.0.1:2379",
 		Args:    arguments(0),
 	}

@@ -21,7 +21,8 @@ so a mistyped name or a wrong store is refused instead of repeating IDs. Only
 the first namespace of a local store is created by its first use.
 
 Run it once, when you set up the store. It is safe to repeat: a namespace that
-exists is left as it is.
+exists is left as it is. With --witness, a new namespace requires both stores
+from the start.
 
 The default layout's epoch is 2026, so it cannot hold rows from before then. To
 backfill older rows, choose a layout such as tsid (2020) or twitter (2010).`,

@@ -24,7 +24,8 @@ func (a *app) recoverCommand() *cobra.Command {
 		Use:   "recover",
 		Short: "Make up for what a restore or a failover has lost",
 		Long: `Make up for writes that a store may have lost, in every namespace or in one,
-while everything runs. It creates nothing, and is safe to repeat.
+while everything runs. It creates nothing. It is safe to repeat, though counters
+may then skip again.
 
 With a witness, each store is given what only the other has. Without one, new
 claims wait until every lost lease has ended, and counters go on once you have

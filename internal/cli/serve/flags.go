@@ -68,7 +68,7 @@ func addFlags(cmd *cobra.Command) *settings {
 	add("counters", flags.Value(&c.Counters, "NAME,...", parseCounters),
 		"counters to warm at start; the server is ready while they last")
 	add("counter-reserve", flags.Value(&c.CounterReserve, "DURATION", parseReserve),
-		"how long an outage each counter's IDs in hand should outlast (default: none)")
+		"how long an outage each counter's numbers in hand should outlast (default: none)")
 	blockSize := flags.Number[int64](1, counter.MaxBlockSize)
 	add("block-size", flags.Value(&c.BlockSize, "N", blockSize),
 		"smallest block that the server takes of a counter (default: 10; 10000 with --counter-reserve)")
