@@ -154,10 +154,8 @@ end:		known = 0; before = 0; top = 0; from = 0; token = 0; lost = 0
 inline raise(s) {
 	if
 	:: isMember(before, s) && store[s].ceiling < top -> store[s].ceiling = top; store[s].token = 0; store[s].from = 0; current[s] = 0
-#ifndef KEEP_LEASE
 	:: isMember(before, s) && store[s].ceiling >= top && store[s].token && store[s].token != token && store[s].from < top ->
 		store[s].token = 0; store[s].from = 0; current[s] = 0
-#endif
 	:: else
 	fi
 }

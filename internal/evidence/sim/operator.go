@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -185,6 +186,7 @@ func (w *world) reserve() {
 	}
 	out := &outsider{worker: w.rng.IntN(4), until: layout.MaxMillis, highest: highestID}
 	w.oracle.outsider = out
+	sleptThrough := w.story == Calm && !w.outages && w.chance(2) && w.freezeHolder(out)
 	w.mayDie(w.operate(func(p *process, t admin.Target) {
 		if !p.try("reserving", 2, t, func(ctx context.Context, t admin.Target) error {
 			grant, err := t.Reserve(ctx, admin.Reserve{Workers: &layout.Range{First: out.worker, Last: out.worker}, For: outsiderName})
@@ -194,20 +196,36 @@ func (w *world) reserve() {
 				w.oracle.watch(out)
 			}
 			return err
-		}) || w.chance(2) {
+		}) || !sleptThrough && w.chance(2) {
 			return
 		}
-		p.sleep(w.upTo(2 * w.ttl))
+		if !sleptThrough {
+			p.sleep(w.upTo(2 * w.ttl))
+		}
 		if p.try("unreserving", 2, t, w.unreserve) && w.rough {
 			w.backfill()
 		}
 	}))
 }
 
+// freezeHolder gives an outsider a worker in use, whose holder then sleeps through the reservation and its end.
+func (w *world) freezeHolder(out *outsider) bool {
+	for _, worker := range slices.Sorted(maps.Keys(w.oracle.windows)) {
+		windows := w.oracle.windows[worker]
+		if holder := windows[len(windows)-1].owner; holder != nil && holder.node.process == holder {
+			out.worker = worker
+			holder.node.pauseWith(0, 2*w.ttl)
+			return true
+		}
+	}
+	return false
+}
+
 func (w *world) unreserve(ctx context.Context, t admin.Target) error {
 	out := w.oracle.outsider
 	lead := w.ttl / 2
-	if w.rough && w.workers == 0 && w.chance(2) {
+	hasSpares := w.rough || w.story == Calm && !w.outages
+	if hasSpares && w.workers == 0 && w.chance(2) {
 		lead = time.Hour // The nodes can do without the worker, unless they have named it.
 	}
 	out.until = min(out.until, layout.At(w.trueWall()).Add(lead))

@@ -179,9 +179,9 @@ var plantedBugs = []struct {
 	{"taking part of a listing for the whole", sim.General, []edit{
 		{"replica/records.go", "s.Roll(ctx, 0)", "s.Roll(ctx, 1)"},
 	}, append([]sim.Rule{sim.BelowFloor, sim.Reserved, sim.NotRising}, repeats...)},
-	{"waiting for a reservation's end", sim.General, []edit{
+	{"waiting for a reservation's end", sim.Calm, []edit{
 		{"lease/confirm.go", "above <= max(t.from, now.logical.Add(k.cfg.Policy.MaxWait))", "above <= layout.MaxMillis"},
-	}, []sim.Rule{sim.NoProgress}},
+	}, []sim.Rule{sim.FailedCall, sim.NoProgress}},
 	{"keeping a reservation's numbers in another layout", sim.General, []edit{
 		{"layout/workers.go", "Range{r.First << by, (r.Last+1)<<by - 1}", "Range{r.First, r.Last + 0*int(by)}"},
 	}, []sim.Rule{sim.Reserved}},
