@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/firnid/firn/internal/core/admin"
@@ -86,6 +87,11 @@ func Inspect(ctx context.Context, st store.Store, name string) (Namespace, error
 	}
 	if err != nil {
 		return Namespace{}, err
+	}
+	isGiven := func(m record.Member) bool { return slices.Contains(view.StoreIDs[:], m.ID) }
+	if view.Refusal != nil && !slices.ContainsFunc(view.Members, isGiven) {
+		// What a dropped store still holds is out of date.
+		return Namespace{}, view.Refusal
 	}
 	ns := newNamespace(target.Namespace, view)
 	for _, w := range workers {

@@ -10,6 +10,7 @@ import (
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/core/admin"
+	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/testkit/lossystore"
 	"github.com/firnid/firn/store"
@@ -309,5 +310,30 @@ func TestAnOpenBreakHidesNoLaterLoss(t *testing.T) {
 		if err == nil || !slices.Equal(plan.Undecided, []string{"payments"}) {
 			t.Errorf("got %+v, %v; want a refusal that names payments", plan, err)
 		}
+	})
+}
+
+func TestARunningProcessOpensNewKeysAfterAForcedDrop(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a, b, running := twoMembers(t, lossystore.New)
+		must(counter.Create(t.Context(), running, "", "visits:*", 1))
+		b.Down.Store(true)
+		must(0, firn.DropStore(t.Context(), firn.DropRequest{Keep: a, Force: true, Logger: quiet}))
+		must(recoverWith(t, a, firn.Recovery{NothingLost: true}))
+		wantNumber(t, running, "visits:monday", 1)
+
+		// A new process cannot tell that the silent store is the dead one.
+		_, err := take(t, firn.WithWitness(a, b), "visits:tuesday")
+		wantError(t, err, lossystore.ErrDown)
+	})
+}
+
+func TestADroppedStoreDoesNotPassForTheNamespace(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a, b, _ := twoMembers(t, lossystore.New)
+		must(firn.Inspect(t.Context(), b, ""))
+		must(0, firn.DropStore(t.Context(), firn.DropRequest{Keep: a, Drop: b, Logger: quiet}))
+		_, err := firn.Inspect(t.Context(), b, "")
+		wantError(t, err, errs.ErrWitness, "has left this store")
 	})
 }

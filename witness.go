@@ -24,7 +24,7 @@ func WithWitness(st, witness store.Store) store.Store {
 	if witness == nil {
 		return st
 	}
-	return &replica.Pair{st, witness}
+	return replica.NewPair(st, witness)
 }
 
 // WitnessRequest is a request to [RequireWitness].

@@ -130,7 +130,7 @@ func (a *app) sayNextCommand(o recovery, r admin.Recovery) {
 	a.console.say(fmt.Sprintf("say what is true of %s in namespace %q, with the same stores",
 		plural(int64(len(o.plan.Undecided)), "counter"), o.namespace))
 	a.console.say("  if you can find the highest numbers in use: " + withNumbers)
-	a.console.say("  if the failover was synchronous: " + command + " --nothing-lost")
+	a.console.say("  if they lost nothing, as in a synchronous failover or since their own recovery: " + command + " --nothing-lost")
 	a.console.say("  if you cannot know: " + command + " --guess")
 }
 

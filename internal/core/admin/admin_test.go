@@ -31,7 +31,7 @@ var wide = must(layout.Parse("wide"))
 func on(stores ...store.Store) Target {
 	t := Target{Host: host.NewSystem(), Store: stores[0], Namespace: "ns", Logger: slog.New(slog.DiscardHandler)}
 	if len(stores) == 2 {
-		t.Store = &replica.Pair{stores[0], stores[1]}
+		t.Store = replica.NewPair(stores[0], stores[1])
 	}
 	return t
 }

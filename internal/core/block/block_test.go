@@ -41,7 +41,7 @@ func ledgerOn(t *testing.T, st store.Store) *Ledger {
 // strictPair returns two members that have a strict counter.
 func strictPair(t *testing.T) (a, b *lossystore.Store) {
 	a, b = lossystore.New(), lossystore.New()
-	both := &replica.Pair{a, b}
+	both := replica.NewPair(a, b)
 	must(0, storesOf(both).Create(t.Context(), layout.Default, 0))
 	must(ledgerOn(t, both).Create(t.Context(), time.Second, Spec{Start: 1, Strict: true}))
 	return a, b
@@ -64,7 +64,7 @@ func TestStrictServersTakeTurns(t *testing.T) {
 					ownA.Latency, ownB.Latency = 5*time.Millisecond+time.Duration(i)*100*time.Microsecond, 5*time.Millisecond
 					var d Dispenser
 					d.Init(Config{
-						Host: host.NewSystem(), Source: ledgerOn(t, &replica.Pair{ownA, ownB}).Lease,
+						Host: host.NewSystem(), Source: ledgerOn(t, replica.NewPair(ownA, ownB)).Lease,
 						Name: "orders", MinSize: 1, MaxSize: 1, Timeout: 3 * time.Second, Alert: func(alert.Event) {},
 					})
 					d.Start(true, 0)
@@ -106,11 +106,11 @@ func TestAWriteThatDiedHalfWayHoldsOthersUpOnlyUntilItsTimeout(t *testing.T) {
 		a, b := strictPair(t)
 		dying := b.Another()
 		dying.BeforeSwap = func(store.SwapRequest) error { return lossystore.ErrDown }
-		if _, err := ledgerOn(t, &replica.Pair{a, dying}).Lease(t.Context(), 1); err == nil {
+		if _, err := ledgerOn(t, replica.NewPair(a, dying)).Lease(t.Context(), 1); err == nil {
 			t.Fatal("one store's word was taken")
 		}
 		began := time.Now()
-		got := must(ledgerOn(t, &replica.Pair{a, b}).Lease(t.Context(), 1))
+		got := must(ledgerOn(t, replica.NewPair(a, b)).Lease(t.Context(), 1))
 		if waited := time.Since(began); got.First != 2 || waited < time.Second || waited > 2*time.Second {
 			t.Errorf("got %v after %v", got, waited)
 		}
@@ -122,13 +122,13 @@ func TestAnEditDuringAWriteCostsNoNumber(t *testing.T) {
 	slow := b.Another()
 	slow.BeforeSwap = func(store.SwapRequest) error {
 		slow.BeforeSwap = nil
-		other := storesOf(&replica.Pair{a, b})
+		other := storesOf(replica.NewPair(a, b))
 		other.NoteTTL(time.Minute)
 		_, err := other.Sync(context.Background())
 		return err
 	}
 	before := a.Writes.Load()
-	if got := must(ledgerOn(t, &replica.Pair{a, slow}).Lease(t.Context(), 1)); got.First != 1 || a.Writes.Load()-before != 3 {
+	if got := must(ledgerOn(t, replica.NewPair(a, slow)).Lease(t.Context(), 1)); got.First != 1 || a.Writes.Load()-before != 3 {
 		t.Errorf("got %v after %d writes; want two of the counter and one of the settings", got, a.Writes.Load()-before)
 	}
 }

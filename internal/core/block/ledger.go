@@ -212,7 +212,7 @@ func (l *Ledger) sync(ctx context.Context) error {
 	view, err := l.stores.Sync(ctx)
 	switch {
 	case errors.Is(err, errs.ErrSetBack):
-		return fmt.Errorf("%w: %w", ErrSetBack, err)
+		return errs.KindOf(ErrSetBack, err.Error())
 	case errors.Is(err, errs.ErrNoNamespace):
 		return fmt.Errorf("%w: %q: %w", ErrNotFound, l.Name, err)
 	case err != nil:

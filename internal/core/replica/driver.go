@@ -198,7 +198,7 @@ func (s *Set) finishPatiently(life context.Context) {
 
 // fork returns a set for another goroutine, which knows the stores as s does.
 func (s *Set) fork() *Set {
-	other := &Set{opt: s.opt, view: s.view, remembered: s.remembered}
+	other := &Set{opt: s.opt, pair: s.pair, view: s.view, remembered: s.remembered}
 	other.opt.Life = nil
 	other.opt.Timeout = func() time.Duration { return backgroundTimeout }
 	for _, g := range s.given {

@@ -20,7 +20,7 @@ func (s *Set) CheckFitness(ctx context.Context) error {
 	if !s.GivenTwo() {
 		return nil
 	}
-	return CheckApart(ctx, &Pair{s.given[0].Store, s.given[1].Store})
+	return CheckApart(ctx, NewPair(s.given[0].Store, s.given[1].Store))
 }
 
 // CheckApart refuses a store and a witness that are on one server.

@@ -103,8 +103,9 @@ func (s *Set) isDead(side int) bool {
 		return false
 	}
 	other := s.given[1-side].record
+	id := cmp.Or(s.given[side].id, s.pair.lastID(side, s.opt.Name))
 	// Once there are two members again, this may be the second under a new ID.
-	return !other.Paired() && slices.Contains(other.Former, record.FormerMember{ID: s.given[side].id, Dead: true})
+	return !other.Paired() && slices.Contains(other.Former, record.FormerMember{ID: id, Dead: true})
 }
 
 // A store that was given up for dead is still asked, since it may become a
@@ -149,6 +150,7 @@ func (s *Set) readRecord(ctx context.Context, g *givenStore) error {
 		if err != nil {
 			return err
 		}
+		s.pair.noteID(g.side, s.opt.Name, found.Store)
 	}
 	g.reply, g.record = reply, found
 	return nil

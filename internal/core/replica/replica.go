@@ -48,6 +48,8 @@ type Set struct {
 	opt Options
 	// given has the store, then any witness. An index into it is a side.
 	given []*givenStore
+	// pair is nil for one store.
+	pair *Pair
 	// members has the members among them, in the order of writing.
 	members []*givenStore
 	view    View
@@ -95,6 +97,7 @@ type View struct {
 // New returns the set of st, which may be a [Pair]. It does no I/O.
 func New(st store.Store, opt Options) *Set {
 	s := &Set{opt: opt}
+	s.pair, _ = st.(*Pair)
 	for side, one := range Sides(st) {
 		s.given = append(s.given, &givenStore{Store: one, side: side})
 	}

@@ -32,7 +32,7 @@ func options() Options {
 	return Options{Host: host.NewSystem(), Name: "ns", Logger: slog.New(slog.DiscardHandler)}
 }
 
-func setOf(a, b store.Store) *Set { return New(&Pair{a, b}, options()) }
+func setOf(a, b store.Store) *Set { return New(NewPair(a, b), options()) }
 
 // members returns two stores that have a namespace.
 func members(t *testing.T) (a, b *lossystore.Store) {
@@ -166,7 +166,7 @@ func TestARunningProcessFinishesWhatADeadOneAnnounced(t *testing.T) {
 		a.Put(key, counterAt(50))
 		opt := options()
 		opt.Life = t.Context()
-		running := New(&Pair{a, b}, opt)
+		running := New(NewPair(a, b), opt)
 		must(setOf(a, b).Edit(t.Context(), refill.Announce))
 		for range 13 {
 			must(running.Sync(t.Context()))

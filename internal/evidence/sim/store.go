@@ -176,7 +176,7 @@ func (p *process) connect(sides ...int) store.Store {
 	if len(sides) == 1 {
 		return connection{p, sides[0]}
 	}
-	return &replica.Pair{connection{p, sides[0]}, connection{p, sides[1]}}
+	return replica.NewPair(connection{p, sides[0]}, connection{p, sides[1]})
 }
 
 // reached returns the store at which a request arrives now.
