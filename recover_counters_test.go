@@ -10,7 +10,6 @@ import (
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/core/admin"
-	"github.com/firnid/firn/internal/core/errs"
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/testkit/lossystore"
 	"github.com/firnid/firn/store"
@@ -334,6 +333,6 @@ func TestADroppedStoreDoesNotPassForTheNamespace(t *testing.T) {
 		must(firn.Inspect(t.Context(), b, ""))
 		must(0, firn.DropStore(t.Context(), firn.DropRequest{Keep: a, Drop: b, Logger: quiet}))
 		_, err := firn.Inspect(t.Context(), b, "")
-		wantError(t, err, errs.ErrWitness, "has left this store")
+		wantError(t, err, firn.ErrWrongStores, "has left this store")
 	})
 }
