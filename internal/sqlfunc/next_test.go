@@ -107,9 +107,10 @@ func TestPastATicksRoomAndWithTheClockBack(t *testing.T) {
 	db.install(target)
 	eras, at := erasOf(t, target), time.Now().Truncate(time.Millisecond)
 	db.fakeClock(at)
-	ids := db.mustDraw(10_000)
-	if got := timeOf(t, eras, ids[9999]).Sub(at); got != 2*time.Millisecond {
-		t.Errorf("the last of 10,000 IDs in one millisecond is %v later, want 2ms", got)
+	// A tick starts at a scattered count, and holds 3,073 to 4,096 IDs. So these always take three.
+	ids := db.mustDraw(9000)
+	if got := timeOf(t, eras, ids[8999]).Sub(at); got != 2*time.Millisecond {
+		t.Errorf("the last of 9,000 IDs in one millisecond is %v later, want 2ms", got)
 	}
 	for _, step := range []time.Duration{-time.Hour, 24 * time.Hour, 0, -30 * 365 * 24 * time.Hour} {
 		db.setClock(at.Add(step))
@@ -118,7 +119,7 @@ func TestPastATicksRoomAndWithTheClockBack(t *testing.T) {
 	if !slices.IsSorted(ids) {
 		t.Error("the IDs do not rise")
 	}
-	(&ledger{ids: ids}).wantUnique(t, 30_000)
+	(&ledger{ids: ids}).wantUnique(t, 29_000)
 }
 
 func TestIDsDoNotGainOnTheClock(t *testing.T) {
