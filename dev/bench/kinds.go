@@ -120,7 +120,8 @@ func (b *bench) kinds(ctx context.Context) (string, error) {
 		return "", err
 	}
 	defer c.Close()
-	s, err := b.race(ctx, b.round, newV7, fillV7, googleV7, gofrsV7, newULID, fillULID, oklogULID, newV4, googleV4, counterNext, clockRead, newXID)
+	s, err := b.race(ctx, b.round, newV7, fillV7, googleV7, gofrsV7, newULID, fillULID, oklogULID,
+		newV4, googleV4, counterNext, clockRead, newXID)
 	if err != nil {
 		return "", err
 	}

@@ -23,7 +23,8 @@ import (
 
 func (a *app) namespaceCommand() *cobra.Command {
 	return group("namespace", "Create, list, show, retire and revive ID spaces",
-		a.namespaceCreateCommand(), a.namespaceListCommand(), a.namespaceShowCommand(), a.namespaceRetireCommand(), a.namespaceReviveCommand(), a.namespaceUpgradeCommand())
+		a.namespaceCreateCommand(), a.namespaceListCommand(), a.namespaceShowCommand(),
+		a.namespaceRetireCommand(), a.namespaceReviveCommand(), a.namespaceUpgradeCommand())
 }
 
 type namespaceJSON struct {
@@ -174,7 +175,9 @@ func (a *app) onNamespace(cmd *cobra.Command, job func(*flags.Shared) (namespace
 }
 
 // changeNamespace is [app.change], and returns the outcome.
-func (a *app) changeNamespace(cmd *cobra.Command, shared *flags.Shared, do func(admin.Target, context.Context) error) (n namespaceJSON, err error) {
+func (a *app) changeNamespace(
+	cmd *cobra.Command, shared *flags.Shared, do func(admin.Target, context.Context) error,
+) (n namespaceJSON, err error) {
 	err = a.change(cmd, shared, func(ctx context.Context, t admin.Target) (err error) {
 		if err := do(t, ctx); err != nil {
 			return err

@@ -62,7 +62,8 @@ With --tickets it raises those ticket servers instead.`,
 	set.BoolVar(&r.Guess, "guess", false, "have counters skip ahead by a margin, where their highest numbers are unknown")
 	set.Var(flags.Value(&highestID, "ID", parseID), "highest-id", "the highest 64-bit ID in use, or with --tickets the highest ticket")
 	set.Var(highestFlag(r.Highest), "highest-counter", "the highest number in use of a counter; repeat it for each")
-	set.Var(flags.Value(&r.LongestTTL, "DURATION", flags.ParseTTL), "longest-ttl", "the longest TTL of any generator (default: the longest that the store remembers)")
+	set.Var(flags.Value(&r.LongestTTL, "DURATION", flags.ParseTTL), "longest-ttl",
+		"the longest TTL of any generator (default: the longest that the store remembers)")
 	set.Var(flags.Value(&tickets, "URLS", flags.Text), "tickets", "raise these ticket databases, URL,URL")
 	asJSON := set.Bool("json", false, "print one JSON object a line")
 	for _, name := range []string{"highest-id", "highest-counter", "longest-ttl", "tickets"} {
@@ -142,7 +143,8 @@ func (a *app) recoverStore(ctx context.Context, shared *flags.Shared, r admin.Re
 		return nil, err
 	}
 	if len(names) > 1 && (r.HighestID != 0 || len(r.Highest) > 0) {
-		return nil, flags.Usagef("--highest-id and --highest-counter belong to one namespace, and the store has %d; choose it with --namespace", len(names))
+		return nil, flags.Usagef("--highest-id and --highest-counter belong to one namespace, "+
+			"and the store has %d; choose it with --namespace", len(names))
 	}
 
 	outcomes := make([]recovery, len(names))
@@ -198,7 +200,8 @@ func (a *app) namesToRecover(ctx context.Context, st store.Store, shared *flags.
 	}
 	names, err := a.namespaceNames(ctx, st, shared)
 	if err == nil && len(names) == 0 {
-		err = fmt.Errorf("%s has no namespace; check --store, or if it has lost them all, create each with `firn namespace create NAME --floor` above every ID in use", storeName(shared))
+		err = fmt.Errorf("%s has no namespace; check --store, or if it has lost them all, "+
+			"create each with `firn namespace create NAME --floor` above every ID in use", storeName(shared))
 	}
 	return names, err
 }

@@ -38,7 +38,9 @@ func (s *Store) explain(ctx context.Context, err error) error {
 	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
 		return s.busy(ctx)
 	case errors.As(err, &damaged):
-		return fmt.Errorf("%w: local store %s is damaged (%w) and was left as it is. To start again, stop its users, move the file away, and set a floor above the highest ID in use with `firn namespace create --floor`",
+		return fmt.Errorf("%w: local store %s is damaged (%w) and was left as it is. "+
+			"To start again, stop its users, move the file away, "+
+			"and set a floor above the highest ID in use with `firn namespace create --floor`",
 			store.ErrUnusable, s.path, err)
 	case is(errDiskFull), is(syscall.EDQUOT):
 		remedy = "the disk is full; free some space"
