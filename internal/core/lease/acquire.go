@@ -58,10 +58,6 @@ func (k *Keeper) claimLanes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if k.started {
-		// A process that starts waits for its own worker. One that runs has calls to serve.
-		pool.deferOwnAhead(now.logical)
-	}
 	fresh, err := k.newClaims(pool, now)
 	if len(fresh) > 0 {
 		k.claims = append(k.claims, fresh...)
@@ -183,15 +179,25 @@ func (k *Keeper) claimable(now instant) (open layout.Ranges, reserved int) {
 func (k *Keeper) candidatesIn(found listing, now instant) *candidates {
 	node, maxWait := k.cfg.Node, k.cfg.Policy.MaxWait
 	open, reserved := k.claimable(now)
+	// A process that starts can wait for its own worker. One that runs has calls to serve.
+	callsWait := k.started && !k.hasLane()
 	if found.drawn != nil {
 		c := newCandidates(found.workers, found.drawn, node, now.logical, maxWait)
 		if c.usable < open.Size() {
 			c.held = max(k.crowd.hints.Held, k.crowd.seenHeld)
 		}
+		if callsWait {
+			return c.ready(k.terms(now.logical), now.logical)
+		}
 		return c
 	}
 	c := newCandidates(found.workers, open, node, now.logical, maxWait)
 	c.reserved = reserved
+	if callsWait {
+		if ready := c.ready(k.terms(now.logical), now.logical); ready.free() >= k.missingLanes() {
+			return ready
+		}
+	}
 	newcomer := len(c.own) == 0 && k.losses == 0 && k.staying() == 0
 	if newcomer && len(found.workers) > k.cfg.Crowd {
 		// The node's next start looks only among these.

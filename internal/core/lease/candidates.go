@@ -90,17 +90,25 @@ func (c *candidates) add(w replica.Worker, node string, now layout.Millis, maxWa
 	}
 }
 
-// deferOwnAhead puts last those of the node's own workers for whose ceilings calls would have to wait.
-func (c *candidates) deferOwnAhead(now layout.Millis) {
-	var ready []replica.Worker
-	for _, w := range c.own {
-		if w.Ceiling > now {
-			c.other = append(c.other, w)
-		} else {
-			ready = append(ready, w)
+// ready returns the candidates that can issue at once: neither their ceilings nor their reservations end after now.
+func (c *candidates) ready(terms []record.Term, now layout.Millis) *candidates {
+	ready := *c
+	var reserved layout.Ranges
+	for _, term := range terms {
+		for _, r := range term.Reservations {
+			if r.Ended > now {
+				reserved = append(reserved, r.Workers)
+				ready.fresh = ready.fresh.Without(r.Workers)
+			}
 		}
 	}
-	c.own = ready
+	mustWait := func(w replica.Worker) bool {
+		return w.Ceiling > now || slices.ContainsFunc(reserved, func(r layout.Range) bool { return r.Has(w.Number) })
+	}
+	ready.own = slices.DeleteFunc(slices.Clone(c.own), mustWait)
+	ready.idle = slices.DeleteFunc(slices.Clone(c.idle), mustWait)
+	ready.other = slices.DeleteFunc(slices.Clone(c.other), mustWait)
+	return &ready
 }
 
 func isFree(w replica.Worker, now layout.Millis, maxWait time.Duration) bool {

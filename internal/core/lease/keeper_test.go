@@ -31,14 +31,17 @@ func TestCallsWaitOnlyWhileAWindowIsLikely(t *testing.T) {
 	}
 }
 
-func TestARunningProcessPassesOverItsOwnWorkerThatIsAhead(t *testing.T) {
+func TestAWorkerIsReadyOnlyIfCallsNeedNotWaitForIt(t *testing.T) {
 	const now = 1000
-	own := replica.Worker{Worker: record.Worker{Node: "a", Ceiling: now + 1}}
-	pool := newCandidates([]replica.Worker{own}, layout.Ranges{{First: 0, Last: 1}}, "a", now, time.Second)
-	pool.deferOwnAhead(now)
-	for _, want := range []int{1, 0} {
-		if got, ok := pool.chooseWorker(0, 0); !ok || got.Number != want {
-			t.Errorf("got worker %d (%t), want %d", got.Number, ok, want)
-		}
+	workers := []replica.Worker{
+		{Number: 0, Worker: record.Worker{Node: "a", Ceiling: now + 1}},
+		{Number: 1, Worker: record.Worker{Node: "a", Ceiling: now}},
+	}
+	ending := record.Reservation{Workers: layout.Range{First: 1, Last: 2}, Ended: now + 1}
+	terms := []record.Term{{Era: record.Era{Reservations: []record.Reservation{ending}}}}
+	pool := newCandidates(workers, layout.Ranges{{First: 0, Last: 3}}, "a", now, time.Second)
+	ready := pool.ready(terms, now)
+	if got, _ := ready.chooseWorker(0, 0); got.Number != 3 || ready.free() != 0 || pool.free() != 4 {
+		t.Errorf("got worker %d, with %d more ready and %d free", got.Number, ready.free(), pool.free())
 	}
 }
