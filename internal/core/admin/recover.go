@@ -86,7 +86,7 @@ func (t Target) Recover(ctx context.Context, r Recovery) (Plan, error) {
 	if !slices.EqualFunc(view.Lineages[:], rehearsed.Lineages[:], store.SameLineage) {
 		return rec.plan, lostAgain("a store was restored, or a replica of it was promoted")
 	}
-	rec.breaks = []layout.Millis{view.Break.At}
+	rec.breaks, rec.proven = []layout.Millis{view.Break.At}, view.Break
 	if err := rec.Drive(ctx, replica.Change{Announce: rec.announce, Sweep: rec.sweep}); err != nil {
 		return rec.plan, err
 	}
@@ -111,6 +111,8 @@ type recovery struct {
 	stopsRunningCounter bool
 	// breaks has the times of those that the operator's words are about.
 	breaks []layout.Millis
+	// proven is the break from before this recovery, whose certain loss NothingLost cannot deny.
+	proven record.Break
 	// targets has each counter's new ceiling, so that a second sweep does not move it again.
 	targets map[string]int64
 }
@@ -150,7 +152,9 @@ func (r *recovery) rehearse(ctx context.Context) (err error) {
 		return c.Retired == record.InUse && !c.Follows(view.Break)
 	})
 	covered := r.hasWitness(view) && !stopped && !r.provesLoss(counters)
-	r.assumesLoss = r.Guess || !covered && !r.NothingLost
+	// NothingLost speaks only for the counters that are not named.
+	r.assumesLoss = r.Guess || !covered && (!r.NothingLost || len(r.Highest) > 0)
+	r.proven = view.Break
 	someRun := slices.ContainsFunc(counters, func(c replica.Counter) bool { return c.Follows(view.Break) })
 	r.newBreak = r.assumesLoss && (someRun || !stopped)
 	r.plan.Witnessed = covered && !r.assumesLoss && !view.Break.Open()

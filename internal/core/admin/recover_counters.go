@@ -46,14 +46,14 @@ func (r *recovery) decideAll(counters []replica.Counter, b record.Break) ([]repl
 			target.Lease = record.Lease{}
 			target.Ceiling = max(c.Ceiling, r.targets[c.Called])
 		case !behind:
-		case r.NothingLost && !c.MayHaveLost(b):
+		case r.NothingLost && !c.MayHaveLost(r.proven):
 			told = true
 		case c.Retired != record.InUse:
 			// It stays behind, and is decided for if it is ever revived.
 		case r.NothingLost:
 			return nil, fmt.Errorf("%w for certain at %v, and counter %q has not made up for that; "+
 				"give its highest number in use or, if you cannot find that, have it guess",
-				errs.ErrSetBack, b.Loss.At, c.Called)
+				errs.ErrSetBack, r.proven.Loss.At, c.Called)
 		default:
 			r.plan.Undecided = append(r.plan.Undecided, c.Called)
 		}

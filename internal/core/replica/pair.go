@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/store"
 )
 
@@ -14,26 +15,45 @@ import (
 // go wherever one does: a [Set] takes it apart.
 type Pair struct {
 	sides [2]store.Store
-	// lastIDs has, for each side, the ID that it last showed in each namespace. By that a Set
-	// which is new to the process knows a store that was dropped by force, and has fallen silent.
-	lastIDs [2]sync.Map
+
+	mu sync.Mutex
+	// seen has what the process has read of each namespace. By that a Set which is
+	// new to it knows a store that was dropped by force, and has fallen silent.
+	seen map[string]sighting
+}
+
+// sighting has the ID that each side last showed, and the latest membership that either has.
+type sighting struct {
+	ids        [2]string
+	membership int64
 }
 
 // NewPair joins a store and its witness.
-func NewPair(st, witness store.Store) *Pair { return &Pair{sides: [2]store.Store{st, witness}} }
-
-// noteID remembers the ID that a side has shown. A nil Pair is one store, which needs none.
-func (p *Pair) noteID(side int, namespace, id string) {
-	if p != nil && id != "" {
-		p.lastIDs[side].Store(namespace, id)
-	}
+func NewPair(st, witness store.Store) *Pair {
+	return &Pair{sides: [2]store.Store{st, witness}, seen: map[string]sighting{}}
 }
 
-// lastID returns what noteID was last given, or "".
-func (p *Pair) lastID(side int, namespace string) string {
-	value, _ := p.lastIDs[side].Load(namespace)
-	id, _ := value.(string)
-	return id
+// note remembers a side's record of a namespace. A nil Pair is one store, which needs no memory.
+func (p *Pair) note(side int, name string, ns record.Namespace) {
+	if p == nil || ns.Store == "" {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	seen := p.seen[name]
+	seen.ids[side], seen.membership = ns.Store, max(seen.membership, ns.Membership)
+	p.seen[name] = seen
+}
+
+// lastID returns the ID that a side last showed. It returns "" for a membership that is known to have
+// ended, as in a store that was restored: the silent side may have become a member again since.
+func (p *Pair) lastID(side int, name string, membership int64) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if seen := p.seen[name]; membership >= seen.membership {
+		return seen.ids[side]
+	}
+	return ""
 }
 
 // errWrapped keeps a pair that Firn cannot see from passing for one store.

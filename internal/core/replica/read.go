@@ -103,7 +103,7 @@ func (s *Set) isDead(side int) bool {
 		return false
 	}
 	other := s.given[1-side].record
-	id := cmp.Or(s.given[side].id, s.pair.lastID(side, s.opt.Name))
+	id := cmp.Or(s.given[side].id, s.pair.lastID(side, s.opt.Name, other.Membership))
 	// Once there are two members again, this may be the second under a new ID.
 	return !other.Paired() && slices.Contains(other.Former, record.FormerMember{ID: id, Dead: true})
 }
@@ -150,7 +150,7 @@ func (s *Set) readRecord(ctx context.Context, g *givenStore) error {
 		if err != nil {
 			return err
 		}
-		s.pair.noteID(g.side, s.opt.Name, found.Store)
+		s.pair.note(g.side, s.opt.Name, found)
 	}
 	g.reply, g.record = reply, found
 	return nil

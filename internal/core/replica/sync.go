@@ -207,7 +207,7 @@ func (s *Set) writeRecord(ctx context.Context, g *givenStore, id string, setting
 	if err != nil {
 		return err
 	}
-	s.pair.noteID(g.side, s.opt.Name, id)
+	s.pair.note(g.side, s.opt.Name, ns)
 	g.record, g.reply.Entry.Version, g.reply.Entry.Value = ns, res.Version, value
 	return nil
 }
