@@ -65,6 +65,9 @@ type Keeper struct {
 	failing       bool
 	// failures counts the attempts that have failed since a window was last won, apart from races lost.
 	failures int
+	// hurried says that the attempt under way began so near the fence that its requests get
+	// next to no time. Its failure is then no sign of an outage, as for a process that has just thawed.
+	hurried bool
 	// resumes is the host's count from before any of the claims was made.
 	resumes uint64
 
@@ -146,7 +149,7 @@ func (k *Keeper) setTrouble(err error) {
 	k.note(func(r *Report) { r.trouble = err })
 	if err == nil {
 		k.failures = 0
-	} else if !isLostRace(err) {
+	} else if !isLostRace(err) && !k.hurried {
 		k.failures++
 	}
 	k.Issuer.SetTrouble(err, expectsWindow(err, k.failures))
@@ -219,6 +222,8 @@ func (k *Keeper) step(ctx context.Context) (time.Duration, error) {
 	}
 
 	defer k.shareOutage()
+	left := k.untilFence()
+	k.hurried = left > 0 && left < k.cfg.TTL/10
 	var err error
 	if renews {
 		err = k.renew(ctx, k.dueSoon(now))
