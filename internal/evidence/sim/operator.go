@@ -224,9 +224,10 @@ func (w *world) freezeHolder(out *outsider) bool {
 func (w *world) unreserve(ctx context.Context, t admin.Target) error {
 	out := w.oracle.outsider
 	lead := w.ttl / 2
-	hasSpares := w.rough || w.story == Calm && !w.outages
-	if hasSpares && w.workers == 0 && w.chance(2) {
-		lead = time.Hour // The nodes can do without the worker, unless they have named it.
+	// The nodes can do without the worker, unless they have named it. Where they freeze, the end is always
+	// far off: a holder that wakes within MaxWait of it waits, which a calm call's deadline does not allow for.
+	if w.rough && w.workers == 0 && w.chance(2) || w.story == Calm && !w.outages {
+		lead = time.Hour
 	}
 	out.until = min(out.until, layout.At(w.trueWall()).Add(lead))
 	view, _, err := t.Inspect(ctx)
