@@ -238,3 +238,19 @@ func TestTwoWritersThatDieAreNoLoss(t *testing.T) {
 		t.Errorf("the witness is taken to have lost writes: %+v", view)
 	}
 }
+
+func TestAWitnessThatRefusesWritesIsNotLeftFarBehind(t *testing.T) {
+	a, b := members(t)
+	b.FailOver()
+	readOnly := b.Another()
+	readOnly.BeforeSwap = refuse
+	for range 40 {
+		if _, err := setOf(a, readOnly).Sync(t.Context()); !errors.Is(err, lossystore.ErrDown) {
+			t.Fatal(err)
+		}
+	}
+	view := must(setOf(a, b).Sync(t.Context()))
+	if view.Revision > 2+mostLag || !view.Members[1].Behind {
+		t.Errorf("got %+v", view)
+	}
+}

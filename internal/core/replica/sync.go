@@ -81,6 +81,9 @@ func (s *Set) sync(ctx context.Context) (err error) {
 		}
 	}
 	if edited {
+		if err := s.checkLaggardTakesWrites(ctx, out.Settings); err != nil {
+			return err
+		}
 		next, err = membership.Revise(out.Settings, next, host.Token(s.opt.Host))
 		if err != nil {
 			return err
@@ -97,6 +100,28 @@ func (s *Set) sync(ctx context.Context) (err error) {
 	first := s.remembered.Identity == ""
 	s.adopt(next, edited)
 	s.tendPending(ctx, first, edited && next.Pending.Revision == next.Revision)
+	return nil
+}
+
+// mostLag is how far the first member may get ahead of the second on trust.
+const mostLag = 8
+
+// checkLaggardTakesWrites writes back unchanged the record of a second member that is far behind.
+//
+// While that member refuses writes, each attempt announces its loss again, in the first member alone. The
+// history of edits would soon be too short to tell whether the first member's settings descend from the second's.
+func (s *Set) checkLaggardTakesWrites(ctx context.Context, settings record.Settings) error {
+	g := s.members[len(s.members)-1]
+	entry := g.reply.Entry
+	if len(s.members) < 2 || entry.Version == "" || settings.Revision-g.record.Revision < mostLag {
+		return nil
+	}
+	req := store.SwapRequest{Key: record.NamespaceKey(s.opt.Name), Version: entry.Version, Value: entry.Value}
+	res, err := s.swap(ctx, g, req)
+	if err != nil {
+		return err
+	}
+	g.reply.Entry.Version = res.Version
 	return nil
 }
 
