@@ -43,6 +43,8 @@ type claim struct {
 	// serial counts the writes sent, and nonces has the latest of them, by their serial.
 	serial int64
 	nonces [16]string
+	// landed is the latest serial of its own that a store has acknowledged or shown.
+	landed int64
 	// cloned says that another process has written with this token.
 	cloned bool
 	// seen is the record as last read or written, and nil after a failed write.
@@ -134,7 +136,7 @@ func (c claim) step(e event) (claim, outcome) {
 		c.nonces[c.serial%int64(len(c.nonces))] = e.nonce
 	case wrote:
 		c.acked, c.seen, c.unconfirmed = c.asked, &e.record, &e
-		c.ackedBy = [2]string{}
+		c.ackedBy, c.landed = [2]string{}, c.serial
 		for i, written := range e.record.Copies {
 			c.ackedBy[i] = written.Store
 		}
@@ -190,6 +192,11 @@ func (c claim) moveOn(keep bool) claim {
 func (c claim) afterRead(e read) (claim, outcome) {
 	c.seen = &e.Worker
 	f := c.judge(e.Worker)
+	for _, rec := range e.Records {
+		if c.sent(rec.Write) {
+			c.landed = max(c.landed, rec.Write.Serial)
+		}
+	}
 	alone := len(e.Records) == 1
 	out := outcome{lostIn: f.lostIn, lostForGood: f.lostForGood}
 	reach := max(c.acked, e.now.logical)
@@ -278,9 +285,10 @@ func (c claim) sent(w record.Write) bool {
 }
 
 // isClones reports whether a write with this claim's token is one that it never sent. One
-// that is too old to tell may have come back with a restore.
+// that is too old to tell may have come back with a restore, but only if a later one had landed.
 func (c claim) isClones(w record.Write) bool {
-	return w.Serial > max(0, c.serial-int64(len(c.nonces))) && !c.sent(w)
+	forgotten := min(c.landed, c.serial-int64(len(c.nonces)))
+	return w.Serial > max(0, forgotten) && !c.sent(w)
 }
 
 // next returns the record to write, with a ceiling of at least the one given.

@@ -45,3 +45,13 @@ func TestAWorkerIsReadyOnlyIfCallsNeedNotWaitForIt(t *testing.T) {
 		t.Errorf("got worker %d, with %d more ready and %d free", got.Number, ready.free(), pool.free())
 	}
 }
+
+func TestManyRefusedWritesHideNoClone(t *testing.T) {
+	c := claim{landed: 2, serial: 2}
+	for range 40 {
+		c, _ = c.step(sending{nonce: "own"})
+	}
+	if !c.isClones(record.Write{Serial: 3, Nonce: "clone"}) || c.isClones(record.Write{Serial: 2, Nonce: "old"}) {
+		t.Error("only the write after the last that landed is a clone's")
+	}
+}

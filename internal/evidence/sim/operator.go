@@ -72,6 +72,13 @@ func (w *world) raise() {
 	p := w.attempt("raising", 2, func(ctx context.Context, t admin.Target) error {
 		facts := w.oracle.counter("orders")
 		next := oneOf(w, facts.leased, facts.highest) + oneOf[int64](w, 1, 2, 50)
+		if w.story == Lossy && w.losses > 0 {
+			// This operator believes the store, which may have lost the highest numbers.
+			key, _ := record.CounterKey(space, "orders")
+			if shown, err := record.DecodeCounter(key, w.stores[w.latestMembers()[0]].items[key].value); err == nil {
+				next = shown.Ceiling + 1
+			}
+		}
 		_, err := t.Host.(*process).manage(t).Raise(ctx, w.ttl, next)
 		if err == nil {
 			facts.next = max(facts.next, next)
