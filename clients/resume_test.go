@@ -90,10 +90,10 @@ func TestACallOutlivesAnEarlierRefill(t *testing.T) {
 		d.ids(once, "next")
 	})
 	ds.each("that ran out of time in a freeze", func(d *driver) {
-		const timeout = 2 * hasty
+		const timeout = hasty + slack
 		defer holdRefill(d, s, timeout)()
 		check(d, d.process.Pause())
-		// The call is already waiting in the driver's input when it thaws.
+		// The call waits in the driver's input, so its own time begins with the thaw.
 		thawed := make(chan error, 1)
 		time.AfterFunc(timeout, func() { thawed <- d.process.Resume() })
 		d.ids(once, "next")

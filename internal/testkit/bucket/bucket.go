@@ -144,7 +144,6 @@ func (s *Server) Snapshot() (restore func() error, err error) {
 	if err := s.process.Pause(); err != nil {
 		return nil, err
 	}
-	time.Sleep(50 * time.Millisecond) // The signal takes a moment to stop every thread.
 	copyErr := os.CopyFS(snapshot, os.DirFS(dataDir(s.dir)))
 	restore = func() error {
 		s.Kill()
