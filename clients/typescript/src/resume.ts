@@ -12,16 +12,19 @@ const VMCLOCK_OFFSET = 104;
  */
 export class ResumeWatch {
   /** The monotonic clock at the last `check`, to the millisecond. */
-  now = performance.now();
+  now: number;
 
   readonly #vmclock: number | undefined;
   readonly #sysgenid: number | undefined;
   readonly #word = Buffer.alloc(4);
-  #wall = Date.now();
+  #wall: number;
   #generation: number;
   #resumes = 0;
 
   constructor(vmclockPath = "/dev/vmclock0", sysgenidPath = "/dev/sysgenid") {
+    const { wall, now } = readClocks();
+    this.#wall = wall;
+    this.now = now;
     this.#vmclock = openDevice(vmclockPath);
     this.#sysgenid = openDevice(sysgenidPath);
     this.#generation = this.#readGeneration();
@@ -29,10 +32,9 @@ export class ResumeWatch {
 
   /** Returns how many resumes have been seen, up to this moment. */
   check(): number {
-    const wall = Date.now();
     // A wall clock that has not moved has not leapt, so a busy caller reads only one clock.
-    if (wall !== this.#wall) {
-      const now = performance.now();
+    if (Date.now() !== this.#wall) {
+      const { wall, now } = readClocks();
       if (Math.abs(wall - this.#wall - (now - this.now)) > LEAP_MS) this.#resumes++;
       this.#wall = wall;
       this.now = now;
@@ -59,6 +61,19 @@ export class ResumeWatch {
     } catch {
       return 0; // sysgenid answers EAGAIN until the generation first changes
     }
+  }
+}
+
+/**
+ * Reads both clocks. A pause between the two readings would look like a leap, and cost `nextSync` its IDs, so a
+ * reading that took long is made again.
+ */
+function readClocks(): { wall: number; now: number } {
+  for (let tries = 1; ; tries++) {
+    const before = performance.now();
+    const wall = Date.now();
+    const now = performance.now();
+    if (now - before < LEAP_MS / 2 || tries === 3) return { wall, now };
   }
 }
 

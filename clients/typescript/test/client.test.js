@@ -47,3 +47,23 @@ test("a new VM generation is a resume", async (t) => {
   writeFileSync(sysgenid, Uint8Array.of(1, 0, 0, 0));
   assert.equal(watch.check(), 2);
 });
+
+test("a pause between the readings of the two clocks is no resume", async (t) => {
+  const { ResumeWatch } = await import(new URL("resume.js", import.meta.resolve("firn")));
+  let [elapsed, leap, readings, pauseAfter] = [0, 0, 0, 0];
+  const read = () => {
+    const reading = elapsed;
+    elapsed += ++readings === pauseAfter ? 200 : 1;
+    return reading;
+  };
+  t.mock.method(Date, "now", () => read() + leap);
+  t.mock.method(globalThis.performance, "now", read);
+
+  const watch = new ResumeWatch("", "");
+  for (pauseAfter = 1; pauseAfter <= 4; pauseAfter++) {
+    readings = 0;
+    assert.deepEqual([watch.check(), watch.check()], [0, 0]);
+  }
+  leap = 200;
+  assert.equal(watch.check(), 1);
+});
