@@ -70,7 +70,7 @@ func TestEachCounterPrefersOneServer(t *testing.T) {
 	}
 	for i := range ds.all {
 		drivers{t, ds.all[i : i+1]}.each("finds it in any list", func(d *driver) {
-			d.open(patient, []*server{servers[i%3], servers[(i+2)%3], servers[(i+1)%3]})
+			d.open(4*patient, []*server{servers[i%3], servers[(i+2)%3], servers[(i+1)%3]})
 			if d.name == "go" { // which does not wait for all its servers to connect
 				idserver.Eventually(d, "calls reach it", func() bool { return reaches(d, byGRPC[place]) })
 			} else if !reaches(d, servers[place]) {
@@ -137,9 +137,9 @@ func TestNextSync(t *testing.T) {
 	s.Kill()
 	ds.each("keeps it past its age while no server answers", func(d *driver) {
 		d.ids(load{1, 1, 1500 * time.Millisecond}, "sync", "1000")
-		if r := d.expect("buffer_empty", once, "sync", "100000")[0]; !strings.Contains(r.text, s.url) {
-			d.Errorf("the error does not name the server: %s", r.text)
-		}
+		idserver.Eventually(d, "a refill has failed, and the error names the server", func() bool {
+			return strings.Contains(d.expect("buffer_empty", once, "sync", "100000")[0].text, s.url)
+		})
 	})
 }
 

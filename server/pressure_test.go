@@ -241,23 +241,35 @@ func TestEmbedding(t *testing.T) {
 type slowStore struct {
 	store.Store
 	delay time.Duration
-	turn  chan struct{}
 	lists atomic.Int64
+
+	mu        sync.Mutex
+	busyUntil time.Time
 }
 
 func newSlowStore(st store.Store, delay time.Duration) *slowStore {
-	return &slowStore{Store: st, delay: delay, turn: make(chan struct{}, 1)}
+	return &slowStore{Store: st, delay: delay}
+}
+
+// book returns when a read that comes now is answered. With a timetable, a read
+// that wakes late on a busy machine does not hold up those behind it.
+func (s *slowStore) book() time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if now := time.Now(); now.After(s.busyUntil) {
+		s.busyUntil = now
+	}
+	s.busyUntil = s.busyUntil.Add(s.delay)
+	return s.busyUntil
 }
 
 func (s *slowStore) Get(ctx context.Context, req store.GetRequest) (store.GetResult, error) {
 	select {
-	case s.turn <- struct{}{}:
+	case <-time.After(time.Until(s.book())):
+		return s.Store.Get(ctx, req)
 	case <-ctx.Done():
 		return store.GetResult{}, ctx.Err()
 	}
-	time.Sleep(s.delay)
-	<-s.turn
-	return s.Store.Get(ctx, req)
 }
 
 func (s *slowStore) List(ctx context.Context, req store.ListRequest) (store.ListResult, error) {
