@@ -20,9 +20,15 @@ import (
 //
 // The two may be given in either order. A nil witness returns st. Closing the
 // result closes both; its other methods refuse, so wrap each store before this.
+// Neither store warns any more of settings under which it can lose writes.
 func WithWitness(st, witness store.Store) store.Store {
 	if witness == nil {
 		return st
+	}
+	for _, side := range []store.Store{st, witness} {
+		if warner, ok := side.(store.LossWarner); ok {
+			warner.MuteLossWarning()
+		}
 	}
 	return replica.NewPair(st, witness)
 }
@@ -68,7 +74,11 @@ type DropRequest struct {
 // other holds. Running processes follow, and go on asking the dropped store for
 // as long as they are given it. It is safe to repeat, and only ctx limits its time.
 func DropStore(ctx context.Context, req DropRequest) error {
-	target, err := newTarget(ctx, WithWitness(req.Keep, req.Drop), req.Namespace, req.Logger)
+	st := req.Keep
+	if req.Drop != nil {
+		st = replica.NewPair(req.Keep, req.Drop) // WithWitness would mute a store that is about to stand alone.
+	}
+	target, err := newTarget(ctx, st, req.Namespace, req.Logger)
 	if err != nil {
 		return err
 	}

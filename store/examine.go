@@ -9,6 +9,13 @@ type Examiner interface {
 	Examine(ctx context.Context) ([]Finding, error)
 }
 
+// LossWarner is implemented by a store that logs a warning if its server is set up to lose writes.
+type LossWarner interface {
+	// MuteLossWarning ends those warnings. firn.WithWitness calls it on both of
+	// its stores, since each makes up for what the other loses.
+	MuteLossWarning()
+}
+
 // Finding is one thing that an operator should put right.
 type Finding struct {
 	Kind FindingKind

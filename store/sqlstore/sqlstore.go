@@ -31,7 +31,7 @@ type Options struct {
 	// "SQL store".
 	Name string
 	// Logger receives warnings about settings under which the server can lose
-	// writes. The default is [slog.Default].
+	// writes, unless the store has a witness. The default is [slog.Default].
 	Logger *slog.Logger
 }
 
@@ -45,6 +45,7 @@ type Store struct {
 	stmts       atomic.Pointer[statements] // nil until the server has answered
 	introducing chan struct{}              // a lock that a context can give up on
 	warned      bool                       // guarded by introducing
+	muted       atomic.Bool
 	sawPrimary  atomic.Bool
 	closed      atomic.Bool
 }
@@ -94,6 +95,13 @@ func (s *Store) Examine(ctx context.Context) ([]store.Finding, error) {
 	}
 	more, err := server.LineageFindings(ctx, s.db, sqldb.StoreTrigger)
 	return append(found, more...), sqldb.Explain(ctx, s.name, err)
+}
+
+// MuteLossWarning implements [store.LossWarner].
+func (s *Store) MuteLossWarning() {
+	if s != nil {
+		s.muted.Store(true)
+	}
 }
 
 // ServerID implements [store.ServerNamer].
@@ -161,7 +169,7 @@ func (s *Store) introduce(ctx context.Context) (*statements, error) {
 	if err == nil {
 		err = server.FindLineage(ctx, s.db)
 	}
-	if err == nil && !s.warned {
+	if err == nil && !s.warned && !s.muted.Load() {
 		err = server.Warn(ctx, s.db, s.log, s.name)
 	}
 	if err != nil {

@@ -11,8 +11,7 @@ import (
 	"github.com/firnid/firn/store"
 )
 
-// LossWarning is the message with which [Server.Warn] logs a risk.
-const LossWarning = "the database can lose acknowledged writes, and IDs could then repeat"
+const lossWarning = "the database can lose acknowledged writes, and IDs could then repeat"
 
 // Warn logs each setting under which the server can lose a write to the table
 // that it has acknowledged.
@@ -22,7 +21,7 @@ func (s *Server) Warn(ctx context.Context, db *sql.DB, log *slog.Logger, name st
 		if f.Kind == store.FindingUnknown {
 			log.WarnContext(ctx, "cannot check whether the database keeps acknowledged writes", "server", name, "err", f.String())
 		} else {
-			log.WarnContext(ctx, LossWarning, "server", name, "cause", f.String())
+			log.WarnContext(ctx, lossWarning, "server", name, "cause", f.String())
 		}
 	}
 	return err

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 
 	"github.com/firnid/firn"
-	"github.com/firnid/firn/internal/backend/sqldb"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/localstore"
 	"github.com/firnid/firn/store/storeurl"
@@ -38,9 +37,6 @@ func (s *Shared) OpenStore(ctx context.Context, logger *slog.Logger) (store.Stor
 	url, err := s.StoreURL()
 	if err != nil {
 		return nil, err
-	}
-	if s.witnessURL != "" && logger != nil {
-		logger = slog.New(withoutLossWarning{logger.Handler()})
 	}
 	st, err := open(ctx, url, logger)
 	if err != nil || s.witnessURL == "" {
@@ -85,19 +81,4 @@ func open(ctx context.Context, url string, logger *slog.Logger) (store.Store, er
 		return nil, Usage(err)
 	}
 	return st, err
-}
-
-// withoutLossWarning is for a store that has a witness, which makes up for what it
-// loses. A witness that is no member raises an alert of its own.
-type withoutLossWarning struct{ slog.Handler }
-
-func (h withoutLossWarning) Handle(ctx context.Context, r slog.Record) error {
-	if r.Message == sqldb.LossWarning {
-		return nil
-	}
-	return h.Handler.Handle(ctx, r)
-}
-
-func (h withoutLossWarning) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return withoutLossWarning{h.Handler.WithAttrs(attrs)}
 }

@@ -92,6 +92,9 @@ func (s *Store) Roots(ctx context.Context) ([]string, error) { return s.inner().
 // ServerID implements [store.ServerNamer].
 func (s *Store) ServerID(ctx context.Context) (string, error) { return s.inner().ServerID(ctx) }
 
+// MuteLossWarning implements [store.LossWarner].
+func (s *Store) MuteLossWarning() { s.inner().MuteLossWarning() }
+
 // Examine is [sqlstore.Store.Examine].
 func (s *Store) Examine(ctx context.Context) ([]store.Finding, error) {
 	return s.inner().Examine(ctx)
