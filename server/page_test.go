@@ -12,7 +12,10 @@ import (
 	"time"
 
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/counter"
+	"github.com/firnid/firn/internal/service/errcode"
 	"github.com/firnid/firn/internal/testkit/idserver"
+	"github.com/firnid/firn/internal/testkit/need"
 	"github.com/firnid/firn/server"
 	"github.com/firnid/firn/store"
 	"github.com/firnid/firn/store/memstore"
@@ -185,6 +188,39 @@ func TestStatusPageIsRedUntilRecovery(t *testing.T) {
 	wantText(t, s.Get(t, "/metrics").Body, `finding="awaits_recovery",firn_namespace="default",level="bad"} 1`)
 	recoverNamespace(t, st, firn.Recovery{Guess: true})
 	idserver.Eventually(t, "the page is green", func() bool { return strings.Contains(s.Get(t, "/").Body, "<title>Issuing IDs") })
+}
+
+func TestIdleCountersLoseTheirErrorsWithTheCause(t *testing.T) {
+	need.Long(t)
+	t.Parallel()
+	records := memstore.New()
+	st := &failingStore{Store: records}
+	createCounter(t, st, "orders", 1)
+	define(t, st, "invoices", counter.Definition{Start: 1, Strict: true})
+	s := idserver.StartReady(t, st, server.Config{Counters: []string{"orders"}})
+	take := func(name string) idserver.Reply { return s.Do(t, "POST", "/v1/counters/"+name+"/ids", "") }
+	isGreen := func() bool { return strings.Contains(s.Get(t, "/").Body, "<title>Issuing IDs") }
+	idsOf(t, take("invoices"))
+
+	// The store goes back to before both counters' numbers.
+	for _, name := range []string{"orders", "invoices"} {
+		records.Delete("default/counters/" + name)
+	}
+	wantHTTPError(t, take("invoices"), 409, errcode.StoreSetBack, "")
+	wantHTTPError(t, s.Do(t, "POST", "/v1/counters/orders/blocks", ""), 409, errcode.StoreSetBack, "")
+	recoverNamespace(t, st, firn.Recovery{HighestCounters: map[string]int64{"orders": 10, "invoices": 1}})
+	idserver.Eventually(t, "the page is green after the recovery", isGreen)
+	idserver.Eventually(t, "the warm counter is refilled", func() bool {
+		return s.Metric(t, `firn_counters_reserve_ids{counter="orders"}`) > 0
+	})
+	if got := idsOf(t, take("invoices"))[0]; got != "2" {
+		t.Errorf("the checks left the strict counter at %s", got)
+	}
+
+	st.down.Store(true)
+	wantHTTPError(t, take("invoices"), 503, errcode.StoreUnavailable, "")
+	st.down.Store(false)
+	idserver.Eventually(t, "the page is green after the outage", isGreen)
 }
 
 func TestStatusPageSuitsEveryLayout(t *testing.T) {

@@ -38,7 +38,7 @@ func (cs *counters) watchedNames() []string {
 func (cs *counters) statuses(names []string) (statuses []counter.Status) {
 	for _, name := range names {
 		if c := cs.peek(name); c != nil {
-			statuses = append(statuses, c.Status())
+			statuses = append(statuses, c.currentStatus())
 		}
 	}
 	return statuses
@@ -49,7 +49,7 @@ func (s *Service) counterStatuses() (statuses []counter.Status) {
 	cs := s.own.counters
 	for _, name := range cs.watchedNames() {
 		if c := cs.peek(name); c != nil {
-			statuses = append(statuses, c.Status())
+			statuses = append(statuses, c.currentStatus())
 		} else if slices.Contains(s.own.warm, name) {
 			statuses = append(statuses, counter.Status{Name: name, Err: counter.ErrUnavailable})
 		}

@@ -51,6 +51,8 @@ type openCounter struct {
 	strict bool
 	// calls counts those under way, or is evicted. usedAt is the cache's clock at the last.
 	calls, usedAt atomic.Int64
+	// pastFailures is how many leases had failed when a recheck last found the counter well.
+	pastFailures atomic.Uint64
 }
 
 func newCounters(ns *namespace) *counters {

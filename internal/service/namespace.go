@@ -93,13 +93,14 @@ func (ns *namespace) origin() Origin {
 
 // run opens the generator and then keeps readiness in step with it.
 func (ns *namespace) run(ctx context.Context) error {
-	var warming sync.WaitGroup
-	defer warming.Wait()
+	var background sync.WaitGroup
+	defer background.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if len(ns.warm) > 0 {
-		warming.Go(func() { ns.keepWarm(ctx) })
+		background.Go(func() { ns.keepWarm(ctx) })
 	}
+	background.Go(func() { ns.counters.recheck(ctx) })
 	if err := ns.open(ctx); err != nil {
 		return err
 	}

@@ -115,7 +115,7 @@ func (cs *counters) overview(ctx context.Context, shown func(name string) bool) 
 			overview.Stored = &stored[i]
 		}
 		if c := cs.peek(name); c != nil {
-			overview.Here = new(c.Status())
+			overview.Here = new(c.currentStatus())
 		}
 		first = append(first, overview)
 	}

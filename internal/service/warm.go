@@ -36,7 +36,7 @@ func (ns *namespace) keepWarm(ctx context.Context) {
 			if c == nil {
 				continue
 			}
-			if status := c.Status(); status.InHand == 0 && status.Err == nil {
+			if status := c.currentStatus(); status.InHand == 0 && status.Err == nil {
 				_ = c.Warm(ctx) // The counter raises its own alert.
 			}
 		}

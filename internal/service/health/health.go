@@ -13,6 +13,7 @@ import (
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/service/errcode"
+	"github.com/firnid/firn/internal/text/human"
 )
 
 // Facts are what a server knows without asking the store.
@@ -168,7 +169,7 @@ func generatorFinding(f Facts, unready *errcode.Error) Finding {
 		return Finding{Warning, "only_counters", "Issuing only from counters", detail, outageAdvice}
 	case status.Coasting:
 		detail := fmt.Sprintf("The lease cannot be renewed. IDs stay unique, but their times are %v "+
-			"behind the clock, and %d IDs are left.", status.CoastLag.Round(time.Second), status.InHand)
+			"behind the clock, and %s IDs are left.", status.CoastLag.Round(time.Second), human.Grouped(status.InHand))
 		return Finding{Warning, "coasting", "Coasting", detail, outageAdvice}
 	case f.RenewalFailing:
 		return Finding{Warning, "renewal_failing", "The store is not answering",
