@@ -314,6 +314,19 @@ func TestManyNamespacesFirstUsedAtOnce(t *testing.T) {
 	})
 }
 
+func TestManyKeysFirstUsedAtOnce(t *testing.T) {
+	need.Long(t)
+	t.Parallel()
+	fast := memstore.New()
+	createCounter(t, fast, "days:*", 1)
+	// Together, the first uses need this store for longer than any one may take.
+	ids := stub(t, idserver.StartReady(t, newSlowStore(fast, 4*time.Millisecond), server.Config{}))
+	atOnce(t, 200, func(i int) error {
+		_, err := ids.Issue(t.Context(), &firnv1.IssueRequest{Counter: fmt.Sprint("days:", i)})
+		return err
+	})
+}
+
 func TestFirstUsesOfManyKeysListNothing(t *testing.T) {
 	t.Parallel()
 	st := newSlowStore(memstore.New(), 0)

@@ -38,6 +38,7 @@ type counters struct {
 	open     sync.Map // *openCounter by name
 	families sync.Map // those seen so far, by name
 	formats  sync.Map // *numfmt.Format by name, of those seen so far
+	opening  *storeQueue
 	misses   *rate.Limiter
 	listing  listingCache[[]counter.Info]
 
@@ -57,7 +58,10 @@ type openCounter struct {
 
 func newCounters(ns *namespace) *counters {
 	s := ns.s
-	cs := &counters{s: s, ns: ns, cfg: s.cfg.Counter, misses: rate.NewLimiter(missesPerSecond, missBurst)}
+	cs := &counters{
+		s: s, ns: ns, cfg: s.cfg.Counter,
+		opening: newStoreQueue(), misses: rate.NewLimiter(missesPerSecond, missBurst),
+	}
 	cs.cfg.Namespace = ns.name
 	cs.cfg.Timeout = storeTimeout
 	cs.cfg.Logger = s.log.With("namespace", ns.name)
@@ -166,9 +170,11 @@ func (cs *counters) openUnused(
 func (cs *counters) openInStore(
 	ctx context.Context, name string, cfg counter.Config,
 ) (*counter.Counter, *errcode.Error) {
-	opening, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	c, err := counter.Open(opening, cs.s.store, name, cfg)
+	var c *counter.Counter
+	err := cs.opening.run(ctx, func(ctx context.Context) (err error) {
+		c, err = counter.Open(ctx, cs.s.store, name, cfg)
+		return err
+	})
 	if errors.Is(err, counter.ErrExhausted) {
 		return nil, errcode.New(errcode.FamilyFull, "%v", err)
 	}
