@@ -29,21 +29,23 @@ func appendEach[T encoding.TextAppender](dst []byte, ids []T, sep string) []byte
 	return dst
 }
 
-// appendNumbers is appendEach for 64-bit IDs, which are not negative. Most
-// differ from the one before only in the last digit, so it copies that one's
-// text. strconv alone takes twice as long: see BenchmarkHundredNumbers.
+// appendNumbers is appendEach for 64-bit IDs, which are not negative. Most share all but their last
+// two digits with the one before, so it copies that text. BenchmarkHundredNumbers compares it with strconv.
 func appendNumbers[T ~int64](dst []byte, ids []T, sep string) []byte {
-	previous := 0 // where the previous ID starts in dst
-	for i, id := range ids {
-		start := len(dst)
-		if i > 0 && id-1 == ids[i-1] && id%10 != 0 {
-			dst = append(dst, dst[previous:]...)
-			dst[len(dst)-len(sep)-1]++
-		} else {
-			dst = strconv.AppendInt(dst, int64(id), 10)
-			dst = append(dst, sep...)
+	var model []byte // the last ID that strconv wrote, with sep
+	var modelHundreds uint64
+	for _, id := range ids {
+		hundreds, rest := uint64(id)/100, byte(uint64(id)%100)
+		if hundreds == modelHundreds && hundreds > 0 {
+			dst = append(dst, model...)
+			end := len(dst) - len(sep)
+			dst[end-2], dst[end-1] = '0'+rest/10, '0'+rest%10
+			continue
 		}
-		previous = start
+		start := len(dst)
+		dst = strconv.AppendInt(dst, int64(id), 10)
+		dst = append(dst, sep...)
+		model, modelHundreds = dst[start:], hundreds
 	}
 	return dst
 }
