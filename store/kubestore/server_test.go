@@ -137,8 +137,10 @@ func testConformance(t *testing.T, c cluster) {
 	})
 }
 
+// BenchmarkScale gives each generator a store of its own, as pods have. A reply with Retry-After
+// pauses a whole store, so generators that shared one would mostly wait for each other's refusals.
 func BenchmarkScale(b *testing.B) {
-	storefault.Scale(b, startCluster(b).backend(2*time.Second), storefault.Fleet{Size: 1024, Connections: 64})
+	storefault.Scale(b, startCluster(b).backend(2*time.Second), storefault.Fleet{Size: 1024, Connections: 1024})
 }
 
 func wantUnusable(t *testing.T, err error, cause string) {
