@@ -28,7 +28,7 @@ func start(t *testing.T, cfg server.Config) *idserver.Server {
 	return idserver.StartReady(t, memstore.New(), cfg)
 }
 
-func createCounter(t *testing.T, st store.Store, name string, first int64) {
+func createCounter(t testing.TB, st store.Store, name string, first int64) {
 	t.Helper()
 	if _, err := counter.Create(t.Context(), st, "", name, first); err != nil {
 		t.Fatal(err)

@@ -109,7 +109,7 @@ func TestKeysNeedARight(t *testing.T) {
 }
 
 // writeThenRead sends all of a pipeline before it reads any reply.
-func writeThenRead(t *testing.T, conn net.Conn, pipeline string) []string {
+func writeThenRead(t testing.TB, conn net.Conn, pipeline string) []string {
 	t.Helper()
 	_ = conn.SetDeadline(time.Now().Add(3 * time.Minute))
 	if _, err := io.WriteString(conn, pipeline+"QUIT\r\n"); err != nil {
@@ -124,6 +124,16 @@ func writeThenRead(t *testing.T, conn net.Conn, pipeline string) []string {
 
 func TestAMillionINCRsWrittenBeforeAnyReplyIsRead(t *testing.T) {
 	t.Parallel()
+	pipelineAMillionINCRs(t)
+}
+
+func BenchmarkMillionINCRs(b *testing.B) {
+	for b.Loop() {
+		pipelineAMillionINCRs(b)
+	}
+}
+
+func pipelineAMillionINCRs(t testing.TB) {
 	ca, st := idserver.NewCA(t), memstore.New()
 	s := idserver.StartReady(t, st, ca.ServerConfig(t))
 	const first = 1_000_000_000_000_000_001

@@ -22,7 +22,7 @@ import (
 	"github.com/firnid/firn/store/memstore"
 )
 
-func dialTCP(t *testing.T, addr string) net.Conn {
+func dialTCP(t testing.TB, addr string) net.Conn {
 	t.Helper()
 	conn, err := net.Dial("tcp", addr)
 	if err != nil {

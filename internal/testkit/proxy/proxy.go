@@ -5,6 +5,7 @@ package proxy
 import (
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -12,6 +13,7 @@ import (
 // Proxy forwards connections to one target. Each fault lasts until Heal.
 type Proxy struct {
 	listener net.Listener
+	dials    atomic.Int64
 
 	mu     sync.Mutex
 	target string
@@ -55,6 +57,7 @@ func Start(target string) (*Proxy, error) {
 			if err != nil {
 				return
 			}
+			p.dials.Add(1)
 			go p.serve(client)
 		}
 	}()
@@ -74,6 +77,9 @@ func New(tb testing.TB, target string) *Proxy {
 
 // Addr is where clients connect.
 func (p *Proxy) Addr() string { return p.listener.Addr().String() }
+
+// Dials counts the connections that clients have made.
+func (p *Proxy) Dials() int64 { return p.dials.Load() }
 
 // Retarget sends new connections to another address, as a failover does.
 func (p *Proxy) Retarget(target string) { p.change(func(*faults) { p.target = target }) }
