@@ -3,6 +3,8 @@ package decode
 import (
 	"bytes"
 	"unicode"
+
+	"github.com/firnid/firn/internal/text/ascii"
 )
 
 // quotePairs are what shells, SQL, spreadsheets and word processors put
@@ -16,7 +18,7 @@ var quotePairs = [...][2]string{
 func Clean(text []byte) []byte {
 	// A CSV may quote a value that has quotes of its own.
 	for range 3 {
-		if n := len(text); n > 0 && isAlnum(text[0]) && isAlnum(text[n-1]) {
+		if n := len(text); n > 0 && ascii.IsAlnum(text[0]) && ascii.IsAlnum(text[n-1]) {
 			return text
 		}
 		text = unquote(TrimSpace(text))
@@ -42,5 +44,3 @@ func TrimSpace(text []byte) []byte {
 		return unicode.IsSpace(r) || r == 0x1a || r > unicode.MaxASCII && unicode.Is(unicode.Cf, r)
 	})
 }
-
-func isAlnum(c byte) bool { return c-'0' < 10 || (c|0x20)-'a' < 26 }

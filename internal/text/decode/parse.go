@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/firnid/firn"
+	"github.com/firnid/firn/internal/text/ascii"
 	"github.com/firnid/firn/internal/text/idtext"
 	"github.com/firnid/firn/ulid"
 	"github.com/firnid/firn/uuid"
@@ -54,11 +55,9 @@ func ParseInt64(text []byte) (firn.ID, error) {
 	return id.Int64(), err
 }
 
-func isDigit(c byte) bool { return c-'0' < 10 }
-
 func isDigits(text []byte) bool {
 	for _, c := range text {
-		if !isDigit(c) {
+		if !ascii.IsDigit(c) {
 			return false
 		}
 	}

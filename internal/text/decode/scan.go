@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"regexp"
 
+	"github.com/firnid/firn/internal/text/ascii"
 	"github.com/firnid/firn/internal/text/idtext"
 )
 
@@ -49,7 +50,7 @@ func AppendScan(found [][]byte, text []byte) [][]byte {
 // inWord marks the letters, the digits, and the '_' and '-' that join them.
 var inWord = func() (marks [256]bool) {
 	for c := range marks {
-		marks[c] = isAlnum(byte(c)) || c == '_' || c == '-'
+		marks[c] = ascii.IsAlnum(byte(c)) || c == '_' || c == '-'
 	}
 	return marks
 }()
@@ -59,7 +60,7 @@ var escape = regexp.MustCompile(`^(%[[:xdigit:]]{2}|\\[nrt]|\\u[[:xdigit:]]{4}|\
 
 // isFraction reports whether the word at start is what follows the point in a number such as 0.123456789012345678.
 func isFraction(text []byte, start int) bool {
-	if start == 0 || text[start-1] != '.' || !isDigit(text[start]) {
+	if start == 0 || text[start-1] != '.' || !ascii.IsDigit(text[start]) {
 		return false
 	}
 	before := bytes.TrimRight(text[:start-1], "0123456789")
@@ -104,7 +105,7 @@ func leadingID(word []byte) int {
 
 func alnumLen(word []byte) int {
 	n := 0
-	for n < len(word) && isAlnum(word[n]) {
+	for n < len(word) && ascii.IsAlnum(word[n]) {
 		n++
 	}
 	return n

@@ -15,6 +15,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/firnid/firn/internal/text/ascii"
 )
 
 const (
@@ -185,16 +187,12 @@ func (f *Format) separated() bool {
 	for _, p := range f.parts {
 		if p.kind == scope || p.kind == number {
 			between = !between
-		} else if between && !allDigits(p.text) {
+		} else if between && !ascii.OnlyDigits(p.text) {
 			return true
 		}
 	}
 	return false
 }
-
-const decimalDigits = "0123456789"
-
-func allDigits(s string) bool { return strings.Trim(s, decimalDigits) == "" }
 
 // checkText refuses what a reader could not see, or would lose in copying a number.
 func checkText(what, text string, limit int) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 
+	"github.com/firnid/firn/internal/text/ascii"
 	"github.com/firnid/firn/internal/text/decode"
 )
 
@@ -89,11 +90,9 @@ func isBare(line []byte) bool {
 		return false
 	}
 	const longestWord = len(`"sep=x"`) // of those that mean something else, such as NULL
-	startsAsValue := line[0]-'0' < 10 || isAlnum(line[0]) && len(line) > longestWord
-	return startsAsValue && isAlnum(line[len(line)-1]) && bytes.IndexByte(line, ' ') < 0
+	startsAsValue := ascii.IsDigit(line[0]) || ascii.IsAlnum(line[0]) && len(line) > longestWord
+	return startsAsValue && ascii.IsAlnum(line[len(line)-1]) && bytes.IndexByte(line, ' ') < 0
 }
-
-func isAlnum(c byte) bool { return c-'0' < 10 || (c|0x20)-'a' < 26 }
 
 // trimFrame strips the empty columns after a lone value, and a table's frame.
 func trimFrame(line []byte) []byte {

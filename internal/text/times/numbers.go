@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/firnid/firn/internal/text/ascii"
 )
 
 // Unit is what a time that is a plain number counts.
@@ -30,11 +32,7 @@ func cutNumber(text string) (whole, fraction string) {
 
 func isNumber(text string) bool {
 	whole, fraction := cutNumber(text)
-	return whole != "" && allDigits(whole) && allDigits(fraction)
-}
-
-func allDigits(text string) bool {
-	return !strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' })
+	return whole != "" && ascii.OnlyDigits(whole) && ascii.OnlyDigits(fraction)
 }
 
 // whatNumber is the error for a number without a unit. A spreadsheet's days have had five digits since 1927.

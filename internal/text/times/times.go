@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/firnid/firn/internal/text/ascii"
 )
 
 // The errors are worded to follow the quoted text. A command adds the flag that helps.
@@ -94,10 +96,10 @@ func split(text string) (date, clock, zone string) {
 // clockLen returns the length of the clock with which text starts, with its AM or PM, or 0.
 func clockLen(text string) int {
 	hourLen, length := 0, 0
-	for hourLen < len(text) && isDigit(text[hourLen]) {
+	for hourLen < len(text) && ascii.IsDigit(text[hourLen]) {
 		hourLen++
 	}
-	for length < len(text) && (isDigit(text[length]) || strings.IndexByte(":.,", text[length]) >= 0) {
+	for length < len(text) && (ascii.IsDigit(text[length]) || strings.IndexByte(":.,", text[length]) >= 0) {
 		length++
 	}
 	hasMinutes := hourLen >= 1 && hourLen <= 2 && length >= hourLen+len(":04")
@@ -110,8 +112,6 @@ func clockLen(text string) int {
 	}
 	return length
 }
-
-func isDigit(c byte) bool { return c >= '0' && c <= '9' }
 
 // readDate returns the start of a date, as if in UTC.
 func readDate(text string, order Order) (time.Time, error) {
