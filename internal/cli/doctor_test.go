@@ -64,7 +64,10 @@ func TestDoctorOnPostgres(t *testing.T) {
 	}
 
 	server.Kill()
-	run(t, "", recommended).finds(doctor.Problem, "cannot be read").finds(doctor.OK, "1,024 of 1,024")
+	down := run(t, "", recommended).finds(doctor.Problem, "cannot be read").finds(doctor.OK, "1,024 of 1,024")
+	if strings.Count(down.stdout, `"problem"`) != 1 {
+		t.Errorf("a store that is down is not the only problem:\n%s", down.stdout)
+	}
 }
 
 func TestDoctorFindsTrouble(t *testing.T) {

@@ -77,7 +77,7 @@ func Examine(ctx context.Context, setup Setup) []Finding {
 	}
 	// One store can still tell of the namespace while the other is down.
 	readable := setup.Store
-	if down := slices.IndexFunc(sides, func(s side) bool { return s.err != nil }); down >= 0 {
+	if down := slices.IndexFunc(sides, side.isDown); down >= 0 {
 		if readable = nil; len(sides) == 2 && sides[1-down].err == nil {
 			readable = sides[1-down].store
 		}

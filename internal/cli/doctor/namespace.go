@@ -92,8 +92,10 @@ func (e *exam) checkNamespace(sides []side, s state) {
 }
 
 func (e *exam) checkWitness(sides []side, s state) {
+	// While one of two stores is down, the other was read alone, which a namespace with a witness refuses.
+	readAlone := s.view.Paired() && slices.ContainsFunc(sides, side.isDown)
 	switch v := s.view; {
-	case v.Refusal != nil:
+	case v.Refusal != nil && !readAlone:
 		e.add(Problem, "witness", "give this command the stores that your processes have", "%v", v.Refusal)
 	case s.fitness != nil:
 		e.add(Problem, "witness", "drop one of the two, and require a witness on another server", "%v", s.fitness)

@@ -75,6 +75,8 @@ func probe(ctx context.Context, st store.Store) error {
 	return prober.Probe(ctx)
 }
 
+func (s side) isDown() bool { return s.err != nil }
+
 func (s side) keepsWrites() bool {
 	return !slices.ContainsFunc(s.findings, func(f store.Finding) bool { return f.Kind == store.FindingDurability })
 }

@@ -91,7 +91,11 @@ func Assess(f Facts) Account {
 				"It prints the command that recovers.", f.Status.Namespace),
 		})
 	}
-	a.Findings = append(a.Findings, generatorFinding(f, a.Unready))
+	generator := generatorFinding(f, a.Unready)
+	if f.Status.Witness && generator.Advice == outageAdvice {
+		generator.Advice += " It needs both the store and the witness, and its log names the one that fails."
+	}
+	a.Findings = append(a.Findings, generator)
 	if f.TwoStores && f.Status.Identity != "" && !f.Status.Witness {
 		a.Findings = append(a.Findings, Finding{
 			Warning, WitnessUnused, "The witness protects nothing",

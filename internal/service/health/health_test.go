@@ -27,6 +27,7 @@ func TestAssess(t *testing.T) {
 		{Facts{Status: coasting, Counters: dry}, "ready bad counter_stopped; Snowflake IDs 14m0s", "restart nothing"},
 		{Facts{Status: running, Loss: "restored"}, "ready bad awaits_recovery; Snowflake IDs 20s", "--namespace pay"},
 		{Facts{Status: running, TwoStores: true}, "ready warning witness_unused; Snowflake IDs 20s", "witness require"},
+		{Facts{Status: firn.Status{Identity: "a", Witness: true, Err: firn.ErrFenced}}, "unready bad fenced;  0s", "the witness"},
 		{Facts{Status: fenced}, "unready bad fenced;  0s", "restart nothing"},
 		{Facts{Status: fenced, Counters: busy, Warm: busy}, "ready warning only_counters; counter orders 57s", "restart nothing"},
 		{Facts{Status: fenced, Counters: dry, Warm: dry}, "unready bad fenced;  0s", "restart nothing"},
