@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -22,7 +23,8 @@ func TestPauseReturnsOnceTheChildHasStopped(t *testing.T) {
 		if err != nil || !strings.Contains(string(status), "(stopped)") {
 			t.Fatalf("the child has not stopped: %v\n%.80s", err, status)
 		}
-		if err := p.Resume(); err != nil {
+		// A child that has stopped already must not keep Pause waiting.
+		if err := errors.Join(p.Pause(), p.Resume()); err != nil {
 			t.Fatal(err)
 		}
 	}
