@@ -97,10 +97,13 @@ func newApp(opts Options) *app {
 func (a *app) rootCommand() *cobra.Command {
 	root := group("firn", "Make, inspect and serve unique IDs")
 	a.addCommands(root)
-	root.Long = `Firn makes unique IDs: 64-bit and time-ordered on leased workers, or UUIDs,
-ULIDs, counters and tickets. It also decodes and audits the IDs that you have.
+	root.Long = `Firn makes IDs that never repeat: 64-bit integers that sort by time, order
+numbers, UUIDs and ULIDs. It also decodes and checks the IDs that you have.
 
-Exit status: 0 done, 1 failed, 2 wrong call.`
+It records what is taken in a store, such as your database. IDs are unique
+within one namespace of that store.
+
+The exit status is 0 on success, 1 on failure, and 2 for a wrong call.`
 	root.Example = `  firn gen -n 5
   firn gen -n 1000 --store etcd://127.0.0.1:2379
   firn decode --layout twitter 1541815603606036480

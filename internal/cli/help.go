@@ -21,7 +21,7 @@ func (a *app) addCommands(root *cobra.Command) {
 	task("Make IDs", a.genCommand(), backfill.Command(a.bufferedOutput), a.counterCommand(), sqlcmd.Command())
 	task("Read and check IDs", a.decodeCommand(), a.boundsCommand(), a.checkCommand(), a.publicCommand())
 	task("Run the service", serve.Command(serve.Options{Now: a.now}), callers.Command())
-	task("Set up an ID space", a.namespaceCommand(), a.witnessCommand(), a.layoutCommand(), a.workersCommand())
+	task("Set up a namespace", a.namespaceCommand(), a.witnessCommand(), a.layoutCommand(), a.workersCommand())
 	task("Find and mend trouble", a.doctorCommand(), a.recoverCommand())
 	// Cobra lists this with its own commands, after the tasks.
 	root.AddCommand(a.versionCommand())

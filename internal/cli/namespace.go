@@ -22,7 +22,7 @@ import (
 )
 
 func (a *app) namespaceCommand() *cobra.Command {
-	return group("namespace", "Create, list, show, retire and revive ID spaces",
+	return group("namespace", "Create, list, show, retire and revive namespaces",
 		a.namespaceCreateCommand(), a.namespaceListCommand(), a.namespaceShowCommand(),
 		a.namespaceRetireCommand(), a.namespaceReviveCommand(), a.namespaceUpgradeCommand())
 }

@@ -15,8 +15,8 @@ import (
 func (a *app) namespaceCreateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create NAME",
-		Short: "Start a new ID space in a store",
-		Long: `Create a namespace, which is an ID space of its own. Nothing else creates one,
+		Short: "Create a namespace in a store",
+		Long: `Create a namespace, which is a space of unique IDs. Nothing else creates one,
 so a mistyped name or a wrong store is refused instead of repeating IDs. Only
 the first namespace of a local store is created by its first use.
 

@@ -86,7 +86,7 @@ func Add(cmd *cobra.Command, names ...string) *Shared {
 		case MustExist:
 			set.BoolVar(&c.MustExist, name, false, "refuse a missing namespace even in an empty local store")
 		case Namespace:
-			set.Var(Value(&c.Namespace, "NAME", parseNamespace), name, "the ID space within the store (default: "+record.DefaultNamespace+")")
+			set.Var(Value(&c.Namespace, "NAME", parseNamespace), name, "the namespace, within which IDs are unique (default: "+record.DefaultNamespace+")")
 		case Node:
 			set.Var(Value(&c.Node, "NAME", Text), name, "this node's name (default: the host name)")
 		case Layout:

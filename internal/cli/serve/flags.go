@@ -73,12 +73,12 @@ func addFlags(cmd *cobra.Command) *settings {
 	add("block-size", flags.Value(&c.BlockSize, "N", blockSize),
 		"smallest block that the server takes of a counter (default: 10; 10000 with --counter-reserve)")
 	add("max-block-size", flags.Value(&c.MaxBlockSize, "N", blockSize),
-		"size to which those blocks grow (default: 1000000; 100000000 with --counter-reserve)")
+		"largest block that the server takes of a counter (default: 1000000; 100000000 with --counter-reserve)")
 	add("max-count", flags.Value(&c.MaxCount, "N", flags.Number(1, 100_000)), "most IDs in one reply (default: 10000)")
 	add("max-connections", flags.Value(&c.MaxConnections, "N", flags.Number(1, math.MaxInt32)),
 		"most open connections for each protocol (default: 10000)")
 	add("max-block", flags.Value(&c.MaxBlock, "N", flags.Number(1, counter.MaxBlockSize)),
-		"largest block of a counter, for any caller (default: 1000000000)")
+		"largest block of a counter that a caller may ask for (default: 1000000000)")
 	add("max-namespaces", flags.Value(&c.MaxNamespaces, "N", flags.Number(1, math.MaxInt32)),
 		"most namespaces to open (default: 256)")
 	add("idle-timeout", flags.Value(&c.IdleTimeout, "DURATION", durationFrom(time.Second)),
@@ -88,7 +88,7 @@ func addFlags(cmd *cobra.Command) *settings {
 	add("drain-delay", flags.Value(&c.DrainDelay, "DURATION", durationFrom(0)),
 		"on stopping, how long to keep answering while unready (default: 0s)")
 	add("drain-timeout", flags.Value(&c.DrainTimeout, "DURATION", durationFrom(time.Millisecond)),
-		"then, how long to wait for calls in flight (default: 10s)")
+		"after --drain-delay, how long to wait for calls in flight (default: 10s)")
 	add("log-format", flags.Value(&s.logJSON, "FORMAT", parseLogFormat),
 		"text or json (default: text)", "text", "json")
 	add("log-level", flags.Value(&s.logLevel, "LEVEL", parseLogLevel),

@@ -31,7 +31,7 @@ type Options struct {
 func Command(opts Options) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Serve IDs over gRPC and HTTP",
+		Short: "Serve IDs over gRPC, HTTP and the Redis protocol",
 		Long: `Serve IDs over gRPC, HTTP and, with --resp, the Redis protocol, with health
 checks, metrics and a status page.
 
