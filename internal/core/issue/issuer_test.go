@@ -63,6 +63,21 @@ func TestStepBeforeTheFirstWindow(t *testing.T) {
 	}
 }
 
+func TestAWindowOfAComingEraDoesNotEndThePresentOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		i, h := newStepped()
+		early := minuteFromNow(h, virtual, 1)
+		early.Claim, early.Start = "early", early.Start.Add(30*time.Second)
+		early.Era.Floor = virtual.Highest(virtual.TickAt(early.Start))
+		i.Extend(early)
+		if _, err := i.Next(t.Context()); !errors.Is(err, errs.ErrFenced) {
+			t.Errorf("got %v", err)
+		}
+		extendNow(i, h)
+		wantPresent(t, i, h)
+	})
+}
+
 func TestWatcherFollowsSteps(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		i, h := newStepped()

@@ -98,8 +98,12 @@ func (i *Issuer) enterNextEra(now reading) {
 		return
 	}
 	c, at := i.peek(), now.wall.millis()
-	// A coaster stays in its old window while the new one would coast too, or has not begun.
 	begun := next.Era.Layout.Start(next.first) <= at
+	if _, hasLane := i.firstTick(now); !hasLane && !begun && !i.borrows(c, now) {
+		// A process that has thawed may first win a window of the coming era, and one of the present era after it.
+		return
+	}
+	// A coaster stays in its old window while the new one would coast too, or has not begun.
 	from, coasts := i.coastsFrom(now)
 	if coasts && (at > next.CoastFrom || !begun) {
 		at = from

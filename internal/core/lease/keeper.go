@@ -212,8 +212,7 @@ func (k *Keeper) step(ctx context.Context) (time.Duration, error) {
 		if t.state == leaving {
 			// Its successor's window begins within MaxWait.
 			due = min(due, now.mono.Add(k.cfg.TTL/30))
-		} else if at := t.dueAt(now); at < due || at <= now.mono && !renews && t.lapsed && t.state == holding {
-			// After a freeze the worker in hand goes first, since a new one may be of use only in a later era.
+		} else if at := t.dueAt(now); at < due {
 			due, renews = at, true
 		}
 	}

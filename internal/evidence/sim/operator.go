@@ -208,6 +208,10 @@ func (w *world) reserve() {
 		}
 		if !sleptThrough {
 			p.sleep(w.upTo(2 * w.ttl))
+		} else if w.chance(2) {
+			// The holder wakes before a cut-over, after which its worker may be free again.
+			w.changeLive()
+			return
 		}
 		if p.try("unreserving", 2, t, w.unreserve) && w.rough {
 			w.backfill()

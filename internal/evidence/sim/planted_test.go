@@ -182,6 +182,9 @@ var plantedBugs = []struct {
 	{"waiting for a reservation's end", sim.Calm, []edit{
 		{"lease/confirm.go", "above <= max(t.from, now.logical.Add(k.cfg.Policy.MaxWait))", "above <= layout.MaxMillis"},
 	}, []sim.Rule{sim.FailedCall, sim.NoProgress}},
+	{"leaving the present era for one that has not begun", sim.Calm, []edit{
+		{"issue/lanes.go", "!hasLane && !begun &&", "!hasLane && false &&"},
+	}, []sim.Rule{sim.FailedCall}},
 	{"keeping a reservation's numbers in another layout", sim.General, []edit{
 		{"layout/workers.go", "Range{r.First << by, (r.Last+1)<<by - 1}", "Range{r.First, r.Last + 0*int(by)}"},
 	}, []sim.Rule{sim.Reserved}},
