@@ -104,8 +104,9 @@ func (s *Set) isDead(side int) bool {
 	}
 	other := s.given[1-side].record
 	id := cmp.Or(s.given[side].id, s.pair.lastID(side, s.opt.Name, other.Membership))
-	// Once there are two members again, this may be the second under a new ID.
-	return !other.Paired() && slices.Contains(other.Former, record.FormerMember{ID: id, Dead: true})
+	// Once the other store is no longer the only member, this one may be a member again under a new ID.
+	alone := !other.Paired() && other.HasMember(other.Store)
+	return alone && slices.Contains(other.Former, record.FormerMember{ID: id, Dead: true})
 }
 
 // A store that was given up for dead is still asked, since it may become a

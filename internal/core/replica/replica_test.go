@@ -200,6 +200,34 @@ func TestAStoreThatWasGivenUpIsStillAsked(t *testing.T) {
 	})
 }
 
+func TestAStoreThatWasGivenUpGetsNoRestOnceTheOtherHasLeft(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, b := members(t)
+		running := setOf(a, b)
+		must(running.Sync(t.Context()))
+		b.Down.Store(true)
+		must(0, New(a, options()).Abandon(t.Context(), false))
+		must(running.Sync(t.Context()))
+
+		// The store comes back empty, joins under a new ID, and becomes the only member.
+		b.Down.Store(false)
+		b.Wipe()
+		operator := setOf(a, b)
+		id := must(operator.Enlist(t.Context()))
+		add := func(s record.Settings) (record.Settings, error) { return membership.Add(s, id), nil }
+		must(0, operator.Drive(t.Context(), Change{Announce: add}))
+		drop := func(s record.Settings) (record.Settings, error) { return membership.Drop(s, s.Members[0].ID), nil }
+		must(0, operator.Drive(t.Context(), Change{Announce: drop}))
+
+		if _, err := running.Sync(t.Context()); errors.Is(err, errs.ErrWitness) {
+			t.Errorf("the process was told that it has the wrong stores: %v", err)
+		}
+		if view := must(running.Sync(t.Context())); !view.HasMember(id) {
+			t.Errorf("got %+v", view)
+		}
+	})
+}
+
 func TestCountersOfAnEarlierFormatGetANamespace(t *testing.T) {
 	for lineage, wantBreak := range map[string]bool{"1": false, "before a restore": true} {
 		st := lossystore.NewWithLineage()
