@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"bytes"
 	"maps"
 	"math"
 	"slices"
@@ -33,12 +32,14 @@ type oracle struct {
 	// outsider is the one for whom a worker is reserved, if any.
 	outsider *outsider
 	watched  []*outsider
+	// namespaces has each value that has been decoded, since that is much of a run's time.
+	namespaces map[string]record.Namespace
 }
 
 func (o *oracle) init(w *world) {
 	*o = oracle{
 		world: w, ids: map[int64]string{}, counters: map[string]*counterFacts{},
-		used: map[int]layout.Millis{}, windows: map[int][]*window{},
+		used: map[int]layout.Millis{}, windows: map[int][]*window{}, namespaces: map[string]record.Namespace{},
 		promise: promise{reached: map[record.Edit][]string{}, firstWritten: map[record.Edit]int{}, sides: map[string]int{}},
 	}
 }
@@ -92,25 +93,38 @@ func (o *oracle) sent(req store.SwapRequest) (rec record.Worker, worker int, ok 
 
 // skim reads the fields of a worker's record that matter here, without the decoder under test.
 func (o *oracle) skim(value []byte) record.Worker {
-	field := func(name string) string {
-		_, rest, _ := bytes.Cut(value, []byte(name))
-		return string(rest[:max(0, bytes.IndexAny(rest, `",}`))])
+	text := string(value)
+	field := func(name, end string) string {
+		_, rest, _ := strings.Cut(text, name)
+		found, _, _ := strings.Cut(rest, end)
+		return found
 	}
 	millis := func(name string) layout.Millis {
-		n, err := strconv.ParseInt(field(name), 10, 64)
+		n, err := strconv.ParseInt(strings.TrimSuffix(field(name, ","), "}"), 10, 64)
 		if err != nil {
 			o.world.fail(Uncovered, "a record has no %s %s", name, value)
 		}
 		return layout.Millis(n)
 	}
-	return record.Worker{Holder: field(`"holder":"`), Start: millis(`"start_ms":`), Ceiling: millis(`"ceiling_ms":`), Written: millis(`"written_ms":`)}
+	return record.Worker{Holder: field(`"holder":"`, `"`), Start: millis(`"start_ms":`), Ceiling: millis(`"ceiling_ms":`), Written: millis(`"written_ms":`)}
+}
+
+func (o *oracle) decodeNamespace(value []byte) (record.Namespace, error) {
+	if ns, known := o.namespaces[string(value)]; known || value == nil {
+		return ns, nil
+	}
+	ns, err := record.DecodeNamespace(record.NamespaceKey(space), value)
+	if err == nil {
+		o.namespaces[string(value)] = ns
+	}
+	return ns, err
 }
 
 // written checks a write as it lands: no record may give away time that has been, or may yet be, used.
 func (o *oracle) written(s *simStore, req store.SwapRequest, before []byte) {
 	w := o.world
 	if req.Key == record.NamespaceKey(space) {
-		ns, err := record.DecodeNamespace(req.Key, req.Value)
+		ns, err := o.decodeNamespace(req.Value)
 		if err != nil {
 			w.fail(SettingsLost, "%v", err)
 			return

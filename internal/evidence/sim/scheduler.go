@@ -141,21 +141,25 @@ func (s *scheduler) block(ctx context.Context, signal <-chan struct{}, until hos
 	return t.received
 }
 
-// poll wakes t if it can, and otherwise returns the time of its timer.
-func (t *task) poll() time.Duration {
-	if t.signal != nil {
-		select {
-		case <-t.signal:
-			t.awake, t.received = true, true
-			return never
-		default:
+// poll wakes t if it can.
+func (t *task) poll() {
+	select {
+	case <-t.signal:
+		t.awake, t.received = true, true
+	default:
+		t.awake = t.process.node.clock.mono() >= t.until || t.ctx.Err() != nil
+	}
+}
+
+// nextInstant returns the time of the first event or timer.
+func (w *world) nextInstant() time.Duration {
+	next := w.events[0].at // The run ends before its last event has passed.
+	for _, t := range w.tasks {
+		if n := t.process.node; !n.paused {
+			next = min(next, n.clock.when(t.until))
 		}
 	}
-	clock := &t.process.node.clock
-	if t.awake = clock.mono() >= t.until || t.ctx.Err() != nil; t.awake {
-		return never
-	}
-	return clock.when(t.until)
+	return next
 }
 
 // step runs one event or one task, or moves time on.
@@ -167,21 +171,20 @@ func (w *world) step() {
 		do()
 		return
 	}
-	next := w.events[0].at // The run ends before its last event has passed.
 	w.runnable = w.runnable[:0]
 	for _, t := range w.tasks {
 		if t.process.node.paused {
 			continue
 		}
 		if !t.awake {
-			next = min(next, t.poll())
+			t.poll()
 		}
 		if t.awake {
 			w.runnable = append(w.runnable, t)
 		}
 	}
 	if len(w.runnable) == 0 {
-		w.now, w.stepsAtOnce = next, 0
+		w.now, w.stepsAtOnce = w.nextInstant(), 0
 		return
 	}
 	t := oneOf(w, w.runnable...)

@@ -56,7 +56,7 @@ func (s *simStore) put(key string, it item) {
 
 // namespace returns the namespace's record, or the zero one.
 func (s *simStore) namespace() record.Namespace {
-	ns, _ := record.DecodeNamespace("", s.items[record.NamespaceKey(space)].value)
+	ns, _ := s.world.oracle.decodeNamespace(s.items[record.NamespaceKey(space)].value)
 	return ns
 }
 
