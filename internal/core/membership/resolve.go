@@ -208,7 +208,7 @@ func (c Copy) StandsAlone() bool { return !c.Paired() && c.HasMember(c.Store) }
 func lossIn(c Copy, position int, s, remembered record.Settings) string {
 	older := "the namespace's record in " + c.Place + " was missing, or older than one seen before"
 	switch {
-	case !c.found():
+	case !c.found(), c.SetBack:
 		return older
 	case c.Restored:
 		return c.Place + " was restored, or a replica of it was promoted"

@@ -15,6 +15,8 @@ type Namespace struct {
 	Store string
 	// Lineage is the one that this store had when the record was written.
 	Lineage string
+	// SetBack says that this store has lost writes, and that no edit has recorded that yet.
+	SetBack bool
 }
 
 // Settings are the same in every member, except while an edit is being written.

@@ -24,6 +24,7 @@ type namespaceJSON struct {
 	LongestTTL int64          `json:"longest_ttl_ms,omitempty"`
 	Store      string         `json:"store"`
 	Lineage    string         `json:"lineage,omitempty"`
+	SetBack    bool           `json:"set_back,omitempty"`
 	Edits      []Edit         `json:"edits"`
 }
 
@@ -43,7 +44,7 @@ func (n Namespace) Encode() []byte {
 		Format: format, Identity: n.Identity, Revision: n.Revision, Edits: n.Edits,
 		Members: n.Members, Membership: n.Membership, Former: n.Former, Pending: n.Pending,
 		Retired: n.Retired, Break: n.Break, LongestTTL: n.LongestTTL.Milliseconds(),
-		Readers: n.Readers, Store: n.Store, Lineage: n.Lineage,
+		Readers: n.Readers, Store: n.Store, Lineage: n.Lineage, SetBack: n.SetBack,
 	}
 	for _, era := range n.Eras {
 		if era.Floor == era.Above {
@@ -77,7 +78,7 @@ func DecodeNamespace(key string, value []byte) (Namespace, error) {
 	if err := checkFormat(j.Format, err); err != nil {
 		return Namespace{}, unreadable(key, err)
 	}
-	n := Namespace{Store: j.Store, Lineage: j.Lineage, Settings: Settings{
+	n := Namespace{Store: j.Store, Lineage: j.Lineage, SetBack: j.SetBack, Settings: Settings{
 		Identity: j.Identity, Revision: j.Revision, Edits: j.Edits,
 		Members: j.Members, Membership: j.Membership, Former: orNil(j.Former), Pending: j.Pending,
 		Readers: orNil(j.Readers),

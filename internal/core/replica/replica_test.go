@@ -267,18 +267,72 @@ func TestTwoWritersThatDieAreNoLoss(t *testing.T) {
 	}
 }
 
-func TestAWitnessThatRefusesWritesIsNotLeftFarBehind(t *testing.T) {
-	a, b := members(t)
-	b.FailOver()
-	readOnly := b.Another()
-	readOnly.BeforeSwap = refuse
-	for range 40 {
-		if _, err := setOf(a, readOnly).Sync(t.Context()); !errors.Is(err, lossystore.ErrDown) {
-			t.Fatal(err)
+func TestTheFirstMemberIsNeverMoreThanOneEditAhead(t *testing.T) {
+	for name, c := range map[string]struct {
+		lose    func(*lossystore.Store)
+		refuses func(present, next string) bool
+	}{
+		"a witness that is read-only": {(*lossystore.Store).FailOver, func(_, _ string) bool { return true }},
+		"and empty":                   {(*lossystore.Store).Wipe, func(_, _ string) bool { return true }},
+		"a witness that is full":      {(*lossystore.Store).FailOver, func(present, next string) bool { return len(next) > len(present) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a, b := members(t)
+			running := setOf(a, b)
+			before := must(running.Sync(t.Context())).Revision
+			c.lose(b)
+			b.BeforeSwap = func(req store.SwapRequest) error {
+				if c.refuses(b.Values()[req.Key], string(req.Value)) {
+					return lossystore.ErrDown
+				}
+				return nil
+			}
+			for range 40 {
+				if _, err := running.Sync(t.Context()); !errors.Is(err, lossystore.ErrDown) {
+					t.Fatal(err)
+				}
+			}
+			if ahead := must(New(a, options()).Read(t.Context())).Revision - before; ahead > 1 {
+				t.Errorf("the first member is %d edits ahead", ahead)
+			}
+			b.BeforeSwap = nil
+			if view := must(running.Sync(t.Context())); !view.Members[1].Behind {
+				t.Errorf("got %+v", view)
+			}
+		})
+	}
+}
+
+func TestAWriterThatDiesAfterCatchingTheWitnessUpHidesNoLoss(t *testing.T) {
+	a, b := lossystore.New(), lossystore.New()
+	must(0, setOf(a, b).Create(t.Context(), layout.Default, 0))
+	a.Put(key, counterAt(50))
+	restore := b.Backup()
+	must(setOf(a, b).Edit(t.Context(), retire))
+
+	loseTheSweep := func(ctx context.Context) {
+		restore()
+		dying, writes := a.Another(), b.Writes.Load()
+		dying.BeforeSwap = func(req store.SwapRequest) error {
+			if b.Writes.Load() > writes {
+				return refuse(req)
+			}
+			return nil
+		}
+		if _, err := setOf(dying, b).Sync(ctx); !errors.Is(err, lossystore.ErrDown) {
+			t.Errorf("got %v", err)
 		}
 	}
-	view := must(setOf(a, b).Sync(t.Context()))
-	if view.Revision > 2+mostLag || !view.Members[1].Behind {
-		t.Errorf("got %+v", view)
+	s, sweeps := setOf(a, b), 0
+	sweep := func(ctx context.Context, v View) (Transition, error) {
+		commit, err := s.levelAndCommit(ctx, v)
+		if sweeps++; sweeps == 1 {
+			loseTheSweep(ctx)
+		}
+		return commit, err
+	}
+	must(0, s.Drive(t.Context(), Change{Announce: refill.Announce, Sweep: sweep}))
+	if got := b.Values()[key]; got != counterAt(50) {
+		t.Errorf("the witness has %q", got)
 	}
 }

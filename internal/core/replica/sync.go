@@ -73,15 +73,8 @@ func (s *Set) sync(ctx context.Context) (err error) {
 	}
 
 	edited := !next.Equal(out.Settings)
-	halfWritten := !out.Agreed && len(out.Losses) == 0 && !out.Settings.Legacy()
-	if edited && halfWritten {
-		// A member that was two edits behind would look as if it had lost one.
-		if err := s.writeSettings(ctx, out.Settings); err != nil {
-			return err
-		}
-	}
 	if edited {
-		if err := s.checkLaggardTakesWrites(ctx, out.Settings); err != nil {
+		if err := s.catchUpSecond(ctx, out); err != nil {
 			return err
 		}
 		next, err = membership.Revise(out.Settings, next, host.Token(s.opt.Host))
@@ -103,26 +96,24 @@ func (s *Set) sync(ctx context.Context) (err error) {
 	return nil
 }
 
-// mostLag is how far the first member may get ahead of the second on trust.
-const mostLag = 8
-
-// checkLaggardTakesWrites writes back unchanged the record of a second member that is far behind.
-//
-// While that member refuses writes, each attempt announces its loss again, in the first member alone. The
-// history of edits would soon be too short to tell whether the first member's settings descend from the second's.
-func (s *Set) checkLaggardTakesWrites(ctx context.Context, settings record.Settings) error {
-	g := s.members[len(s.members)-1]
-	entry := g.reply.Entry
-	if len(s.members) < 2 || entry.Version == "" || settings.Revision-g.record.Revision < mostLag {
+// catchUpSecond gives the second member the first's settings before another edit is made, so that the
+// first is never more than one edit ahead. Otherwise, while the second refused writes, each attempt would
+// announce its loss again, until the history was too short to tell whether the first descends from it.
+// That write hides any loss, so the record says if there was one.
+func (s *Set) catchUpSecond(ctx context.Context, out membership.Outcome) error {
+	first, second := s.members[0], s.members[len(s.members)-1]
+	settings := out.Settings
+	firstIsAhead := first.record.Equal(settings) && second.record.Version() != settings.Version()
+	if settings.Legacy() || !firstIsAhead {
 		return nil
 	}
-	req := store.SwapRequest{Key: record.NamespaceKey(s.opt.Name), Version: entry.Version, Value: entry.Value}
-	res, err := s.swap(ctx, g, req)
-	if err != nil {
+	lost := slices.ContainsFunc(out.Losses, func(l membership.Loss) bool { return l.Stores[0] == second.id })
+	// The second holds only what the first has acknowledged, and a read is no acknowledgement.
+	if err := s.putRecord(ctx, first, first.record); err != nil {
 		return err
 	}
-	g.reply.Entry.Version = res.Version
-	return nil
+	ns := record.Namespace{Settings: settings, Store: second.id, Lineage: second.reply.Lineage, SetBack: lost}
+	return s.putRecord(ctx, second, ns)
 }
 
 // hasOlderLineage reports a record that lacks the store's latest name for the same history.
@@ -225,7 +216,10 @@ func (s *Set) writeSettings(ctx context.Context, settings record.Settings) error
 
 func (s *Set) writeRecord(ctx context.Context, g *givenStore, id string, settings record.Settings) error {
 	// This is the lineage that was read. If the store has been restored since, the next read notices.
-	ns := record.Namespace{Settings: settings, Store: id, Lineage: g.reply.Lineage}
+	return s.putRecord(ctx, g, record.Namespace{Settings: settings, Store: id, Lineage: g.reply.Lineage})
+}
+
+func (s *Set) putRecord(ctx context.Context, g *givenStore, ns record.Namespace) error {
 	value := ns.Encode()
 	req := store.SwapRequest{Key: record.NamespaceKey(s.opt.Name), Version: g.reply.Entry.Version, Value: value}
 	res, err := s.swap(ctx, g, req)
