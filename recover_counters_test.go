@@ -248,24 +248,6 @@ func TestTheMarginAllowsForAReserve(t *testing.T) {
 	})
 }
 
-func TestAFormattedCountersNameProvesNoLoss(t *testing.T) {
-	inBubble(t, func(t *testing.T) {
-		a := lossystore.NewWithLineage()
-		both := firn.WithWitness(a, lossystore.NewWithLineage())
-		must(firn.CreateNamespace(t.Context(), both, firn.NamespaceConfig{}))
-		must(counter.Define(t.Context(), both, "", "tickets", counter.Definition{Start: 1, Format: counter.Format{Pattern: "{scope}-{N}"}}))
-		restore := a.Backup()
-		f := must(counter.OpenFormatted(t.Context(), both, "tickets", counter.Config{Logger: quiet}))
-		defer f.Close()
-		must(f.Next(t.Context(), counter.Document{Scope: "acme"}))
-		restore()
-		plan := must(recoverWith(t, both, highest("tickets", 1)))
-		if got := must(f.Next(t.Context(), counter.Document{Scope: "new"})); got != "new-1" || !plan.Witnessed {
-			t.Errorf("got %s, %+v", got, plan)
-		}
-	})
-}
-
 func TestTheMarginAllowsForTheReserveOfALostKey(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		st := lossystore.NewWithLineage()

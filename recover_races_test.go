@@ -111,20 +111,6 @@ func TestAnOldBreakDoesNotStandInForANewLoss(t *testing.T) {
 	})
 }
 
-func TestANumberThatNeitherStoreCoversShowsThatBothLostWrites(t *testing.T) {
-	inBubble(t, func(t *testing.T) {
-		both := firn.WithWitness(lossystore.New(), lossystore.New())
-		setUp(t, both)
-		must(counter.Create(t.Context(), both, "", "refunds", 1))
-		wantLease(t, both, 1)
-		if plan := must(recoverWith(t, both, highest("orders", 10))); !plan.Witnessed || len(plan.Counters) > 0 {
-			t.Errorf("a number that is covered gave %+v", plan)
-		}
-		_, err := recoverWith(t, both, highest("orders", 11))
-		wantError(t, err, firn.ErrSetBack, `"refunds"`)
-	})
-}
-
 func TestAStoreThatWasRestoredCannotRefillOneThatWasWiped(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		a, b := lossystore.NewWithLineage(), lossystore.NewWithLineage()

@@ -151,14 +151,15 @@ func (r *recovery) rehearse(ctx context.Context) (err error) {
 	stopped := view.Break.Open() && slices.ContainsFunc(counters, func(c replica.Counter) bool {
 		return c.Retired == record.InUse && !c.Follows(view.Break)
 	})
-	covered := r.hasWitness(view) && !stopped && !r.provesLoss(counters)
-	// NothingLost speaks only for the counters that are not named.
-	r.assumesLoss = r.Guess || !covered && (!r.NothingLost || len(r.Highest) > 0)
+	covered := r.hasWitness(view) && !stopped
+	// Whoever gives a number says that writes were lost. The stores, which may have lost them, cannot deny that.
+	saysLost := r.Guess || len(r.Highest) > 0 || r.HighestID != 0
+	r.assumesLoss = saysLost || !covered && !r.NothingLost
 	r.proven = view.Break
 	someRun := slices.ContainsFunc(counters, func(c replica.Counter) bool { return c.Follows(view.Break) })
 	r.newBreak = r.assumesLoss && (someRun || !stopped)
 	r.plan.Witnessed = covered && !r.assumesLoss && !view.Break.Open()
-	if err := r.planWait(ctx, view.Settings); err != nil {
+	if err := r.planWait(view.Settings); err != nil {
 		return err
 	}
 	b := view.Break
@@ -187,11 +188,11 @@ func (r *recovery) hasWitness(view replica.View) bool {
 const farAhead = time.Hour
 
 // planWait finds a time above every worker's ceiling that may have been lost.
-func (r *recovery) planWait(ctx context.Context, settings record.Settings) error {
+func (r *recovery) planWait(settings record.Settings) error {
 	latest := r.now()
 	if r.HighestID != 0 {
 		l := settings.EraOf(r.HighestID).Layout
-		tick, number, _, err := l.Split(r.HighestID)
+		tick, _, _, err := l.Split(r.HighestID)
 		if err != nil {
 			return err
 		}
@@ -199,16 +200,6 @@ func (r *recovery) planWait(ctx context.Context, settings record.Settings) error
 		if made.Sub(latest) > farAhead {
 			return fmt.Errorf("ID %d has the time %v in namespace %q; check the ID, or %v above it",
 				r.HighestID, made, r.Namespace, remedy.RaiseFloor)
-		}
-		if !r.assumesLoss && made > latest {
-			w, _, err := r.Worker(ctx, number)
-			if err != nil {
-				return err
-			}
-			if w.Ceiling < made {
-				return fmt.Errorf("no store covers ID %d, whose time is %v; %v above it",
-					r.HighestID, made, remedy.RaiseFloor)
-			}
 		}
 		latest = max(latest, made)
 	}
@@ -235,8 +226,9 @@ func (r *recovery) announce(s record.Settings) (record.Settings, error) {
 		s.Break.Until = max(s.Break.Until, r.plan.ClaimsWaitUntil)
 		r.plan.ClaimsWaitUntil = s.Break.Until
 	}
-	if r.assumesLoss && (r.Guess || len(r.Highest) > 0) {
-		// Processes that find the same loss later then start no second break.
+	if r.Guess || len(r.Highest) > 0 && !r.NothingLost {
+		// Processes that find the same loss later then start no second break. With NothingLost that
+		// waits for the commit, or a recovery that was interrupted would be proof against its own repetition.
 		s.Break = s.Break.AsCertain()
 	}
 	return membership.Refill(s), nil

@@ -36,7 +36,7 @@ func (r *recovery) decideAll(counters []replica.Counter, b record.Break) ([]repl
 		}
 		target := c.Counter
 		behind := !c.Follows(b)
-		ceiling, told := r.told(c, behind, guesses[c.Called])
+		ceiling, told := r.told(c, guesses[c.Called])
 		switch {
 		case told:
 			if _, known := r.targets[c.Called]; !known {
@@ -85,20 +85,6 @@ func (r *recovery) raiseKeysFirst(ctx context.Context, raises []replica.Raise) e
 	return nil
 }
 
-// provesLoss reports whether the operator names a number that no member covers.
-func (r *recovery) provesLoss(counters []replica.Counter) bool {
-	for name, highest := range r.Highest {
-		stem, isFamily := strings.CutSuffix(name, "*")
-		covers := func(c replica.Counter) bool {
-			return (c.Called == name || isFamily && strings.HasPrefix(c.Called, stem)) && c.Ceiling >= highest
-		}
-		if !slices.ContainsFunc(counters, covers) {
-			return true
-		}
-	}
-	return false
-}
-
 // shareBlockLimits gives a family and all its keys the largest limit of any of them.
 // A process that takes large blocks of one key may hold as large a block of a key that was lost.
 func shareBlockLimits(counters []replica.Counter) {
@@ -119,15 +105,11 @@ func shareBlockLimits(counters []replica.Counter) {
 }
 
 // told returns the ceiling that follows from the operator's words, if they move the counter.
-func (r *recovery) told(c replica.Counter, behind bool, familyGuess int64) (int64, bool) {
+func (r *recovery) told(c replica.Counter, familyGuess int64) (int64, bool) {
 	for _, name := range append([]string{c.Called}, record.Families(c.Called)...) {
-		highest, named := r.Highest[name]
-		if !named {
-			continue
+		if highest, named := r.Highest[name]; named {
+			return block.Above(c.Counter, highest), true
 		}
-		// A counter that nothing has happened to, and that covers the number, stays as it is.
-		needed := behind || r.assumesLoss || highest > c.Ceiling && name == c.Called && !record.IsFamily(name)
-		return block.Above(c.Counter, highest), needed
 	}
 	if r.Guess {
 		return max(block.Guess(c.Ceiling, c.Usage, r.now()), familyGuess), true

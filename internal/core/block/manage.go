@@ -60,23 +60,28 @@ func (l *Ledger) Create(ctx context.Context, timeout time.Duration, spec Spec) (
 		rec := record.Counter{Name: name, Strict: spec.Strict, MaxKeys: spec.MaxKeys, Format: spec.Format}
 		// While a break is open, this may be a counter that the store has lost.
 		rec.After = l.stores.View().Break.LastRecovered()
-		return rec, l.checkUnderWiderFamily(ctx, spec.Start)
+		return rec, l.checkUnderWiderFamily(ctx, spec)
 	}
 	return l.set(ctx, timeout, spec.Start, create)
 }
 
-// checkUnderWiderFamily keeps a new family from starting below a wider one after a loss. The store
-// may have lost this very family, and the recovery has then moved the wider one above its keys.
-func (l *Ledger) checkUnderWiderFamily(ctx context.Context, start int64) error {
-	if !record.IsFamily(l.Name) || l.stores.View().Break.Loss.At == 0 {
+// checkUnderWiderFamily holds a new family to the wider one that takes over its keys if the store loses it.
+// A recovery moves that one above those keys, and allows for blocks in hand only if it is buffered.
+func (l *Ledger) checkUnderWiderFamily(ctx context.Context, spec Spec) error {
+	if !record.IsFamily(l.Name) {
 		return nil
 	}
 	wider, err := l.narrowestFamily(ctx)
-	if err != nil || !wider.Found || start > wider.Ceiling {
+	switch {
+	case err != nil || !wider.Found:
 		return err
+	case wider.Strict && !spec.Strict:
+		return fmt.Errorf("%w: %q must be strict, because the family %q is", ErrInvalid, l.Name, wider.Called)
+	case l.stores.View().Break.Loss.At != 0 && spec.Start <= wider.Ceiling:
+		return fmt.Errorf("%w: since the store lost writes, the keys of family %q start above %d, "+
+			"so %q cannot start at %d", ErrLowered, wider.Called, wider.Ceiling, l.Name, spec.Start)
 	}
-	return fmt.Errorf("%w: since the store lost writes, the keys of family %q start above %d, so %q cannot start at %d",
-		ErrLowered, wider.Called, wider.Ceiling, l.Name, start)
+	return nil
 }
 
 // Raise makes next the lowest ID of any block leased from now on. It starts a family's key that is missing.
