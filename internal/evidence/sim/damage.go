@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/firnid/firn/internal/core/admin"
 	"github.com/firnid/firn/internal/core/record"
 )
 
@@ -122,6 +123,31 @@ func (w *world) disaster() {
 	w.giveUp(w.survivor)
 }
 
+// restoreUnseen sets every member back with no sign, so that only an operator's words can tell of the loss.
+// Until those have been taken, the nodes are kept from the stores, and go on with what they have in hand.
+func (w *world) restoreUnseen() {
+	endsBeforeHealing := w.now < (faultTTLs-2)*w.ttl
+	if !w.mayLoseForGood() || !endsBeforeHealing || w.oracle.settings.Pending.Kind != record.NoChange {
+		return
+	}
+	w.killOperators()
+	w.keptOut = true
+	members := w.latestMembers()
+	for _, side := range members {
+		lineage := w.stores[side].lineage
+		w.stores[side] = w.forgetGrants(w.stores[side])
+		w.stores[side].lineage = lineage
+		w.noteLoss(side)
+	}
+	w.losses++
+	w.operate(func(p *process, t admin.Target) {
+		p.advises = true
+		p.recover(t, members)
+		w.keptOut = false
+		w.scatterNodes()
+	})
+}
+
 // forgetGrants returns a store without some of its latest grants. What an operator did stays,
 // and so do the settings, since only somebody's memory could bring those back.
 func (w *world) forgetGrants(s *simStore) *simStore {
@@ -139,11 +165,15 @@ func (w *world) forgetGrants(s *simStore) *simStore {
 	return earlier
 }
 
-// afterLossForGood has some nodes lose their way and others restart, so that the forgotten meet newcomers.
 func (w *world) afterLossForGood() {
 	w.losses++
 	// What they were about to say is no longer true.
 	w.killLater(func(p *process) bool { return p.advises })
+	w.scatterNodes()
+}
+
+// scatterNodes has some nodes lose their way and others restart, so that the forgotten meet newcomers.
+func (w *world) scatterNodes() {
 	for _, n := range w.nodes {
 		if n.ttl == w.ttl && w.chance(2) {
 			n.cut(w.upTo(2 * w.ttl))

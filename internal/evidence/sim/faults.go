@@ -40,6 +40,7 @@ const (
 	refusal
 	failover
 	disaster
+	unseenRestore
 	// The store and the scheduler draw the rest as they go.
 	lostRequest
 	lostReply
@@ -59,6 +60,7 @@ func (f Fault) String() string {
 		"layout change", "live change", "reservation", "backfill", "raise", "retirement",
 		"witness required", "store dropped", "store dropped by force", "move", "recovery",
 		"store set back", "store wiped", "record deleted", "store forked", "writes refused", "lossy failover", "disaster",
+		"restore with no sign",
 		"lost request", "lost reply", "late write", "slow reply",
 		"short grant", "lease ended early", "lease ended late", "stalled thread",
 	}[f]
@@ -69,7 +71,7 @@ func (w *world) count(f Fault) { w.stats.Faults[f]++ }
 // inject applies one fault to one node, or to all.
 func (w *world) inject() {
 	kind, n := oneOf(w, w.faults...), oneOf(w, w.nodes...)
-	if w.healed {
+	if w.healed || w.keptOut {
 		return
 	}
 	w.count(kind)
@@ -113,7 +115,7 @@ func (w *world) inject() {
 			cloning: w.clone, layoutChange: w.changeLayout, liveChange: w.changeLive, reservation: w.reserve,
 			backfill: w.backfill, raising: w.raise, retiring: w.retire,
 			requiring: w.require, dropping: w.drop, forcedDrop: w.forceDrop, moving: w.move, recovering: w.recoverStores,
-			refusal: w.refuseWrites, failover: w.failOver, disaster: w.disaster,
+			refusal: w.refuseWrites, failover: w.failOver, disaster: w.disaster, unseenRestore: w.restoreUnseen,
 		}[kind]()
 	}
 }

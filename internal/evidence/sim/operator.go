@@ -209,8 +209,8 @@ func (w *world) reserve() {
 		if !sleptThrough {
 			p.sleep(w.upTo(2 * w.ttl))
 		} else if w.chance(2) {
-			// The holder wakes before a cut-over, after which its worker may be free again.
-			w.changeLive()
+			// The holder wakes before a cut-over, after which its worker's number may be free again.
+			w.change(admin.Change{Layout: w.layouts[1], Live: true, Lead: w.ttl / 2}, 2)
 			return
 		}
 		if p.try("unreserving", 2, t, w.unreserve) && w.rough {

@@ -134,18 +134,18 @@ func (w *world) recoverStores() {
 	if !w.oracle.created() || w.healed {
 		return
 	}
-	p := w.operate(func(p *process, t admin.Target) { p.recover(t, 3) })
+	p := w.operate(func(p *process, t admin.Target) { p.recover(t, w.oracle.members(w.oracle.settings)) })
 	p.advises = true
 	w.mayDie(p)
 }
 
 // recover says only what is true.
-func (p *process) recover(t admin.Target, attempts int) {
+func (p *process) recover(t admin.Target, members []int) {
 	w := p.world
-	t.Store = p.connect(w.oracle.members(w.oracle.settings)...)
+	t.Store = p.connect(members...)
 	// A number that was leased just before a loss is in use a moment later.
 	p.sleep(20 * time.Millisecond)
-	p.try("recovering", attempts, t, func(ctx context.Context, t admin.Target) error {
+	p.try("recovering", 3, t, func(ctx context.Context, t admin.Target) error {
 		r := admin.Recovery{}
 		if w.story == Lossy || !w.oracle.settings.Witnessed() || w.oracle.settings.Break.Open() {
 			r = w.whatIsTrue()

@@ -105,6 +105,9 @@ var plantedBugs = []struct {
 	{"committing a sweep that began before a loss", sim.General, []edit{
 		{"replica/driver.go", "before.Version() != announced.Version() &&", "before.Pending.Kind != announced.Pending.Kind &&"},
 	}, append([]sim.Rule{sim.BelowFloor}, repeats...)},
+	{"letting the first member run ahead of the second", sim.General, []edit{
+		{"replica/sync.go", "settings.Legacy() || !firstIsAhead", "true || !firstIsAhead"},
+	}, []sim.Rule{sim.FalseAlarm, sim.SettingsLost}},
 	{"giving a tie to the first store", sim.General, []edit{
 		{"membership/resolve.go", "a.Store == a.Members[len(a.Members)-1].ID", "a.Store == a.Members[0].ID"},
 	}, []sim.Rule{sim.SettingsLost}},
@@ -153,6 +156,10 @@ var plantedBugs = []struct {
 	}, repeats},
 	{"letting a raise end a break", sim.Lossy, []edit{
 		{"block/manage.go", "result.Ceiling, result.Stamp = next-1, stamp", "result.Ceiling, result.Stamp, result.After = next-1, stamp, l.stores.View().Break.At"},
+	}, repeats},
+	{"believing two stores rather than the operator", sim.Lossy, []edit{
+		{"admin/recover.go", "r.assumesLoss = saysLost ||", "r.assumesLoss = saysLost && !covered ||"},
+		{"admin/recover_counters.go", "r.Highest[name]; named {", "r.Highest[name]; named && r.assumesLoss {"},
 	}, repeats},
 	{"going on right above the highest number, into blocks in hand", sim.Lossy, []edit{
 		{"block/margin.go", "if rec.Strict && rec.Usage.Limit == 0 {", "if true {"},

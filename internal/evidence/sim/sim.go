@@ -121,6 +121,8 @@ type world struct {
 	stores  []*simStore
 	// silent says that a store answers nothing.
 	silent [3]bool
+	// keptOut says that only an operator who is recovering reaches the stores.
+	keptOut bool
 	// given has the indexes of the stores for new processes and commands.
 	given []int
 	// fork is a second primary of the store at the index forked.

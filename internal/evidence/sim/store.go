@@ -257,7 +257,7 @@ func call[R any](ctx context.Context, c connection, apply func(*simStore) (R, er
 	var replyErr error
 	if arrives {
 		w.after(there, func() {
-			if w.silent[c.side] {
+			if w.silent[c.side] || w.keptOut && !p.advises {
 				return
 			}
 			if reply, replyErr = apply(c.reached()); returns {
