@@ -110,7 +110,7 @@ func TestFormat3IsReadAndWrittenUnchanged(t *testing.T) {
 	}}
 	live, reserving := ns, ns
 	live.Members, live.Pending = members, Change{Kind: LiveLayout, Revision: 9, Layout: layout.Default, At: 1790000000000}
-	reserving.Members = members
+	reserving.Members, reserving.SetBack = members, true
 	reserving.Pending = Change{Kind: Reserve, Revision: 9, Reservation: Reservation{Workers: layout.Range{First: 8, Last: 15}, For: "eu"}}
 	for name, want := range map[string]Namespace{"namespace-v3": ns, "namespace-live-v3": live, "namespace-reserving-v3": reserving} {
 		wantFixture(t, name, want, want.Encode(), DecodeNamespace)
