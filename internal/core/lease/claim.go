@@ -40,9 +40,9 @@ type claim struct {
 	confirmed layout.Millis
 	// ackedBy has the IDs of the stores that acknowledged.
 	ackedBy [2]string
-	// serial counts the writes sent, and nonces has the latest of them, by their serial.
+	// serial counts the writes sent, and writes has those that a store may yet show.
 	serial int64
-	nonces [16]string
+	writes []record.Write
 	// landed is the latest serial of its own that a store has acknowledged or shown.
 	landed int64
 	// cloned says that another process has written with this token.
@@ -133,7 +133,7 @@ func (c claim) step(e event) (claim, outcome) {
 		c.seen, c.unconfirmed = nil, nil
 		c.asked = max(c.asked, e.ceiling)
 		c.serial++
-		c.nonces[c.serial%int64(len(c.nonces))] = e.nonce
+		c.writes = append(c.keptWrites(), record.Write{Serial: c.serial, Nonce: e.nonce})
 	case wrote:
 		c.acked, c.seen, c.unconfirmed = c.asked, &e.record, &e
 		c.ackedBy, c.landed = [2]string{}, c.serial
@@ -277,18 +277,6 @@ func (c claim) judge(w replica.Worker) findings {
 		f.lostForGood = f.lostForGood && lacksWindow
 	}
 	return f
-}
-
-// sent reports whether a write is one of this claim's latest.
-func (c claim) sent(w record.Write) bool {
-	return w.Nonce != "" && w.Serial > 0 && w.Serial <= c.serial && w.Nonce == c.nonces[w.Serial%int64(len(c.nonces))]
-}
-
-// isClones reports whether a write with this claim's token is one that it never sent. One
-// that is too old to tell may have come back with a restore, but only if a later one had landed.
-func (c claim) isClones(w record.Write) bool {
-	forgotten := min(c.landed, c.serial-int64(len(c.nonces)))
-	return w.Serial > max(0, forgotten) && !c.sent(w)
 }
 
 // next returns the record to write, with a ceiling of at least the one given.

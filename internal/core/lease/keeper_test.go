@@ -51,6 +51,9 @@ func TestManyRefusedWritesHideNoClone(t *testing.T) {
 	for range 40 {
 		c, _ = c.step(sending{nonce: "own"})
 	}
+	if c.isClones(record.Write{Serial: 3, Nonce: "own"}) {
+		t.Error("a write of its own that lands late is taken for a clone's")
+	}
 	if !c.isClones(record.Write{Serial: 3, Nonce: "clone"}) || c.isClones(record.Write{Serial: 2, Nonce: "old"}) {
 		t.Error("only the write after the last that landed is a clone's")
 	}
