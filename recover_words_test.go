@@ -1,6 +1,7 @@
 package firn_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -113,6 +114,63 @@ func TestAnInterruptedRecoveryIsNoProofAgainstItsRepetition(t *testing.T) {
 		must(recoverWith(t, st, r))
 		if got := must(take(t, st, "invoices")); got != 1 {
 			t.Errorf("got %d", got)
+		}
+	})
+}
+
+func TestABlockThatWasLeasedAfterTheLossIsDroppedHoweverLongTheRecoveryTakes(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		st := lossystore.New()
+		setUp(t, st)
+		restore := st.Backup()
+		old := openOrders(t, st)
+		used := make([]int64, 5)
+		must(0, old.Fill(t.Context(), used))
+		must(0, old.Close())
+		restore()
+
+		// The pod's generator renews during the sweep, and so hears of the break before it is certain.
+		next(t, must(tryOpen(t, st, firn.Config{})))
+		pod := openOrders(t, st)
+		must(pod.Next(t.Context()))
+		slow := st.Another()
+		slow.BeforeSwap = func(req store.SwapRequest) error {
+			if !strings.HasSuffix(req.Key, "/namespace") {
+				time.Sleep(11 * time.Second)
+			}
+			return nil
+		}
+		r := highest("orders", used[4])
+		r.NothingLost = true
+		must(recoverWith(t, slow, r))
+		time.Sleep(time.Minute)
+		if got := must(pod.Next(t.Context())); got <= used[4] {
+			t.Errorf("got %d, and %v are in use", got, used)
+		}
+	})
+}
+
+func TestAHolderThatClaimedAfterTheLossKeepsOffLostIDsThatAreAhead(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		st := lossystore.New()
+		oneWorker := must(firn.ParseLayout("time=41,worker=0,sequence=12"))
+		must(firn.CreateNamespace(t.Context(), st, firn.NamespaceConfig{Layout: oneWorker}))
+		restore := st.Backup()
+		fast := must(tryOpen(t, st, firn.Config{Now: func() time.Time { return time.Now().Add(50 * time.Second) }}))
+		lost := fill(t, fast, 20_000)
+		must(0, fast.Close())
+		restore()
+
+		pod := must(tryOpen(t, st, firn.Config{}))
+		top := lost[len(lost)-1]
+		must(recoverWith(t, st, firn.Recovery{HighestID: top}))
+		time.Sleep(time.Until(must(oneWorker.Decode(lost[10_000])).Time))
+		if id, err := pod.Next(t.Context()); !errors.Is(err, firn.ErrFenced) {
+			t.Errorf("got %d, %v, and %d to %d are in use", id, err, lost[0], top)
+		}
+		time.Sleep(time.Minute)
+		if id := next(t, pod); id <= top {
+			t.Errorf("got %d", id)
 		}
 	})
 }

@@ -109,6 +109,8 @@ type recovery struct {
 	newBreak bool
 	// stopsRunningCounter says that the break would stop one that is left undecided. The operator decides first.
 	stopsRunningCounter bool
+	// idsAreAhead says that lost IDs have times still to come, which a present holder would reach.
+	idsAreAhead bool
 	// breaks has the times of those that the operator's words are about.
 	breaks []layout.Millis
 	// proven is the break from before this recovery, whose certain loss NothingLost cannot deny.
@@ -201,6 +203,7 @@ func (r *recovery) planWait(settings record.Settings) error {
 			return fmt.Errorf("ID %d has the time %v in namespace %q; check the ID, or %v above it",
 				r.HighestID, made, r.Namespace, remedy.RaiseFloor)
 		}
+		r.idsAreAhead = l.Start(tick) > latest
 		latest = max(latest, made)
 	}
 	if r.assumesLoss {
@@ -238,6 +241,11 @@ func (r *recovery) sweep(ctx context.Context, announced replica.View) (replica.T
 	if err := r.LevelWorkers(ctx); err != nil {
 		return nil, err
 	}
+	if r.idsAreAhead {
+		if err := r.evictHolders(ctx); err != nil {
+			return nil, err
+		}
+	}
 	counters, err := r.Set.Counters(ctx)
 	if err != nil {
 		return nil, err
@@ -256,4 +264,17 @@ func (r *recovery) sweep(ctx context.Context, announced replica.View) (replica.T
 		return membership.Commit(s), nil
 	}
 	return commit, r.raiseKeysFirst(ctx, raises)
+}
+
+// evictHolders makes every holder wait as a new claim does, since it may have claimed after the loss.
+func (r *recovery) evictHolders(ctx context.Context) error {
+	workers, err := r.workers(ctx)
+	if err != nil {
+		return err
+	}
+	err = r.evict(ctx, workers)
+	if errors.Is(err, store.ErrConflict) {
+		return replica.ErrOvertaken
+	}
+	return err
 }

@@ -246,6 +246,9 @@ func (s *Set) adopt(settings record.Settings, own bool) {
 	isNews := before.Identity != "" || own && settings.Break.Revision == settings.Revision
 	if settings.Break.At > before.Break.At && isNews {
 		s.alertBreak()
+	} else if before.Identity != "" && settings.Break.Loss.At > before.Break.Loss.At {
+		// A break that was in doubt has become certain, so the blocks in hand may be another's too.
+		s.opt.News.announce(settings.Identity, settings.Break)
 	}
 	if s.opt.Life != nil && s.GivenTwo() && !settings.Paired() && (before.Identity == "" || before.Paired()) {
 		s.alertUnusedWitness()

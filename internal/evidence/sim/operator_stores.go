@@ -149,6 +149,7 @@ func (p *process) recover(t admin.Target, members []int) {
 		r := admin.Recovery{}
 		if w.story == Lossy || !w.oracle.settings.Witnessed() || w.oracle.settings.Break.Open() {
 			r = w.whatIsTrue()
+			r.HighestID = oneOf(w, 0, w.oracle.highest)
 		}
 		_, err := t.Recover(ctx, r)
 		return count(&w.stats.Recoveries, err)

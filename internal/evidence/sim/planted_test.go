@@ -107,7 +107,7 @@ var plantedBugs = []struct {
 	}, append([]sim.Rule{sim.BelowFloor}, repeats...)},
 	{"letting the first member run ahead of the second", sim.General, []edit{
 		{"replica/sync.go", "settings.Legacy() || !firstIsAhead", "true || !firstIsAhead"},
-	}, []sim.Rule{sim.FalseAlarm, sim.SettingsLost}},
+	}, []sim.Rule{sim.RanAhead}},
 	{"giving a tie to the first store", sim.General, []edit{
 		{"membership/resolve.go", "a.Store == a.Members[len(a.Members)-1].ID", "a.Store == a.Members[0].ID"},
 	}, []sim.Rule{sim.SettingsLost}},

@@ -11,6 +11,9 @@ import (
 // noStore stands where the index of a store could.
 const noStore = -1
 
+// mostEditsAhead is half the history by which two copies of the settings are compared.
+const mostEditsAhead = 16
+
 // promise follows, from the stores' traffic alone, which settings are in force and
 // which stores hold all that was granted. A store may lose writes only while another does.
 type promise struct {
@@ -89,6 +92,9 @@ func (o *oracle) settingsWritten(s *simStore, ns record.Namespace) {
 	}
 	if w.story != Lossy && o.whole[s.side] && !o.void && !descends(ns.Settings, o.settings) {
 		w.fail(SettingsLost, "revision %d was in force, and %s was given %s", o.settings.Revision, s.name(), ns.Encode())
+	}
+	if o.created() && !o.void && ns.Revision > o.settings.Revision+mostEditsAhead {
+		w.fail(RanAhead, "revision %d is in force, and %s was given %d", o.settings.Revision, s.name(), ns.Revision)
 	}
 	if !slices.Contains(o.reached[edit], ns.Store) {
 		o.reached[edit] = append(o.reached[edit], ns.Store)

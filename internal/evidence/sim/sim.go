@@ -41,6 +41,7 @@ const (
 	Greedy        Rule = "a batch took the end of a coast's reserve"
 	BelowFloor    Rule = "an ID was at or below the floor"
 	SettingsLost  Rule = "settings that were in force were lost"
+	RanAhead      Rule = "one member's settings ran far ahead of the other's"
 	AfterRetiring Rule = "a block was leased after the counter was retired"
 	PastDeadline  Rule = "a call outlived its deadline"
 	FalseAlarm    Rule = "a sound store was reported as set back"
