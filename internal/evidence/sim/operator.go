@@ -194,6 +194,10 @@ func (w *world) reserve() {
 	out := &outsider{worker: w.rng.IntN(4), until: layout.MaxMillis, highest: highestID}
 	w.oracle.outsider = out
 	sleptThrough := w.story == Calm && !w.outages && w.chance(2) && w.freezeHolder(out)
+	widens := sleptThrough && w.chance(2)
+	if widens {
+		out.worker /= 2 // In the wider layout, this reservation covers the holder's worker.
+	}
 	w.mayDie(w.operate(func(p *process, t admin.Target) {
 		if !p.try("reserving", 2, t, func(ctx context.Context, t admin.Target) error {
 			grant, err := t.Reserve(ctx, admin.Reserve{Workers: &layout.Range{First: out.worker, Last: out.worker}, For: outsiderName})
@@ -206,12 +210,13 @@ func (w *world) reserve() {
 		}) || !sleptThrough && w.chance(2) {
 			return
 		}
+		if widens {
+			// The holder wakes shortly before the cut-over, and needs a worker on each side of it.
+			w.change(admin.Change{Layout: w.layouts[1], Live: true, Lead: w.ttl * 5 / 4}, 2)
+			return
+		}
 		if !sleptThrough {
 			p.sleep(w.upTo(2 * w.ttl))
-		} else if w.chance(2) {
-			// The holder wakes before a cut-over, after which its worker's number may be free again.
-			w.change(admin.Change{Layout: w.layouts[1], Live: true, Lead: w.ttl / 2}, 2)
-			return
 		}
 		if p.try("unreserving", 2, t, w.unreserve) && w.rough {
 			w.backfill()
