@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/firnid/firn"
 	"github.com/firnid/firn/internal/service"
@@ -13,6 +14,11 @@ import (
 )
 
 func (h *Handler) serveIDs(x *exchange) *errcode.Error {
+	// Most queries are only a count. To parse one would take longer than to make its IDs.
+	count, onlyCount := strings.CutPrefix(x.r.URL.RawQuery, "count=")
+	if onlyCount && strings.TrimLeft(count, "0123456789") == "" {
+		return h.serveOrder(x, service.Order{}, arguments{"count": count})
+	}
 	args, refusal := x.query("count", "kind")
 	if refusal != nil {
 		return refusal

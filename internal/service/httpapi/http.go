@@ -48,6 +48,7 @@ type Handler struct {
 	policy  *conns.Policy
 	opts    Options
 	routes  []route
+	ids     route // the busiest, which is found without the mux
 	mux     http.ServeMux
 	origins http.CrossOriginProtection
 }
@@ -85,8 +86,9 @@ func New(svc *service.Service, policy *conns.Policy, opts Options) *Handler {
 	if opts.OpenMetrics {
 		metrics |= open
 	}
+	h.ids = route{"/v1/ids", getOrPost, 0, h.serveIDs}
 	h.routes = []route{
-		{"/v1/ids", getOrPost, 0, h.serveIDs},
+		h.ids,
 		{"/v1/counters/{name}/ids", postOnly, 0, h.serveCounterIDs},
 		{"/v1/counters/{name}/blocks", postOnly, 0, h.serveBlock},
 		{"/v1/counters/{name}/numbers", postOnly, 0, h.serveNumbers},
@@ -134,6 +136,10 @@ func (h *Handler) Routes() map[string][]string {
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == h.ids.pattern && r.URL.RawPath == "" {
+		h.answer(w, r, &h.ids)
+		return
+	}
 	// The mux would redirect a path such as /v1/counters//ids, which comes of an
 	// unset variable, to another route.
 	if p := r.URL.EscapedPath(); !path.IsAbs(p) || path.Clean(p) != p {
