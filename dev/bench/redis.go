@@ -16,9 +16,9 @@ func (b *bench) redis(ctx context.Context) (string, error) {
 		return target{work, rate(p.PerSecond), peer + ": " + rate(p.PeerPerSecond), times(p.Ratio) + " the rate", fmt.Sprintf("≥ %g×", goal), p.Ratio >= goal}
 	}
 	return b.judge([]target{
-		row("`INCR`, one at a time", r.Single, "Redis in memory", 0.8),
+		row("`INCR`, one at a time", r.Single, "Redis in memory", 0.85),
 		row(fmt.Sprintf("`INCR`, pipelines of %d", service.Pipeline), r.Pipelined, "Redis in memory", 0.9),
-		row("`INCR` of a strict counter on PostgreSQL", r.Strict, "Redis with `appendfsync always`", 0.4),
+		row("`INCR` of a strict counter on PostgreSQL", r.Strict, "Redis with `appendfsync always`", 0.45),
 		row("`INCR` with rights and a quota", r.GuardedRESP, "without", 0.95),
 		row("HTTP, 1 a call, with rights and a quota", r.GuardedHTTP, "without", 0.95),
 	}), nil

@@ -33,7 +33,7 @@ func (b *bench) service(ctx context.Context) (string, error) {
 		work := fmt.Sprintf("%s, %d a call", protocolNames[c.Protocol], c.Count)
 		rates = append(rates, target{
 			fmt.Sprintf("%s: calls of %d callers", work, service.Callers), rate(c.PerSecond), "bare: " + rate(c.BarePerSecond),
-			percent(c.Ratio) + " of the rate", "≥ 85%", c.Ratio >= 0.85,
+			percent(c.Ratio) + " of the rate", "≥ 90%", c.Ratio >= 0.9,
 		})
 		tails = append(tails, target{
 			work: work + ": p99 of one caller", firn: duration(float64(c.Alone.P99)), peer: "bare: " + duration(float64(c.BareAlone.P99)),

@@ -23,7 +23,8 @@ import (
 	"github.com/firnid/firn/store/storeurl"
 )
 
-// This file is the set-up of the benchmarks, each of which puts one large load on a server. Run them with -benchtime 1x.
+// This file is the set-up of the benchmarks, each of which puts one large load on a server.
+// Run them with -benchtime 1x.
 
 func noError[T any](value T, err error) T {
 	if err != nil {
