@@ -237,12 +237,24 @@ func (w *world) freezeHolder(out *outsider) bool {
 	return false
 }
 
+// lacksWorkers reports whether reservations leave fewer workers than there are nodes.
+// An operator who tries again after a change of layout reserves a second one.
+func (w *world) lacksWorkers() bool {
+	era, free := w.oracle.settings.Last(), 0
+	for worker := range era.Layout.Workers() {
+		if _, ok := era.FreeAbove(worker); ok {
+			free++
+		}
+	}
+	return free < len(w.nodes)
+}
+
 func (w *world) unreserve(ctx context.Context, t admin.Target) error {
 	out := w.oracle.outsider
 	lead := w.ttl / 2
 	// The nodes can do without the worker, unless they have named it. Where they freeze, the end is always
 	// far off: a holder that wakes within MaxWait of it waits, which a calm call's deadline does not allow for.
-	if w.rough && w.workers == 0 && w.chance(2) || w.story == Calm && !w.outages {
+	if w.rough && w.workers == 0 && w.chance(2) && !w.lacksWorkers() || w.story == Calm && !w.outages {
 		lead = time.Hour
 	}
 	out.until = min(out.until, layout.At(w.trueWall()).Add(lead))

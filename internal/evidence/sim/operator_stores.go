@@ -200,7 +200,8 @@ func (w *world) tidy() {
 				return err
 			})
 		}
-		if w.oracle.outsider != nil && (w.workers > 0 || w.oracle.settings.Pending.Kind == record.Reserve) {
+		inTheWay := w.workers > 0 || w.oracle.settings.Pending.Kind == record.Reserve || w.lacksWorkers()
+		if w.oracle.outsider != nil && inTheWay {
 			p.try("unreserving", 120, t, w.unreserve)
 		}
 	})
