@@ -259,9 +259,10 @@ func (c claim) judge(w replica.Worker) findings {
 			f.cloned = f.cloned || c.isClones(rec.Write)
 		} else {
 			f.tokenless, f.start = true, max(f.start, rec.Ceiling)
-			// A refill copies this claim's write without its token.
-			f.ours = f.ours || rec.Holder == "" && c.sent(rec.Write)
-			later := rec.Start >= c.since
+			// A sweep copies this claim's write without its token, and may raise its start. That is nobody's window.
+			copied := rec.Holder == "" && c.sent(rec.Write)
+			f.ours = f.ours || copied
+			later := rec.Start >= c.since && !copied
 			f.rival = f.rival || rec.Holder != "" && (later || c.state == claiming && w.Copies[i].Held)
 			intruded = later && rec.Start < min(c.acked, rec.Ceiling) && (rec.Holder != "" || rec.Start > c.start)
 		}
