@@ -158,6 +158,11 @@ func TestScenarios(t *testing.T) {
 			ending{state: holding, from: 10, ceiling: 141},
 		},
 		{
+			"also one whose start a sweep has raised", false,
+			holds(finds(40, written(rec("", 30, 110), 1, "mine")), writes(41), unchanged),
+			ending{state: holding, from: 10, ceiling: 141},
+		},
+		{
 			"but only once no change is under way", false,
 			holds(finds(40, rec("me", 10, 110), rec("", 10, 110)), writes(41), marked),
 			ending{state: holding, from: 10, ceiling: 110},
