@@ -1,7 +1,6 @@
 package firn_test
 
 import (
-	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -150,7 +149,7 @@ func TestABlockThatWasLeasedAfterTheLossIsDroppedHoweverLongTheRecoveryTakes(t *
 	})
 }
 
-func TestAHolderThatClaimedAfterTheLossKeepsOffLostIDsThatAreAhead(t *testing.T) {
+func TestARecoveryWantsNoHolderBelowLostIDsThatAreAhead(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		st := lossystore.New()
 		oneWorker := must(firn.ParseLayout("time=41,worker=0,sequence=12"))
@@ -163,14 +162,13 @@ func TestAHolderThatClaimedAfterTheLossKeepsOffLostIDsThatAreAhead(t *testing.T)
 
 		pod := must(tryOpen(t, st, firn.Config{}))
 		top := lost[len(lost)-1]
-		must(recoverWith(t, st, firn.Recovery{HighestID: top}))
-		time.Sleep(time.Until(must(oneWorker.Decode(lost[10_000])).Time))
-		if id, err := pod.Next(t.Context()); !errors.Is(err, firn.ErrFenced) {
-			t.Errorf("got %d, %v, and %d to %d are in use", id, err, lost[0], top)
-		}
-		time.Sleep(time.Minute)
-		if id := next(t, pod); id <= top {
-			t.Errorf("got %d", id)
+		_, err := recoverWith(t, st, firn.Recovery{HighestID: top})
+		wantError(t, err, firn.ErrWorkersHeld, "stop every generator now")
+
+		must(0, pod.Close())
+		plan := must(recoverWith(t, st, firn.Recovery{HighestID: top}))
+		if made := must(oneWorker.Decode(top)).Time; !plan.ClaimsWaitUntil.After(made) {
+			t.Errorf("claims wait until %v, and the lost IDs reach %v", plan.ClaimsWaitUntil, made)
 		}
 	})
 }

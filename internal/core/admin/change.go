@@ -141,7 +141,7 @@ func withEras(eras []record.Era) replica.Transition {
 	}
 }
 
-// evict takes the token from each holder, so that it cannot renew, even after a pause.
+// evict takes the token from each holder whose lease has ended, so that it cannot renew after a pause.
 func (s session) evict(ctx context.Context, workers []replica.Worker) error {
 	for _, w := range workers {
 		for i, rec := range w.Records {

@@ -109,8 +109,8 @@ type recovery struct {
 	newBreak bool
 	// stopsRunningCounter says that the break would stop one that is left undecided. The operator decides first.
 	stopsRunningCounter bool
-	// idsAreAhead says that lost IDs have times still to come, which a present holder would reach.
-	idsAreAhead bool
+	// highestTime is the time in HighestID, or zero.
+	highestTime layout.Millis
 	// breaks has the times of those that the operator's words are about.
 	breaks []layout.Millis
 	// proven is the break from before this recovery, whose certain loss NothingLost cannot deny.
@@ -164,6 +164,9 @@ func (r *recovery) rehearse(ctx context.Context) (err error) {
 	if err := r.planWait(view.Settings); err != nil {
 		return err
 	}
+	if err := r.refuseHoldersBelowLostIDs(ctx); err != nil {
+		return err
+	}
 	b := view.Break
 	if r.newBreak {
 		b.At = layout.MaxMillis // No counter makes up for the one to come.
@@ -203,7 +206,7 @@ func (r *recovery) planWait(settings record.Settings) error {
 			return fmt.Errorf("ID %d has the time %v in namespace %q; check the ID, or %v above it",
 				r.HighestID, made, r.Namespace, remedy.RaiseFloor)
 		}
-		r.idsAreAhead = l.Start(tick) > latest
+		r.highestTime = l.Start(tick)
 		latest = max(latest, made)
 	}
 	if r.assumesLoss {
@@ -241,10 +244,8 @@ func (r *recovery) sweep(ctx context.Context, announced replica.View) (replica.T
 	if err := r.LevelWorkers(ctx); err != nil {
 		return nil, err
 	}
-	if r.idsAreAhead {
-		if err := r.evictHolders(ctx); err != nil {
-			return nil, err
-		}
+	if err := r.refuseHoldersBelowLostIDs(ctx); err != nil {
+		return nil, err
 	}
 	counters, err := r.Set.Counters(ctx)
 	if err != nil {
@@ -266,15 +267,18 @@ func (r *recovery) sweep(ctx context.Context, announced replica.View) (replica.T
 	return commit, r.raiseKeysFirst(ctx, raises)
 }
 
-// evictHolders makes every holder wait as a new claim does, since it may have claimed after the loss.
-func (r *recovery) evictHolders(ctx context.Context) error {
+// refuseHoldersBelowLostIDs wants no generator running if lost IDs have times still to come. One that
+// claimed its worker after the loss would reach those times, since the break's wait binds only new claims.
+func (r *recovery) refuseHoldersBelowLostIDs(ctx context.Context) error {
+	if r.highestTime <= r.now() {
+		return nil
+	}
 	workers, err := r.workers(ctx)
 	if err != nil {
 		return err
 	}
-	err = r.evict(ctx, workers)
-	if errors.Is(err, store.ErrConflict) {
-		return replica.ErrOvertaken
-	}
-	return err
+	return r.refuseHolders(workers, func(replica.Worker, record.Worker) error {
+		return fmt.Errorf("it could repeat IDs up to %d, whose time %v is still to come; "+
+			"stop every generator now, and run this again", r.HighestID, r.highestTime)
+	})
 }
