@@ -49,13 +49,26 @@ func (w *world) damage(kind Fault, side int) {
 func (w *world) noteLoss(side int) {
 	w.lost = true
 	w.oracle.lost(side)
-	misled := func(p *process) bool { return p != nil && slices.Contains(p.given, side) && w.oracle.lacks(p.given) }
+	misled := func(p *process) bool {
+		return p != nil && slices.Contains(p.given, side) && w.oracle.lacks(w.reliedOn(p, side))
+	}
 	for _, n := range w.nodes {
 		if misled(n.process) {
 			n.end(n.process)
 		}
 	}
 	w.killLater(misled)
+}
+
+// reliedOn returns the stores that a process would wait for. If one of them is back at a time when the other
+// was given up for dead, a process that is older than the present members may do without that other.
+func (w *world) reliedOn(p *process, side int) []int {
+	ns := w.stores[side].namespace()
+	gaveUp := !ns.Paired() && slices.ContainsFunc(ns.Former, func(f record.FormerMember) bool { return f.Dead })
+	if gaveUp && p.startedAt <= w.oracle.membersSince {
+		return []int{side}
+	}
+	return p.given
 }
 
 // killLater ends the operators that match, before any of them runs again. The caller may be one.

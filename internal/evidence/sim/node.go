@@ -89,7 +89,7 @@ func (n *node) recovered() bool {
 func (n *node) newProcess() *process {
 	n.boots++
 	n.process = &process{world: n.world, node: n, name: fmt.Sprintf("%s#%d", n.name, n.boots), stopping: host.NewSignal()}
-	n.process.snapshots = newSnapshots()
+	n.process.snapshots, n.process.startedAt = newSnapshots(), n.world.now
 	return n.process
 }
 

@@ -46,6 +46,8 @@ type process struct {
 	node  *node
 	name  string
 	dead  bool
+	// startedAt is a true time.
+	startedAt time.Duration
 	// given has the indexes of its stores.
 	given []int
 	// advises says that it is an operator who tells the namespace what is true.
