@@ -45,15 +45,11 @@ func (p *Pair) note(side int, name string, ns record.Namespace) {
 	p.seen[name] = seen
 }
 
-// lastID returns the ID that a side last showed. It returns "" for a membership that is known to have
-// ended, as in a store that was restored: the silent side may have become a member again since.
-func (p *Pair) lastID(side int, name string, membership int64) string {
+// sighting returns what the process has read of a namespace.
+func (p *Pair) sighting(name string) sighting {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if seen := p.seen[name]; membership >= seen.membership {
-		return seen.ids[side]
-	}
-	return ""
+	return p.seen[name]
 }
 
 // errWrapped keeps a pair that Firn cannot see from passing for one store.

@@ -103,7 +103,11 @@ func (s *Set) isDead(side int) bool {
 		return false
 	}
 	other := s.given[1-side].record
-	id := cmp.Or(s.given[side].id, s.pair.lastID(side, s.opt.Name, other.Membership))
+	seen := s.pair.sighting(s.opt.Name)
+	if other.Membership < seen.membership {
+		return false // The other store was restored, and this one may have become a member again since.
+	}
+	id := cmp.Or(s.given[side].id, seen.ids[side])
 	// Once the other store is no longer the only member, this one may be a member again under a new ID.
 	alone := !other.Paired() && other.HasMember(other.Store)
 	return alone && slices.Contains(other.Former, record.FormerMember{ID: id, Dead: true})

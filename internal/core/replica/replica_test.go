@@ -200,6 +200,32 @@ func TestAStoreThatWasGivenUpIsStillAsked(t *testing.T) {
 	})
 }
 
+func TestAStoreThatHasShownALaterMembershipIsNotTakenForDead(t *testing.T) {
+	a, b := members(t)
+	b.Down.Store(true)
+	must(0, New(a, options()).Abandon(t.Context(), false))
+	restore := a.Backup()
+	b.Down.Store(false)
+	operator := setOf(a, b)
+	must(operator.Sync(t.Context()))
+	id := must(operator.Enlist(t.Context()))
+	add := func(s record.Settings) (record.Settings, error) { return membership.Add(s, id), nil }
+	must(0, operator.Drive(t.Context(), Change{Announce: add}))
+	restore()
+
+	// The newcomer sees the loss, and fails to record it.
+	newcomer := setOf(a, b)
+	a.BeforeSwap = refuse
+	if _, err := newcomer.Sync(t.Context()); !errors.Is(err, lossystore.ErrDown) {
+		t.Fatal(err)
+	}
+	a.BeforeSwap = nil
+	b.Down.Store(true)
+	if view, err := newcomer.Sync(t.Context()); !errors.Is(err, lossystore.ErrDown) {
+		t.Errorf("got %+v, %v", view, err)
+	}
+}
+
 func TestAStoreThatWasGivenUpGetsNoRestOnceTheOtherHasLeft(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a, b := members(t)
