@@ -154,6 +154,7 @@ func Run(seed uint64, story Story, trace io.Writer) (Stats, *Violation) {
 		w.after(w.upTo(faultsEnd), w.inject)
 	}
 	w.after(faultsEnd, w.heal)
+	w.after(faultsEnd+recoveryTTLs/2*w.ttl, w.mergeStores)
 	w.after(faultsEnd+recoveryTTLs*w.ttl, w.reportStuck)
 	for w.violation == nil && !w.recovered() && !w.oracle.void {
 		w.step()
