@@ -19,8 +19,11 @@ type Pair struct {
 	mu sync.Mutex
 	// seen has what the process has read of each namespace. By that a Set which is
 	// new to it knows a store that was dropped by force, and has fallen silent.
-	seen map[string]sighting
+	seen map[namespaceID]sighting
 }
+
+// namespaceID tells a namespace from an earlier one of the same name.
+type namespaceID struct{ name, identity string }
 
 // sighting has the ID that each side last showed, and the latest membership that either has.
 type sighting struct {
@@ -30,7 +33,7 @@ type sighting struct {
 
 // NewPair joins a store and its witness.
 func NewPair(st, witness store.Store) *Pair {
-	return &Pair{sides: [2]store.Store{st, witness}, seen: map[string]sighting{}}
+	return &Pair{sides: [2]store.Store{st, witness}, seen: map[namespaceID]sighting{}}
 }
 
 // note remembers a side's record of a namespace. A nil Pair is one store, which needs no memory.
@@ -40,16 +43,17 @@ func (p *Pair) note(side int, name string, ns record.Namespace) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	seen := p.seen[name]
+	id := namespaceID{name, ns.Identity}
+	seen := p.seen[id]
 	seen.ids[side], seen.membership = ns.Store, max(seen.membership, ns.Membership)
-	p.seen[name] = seen
+	p.seen[id] = seen
 }
 
 // sighting returns what the process has read of a namespace.
-func (p *Pair) sighting(name string) sighting {
+func (p *Pair) sighting(id namespaceID) sighting {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.seen[name]
+	return p.seen[id]
 }
 
 // errWrapped keeps a pair that Firn cannot see from passing for one store.

@@ -103,7 +103,7 @@ func (s *Set) isDead(side int) bool {
 		return false
 	}
 	other := s.given[1-side].record
-	seen := s.pair.sighting(s.opt.Name)
+	seen := s.pair.sighting(namespaceID{s.opt.Name, other.Identity})
 	if other.Membership < seen.membership {
 		return false // The other store was restored, and this one may have become a member again since.
 	}

@@ -226,6 +226,28 @@ func TestAStoreThatHasShownALaterMembershipIsNotTakenForDead(t *testing.T) {
 	}
 }
 
+func TestAnEarlierNamespacesMembershipDoesNotKeepAStoreAlive(t *testing.T) {
+	a, b := members(t)
+	pair := NewPair(a, b)
+	earlier := New(pair, options())
+	drop := func(s record.Settings) (record.Settings, error) { return membership.Drop(s, s.Members[1].ID), nil }
+	must(0, earlier.Drive(t.Context(), Change{Announce: drop}))
+	id := must(earlier.Enlist(t.Context()))
+	add := func(s record.Settings) (record.Settings, error) { return membership.Add(s, id), nil }
+	must(0, earlier.Drive(t.Context(), Change{Announce: add}))
+	a.Wipe()
+	b.Wipe()
+
+	running := New(pair, options())
+	must(0, running.Create(t.Context(), layout.Default, 0))
+	must(running.Sync(t.Context()))
+	b.Down.Store(true)
+	must(0, New(a, options()).Abandon(t.Context(), false))
+	if _, err := running.Sync(t.Context()); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestAStoreThatWasGivenUpGetsNoRestOnceTheOtherHasLeft(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a, b := members(t)
