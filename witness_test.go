@@ -2,7 +2,9 @@ package firn_test
 
 import (
 	"context"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -266,6 +268,41 @@ func TestAProcessStillAsksAStoreThatWasDropped(t *testing.T) {
 		restore()
 		if got := must(running.Lease(t.Context(), 10)); got.First != 21 {
 			t.Errorf("got %v", got)
+		}
+	})
+}
+
+func TestAHolderThatSleptThroughARestoreSkipsItsSuccessorsTime(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a, b := lossystore.NewWithLineage(), lossystore.NewWithLineage()
+		oneWorker := must(firn.ParseLayout("time=41,worker=0,sequence=12"))
+		must(firn.CreateNamespace(t.Context(), a, firn.NamespaceConfig{Layout: oneWorker}))
+
+		var asleep atomic.Bool
+		wake := time.Now().Add(40 * time.Second)
+		sleeper := open(t, firn.WithWitness(a, b), firn.Config{Node: "sleeper", Now: func() time.Time {
+			if asleep.Load() {
+				time.Sleep(time.Until(wake))
+			}
+			return time.Now()
+		}})
+		next(t, sleeper)
+		asleep.Store(true)
+		time.Sleep(time.Second)
+		must(0, require(t, firn.WithWitness(a, b)))
+		restore := a.Backup()
+
+		time.Sleep(38 * time.Second)
+		ahead := func() time.Time { return time.Now().Add(3 * time.Second) }
+		successor := open(t, firn.WithWitness(a, b), firn.Config{Node: "successor", Now: ahead})
+		used := fill(t, successor, 20_000)
+		must(0, successor.Close())
+		restore()
+
+		// The sleeper's first write reaches only the restored store. Its clock then passes the successor's IDs.
+		time.Sleep(time.Until(must(oneWorker.Decode(used[10_000])).Time))
+		if id := next(t, sleeper); id <= slices.Max(used) {
+			t.Errorf("got %d, and the successor has used %d to %d", id, used[0], slices.Max(used))
 		}
 	})
 }

@@ -199,7 +199,8 @@ func (c claim) afterRead(e read) (claim, outcome) {
 	}
 	alone := len(e.Records) == 1
 	out := outcome{lostIn: f.lostIn, lostForGood: f.lostForGood}
-	reach := max(c.acked, e.now.logical)
+	// Only a confirmed write has won its time. One that was just acknowledged may have missed a member.
+	reach := max(c.confirmed, e.now.logical)
 	if c.state == claiming {
 		reach = e.now.logical.Add(e.maxWait)
 	}
@@ -223,7 +224,7 @@ func (c claim) afterRead(e read) (claim, outcome) {
 	case f.start > max(reach, c.start):
 		return c.moveOn(true), out
 	}
-	if f.start > c.acked {
+	if f.start > c.confirmed {
 		c.from = f.start // Otherwise the new window joins on to the one in hand.
 	}
 	c.start = f.start

@@ -173,6 +173,16 @@ func TestScenarios(t *testing.T) {
 			ending{state: holding, from: 250, ceiling: 401},
 		},
 		{
+			"a write that was never confirmed joins no windows", true,
+			holds(writes(200), changed, finds(260, rec("me", 10, 300), rec("", 150, 250)), writes(261), unchanged),
+			ending{state: holding, from: 250, ceiling: 361, lost: true},
+		},
+		{
+			"nor does it reach a gap ahead", true,
+			holds(writes(200), changed, finds(201, rec("me", 10, 300), rec("", 150, 250))),
+			ending{state: leaving, from: 10, ceiling: 110, lost: true},
+		},
+		{
 			"a gap ahead moves the holder", false,
 			holds(finds(40, rec("me", 10, 140), rec("", 10, 140))),
 			ending{state: leaving, from: 10, ceiling: 110},

@@ -38,6 +38,7 @@ const (
 	deletion
 	forking
 	refusal
+	oversleeping
 	failover
 	disaster
 	unseenRestore
@@ -59,8 +60,8 @@ func (f Fault) String() string {
 		"partition", "store outage", "outage of hours", "all leases revoked", "clone", "resume", "freeze",
 		"layout change", "live change", "reservation", "backfill", "raise", "retirement",
 		"witness required", "store dropped", "store dropped by force", "move", "recovery",
-		"store set back", "store wiped", "record deleted", "store forked", "writes refused", "lossy failover", "disaster",
-		"restore with no sign",
+		"store set back", "store wiped", "record deleted", "store forked", "writes refused", "sleep through a restore",
+		"lossy failover", "disaster", "restore with no sign",
 		"lost request", "lost reply", "late write", "slow reply",
 		"short grant", "lease ended early", "lease ended late", "stalled thread",
 	}[f]
@@ -94,6 +95,8 @@ func (w *world) inject() {
 		n.pauseWith(0, w.ttl+w.upTo(w.ttl))
 	case resuming:
 		n.resumeFromSnapshot()
+	case oversleeping:
+		w.oversleep(n)
 	case crash:
 		n.end(n.process)
 	case restart:

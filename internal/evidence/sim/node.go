@@ -140,7 +140,7 @@ func (p *process) main() {
 		// Whoever names the layout is in the way of a change.
 		cfg.Layout = w.layouts[0]
 	}
-	p.ledger.floor = w.oracle.floor()
+	p.ledger.floor, p.ledger.checked = w.oracle.floor(), map[issue.Window]bool{}
 	var keeper *lease.Keeper
 	if p.timed("Open", 2*w.ttl, func(ctx context.Context) (err error) {
 		keeper, err = lease.Open(ctx, st, cfg)
@@ -204,6 +204,7 @@ func (p *process) request(issuer *issue.Issuer) {
 			if w.running.excused-excused < 5*time.Millisecond {
 				w.oracle.checkLeavesReserve(p, ids)
 			}
+			w.oracle.checkHeld(p, issuer.Status().Windows)
 			p.node.issuedSinceHealing = p.node.issuedSinceHealing || afterHealing
 		case errors.Is(err, errs.ErrClosed):
 			return

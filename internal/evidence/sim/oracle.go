@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/core/issue"
 	"github.com/firnid/firn/internal/core/layout"
 	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/store"
@@ -19,6 +20,7 @@ type oracle struct {
 	world *world
 	promise
 	ids      map[int64]string
+	inOrder  []usedID
 	highest  int64
 	counters map[string]*counterFacts
 	// retirement numbers the one that is in force, or is zero.
@@ -51,6 +53,8 @@ type ledger struct {
 	highest int64
 	// floor is the namespace's when the process began to open it.
 	floor int64
+	// checked has the windows that the oracle has seen it hold.
+	checked map[issue.Window]bool
 }
 
 // window is a claim's times as of its latest acknowledged write.
@@ -219,6 +223,7 @@ func (o *oracle) issued(p *process, began callStart, ids []int64) {
 	for _, id := range ids {
 		w.stats.IDs++
 		o.remember(o.ids, p, id)
+		o.inOrder = append(o.inOrder, usedID{id, p})
 		if id <= previous {
 			w.fail(NotRising, "%s issued %d after %d", p.name, id, previous)
 		}

@@ -74,6 +74,10 @@ var plantedBugs = []struct {
 	{"going on because one store has the token", sim.General, []edit{
 		{"lease/claim.go", "\t}\n\treturn f\n", "}\nif f.ours { f.start, f.rival = c.start, false }\nreturn f\n"},
 	}, repeats},
+	{"joining two windows by a write that was never confirmed", sim.General, []edit{
+		{"lease/claim.go", "reach := max(c.confirmed,", "reach := max(c.acked,"},
+		{"lease/claim.go", "if f.start > c.confirmed {", "if f.start > c.acked {"},
+	}, repeats},
 	{"copying a token", sim.General, []edit{
 		{"replica/sweep.go", `copied.Holder = ""`, ""},
 	}, repeats},

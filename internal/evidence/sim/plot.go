@@ -49,7 +49,7 @@ var (
 	workerCommands  = []Fault{layoutChange, liveChange, liveChange, reservation, backfill}
 	counterCommands = []Fault{raising, retiring}
 	storeCommands   = []Fault{requiring, requiring, dropping, forcedDrop, moving, recovering}
-	storeFaults     = []Fault{setBack, setBack, setBack, setBack, wipe, deletion, forking, forking, refusal}
+	storeFaults     = []Fault{setBack, setBack, setBack, setBack, wipe, deletion, forking, forking, refusal, oversleeping}
 )
 
 // build draws a world with few workers and short sequences, so that reuse and
