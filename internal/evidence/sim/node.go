@@ -246,13 +246,14 @@ func (p *process) timed(what string, limit time.Duration, call func(context.Cont
 
 func (p *process) alert(a alert.Event) {
 	p.world.logf(p.name, "alert %s: %s", a.Kind, a.Message)
+	tellsOfLoss := a.Kind == alert.StoreSetBack || a.Kind == alert.Break
 	switch w := p.world; {
 	case a.Kind == alert.Cloned && w.stats.Clones == 0:
 		w.fail(FalseAlarm, "%s: %s", p.name, a.Message)
-	case a.Kind == alert.Break && !w.lost && strings.Contains(a.Message, "an operator began a recovery"):
+	case tellsOfLoss && !w.lost && strings.Contains(a.Message, "an operator began a recovery"):
 		// The witness was dropped while the operator was on the way, and a recovery of one store is itself a break.
 		w.lost = true
-	case (a.Kind == alert.StoreSetBack || a.Kind == alert.Break) && !w.lost:
+	case tellsOfLoss && !w.lost:
 		w.fail(FalseAlarm, "%s: %s", p.name, a.Message)
 	case a.Kind == alert.Break:
 		w.stats.Breaks++
