@@ -2,6 +2,7 @@ package firn_test
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -301,8 +302,14 @@ func TestAHolderThatSleptThroughARestoreSkipsItsSuccessorsTime(t *testing.T) {
 
 		// The sleeper's first write reaches only the restored store. Its clock then passes the successor's IDs.
 		time.Sleep(time.Until(must(oneWorker.Decode(used[10_000])).Time))
-		if id := next(t, sleeper); id <= slices.Max(used) {
-			t.Errorf("got %d, and the successor has used %d to %d", id, used[0], slices.Max(used))
+		id, err := sleeper.Next(t.Context())
+		if errors.Is(err, firn.ErrFenced) {
+			// The refill has copied that write first, so the sleeper must wait for its ceiling to pass.
+			time.Sleep(time.Minute)
+			id, err = sleeper.Next(t.Context())
+		}
+		if err != nil || id <= slices.Max(used) {
+			t.Errorf("got %d (%v), and the successor has used %d to %d", id, err, used[0], slices.Max(used))
 		}
 	})
 }
