@@ -273,27 +273,31 @@ func TestAProcessStillAsksAStoreThatWasDropped(t *testing.T) {
 	})
 }
 
+// asleepUntil holds each write back until a time, as if its sender had been paused.
+type asleepUntil struct {
+	store.Store
+	wake atomic.Int64
+}
+
+func (s *asleepUntil) Swap(ctx context.Context, req store.SwapRequest) (store.SwapResult, error) {
+	time.Sleep(time.Until(time.Unix(0, s.wake.Load())))
+	return s.Store.Swap(context.WithoutCancel(ctx), req)
+}
+
 func TestAHolderThatSleptThroughARestoreSkipsItsSuccessorsTime(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		a, b := lossystore.NewWithLineage(), lossystore.NewWithLineage()
 		oneWorker := must(firn.ParseLayout("time=41,worker=0,sequence=12"))
 		must(firn.CreateNamespace(t.Context(), a, firn.NamespaceConfig{Layout: oneWorker}))
 
-		var asleep atomic.Bool
-		wake := time.Now().Add(40 * time.Second)
-		sleeper := open(t, firn.WithWitness(a, b), firn.Config{Node: "sleeper", Now: func() time.Time {
-			if asleep.Load() {
-				time.Sleep(time.Until(wake))
-			}
-			return time.Now()
-		}})
+		slow := &asleepUntil{Store: a}
+		sleeper := open(t, firn.WithWitness(slow, b), firn.Config{Node: "sleeper"})
 		next(t, sleeper)
-		asleep.Store(true)
-		time.Sleep(time.Second)
+		slow.wake.Store(time.Now().Add(32 * time.Second).UnixNano())
 		must(0, require(t, firn.WithWitness(a, b)))
 		restore := a.Backup()
 
-		time.Sleep(38 * time.Second)
+		time.Sleep(31 * time.Second)
 		ahead := func() time.Time { return time.Now().Add(3 * time.Second) }
 		successor := open(t, firn.WithWitness(a, b), firn.Config{Node: "successor", Now: ahead})
 		used := fill(t, successor, 20_000)
