@@ -182,6 +182,26 @@ func TestReservation(t *testing.T) {
 	})
 }
 
+func TestAReservationThatIsRepeatedInALayoutWithFewerWorkersStartsAboveTheirIDs(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		st := newLink()
+		must(setLayout(t, st, must(firn.ParseLayout("time=41,worker=3,sequence=19")), 0))
+		request := firn.ReservationRequest{Workers: firn.Workers(0, 0), Grantee: "old fleet", Logger: quiet}
+		must(firn.Reserve(t.Context(), st, request))
+		time.Sleep(time.Minute)
+		neighbour := open(t, st, firn.Config{WorkerRange: firn.Workers(1, 1)})
+		id := next(t, neighbour)
+		must(0, neighbour.Close())
+
+		narrower := must(firn.ParseLayout("time=41,worker=2,sequence=20"))
+		must(setLayout(t, st, narrower, 0))
+		again := must(firn.Reserve(t.Context(), st, request))
+		if f := must(narrower.Decode(id)); f.Worker != 0 || f.Time.After(again.Above) {
+			t.Errorf("%+v has been issued, and the grant is %+v", f, again)
+		}
+	})
+}
+
 func TestAHolderThatSleptThroughAReservationMovesOn(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		st := newLink()

@@ -16,8 +16,9 @@ import (
 type Reservation struct {
 	Workers WorkerRange
 	Grantee string
-	// Above is the time after which the grantee may issue. It is zero while
-	// holders are still moving out.
+	// Above, as [Reserve] returns it, is the time after which the grantee may issue
+	// in the namespace's latest layout. In a [Namespace] it is when the reservation
+	// began, perhaps in an earlier layout, and zero while holders are still moving out.
 	Above time.Time
 	// Database says that the grantee is a database's function. Stop, if not
 	// zero, is when that stops issuing.

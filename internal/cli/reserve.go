@@ -64,11 +64,10 @@ grantee may issue, and the lowest ID that it may use.`,
 	return cmd
 }
 
-// describeGrant starts the grantee at the first whole tick above both its time and the floor.
+// describeGrant starts the grantee at the first whole tick above its time.
 func describeGrant(grant admin.Grant) report.Reservation {
-	era := grant.Namespace.Last()
-	l := era.Layout
-	tick := max(l.TickAt(grant.Above)+1, l.FirstTickAbove(era.Floor))
+	l := grant.Namespace.Last().Layout
+	tick := l.TickAt(grant.Above) + 1
 	r := report.Reservation{Workers: grant.Workers.String(), State: "reserved", Grantee: grant.For, Above: (l.Start(tick) - 1).String()}
 	// A layout that has ended has no such ID.
 	if lowest, err := l.Compose(l.Start(tick), grant.Workers.First, 0); err == nil {

@@ -85,9 +85,15 @@ func (s session) reserve(ctx context.Context, req Reserve) (record.Reservation, 
 		}
 		last.Reservations[at].Stop = 0
 		granted = last.Reservations[at]
+		// A layout with fewer workers has widened the reservation, over bits that others used until then.
+		granted.Above = max(granted.Above, lastTimeUnderFloor(last))
 		return settings, nil
 	})
 	return granted, err
+}
+
+func lastTimeUnderFloor(era record.Era) layout.Millis {
+	return era.Layout.Start(era.Layout.FirstTickAbove(era.Floor)) - 1
 }
 
 func sameEra(a, b record.Era) bool { return a.Layout == b.Layout && a.Above == b.Above }
@@ -126,9 +132,8 @@ func (s session) reserving(era record.Era, wanted record.Reservation) replica.Ch
 		}
 		eras := announced.Clone().Eras
 		last := &eras[len(eras)-1]
-		belowFloor := last.Layout.Start(last.Layout.FirstTickAbove(last.Floor)) - 1
 		granted := wanted
-		granted.Above = max(highest(announced.Settings, workers, wanted.Workers), last.Start, belowFloor)
+		granted.Above = max(highest(announced.Settings, workers, wanted.Workers), last.Start, lastTimeUnderFloor(*last))
 		last.Reservations = append(last.Reservations, granted)
 		return withEras(eras), nil
 	}
