@@ -13,6 +13,8 @@ import (
 	"github.com/firnid/firn/counter"
 	"github.com/firnid/firn/internal/core/admin"
 	"github.com/firnid/firn/internal/core/host"
+	"github.com/firnid/firn/internal/core/layout"
+	"github.com/firnid/firn/internal/core/record"
 	"github.com/firnid/firn/internal/testkit/lossystore"
 	"github.com/firnid/firn/store"
 )
@@ -226,6 +228,31 @@ func TestDroppingADeadStoreIsABreak(t *testing.T) {
 		wantNoLease(t, a, firn.ErrSetBack, "dropped by force")
 		must(recoverWith(t, a, firn.Recovery{NothingLost: true}))
 		wantLease(t, a, 1)
+	})
+}
+
+func TestAClaimThatOnlyADroppedStoreHasIsNoProofOfALoss(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		a, b := lossystore.New(), lossystore.New()
+		both := firn.WithWitness(a, b)
+		setUp(t, both)
+		must(0, drop(t, a, b))
+		holder := open(t, both, firn.Config{WorkerRange: only7})
+		next(t, holder)
+
+		// A process that had not heard of the drop began a claim, and never used it.
+		time.Sleep(time.Second)
+		now := layout.At(time.Now())
+		stray := record.Worker{Holder: "stray", Node: "late", Start: now, Ceiling: now.Add(30 * time.Second), Written: now}
+		must(b.Swap(t.Context(), store.SwapRequest{Key: record.WorkerKey("default", 7), Value: stray.Encode()}))
+		must(0, require(t, both))
+
+		time.Sleep(time.Minute)
+		next(t, holder)
+		wantLease(t, both, 1)
+		if ns := must(firn.Inspect(t.Context(), both, "")); !ns.LastBreak.IsZero() {
+			t.Errorf("nothing was lost, and there is a break: %s", ns.LastBreakCause)
+		}
 	})
 }
 

@@ -127,7 +127,8 @@ func (s *Set) levelWorker(ctx context.Context, w Worker) error {
 			return damaged(w.Err)
 		}
 		for i, rec := range w.Records {
-			raised := raisedWorker(rec, w)
+			whole := slices.Contains(s.view.Members, record.Member{ID: w.Copies[i].Store, Behind: false})
+			raised := raisedWorker(rec, w, whole)
 			covers := rec.Ceiling == raised.Ceiling && rec.Holder == raised.Holder &&
 				(rec.Holder == "" || rec.Start == raised.Start && rec.Write == raised.Write)
 			if covers && w.Copies[i].Exists() && !rec.Legacy {
@@ -150,13 +151,18 @@ func (s *Set) levelWorker(ctx context.Context, w Worker) error {
 //
 // A token tells its holder that all above the record's start is its own. Only
 // that holder's own swap in this store can prove that, so a token is never copied.
-func raisedWorker(rec record.Worker, w Worker) record.Worker {
+func raisedWorker(rec record.Worker, w Worker, whole bool) record.Worker {
 	succeeded := slices.ContainsFunc(w.Records, func(other record.Worker) bool {
 		return other.Holder != rec.Holder && other.Start > rec.Start
 	})
 	if rec.Holder == "" || succeeded {
 		copied := w.Worker
 		copied.Holder = ""
+		if whole && rec.Start < copied.Start && copied.Start < rec.Ceiling {
+			// A store that joins again can have a claim that never held. If that began
+			// inside this store's window, the holder would take it for proof of a loss.
+			copied.Start = rec.Ceiling
+		}
 		return copied
 	}
 	// The token stays, but what the other store gave to anybody else is not the holder's.
