@@ -42,6 +42,7 @@ const (
 	failover
 	disaster
 	unseenRestore
+	strayClaim
 	// The store and the scheduler draw the rest as they go.
 	lostRequest
 	lostReply
@@ -61,7 +62,7 @@ func (f Fault) String() string {
 		"layout change", "live change", "reservation", "backfill", "raise", "retirement",
 		"witness required", "store dropped", "store dropped by force", "move", "recovery",
 		"store set back", "store wiped", "record deleted", "store forked", "writes refused", "sleep through a restore",
-		"lossy failover", "disaster", "restore with no sign",
+		"lossy failover", "disaster", "restore with no sign", "claim in a dropped store",
 		"lost request", "lost reply", "late write", "slow reply",
 		"short grant", "lease ended early", "lease ended late", "stalled thread",
 	}[f]
@@ -119,6 +120,7 @@ func (w *world) inject() {
 			backfill: w.backfill, raising: w.raise, retiring: w.retire,
 			requiring: w.require, dropping: w.drop, forcedDrop: w.forceDrop, moving: w.move, recovering: w.recoverStores,
 			refusal: w.refuseWrites, failover: w.failOver, disaster: w.disaster, unseenRestore: w.restoreUnseen,
+			strayClaim: w.rejoinWithStrayClaim,
 		}[kind]()
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/firnid/firn/internal/core/admin"
+	"github.com/firnid/firn/internal/core/layout"
+	"github.com/firnid/firn/internal/core/record"
 )
 
 // rollOut gives new processes other stores, and restarts most of those that run.
@@ -175,4 +177,27 @@ func (w *world) whatIsTrue() admin.Recovery {
 	}
 	highest[w.counterName()] = highestOfAll
 	return admin.Recovery{Highest: highest}
+}
+
+// rejoinWithStrayClaim drops a store and takes it back. In between, a process
+// that had not heard of the drop begins a claim there, which it never uses.
+func (w *world) rejoinWithStrayClaim() {
+	members := w.oracle.members(w.oracle.settings)
+	if len(members) < 2 {
+		return
+	}
+	w.operate(func(p *process, t admin.Target) {
+		if !p.drop(t, members[0], members[1]) {
+			return
+		}
+		p.sleep(w.ttl / 2) // The holders renew in the survivor alone.
+		if slices.Contains(w.latestMembers(), members[1]) {
+			return
+		}
+		now := layout.At(w.trueWall())
+		stray := record.Worker{Holder: "stray", Start: now, Ceiling: now.Add(w.ttl), Written: now}
+		key := record.WorkerKey(space, w.rng.IntN(2))
+		w.stores[members[1]].put(key, item{value: stray.Encode(), version: w.newVersion()})
+		p.require(t)
+	})
 }

@@ -143,6 +143,9 @@ var plantedBugs = []struct {
 	{"dropping a store by force without a break", sim.Lossy, []edit{
 		{"membership/loss.go", `return Break(s, "the other of its two stores was dropped by force", false, now)`, "return s"},
 	}, repeats},
+	{"copying a stray claim into a holder's window", sim.Lossy, []edit{
+		{"replica/sweep.go", "copied.Start = rec.Ceiling", "_ = rec"},
+	}, []sim.Rule{sim.FalseAlarm}},
 	{"beginning an era as if there had been no break", sim.Lossy, []edit{
 		{"admin/session.go", "if settings.Break.At != 0 {", "if false {"},
 	}, append([]sim.Rule{sim.BelowFloor}, repeats...)},

@@ -123,7 +123,7 @@ func (w *world) drawPlot() (first layout.Layout, named bool) {
 	case Lossy:
 		w.faults = []Fault{
 			restart, crash, partition, failover, failover, disaster, requiring, dropping, layoutChange, liveChange, raising,
-			unseenRestore,
+			unseenRestore, strayClaim,
 		}
 		w.skips = w.chance(3)
 		for _, s := range w.stores {
