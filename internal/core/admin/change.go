@@ -148,7 +148,8 @@ func (s session) evict(ctx context.Context, workers []replica.Worker) error {
 			if rec.Holder == "" {
 				continue
 			}
-			rec.Holder, rec.Write = "", record.Write{}
+			// Without the serial the holder cannot go on from this write. By the nonce it still knows it for its own.
+			rec.Holder, rec.Write.Serial = "", 0
 			if err := s.SwapOne(ctx, w.Copies[i], rec.Encode()); err != nil {
 				return err
 			}

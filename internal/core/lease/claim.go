@@ -263,7 +263,7 @@ func (c claim) judge(w replica.Worker) findings {
 			// A sweep copies this claim's write without its token, and may raise its start. That is nobody's window.
 			copied := rec.Holder == "" && c.sent(rec.Write)
 			f.ours = f.ours || copied
-			later := rec.Start >= c.since && !copied
+			later := rec.Start >= c.since && !c.madeFromOwn(rec)
 			f.rival = f.rival || rec.Holder != "" && (later || c.state == claiming && w.Copies[i].Held)
 			intruded = later && rec.Start < min(c.acked, rec.Ceiling) && (rec.Holder != "" || rec.Start > c.start)
 		}

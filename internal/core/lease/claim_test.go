@@ -114,6 +114,11 @@ func TestScenarios(t *testing.T) {
 			holds(finds(200, rec("", 10, 110))),
 			ending{state: ended, from: 10, ceiling: 110, taken: true},
 		},
+		{
+			"also from a record whose start a sweep has raised", false,
+			holds(finds(200, written(rec("", 30, 110), 0, "mine"))),
+			ending{state: ended, from: 10, ceiling: 110, taken: true},
+		},
 
 		{
 			"a successor ends a fencing claim", false,

@@ -29,5 +29,11 @@ func (c claim) keptWrites() []record.Write {
 // sent reports whether a write is one that this claim remembers.
 func (c claim) sent(w record.Write) bool { return w.Nonce != "" && slices.Contains(c.writes, w) }
 
+// madeFromOwn reports whether a record without a token is one of this claim's writes, as a sweep or an eviction left it.
+func (c claim) madeFromOwn(rec record.Worker) bool {
+	sameNonce := func(w record.Write) bool { return w.Nonce == rec.Write.Nonce }
+	return rec.Holder == "" && slices.ContainsFunc(c.writes, sameNonce)
+}
+
 // isClones reports whether a write with this claim's token is one that it never sent.
 func (c claim) isClones(w record.Write) bool { return w.Serial > c.forgotten() && !c.sent(w) }
