@@ -148,6 +148,7 @@ func (s *Set) levelWorker(ctx context.Context, w Worker) error {
 }
 
 // raisedWorker returns what one store's record must be to cover every copy of a worker.
+// whole says that this store is a member that is not marked as behind.
 //
 // A token tells its holder that all above the record's start is its own. Only
 // that holder's own swap in this store can prove that, so a token is never copied.
